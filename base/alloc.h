@@ -1,0 +1,48 @@
+/* Memory that cannot be refused: without it these print one line and exit with status 1. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define ARRAY_LEN(a) (sizeof(a) / sizeof((a)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+
+__attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *xrealloc(void *old, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *xmemdup(const void *data, size_t len);
+__attribute__((returns_nonnull)) char *xstrdup(const char *text);
+__attribute__((returns_nonnull)) char *xstrndup(const char *text, size_t len);
+__attribute__((returns_nonnull, format(printf, 1, 2))) char *xasprintf(const char *format, ...);
+
+/* Zeroed pages that cost memory only once touched, and then on the toucher's NUMA node. */
+__attribute__((returns_nonnull)) void *pages_alloc(size_t bytes);
+void pages_free(void *pages, size_t bytes);
+
+/* A growable array. All zeros is an empty one. Growth moves the items. */
+#define ARRAY(type)                                                                                \
+	struct {                                                                                   \
+		type *items; /* NOLINT(bugprone-macro-parentheses) */                              \
+		size_t len, cap;                                                                   \
+	}
+
+/* Appends a zeroed item and evaluates to its address. */
+#define array_push(a)                                                                              \
+	((a)->items = array_grow((a)->items, (a)->len, &(a)->cap, sizeof(*(a)->items)),            \
+	 &(a)->items[(a)->len++])
+#define array_for_each(item, a)                                                                    \
+	for (__typeof__((a)->items[0]) *(item) = (a)->items;                                       \
+	     (item) && (item) < (a)->items + (a)->len; (item)++)
+#define array_sort(a, compare)                                                                     \
+	((a)->len ? qsort((a)->items, (a)->len, sizeof(*(a)->items), compare) : (void)0)
+#define array_free(a) (free((a)->items), (a)->items = NULL, (a)->len = (a)->cap = 0)
+
+__attribute__((returns_nonnull)) void *array_grow(void *items, size_t len, size_t *cap,
+						  size_t size);
+
+/* -1, 0 or 1, for qsort(). */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

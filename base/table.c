@@ -1,0 +1,66 @@
+#include "base/table.h"
+
+#include "base/text.h"
+
+void table_cell(struct table *t, const char *format, ...)
+{
+	char text[4096];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	*array_push(&t->cells) = text_escape(text);
+}
+
+void table_cells(struct table *t, const char *texts)
+{
+	do {
+		size_t len = strcspn(texts, "\t");
+
+		table_cell(t, "%.*s", (int)len, texts);
+		texts += len;
+	} while (*texts++);
+}
+
+void table_end_row(struct table *t)
+{
+	while (t->cells.len % strlen(t->align))
+		table_cells(t, "");
+}
+
+static size_t width_of(const char *text)
+{
+	size_t width = 0;
+
+	for (; *text; text++)
+		width += (*text & 0xc0) != 0x80;
+	return width;
+}
+
+void table_print(struct table *t, FILE *out)
+{
+	size_t columns = strlen(t->align), *widths = xcalloc(columns, sizeof(*widths));
+	size_t owed = 0; /* spaces, printed only if something follows them */
+
+	table_end_row(t);
+	for (size_t i = 0; i < t->cells.len; i++)
+		widths[i % columns] = MAX(widths[i % columns], width_of(t->cells.items[i]));
+	for (size_t i = 0; i < t->cells.len; i++) {
+		const char *cell = t->cells.items[i];
+		size_t column = i % columns, padding = widths[column] - width_of(cell);
+		bool right = t->align[column] == 'r';
+
+		owed = (column ? owed + (widths[column] ? 2 : 0) : (size_t)t->indent) +
+		       (right ? padding : 0);
+		if (*cell) {
+			fprintf(out, "%*s%s", (int)owed, "", cell);
+			owed = 0;
+		}
+		owed += right ? 0 : padding;
+		if (column == columns - 1)
+			putc('\n', out);
+	}
+	free(widths);
+	names_free(&t->cells);
+}

@@ -1,0 +1,37 @@
+/* Strings that people type, and strings that a recorded program chose. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Reads one character. Returns its length in bytes, or 0 where @text is not valid UTF-8. */
+int utf8_decode(const char *text, uint32_t *code);
+
+/* Whether a terminal would act on @code or hide it: controls, and changes of direction. */
+bool utf8_is_control(uint32_t code);
+
+/* Writes @text with control characters and broken UTF-8 as \xNN. Returns the characters written. */
+size_t text_print(FILE *out, const char *text);
+
+/* The same, as a string that the caller frees. */
+char *text_escape(const char *text);
+
+/* Cuts white space from both ends, in place. */
+char *text_trim(char *text);
+
+/* Takes the next item of a list separated by commas or white space, in place; NULL at the end. */
+char *text_next_item(char **list);
+
+/* Joins a NULL-ended argument list, quoted where a shell would need it. The caller frees it. */
+char *text_join_command(char *const *argv);
+
+/* Finds the likely meaning of a mistyped word: offer every candidate, then read @best. */
+struct suggestion {
+	const char *typed;
+	const char *best; /* NULL while nothing is close; borrows the candidate */
+	size_t distance;
+};
+
+void suggestion_offer(struct suggestion *s, const char *candidate);
