@@ -1,0 +1,32 @@
+/* Turns parsed events and the recording-wide options into complete attributes. */
+#pragma once
+
+#include <time.h>
+
+#include "base/message.h"
+#include "events/event.h"
+
+/* The kernel's own perf clock, which has no clockid. */
+#define CLOCK_PERF ((clockid_t)-1)
+
+#define FREQUENCY_MAX UINT64_MAX
+
+struct sampling {
+	uint64_t period;    /* -c, or 0 */
+	uint64_t frequency; /* -F, or 0 */
+	uint64_t fields;    /* PERF_SAMPLE_* bits asked for by flags */
+	uint64_t user_regs;
+	struct call_graph call_graph;
+	clockid_t clock;
+	bool user_only, kernel_only;
+};
+
+/*
+ * Completes every event of @list, and appends the side-band event. An empty list becomes the
+ * default: every page fault, with its completion. @max_rate is the kernel's limit in Hz.
+ */
+int event_list_configure(struct event_list *list, const struct sampling *sampling,
+			 uint64_t max_rate, struct error *err);
+
+/* One line that shows what the kernel is asked for. The caller frees it. */
+char *event_describe(const struct event *e);

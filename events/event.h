@@ -1,0 +1,73 @@
+/* One thing that is recorded, and the list of them. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/alloc.h"
+#include "base/cpumask.h"
+
+#define MAX_EVENTS 1024
+
+/* PERF_FORMAT_LOST, which the headers of kernels before 6.0 lack. */
+#define READ_FORMAT_LOST (1U << 4)
+
+/* These numbers are stored in recordings. */
+enum event_role {
+	ROLE_SAMPLES = 0,
+	ROLE_COMPLETION = 1, /* only tells how the page-faults sample before it ended */
+	ROLE_SIDEBAND = 2,   /* carries names and mappings, in a ring of its own */
+};
+
+enum call_graph_mode {
+	CALL_GRAPH_UNSET,
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_DWARF,
+};
+
+struct call_graph {
+	enum call_graph_mode mode;
+	uint32_t stack_bytes; /* dwarf */
+	uint16_t max_frames;  /* fp; 0 for the kernel's limit */
+};
+
+struct event {
+	char *name;
+	struct perf_event_attr attr;
+	enum event_role role;
+
+	/* How to open it. Not stored in recordings. */
+	size_t leader;	      /* index of its group's leader; its own if it has none */
+	struct cpumask *cpus; /* where its PMU exists; NULL for everywhere */
+	struct call_graph call_graph;
+	bool modes_given; /* u, k or h was asked for */
+	bool max_precise; /* P */
+};
+
+struct event_list {
+	struct event *items;
+	size_t len, cap;
+};
+
+/* Appends an event that leads itself. The pointer is valid until the next append. */
+struct event *event_list_add(struct event_list *list, const char *name, uint32_t type,
+			     uint64_t config);
+void event_list_free(struct event_list *list);
+
+static inline bool event_is_software(const struct event *e, uint64_t config)
+{
+	return e->attr.type == PERF_TYPE_SOFTWARE && e->attr.config == config;
+}
+
+static inline bool event_runs_on(const struct event *e, int cpu)
+{
+	return !e->cpus || cpumask_has(e->cpus, cpu);
+}
+
+/* page-faults, minor-faults or major-faults. */
+bool event_is_fault(const struct event *e);
+
+/* Whether each occurrence gives a sample, so that counted = samples + lost must hold. */
+bool event_is_exact(const struct event *e);

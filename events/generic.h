@@ -1,0 +1,15 @@
+/* The events that the kernel defines for every machine, under the names that perf gives them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/text.h"
+
+/* Software, hardware and cache events, and raw ones such as r01c2. Case does not matter. */
+bool generic_event_find(const char *name, uint32_t *type, uint64_t *config);
+
+/* The usual name of a software or hardware event, or NULL. */
+const char *generic_event_name(uint32_t type, uint64_t config);
+
+void generic_event_suggest(struct suggestion *s);

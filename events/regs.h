@@ -1,0 +1,22 @@
+/* User registers, numbered as perf_event_attr.sample_regs_user numbers them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/message.h"
+
+struct arch_regs {
+	const char *machine;	  /* as uname -m prints it */
+	const char *const *names; /* by number; NULL for one that cannot be sampled */
+	int count;
+	int ip, sp;
+};
+
+/* NULL for an architecture that umrec does not know. */
+const struct arch_regs *arch_regs_find(const char *machine);
+const struct arch_regs *arch_regs_native(void);
+
+uint64_t arch_regs_all(const struct arch_regs *arch);
+
+/* Reads a list of this machine's register names. NULL means all of them. */
+int regs_parse(const char *list, uint64_t *mask, struct error *err);

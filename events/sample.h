@@ -1,0 +1,72 @@
+/* The layout of the kernel's records. They are 8-byte aligned, and read as 64-bit words. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A word of a record, which is also read through narrower types. */
+typedef uint64_t __attribute__((may_alias)) record_word;
+
+/* Where an event's records keep their fields. Positions count words; 0 means absent. */
+struct sample_layout {
+	uint64_t type; /* PERF_SAMPLE_* */
+	uint64_t read_format;
+	uint64_t user_regs; /* the mask */
+	uint32_t stack_bytes;
+	uint8_t user_reg_count, intr_reg_count;
+	int8_t sp_index; /* among the user registers, or -1 */
+	bool branch_index, branch_counters;
+
+	/* The head of a sample: its header and the fields that have a fixed place. */
+	uint8_t head_words;
+	uint8_t id_at, ip_at, tid_at, time_at, addr_at, cpu_at, period_at;
+	bool has_body; /* fields follow the head */
+
+	/* Other records end with a trailer. These positions count back from the end. */
+	uint8_t trailer_words;
+	uint8_t trailer_id, trailer_cpu, trailer_time, trailer_tid;
+};
+
+/* @sp_register is the stack pointer's number on the recording machine, or -1. */
+void sample_layout_init(struct sample_layout *layout, const struct perf_event_attr *attr,
+			int sp_register);
+
+/* A parsed sample. Absent fields are 0 or NULL; the pointers borrow the record. */
+struct sample {
+	uint64_t ip, time, addr, period;
+	uint32_t pid, tid, cpu;
+	uint32_t chain_len;
+	const record_word *chain; /* leaf first, with PERF_CONTEXT_* marks */
+	const uint8_t *raw;
+	uint32_t raw_len;
+	uint32_t regs_abi;
+	const record_word *regs;
+	const record_word *stack; /* from the stack pointer upwards */
+	uint32_t stack_size, stack_used;
+	uint64_t weight, data_src, phys_addr, data_page_size, code_page_size;
+};
+
+/* False if @record is too short for its layout. */
+bool sample_parse(const struct sample_layout *layout, const struct perf_event_header *record,
+		  struct sample *sample);
+
+/* Word @back from the end of a record that is no sample; 0 if @back is 0 or it is too short. */
+static inline uint64_t record_trailer(const struct perf_event_header *record, unsigned int back)
+{
+	size_t words = record->size / 8;
+
+	return back && back < words ? ((const record_word *)record)[words - back] : 0;
+}
+
+/* The time of any record, or 0. */
+static inline uint64_t record_time(const struct sample_layout *layout,
+				   const struct perf_event_header *record)
+{
+	if (record->type != PERF_RECORD_SAMPLE)
+		return record_trailer(record, layout->trailer_time);
+	if (!layout->time_at || layout->time_at >= record->size / 8)
+		return 0;
+	return ((const record_word *)record)[layout->time_at];
+}

@@ -1,0 +1,57 @@
+/* The records that are no samples: names, mappings, process life, loss and throttling. */
+#pragma once
+
+#include "events/sample.h"
+
+#define BUILD_ID_MAX 20
+
+struct build_id {
+	uint8_t len; /* 0 if unknown */
+	uint8_t bytes[BUILD_ID_MAX];
+};
+
+/* Lower-case hexadecimal, by value like struct figure. */
+struct build_id_text {
+	char text[2 * BUILD_ID_MAX + 1];
+};
+
+struct build_id_text build_id_format(const struct build_id *id);
+
+/* MMAP, MMAP2, COMM, FORK or EXIT, parsed. @name borrows the record. */
+struct sideband {
+	uint32_t type; /* PERF_RECORD_*; MMAP reads as MMAP2 */
+	uint32_t pid, tid;
+	const char *name;		 /* the thread's, or the mapped file's */
+	bool exec;			 /* COMM */
+	uint32_t parent_pid, parent_tid; /* FORK, EXIT */
+	bool kernel;			 /* the rest is for MMAP2 */
+	uint64_t start, len, offset;
+	uint32_t prot, flags;
+	uint32_t major, minor; /* the device and inode are absent beside a build id */
+	uint64_t inode;
+	struct build_id build_id;
+};
+
+/* False for any other type of record, and for one that is cut short. */
+bool sideband_parse(const struct perf_event_header *record, struct sideband *out);
+
+#define SIDEBAND_MAX_BYTES 4352
+
+/* Writes the record that the kernel would, into SIDEBAND_MAX_BYTES at @out. */
+const struct perf_event_header *sideband_build(const struct sideband *in,
+					       const struct sample_layout *layout, uint64_t time,
+					       record_word *out);
+
+/* Word positions in LOST, LOST_SAMPLES and (UN)THROTTLE records. */
+enum {
+	LOST_COUNT_AT = 2,
+	LOST_SAMPLES_COUNT_AT = 1,
+	THROTTLE_TIME_AT = 1,
+	THROTTLE_ID_AT = 2,
+};
+
+/* Word @at of @record, or 0 if it has none. */
+static inline uint64_t record_field(const struct perf_event_header *record, unsigned int at)
+{
+	return at < record->size / 8U ? ((const record_word *)record)[at] : 0;
+}
