@@ -1,0 +1,383 @@
+#include "format/codec/encoder.h"
+
+#include "format/codec/state.h"
+#include "format/varint.h"
+
+/*
+ * Where the next byte of each column goes. Stores through these pointers could alias anything, so
+ * the hot loops work on a local copy, which the compiler can keep in registers.
+ */
+struct pens {
+	uint8_t *tags, *times, *masks, *tokens, *indexes, *digits, *bytes;
+};
+
+struct encoder {
+	struct pens pens;
+	uintptr_t full_at; /* the sum of the pens in a full chunk */
+	uint8_t *columns;
+	size_t column_cap, chunk_bytes;
+	diff_fn *diff;
+	struct chunk_header header;
+	uint32_t slot, next_victim;
+	uint32_t slot_owners[SHADOW_WORDS / MIN_WINDOW_WORDS]; /* thread ids */
+	uint32_t samples[MAX_EVENTS];
+	struct chunk_count counts[MAX_EVENTS];
+	struct codec_state state;
+};
+
+static inline uintptr_t pens_sum(const struct pens *p)
+{
+	return (uintptr_t)p->tags + (uintptr_t)p->times + (uintptr_t)p->masks +
+	       (uintptr_t)p->tokens + (uintptr_t)p->indexes + (uintptr_t)p->digits +
+	       (uintptr_t)p->bytes;
+}
+
+static uint8_t *column_start(const struct encoder *enc, enum column_id column)
+{
+	return enc->columns + column * enc->column_cap;
+}
+
+static void start_chunk(struct encoder *enc)
+{
+	enc->pens = (struct pens){
+		column_start(enc, COLUMN_TAGS),	   column_start(enc, COLUMN_TIMES),
+		column_start(enc, COLUMN_MASKS),   column_start(enc, COLUMN_TOKENS),
+		column_start(enc, COLUMN_INDEXES), column_start(enc, COLUMN_DIGITS),
+		column_start(enc, COLUMN_BYTES),
+	};
+	enc->full_at = pens_sum(&enc->pens) + enc->chunk_bytes;
+	enc->header.min_time = UINT64_MAX;
+}
+
+struct encoder *encoder_new(const struct encoder_options *options)
+{
+	struct encoder *enc = pages_alloc(sizeof(*enc));
+
+	enc->chunk_bytes = options->chunk_bytes;
+	/* The odd amount keeps the columns' starts out of each other's cache sets. */
+	enc->column_cap = options->chunk_bytes + ENCODED_RECORD_MAX + 576;
+	enc->columns = pages_alloc(COLUMN_COUNT * enc->column_cap);
+	enc->diff = options->diff ? options->diff : diff_select();
+	enc->header.kind = options->kind;
+	enc->header.flags = CHUNK_MUST_UNDERSTAND;
+	enc->header.stream = options->stream;
+	codec_state_init(&enc->state, options->layouts, options->event_count);
+	start_chunk(enc);
+	return enc;
+}
+
+void encoder_free(struct encoder *enc)
+{
+	if (!enc)
+		return;
+	pages_free(enc->columns, COLUMN_COUNT * enc->column_cap);
+	pages_free(enc, sizeof(*enc));
+}
+
+void encoder_restart(struct encoder *enc)
+{
+	enc->header = (struct chunk_header){
+		.kind = enc->header.kind,
+		.flags = enc->header.flags,
+		.stream = enc->header.stream,
+		.sequence = enc->header.sequence + 1,
+	};
+	memset(enc->samples, 0, enc->state.event_count * sizeof(*enc->samples));
+	if (enc->header.kind == CHUNK_SAMPLES) {
+		codec_state_reset(&enc->state);
+	} else {
+		/* Only samples use the rest, and clearing it would make its pages resident. */
+		enc->state.last.event = 0;
+		enc->state.last.time = 0;
+	}
+	start_chunk(enc);
+}
+
+bool encoder_is_empty(const struct encoder *enc)
+{
+	return !enc->header.records;
+}
+
+void encoder_draft(struct encoder *enc, struct chunk_draft *draft)
+{
+	const struct pens *p = &enc->pens;
+	const uint8_t *ends[COLUMN_COUNT] = { p->tags,	  p->times,  p->masks, p->tokens,
+					      p->indexes, p->digits, p->bytes };
+
+	*draft = (struct chunk_draft){
+		.header = enc->header,
+		.counts = enc->counts,
+		.column_count = COLUMN_COUNT,
+	};
+	for (int i = 0; i < COLUMN_COUNT; i++)
+		draft->columns[i] =
+			(struct column){ column_start(enc, i), ends[i] - column_start(enc, i) };
+	for (uint32_t i = 0; i < enc->state.event_count; i++) {
+		if (enc->samples[i])
+			enc->counts[draft->header.count_entries++] =
+				(struct chunk_count){ i, enc->samples[i] };
+	}
+}
+
+static inline unsigned int digit_count(uint64_t value)
+{
+	return 8 - __builtin_clzll(value | 1) / 8;
+}
+
+__attribute__((always_inline)) static inline void put_word(struct pens *p, struct history *last,
+							   uint64_t word)
+{
+	unsigned int index = word_hash(word, DICTIONARY_BITS), region, digits;
+	uint64_t value;
+
+	if (word < TOKEN_KNOWN) {
+		*p->tokens++ = word;
+		return;
+	}
+	if (last->dictionary[index] == word) {
+		*p->tokens++ = TOKEN_KNOWN + (index >> 8);
+		*p->indexes++ = index;
+		return;
+	}
+	region = region_of(word);
+	value = zigzag(word - last->regions[region]);
+	digits = digit_count(value);
+	if (digits <= NEAR_MAX_DIGITS) {
+		*p->tokens++ = TOKEN_NEAR + region * NEAR_MAX_DIGITS + digits - 1;
+	} else {
+		value = word;
+		digits = digit_count(word);
+		*p->tokens++ = TOKEN_LITERAL + digits - 1;
+	}
+	memcpy(p->digits, &value, sizeof(value));
+	p->digits += digits;
+	last->dictionary[index] = last->regions[region] = word;
+}
+
+/* Says which of @count words differ from @known, then gives those. @address is 0 off the stack. */
+__attribute__((always_inline)) static inline void put_group(struct encoder *enc, struct pens *p,
+							    const record_word *words,
+							    uint64_t *known, unsigned int count,
+							    uint64_t address)
+{
+	uint64_t changed = count == 1 ? *words != *known : enc->diff(words, known, count);
+	uint8_t *first = p->masks++;
+
+	*first = count <= 8 ? changed : 0;
+	if (!changed)
+		return;
+	if (count > 8) {
+		unsigned int summary = 0;
+
+		for (unsigned int i = 0; i < 8; i++) {
+			uint8_t byte = changed >> (8 * i);
+
+			*p->masks = byte;
+			p->masks += byte != 0;
+			summary |= (byte != 0) << i;
+		}
+		*first = summary;
+	}
+	for (; changed; changed &= changed - 1) {
+		unsigned int i = __builtin_ctzll(changed);
+		uint64_t word = words[i], at = address ? address + 8 * i : 0;
+
+		known[i] = word;
+		put_word(p, &enc->state.last, shift_if_local(word, at, -at));
+	}
+}
+
+static void put_span(struct encoder *enc, uint64_t *known, const record_word *from,
+		     const record_word *to)
+{
+	struct pens p = enc->pens;
+
+	p.tags = varint_put(p.tags, to - from);
+	while (from < to) {
+		unsigned int count = MIN(to - from, GROUP_WORDS);
+
+		put_group(enc, &p, from, known, count, 0);
+		from += count;
+	}
+	enc->pens = p;
+}
+
+/* Callers change less often than callees, so chains are compared from their far end. */
+static void put_chain(struct encoder *enc, const record_word *chain, uint32_t len)
+{
+	struct codec_state *s = &enc->state;
+	uint64_t *known = s->chain + MAX_RECORD_WORDS - len;
+	uint32_t fresh = len, least = len - MIN(len, s->last.chain_len);
+	struct pens p = enc->pens;
+
+	while (fresh > least && chain[fresh - 1] == known[fresh - 1])
+		fresh--;
+	p.tags = varint_put(varint_put(p.tags, fresh), len - fresh);
+	for (uint32_t i = 0; i < fresh; i++) {
+		known[i] = chain[i];
+		put_word(&p, &s->last, chain[i]);
+	}
+	s->last.chain_len = len;
+	enc->pens = p;
+}
+
+static uint32_t shadow_slot(struct encoder *enc, uint32_t tid)
+{
+	uint32_t count = shadow_count(&enc->state);
+
+	if (enc->slot_owners[enc->slot] == tid)
+		return enc->slot;
+	for (enc->slot = 0; enc->slot < count; enc->slot++) {
+		if (enc->slot_owners[enc->slot] == tid)
+			return enc->slot;
+	}
+	enc->slot = enc->next_victim++ % count;
+	enc->slot_owners[enc->slot] = tid;
+	return enc->slot;
+}
+
+/* A stack is compared, by address, with what the same thread's earlier dumps held there. */
+static void put_stack(struct encoder *enc, const struct sample_layout *layout,
+		      const struct sample *s)
+{
+	uint64_t address = s->regs && layout->sp_index >= 0 ? s->regs[layout->sp_index] : 0;
+	uint32_t window_words = enc->state.window_words, left = s->stack_used / 8, slot;
+	const record_word *words = s->stack;
+	struct pens p = enc->pens;
+	uint64_t *window;
+
+	p.tags = varint_put(p.tags, s->stack_size / 8);
+	if (!s->stack_size) {
+		enc->pens = p;
+		return;
+	}
+	slot = shadow_slot(enc, s->tid);
+	window = shadow_window(&enc->state, slot);
+	p.tags = varint_put(varint_put(p.tags, s->stack_size - s->stack_used), slot);
+	while (left) {
+		uint32_t at = (address / 8) & (window_words - 1);
+		uint32_t count = MIN(MIN(left, GROUP_WORDS), window_words - at);
+
+		put_group(enc, &p, words, window + at, count, address);
+		words += count;
+		address += 8 * count;
+		left -= count;
+	}
+	p.bytes = mempcpy(p.bytes, words, s->stack_used % 8);
+	enc->pens = p;
+}
+
+static void put_body(struct encoder *enc, const struct sample_layout *layout,
+		     struct event_history *e, const struct perf_event_header *record,
+		     const struct sample *s)
+{
+	const record_word *at = (const record_word *)record + layout->head_words;
+	const record_word *end = (const record_word *)record + record->size / 8;
+
+	if (layout->type & PERF_SAMPLE_CALLCHAIN) {
+		if (layout->type & PERF_SAMPLE_READ)
+			put_span(enc, e->spans[SPAN_BEFORE_CHAIN], at, s->chain - 1);
+		put_chain(enc, s->chain, s->chain_len);
+		at = s->chain + s->chain_len;
+	}
+	if (layout->type & PERF_SAMPLE_STACK_USER) {
+		put_span(enc, e->spans[SPAN_BEFORE_STACK], at, s->stack - 1);
+		put_stack(enc, layout, s);
+		at = s->stack_size ? s->stack + s->stack_size / 8 + 1 : s->stack;
+	}
+	put_span(enc, e->spans[SPAN_LAST], at, end);
+}
+
+__attribute__((always_inline)) static inline unsigned int
+put_if_changed(struct pens *p, struct history *last, const record_word *words, unsigned int at,
+	       uint64_t *known, enum record_tag tag)
+{
+	if (!at || words[at] == *known)
+		return 0;
+	*known = words[at];
+	put_word(p, last, words[at]);
+	return tag;
+}
+
+static void put_others(struct encoder *enc, struct event_history *e,
+		       const struct perf_event_header *record, unsigned int changed)
+{
+	enc->pens.tags = varint_put(enc->pens.tags, changed);
+	for (; changed; changed &= changed - 1) {
+		unsigned int i = __builtin_ctz(changed);
+
+		e->head[i] = i ? ((const record_word *)record)[i] : record->misc;
+		put_word(&enc->pens, &enc->state.last, e->head[i]);
+	}
+}
+
+/* Returns the bits for the record's tag. */
+static inline unsigned int put_head(struct encoder *enc, const struct sample_layout *layout,
+				    struct event_history *e, const struct perf_event_header *record,
+				    uint64_t interval)
+{
+	const record_word *words = (const record_word *)record;
+	struct history *last = &enc->state.last;
+	unsigned int tag, changed = record->misc != e->head[0];
+	struct pens *p = &enc->pens;
+
+	p->times = varint_put(p->times, zigzag(interval - expected_interval(e)));
+	note_interval(e, interval);
+	tag = put_if_changed(p, last, words, layout->ip_at, &last->ip, TAG_IP);
+	tag |= put_if_changed(p, last, words, layout->tid_at, &last->task, TAG_TASK);
+	tag |= put_if_changed(p, last, words, layout->addr_at, &last->addr, TAG_ADDR);
+	for (unsigned int rest = other_head_words(layout); rest; rest &= rest - 1) {
+		unsigned int i = __builtin_ctz(rest);
+
+		changed |= (words[i] != e->head[i]) << i;
+	}
+	if (!changed)
+		return tag;
+	put_others(enc, e, record, changed);
+	return tag | TAG_OTHERS;
+}
+
+static inline void note_record(struct chunk_header *header, uint16_t size, uint64_t time)
+{
+	if (time < header->max_time)
+		header->disorder_ns = MAX(header->disorder_ns, header->max_time - time);
+	else
+		header->max_time = time;
+	header->min_time = MIN(header->min_time, time);
+	header->records++;
+	header->raw_bytes += size;
+}
+
+bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_header *record,
+		 uint64_t time)
+{
+	const struct sample_layout *layout = &enc->state.layouts[event];
+	struct event_history *e = &enc->state.events[event % EVENT_SLOTS];
+	bool codable = record->type == PERF_RECORD_SAMPLE && enc->header.kind == CHUNK_SAMPLES;
+	struct history *last = &enc->state.last;
+	uint64_t interval = time - last->time;
+	uint8_t *tag_at = enc->pens.tags++;
+	unsigned int tag = 0;
+	struct sample sample;
+
+	note_record(&enc->header, record->size, time);
+	enc->samples[event] += codable;
+	last->time = time;
+	if (event != last->event) {
+		enc->pens.tags = varint_put(enc->pens.tags, event);
+		last->event = event;
+		tag = TAG_EVENT;
+	}
+	if (codable && !layout->has_body && record->size == 8 * layout->head_words) {
+		tag |= put_head(enc, layout, e, record, interval);
+	} else if (codable && layout->has_body && sample_parse(layout, record, &sample)) {
+		tag |= put_head(enc, layout, e, record, interval);
+		put_body(enc, layout, e, record, &sample);
+	} else {
+		tag |= TAG_VERBATIM;
+		enc->pens.times = varint_put(enc->pens.times, zigzag(interval));
+		enc->pens.bytes = mempcpy(enc->pens.bytes, record, record->size);
+	}
+	*tag_at = tag;
+	return (intptr_t)(pens_sum(&enc->pens) - enc->full_at) >= 0;
+}

@@ -1,0 +1,140 @@
+#include "format/meta.h"
+
+#include "base/units.h"
+
+static const struct field event_schema[] = {
+	FIELD(1, STRING, struct event, name),
+	FIELD(2, BYTES, struct event, attr),
+	FIELD(3, NUMBER, struct event, role),
+	{ 0 },
+};
+
+static const struct field cpu_schema[] = {
+	FIELD(1, NUMBER, struct meta_cpu, cpu),
+	FIELD(2, NUMBER, struct meta_cpu, node),
+	FIELD(3, NUMBER, struct meta_cpu, reader),
+	FIELD(4, NUMBER, struct meta_cpu, sampled),
+	{ 0 },
+};
+
+const struct field meta_schema[] = {
+	FIELD(1, STRING, struct meta, umrec_version),
+	FIELD(2, STRING, struct meta, hostname),
+	FIELD(3, STRING, struct meta, kernel),
+	FIELD(4, STRING, struct meta, machine),
+	FIELD(5, STRING, struct meta, command),
+	FIELD(6, STRING, struct meta, invocation),
+	FIELD(7, STRING, struct meta, target),
+	FIELD(8, STRING, struct meta, clock),
+	FIELD(9, NUMBER, struct meta, start.time),
+	FIELD(10, NUMBER, struct meta, start.monotonic_raw_ns),
+	FIELD(11, NUMBER, struct meta, start.realtime_ns),
+	FIELD_ITEMS(12, struct meta, events, event_schema, MAX_EVENTS),
+	FIELD_ITEMS(13, struct meta, cpus, cpu_schema, MAX_CPUS),
+	FIELD(14, NUMBER, struct meta, sp_register),
+	FIELD(15, NUMBER, struct meta, command_pid),
+	FIELD(16, NUMBER, struct meta, page_bytes),
+	FIELD(17, NUMBER, struct meta, readers),
+	FIELD(18, NUMBER, struct meta, ring_bytes),
+	FIELD(19, NUMBER, struct meta, sideband_ring_bytes),
+	FIELD(20, NUMBER, struct meta, buffer_budget),
+	FIELD(21, NUMBER, struct meta, max_sample_rate),
+	FIELD(22, NUMBER, struct meta, cpu_wide),
+	{ 0 },
+};
+
+static const struct field entry_schema[] = {
+	FIELD(1, NUMBER, struct ledger_entry, event),
+	FIELD(2, NUMBER, struct ledger_entry, counted),
+	FIELD(3, NUMBER, struct ledger_entry, samples),
+	FIELD(4, NUMBER, struct ledger_entry, period),
+	FIELD(5, NUMBER, struct ledger_entry, lost),
+	FIELD(6, NUMBER, struct ledger_entry, dropped),
+	FIELD(7, NUMBER, struct ledger_entry, throttle_records),
+	FIELD(8, NUMBER, struct ledger_entry, throttled_ns),
+	FIELD(9, NUMBER, struct ledger_entry, enabled_ns),
+	FIELD(10, NUMBER, struct ledger_entry, running_ns),
+	FIELD(11, NUMBER, struct ledger_entry, evicted),
+	{ 0 },
+};
+
+static const struct field gap_schema[] = {
+	FIELD(1, NUMBER, struct gap, kind),	    FIELD(2, NUMBER, struct gap, start),
+	FIELD(3, NUMBER, struct gap, end),	    FIELD(4, NUMBER, struct gap, lost),
+	FIELD(5, NUMBER, struct gap, lost_records), { 0 },
+};
+
+const struct field ledger_schema[] = {
+	FIELD_ITEMS(1, struct ledger, entries, entry_schema, MAX_EVENTS),
+	FIELD_ITEMS(2, struct ledger, gaps, gap_schema, 65536),
+	FIELD(3, NUMBER, struct ledger, final),
+	{ 0 },
+};
+
+static const struct field reader_schema[] = {
+	FIELD(1, STRING, struct reader_status, affinity),
+	FIELD(2, NUMBER, struct reader_status, node),
+	FIELD(3, NUMBER, struct reader_status, buffer_node),
+	FIELD(4, NUMBER, struct reader_status, priority),
+	FIELD(5, NUMBER, struct reader_status, stalled_ns),
+	{ 0 },
+};
+
+const struct field status_schema[] = {
+	FIELD(1, NUMBER, struct status, now.time),
+	FIELD(2, NUMBER, struct status, now.monotonic_raw_ns),
+	FIELD(3, NUMBER, struct status, now.realtime_ns),
+	FIELD(4, NUMBER, struct status, watermark),
+	FIELD(5, NUMBER, struct status, recorder_cpu_ns),
+	FIELD(6, NUMBER, struct status, recorder_rss_bytes),
+	FIELD(7, NUMBER, struct status, uses_io_uring),
+	FIELD(8, NUMBER, struct status, finished),
+	FIELD(9, NUMBER, struct status, chunks),
+	FIELD(10, NUMBER, struct status, command_ended),
+	FIELD(11, NUMBER, struct status, exit_status),
+	FIELD(12, NUMBER, struct status, rusage_minor),
+	FIELD(13, NUMBER, struct status, rusage_major),
+	FIELD(14, NUMBER, struct status, max_sample_rate),
+	FIELD(15, STRING, struct status, unwatched_cpus),
+	FIELD_ITEMS(16, struct status, readers, reader_schema, MAX_CPUS),
+	{ 0 },
+};
+
+struct sample_layout *meta_layouts(const struct meta *meta)
+{
+	struct sample_layout *layouts = xcalloc(meta->events.len, sizeof(*layouts));
+
+	for (size_t i = 0; i < meta->events.len; i++)
+		sample_layout_init(&layouts[i], &meta->events.items[i].attr,
+				   (int)(meta->sp_register - 1));
+	return layouts;
+}
+
+void ledger_entry_add(struct ledger_entry *sum, const struct ledger_entry *part)
+{
+	sum->counted = sum_known(sum->counted, part->counted);
+	sum->samples += part->samples;
+	sum->period += part->period;
+	sum->lost = sum_known(sum->lost, part->lost);
+	sum->dropped += part->dropped;
+	sum->throttle_records += part->throttle_records;
+	sum->throttled_ns += part->throttled_ns;
+	sum->enabled_ns += part->enabled_ns;
+	sum->running_ns += part->running_ns;
+	sum->evicted |= part->evicted;
+}
+
+bool ledger_unaccounted(const struct event *event, const struct ledger_entry *entry,
+			int64_t *unaccounted)
+{
+	/* A few tracepoints count by more than one, and then nobody knows what a lost one weighed.
+	 */
+	bool weighted = entry->period > entry->samples;
+
+	if (!event_is_exact(event) || entry->counted == UNKNOWN || entry->lost == UNKNOWN ||
+	    (weighted && entry->lost))
+		return false;
+	*unaccounted = entry->counted - (weighted ? entry->period : entry->samples) - entry->lost -
+		       entry->dropped;
+	return true;
+}

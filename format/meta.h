@@ -1,0 +1,109 @@
+/* What a recording says about itself: its metadata, its ledger, and the recorder's status. */
+#pragma once
+
+#include "events/event.h"
+#include "events/sample.h"
+#include "format/schema.h"
+
+struct meta_cpu {
+	uint32_t cpu, node, reader;
+	bool sampled; /* otherwise only its side-band is recorded */
+};
+
+/* One moment on three clocks. */
+struct clock_pair {
+	uint64_t time; /* the recording's clock */
+	uint64_t monotonic_raw_ns, realtime_ns;
+};
+
+/* CHUNK_META: fixed when the recording starts. */
+struct meta {
+	char *umrec_version, *hostname, *kernel, *machine;
+	char *command;	  /* NULL without one */
+	char *invocation; /* umrec's own command line */
+	char *target;	  /* in words: "all CPUs", "process 12" */
+	char *clock;
+	struct clock_pair start;
+	struct event_list events; /* the side-band event is among them */
+	ARRAY(struct meta_cpu) cpus;
+	uint32_t sp_register; /* its number plus one; 0 if unknown */
+	uint32_t command_pid;
+	uint32_t page_bytes;
+	uint64_t readers, ring_bytes, sideband_ring_bytes, buffer_budget, max_sample_rate;
+	bool cpu_wide;
+};
+
+/* Totals since the start, for one event on one CPU. Any of them may be UNKNOWN. */
+struct ledger_entry {
+	uint32_t event;
+	uint64_t counted;
+	uint64_t samples; /* for the side-band event, records */
+	uint64_t period;  /* the sum over the samples, where they carry one */
+	uint64_t lost;	  /* for want of room in the ring */
+	uint64_t dropped; /* by the PMU's driver */
+	uint64_t throttle_records, throttled_ns;
+	uint64_t enabled_ns, running_ns;
+	bool evicted; /* a pinned event lost its counter */
+};
+
+enum gap_kind {
+	GAP_SAMPLES = 0,
+	GAP_SIDEBAND = 1,
+	GAP_OFFLINE = 2, /* the CPU was offline, or back and not yet reopened */
+};
+
+struct gap {
+	enum gap_kind kind;
+	uint32_t cpu; /* not stored: it is the chunk's stream */
+	uint64_t start, end;
+	uint64_t lost;
+	uint64_t lost_records; /* 0 for the tail, which no LOST record reports */
+};
+
+struct gap_list {
+	struct gap *items;
+	size_t len, cap;
+};
+
+/* CHUNK_LEDGER: entries replace earlier ones for this CPU; gaps add to the earlier ones. */
+struct ledger {
+	ARRAY(struct ledger_entry) entries;
+	struct gap_list gaps;
+	bool final;
+};
+
+struct reader_status {
+	char *affinity;
+	uint32_t node, buffer_node; /* as observed, plus one; 0 if unknown */
+	uint32_t priority;	    /* real-time; 0 for none */
+	uint64_t stalled_ns;	    /* with its buffers full, waiting for the output */
+};
+
+/* CHUNK_STATUS: each replaces the one before. */
+struct status {
+	struct clock_pair now;
+	uint64_t watermark; /* records older than this are all in earlier chunks */
+	uint64_t recorder_cpu_ns, recorder_rss_bytes;
+	bool uses_io_uring;
+
+	bool finished;	 /* the last chunk; only it has the fields below */
+	uint64_t chunks; /* before this one */
+	bool command_ended;
+	uint32_t exit_status; /* as a shell would give it */
+	uint64_t rusage_minor, rusage_major;
+	uint64_t max_sample_rate;
+	char *unwatched_cpus; /* that came online after the start */
+	ARRAY(struct reader_status) readers;
+};
+
+extern const struct field meta_schema[], ledger_schema[], status_schema[];
+
+/* One layout for each event. The caller frees the array. */
+struct sample_layout *meta_layouts(const struct meta *meta);
+
+/* Adds @part to @sum. A figure that is unknown in either is unknown in the sum. */
+void ledger_entry_add(struct ledger_entry *sum, const struct ledger_entry *part);
+
+/* counted - samples - lost, for an event where that must be 0. False where it cannot be told. */
+bool ledger_unaccounted(const struct event *event, const struct ledger_entry *entry,
+			int64_t *unaccounted);

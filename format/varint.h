@@ -1,0 +1,72 @@
+/* Base-128 integers, and a reader of bytes that may come from anywhere. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define VARINT_MAX_BYTES 10
+
+static inline uint8_t *varint_put(uint8_t *at, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = value | 0x80;
+	*at++ = value;
+	return at;
+}
+
+/* Maps differences near zero, of either sign, to small numbers. */
+static inline uint64_t zigzag(uint64_t difference)
+{
+	return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t value)
+{
+	return value >> 1 ^ -(value & 1);
+}
+
+/* Past its end a source gives zeros and stays broken, so a caller may check once, afterwards. */
+struct source {
+	const uint8_t *at, *end;
+	bool broken;
+};
+
+static inline struct source source_of(const void *data, size_t len)
+{
+	return (struct source){ .at = data, .end = (const uint8_t *)data + len };
+}
+
+/* NULL if fewer than @len bytes are left. */
+static inline const uint8_t *source_take(struct source *s, uint64_t len)
+{
+	if (len > (uint64_t)(s->end - s->at)) {
+		s->broken = true;
+		return NULL;
+	}
+	s->at += len;
+	return s->at - len;
+}
+
+static inline uint8_t source_byte(struct source *s)
+{
+	if (s->at < s->end)
+		return *s->at++;
+	s->broken = true;
+	return 0;
+}
+
+static inline uint64_t source_varint(struct source *s)
+{
+	uint64_t value = 0;
+
+	for (unsigned int shift = 0; shift < 64; shift += 7) {
+		uint8_t byte = source_byte(s);
+
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+	s->broken = true;
+	return 0;
+}

@@ -1,0 +1,145 @@
+#include "writer/destination.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+static int cannot_write(const char *path, const char *cause, struct error *err)
+{
+	return fail(err, "cannot write '%s': %s. Choose another file with -o.", path, cause);
+}
+
+static int open_standard_output(struct destination *d, struct error *err)
+{
+	if (isatty(STDOUT_FILENO))
+		return fail_usage(err,
+				  "-o - writes binary data, and standard output is a terminal. "
+				  "Pipe or redirect it.");
+	d->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+	return d->fd < 0 ? cannot_write("-", strerror(errno), err) : 0;
+}
+
+static int open_stream(struct destination *d, const char *path, struct error *err)
+{
+	struct stat link;
+
+	if (!lstat(path, &link) && S_ISLNK(link.st_mode) && link.st_uid && link.st_uid != geteuid())
+		return cannot_write(path, "it is another user's symbolic link", err);
+	d->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND);
+	return d->fd < 0 ? cannot_write(path, strerror(errno), err) : 0;
+}
+
+/* Under sudo the recording belongs to the caller, who will want to read it. */
+static void give_to_caller(int fd)
+{
+	const char *uid = getenv("SUDO_UID"), *gid = getenv("SUDO_GID");
+
+	if (!geteuid() && uid && gid && fchown(fd, strtoul(uid, NULL, 10), strtoul(gid, NULL, 10)))
+		detail("the recording stays root's: %s", strerror(errno));
+}
+
+static int open_file(struct destination *d, const char *path, struct error *err)
+{
+	const char *slash = strrchr(path, '/');
+	char *temp = xasprintf("%.*s.umrec-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
+
+	d->fd = mkostemp(temp, O_CLOEXEC);
+	if (d->fd < 0) {
+		cannot_write(path,
+			     errno == ENOENT ? "its directory does not exist" : strerror(errno),
+			     err);
+		free(temp);
+		return -1;
+	}
+	d->temp_path = temp;
+	d->seekable = true;
+	give_to_caller(d->fd);
+	return 0;
+}
+
+/* These name a descriptor. Renaming one of them would break the machine, not save a file. */
+static bool names_descriptor(const char *path)
+{
+	return !strncmp(path, "/dev/std", 8) || !strncmp(path, "/dev/fd/", 8) ||
+	       !strncmp(path, "/proc/", 6);
+}
+
+static int open_path(struct destination *d, const char *path, struct error *err)
+{
+	struct stat st;
+
+	if (!*path)
+		return fail_usage(err, "-o needs a file name.");
+	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+		return open_standard_output(d, err);
+	if (stat(path, &st))
+		return errno == ENAMETOOLONG ? cannot_write(path, strerror(errno), err)
+					     : open_file(d, path, err);
+	if (S_ISDIR(st.st_mode) || S_ISBLK(st.st_mode))
+		return cannot_write(
+			path, S_ISDIR(st.st_mode) ? "it is a directory" : "it is a disk", err);
+	if (!S_ISREG(st.st_mode) || names_descriptor(path))
+		return open_stream(d, path, err);
+	return open_file(d, path, err);
+}
+
+int destination_open(struct destination *d, const char *path, struct error *err)
+{
+	*d = (struct destination){ .fd = -1 };
+	if (open_path(d, path, err))
+		return -1;
+	d->path = xstrdup(strcmp(path, "/dev/stdout") ? path : "-");
+	return 0;
+}
+
+int destination_publish(struct destination *d, struct error *err)
+{
+	char *old;
+	int rc = 0;
+
+	if (!d->temp_path)
+		return 0;
+	old = xasprintf("%s.old", d->path);
+	if (rename(d->path, old) && errno != ENOENT)
+		rc = fail(err,
+			  "cannot move the earlier '%s' to '%s': %s. Choose another file with -o.",
+			  d->path, old, strerror(errno));
+	else if (rename(d->temp_path, d->path))
+		rc = cannot_write(d->path, strerror(errno), err);
+	free(old);
+	if (!rc) {
+		free(d->temp_path);
+		d->temp_path = NULL;
+	}
+	return rc;
+}
+
+int destination_close(struct destination *d)
+{
+	int rc = d->fd >= 0 && close(d->fd) ? -errno : 0;
+
+	if (d->temp_path)
+		unlink(d->temp_path);
+	free(d->temp_path);
+	free(d->path);
+	*d = (struct destination){ .fd = -1 };
+	return rc;
+}
+
+int destination_explain(const struct destination *d, int code, struct error *err)
+{
+	const char *remedy = "Choose another place with -o.";
+
+	if (code == -ENOSPC || code == -EDQUOT)
+		remedy = "Free some space, or choose another place with -o.";
+	else if (code == -EFBIG)
+		remedy = "Raise the file size limit (ulimit -f).";
+	else if (code == -EPIPE)
+		remedy = "The program that read it has gone.";
+	return fail(err, "writing '%s' failed: %s. %s What was written before is readable.",
+		    d->path, strerror(-code), remedy);
+}
