@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.16)
+project(umrec VERSION 0.1.0 LANGUAGES C)
+
+set(UMREC_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
+option(UMREC_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(library liburing numa liblz4 libzstd libxxhash libdw libelf)
+  pkg_check_modules(${library} QUIET IMPORTED_TARGET ${library})
+  if(NOT ${library}_FOUND)
+    message(FATAL_ERROR "${library} is missing. On Debian and Ubuntu, ./dev build installs it.")
+  endif()
+endforeach()
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat-security
+                    -Wno-missing-field-initializers $<$<BOOL:${UMREC_WERROR}>:-Werror>)
+
+# Everything but the tests' workloads, whose faults a sanitizer would change.
+add_library(common INTERFACE)
+target_include_directories(common INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(common INTERFACE UMREC_VERSION="${PROJECT_VERSION}")
+target_compile_options(common INTERFACE -Wmissing-prototypes)
+if(UMREC_SANITIZE)
+  set(sanitize -fsanitize=${UMREC_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_compile_options(common INTERFACE ${sanitize})
+  target_link_options(common INTERFACE ${sanitize})
+endif()
+
+# One library for each folder. Its arguments are what it may use; ./dev lint holds it to them.
+function(layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.c)
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC common ${ARGN})
+endfunction()
+
+layer(base PkgConfig::libxxhash)
+layer(ringbuf)
+layer(events base)
+layer(format base events PkgConfig::liblz4 PkgConfig::libzstd)
+layer(writer base format PkgConfig::liburing PkgConfig::numa Threads::Threads)
+layer(record base ringbuf events format writer PkgConfig::libdw PkgConfig::libelf)
+layer(report base events format)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(umrec ${cli_sources})
+target_link_libraries(umrec PRIVATE record report)
+
+enable_testing()
+add_subdirectory(tests)

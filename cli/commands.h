@@ -1,0 +1,17 @@
+/* The subcommands. Each gets its own name as argv[0], and returns the exit status. */
+#pragma once
+
+#include "base/message.h"
+
+enum {
+	STATUS_FAILURE = 1,
+	STATUS_USAGE = 2,
+};
+
+int command_record(int argc, char **argv);
+int command_stats(int argc, char **argv);
+int command_script(int argc, char **argv);
+int command_doctor(int argc, char **argv);
+
+/* The exit status for @rc, which is negative with @err set, or else a success. Prints the error. */
+int command_status(int rc, const struct error *err);

@@ -1,0 +1,64 @@
+#include "cli/input_flags.h"
+
+enum {
+	JSON = FLAG_LONG_ONLY,
+};
+
+static const struct flag input_flags[] = {
+	{ 'i', "input", "FILE", "the recording, or - for standard input; default umrec.data" },
+	{ JSON, "json", NULL, "print JSON" },
+	{ 0 },
+};
+
+static const struct flag filter_flags[] = {
+	{ FLAG_LONG_ONLY + FILTER_PID, "pid", "LIST", "only these processes" },
+	{ FLAG_LONG_ONLY + FILTER_TID, "tid", "LIST", "only these threads" },
+	{ FLAG_LONG_ONLY + FILTER_COMM, "comm", "LIST", "only threads with these names" },
+	{ FLAG_LONG_ONLY + FILTER_CPU, "cpu", "LIST", "only these CPUs" },
+	{ FLAG_LONG_ONLY + FILTER_EVENT, "event", "LIST", "only these events" },
+	{ FLAG_LONG_ONLY + FILTER_ADDR, "addr", "RANGE",
+	  "only this data: ADDR, START-END or START+LEN" },
+	{ FLAG_LONG_ONLY + FILTER_TIME, "time", "A,B",
+	  "only from A to B, in seconds from the start" },
+	{ 0 },
+};
+
+static int take_input(void *context, int id, const char *value, struct error *err)
+{
+	struct inputs *inputs = context;
+
+	(void)err;
+	if (id == JSON)
+		inputs->json = true;
+	else
+		*array_push(&inputs->paths) = value;
+	return 0;
+}
+
+static int take_filter(void *context, int id, const char *value, struct error *err)
+{
+	return filter_add(context, id - FLAG_LONG_ONLY, value, err);
+}
+
+struct flag_group input_flag_group(struct inputs *inputs)
+{
+	return (struct flag_group){ input_flags, take_input, inputs };
+}
+
+struct flag_group filter_flag_group(struct filter *filter)
+{
+	return (struct flag_group){ filter_flags, take_filter, filter };
+}
+
+int inputs_parse(struct inputs *inputs, const struct command_line *line, int argc, char **argv,
+		 struct error *err)
+{
+	char **operands;
+	int rc = flags_parse(line, argc, argv, &operands, err);
+
+	for (; !rc && *operands; operands++)
+		*array_push(&inputs->paths) = *operands;
+	if (!inputs->paths.len)
+		*array_push(&inputs->paths) = "umrec.data";
+	return rc;
+}

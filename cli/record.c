@@ -1,0 +1,81 @@
+#include "cli/commands.h"
+#include "cli/record_flags.h"
+#include "record/summary.h"
+
+enum {
+	FAIL_ON_LOSS = FLAG_LONG_ONLY,
+};
+
+static const struct flag flags[] = {
+	{ 'o', "output", "FILE", "where to write, or - for standard output; default umrec.data" },
+	{ FAIL_ON_LOSS, "fail-on-loss", NULL, "exit with status 1 if anything was lost" },
+	{ 'q', "quiet", NULL, "print only errors" },
+	{ 'v', "verbose", NULL, "print the events' attributes and the resource plan" },
+	{ 0 },
+};
+
+struct arguments {
+	struct record_options options;
+	bool fail_on_loss;
+};
+
+static int take(void *context, int id, const char *value, struct error *err)
+{
+	struct arguments *a = context;
+
+	(void)err;
+	if (id == 'o')
+		a->options.output = value;
+	else if (id == FAIL_ON_LOSS)
+		a->fail_on_loss = true;
+	else
+		message_set_verbosity(id == 'q' ? VERBOSITY_QUIET : VERBOSITY_DETAIL);
+	return 0;
+}
+
+static int record(const struct arguments *a)
+{
+	struct session session;
+	struct error err;
+
+	if (session_run(&session, &a->options, &err)) {
+		error_print(&err);
+		if (err.usage)
+			session.exit_status = STATUS_USAGE;
+	} else {
+		summary_print(&session);
+		if (a->fail_on_loss && summary_has_loss(&session))
+			session.exit_status = command_status(
+				fail(&err, "records were lost, and --fail-on-loss was given."),
+				&err);
+	}
+	session_close(&session);
+	return session.exit_status;
+}
+
+int command_record(int argc, char **argv)
+{
+	struct arguments a = { 0 };
+	struct command_line line = {
+		.usage = "record [FLAGS] [-- COMMAND...]",
+		.about = "Records a command, running tasks or whole CPUs, and counts whatever is "
+			 "lost.",
+		.examples = "  umrec record -- ./app\n"
+			    "  umrec record -a --threads=numa -e cycles -g -- sleep 10\n"
+			    "  umrec record -p 1234 --call-graph dwarf -o - | ssh host 'cat > "
+			    "app.data'\n",
+		.groups = { { flags, take, &a }, record_flag_group(&a.options) },
+		.runs_command = true,
+	};
+	struct error err;
+	char **command;
+	int rc, status;
+
+	record_options_init(&a.options);
+	a.options.argv = argv;
+	rc = flags_parse(&line, argc, argv, &command, &err);
+	a.options.target.command = *command ? command : NULL;
+	status = rc ? command_status(rc, &err) : record(&a);
+	record_options_free(&a.options);
+	return status;
+}

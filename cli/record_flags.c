@@ -1,0 +1,222 @@
+#include "cli/record_flags.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "events/regs.h"
+#include "events/terms.h"
+
+enum {
+	THREADS = FLAG_LONG_ONLY,
+	CALL_GRAPH,
+	USER_REGS,
+	DATA_PAGE_SIZE,
+	CODE_PAGE_SIZE,
+	PHYS_DATA,
+	SAMPLE_CPU,
+	ALL_USER,
+	ALL_KERNEL,
+	BUFFER_BUDGET,
+	DISCARD,
+	IGNORED,
+};
+
+static const struct flag flags[] = {
+	{ 'a', "all-cpus", NULL, "record every CPU" },
+	{ 'C', "cpu", "LIST", "record these CPUs, such as 0-3,8" },
+	{ 'p', "pid", "LIST", "record these running processes" },
+	{ 't', "tid", "LIST", "record these running threads" },
+	{ 'G', "cgroup", "NAME", "record this control group; a list gives one for each event" },
+	{ 'i', "no-inherit", NULL, "leave out new threads and child processes" },
+	{ 'e', "event", "EVENTS",
+	  "in perf's syntax; default: every page fault with its completion" },
+	{ 'c', "count", "N", "sample every Nth event; default 1 for faults and tracepoints" },
+	{ 'F', "freq", "HZ", "sample at this rate, or max; default 4000 for other events" },
+	{ 'g', NULL, NULL, "call stacks from frame pointers" },
+	{ CALL_GRAPH, "call-graph", "MODE",
+	  "fp[,DEPTH], or dwarf[,BYTES] to dump the stack (8192)" },
+	{ USER_REGS, "user-regs", "[=LIST]", "record these user registers, or all" },
+	{ 'd', "data", NULL, "record data addresses; faults always have them" },
+	{ PHYS_DATA, "phys-data", NULL, "record physical addresses" },
+	{ DATA_PAGE_SIZE, "data-page-size", NULL, "record the page size of the data address" },
+	{ CODE_PAGE_SIZE, "code-page-size", NULL, "record the page size of the code address" },
+	{ 'W', "weight", NULL, "record the sample's weight, such as a load's latency" },
+	{ 'R', "raw-samples", NULL, "record raw data; tracepoints always have it" },
+	{ 'P', "period", NULL, "record each sample's period" },
+	{ 'T', "timestamp", NULL, "record times; always on" },
+	{ SAMPLE_CPU, "sample-cpu", NULL, NULL },
+	{ ALL_USER, "all-user", NULL, "user mode only" },
+	{ ALL_KERNEL, "all-kernel", NULL, "kernel mode only" },
+	{ 'k', "clockid", "CLOCK",
+	  "monotonic_raw (default), monotonic, realtime, boottime, tai, perf" },
+	{ 'D', "delay", "MS", "start sampling after this long" },
+	{ THREADS, "threads", "[=SPEC]",
+	  "readers: N, or one per cpu (default), core, package or numa" },
+	{ 'r', "realtime", "PRIO", "the readers' real-time priority; 0 for none; default 1" },
+	{ 'm', "mmap-pages", "SIZE", "each CPU's ring, in pages or with a unit: 128, 8M" },
+	{ BUFFER_BUDGET, "buffer-budget", "SIZE", "memory for chunks that wait for the output" },
+	{ 'z', "compression-level", "[=N]", "compress with zstd at this level (1), not lz4" },
+	{ DISCARD, "discard", NULL, "release records unread, to measure the kernel's share" },
+	{ 'N', "no-buildid-cache", NULL, "accepted for perf's sake; there is no cache" },
+	{ 'B', "no-buildid", NULL, "accepted for perf's sake; build ids cost nothing" },
+	{ IGNORED, "no-bpf-event", NULL, NULL },
+	{ IGNORED, "aio", "[=N]", NULL },
+	{ 0 },
+};
+
+static uint64_t fields_of(int id)
+{
+	switch (id) {
+	case 'd':
+		return PERF_SAMPLE_ADDR;
+	case PHYS_DATA:
+		return PERF_SAMPLE_ADDR | PERF_SAMPLE_PHYS_ADDR;
+	case DATA_PAGE_SIZE:
+		return PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_PAGE_SIZE;
+	case CODE_PAGE_SIZE:
+		return PERF_SAMPLE_CODE_PAGE_SIZE;
+	case 'W':
+		return PERF_SAMPLE_WEIGHT;
+	case 'R':
+		return PERF_SAMPLE_RAW | PERF_SAMPLE_CPU;
+	case 'P':
+		return PERF_SAMPLE_PERIOD;
+	case SAMPLE_CPU:
+		return PERF_SAMPLE_CPU;
+	default:
+		return 0;
+	}
+}
+
+static int take_rate(struct sampling *s, int id, const char *value, struct error *err)
+{
+	uint64_t *rate = id == 'c' ? &s->period : &s->frequency;
+
+	if (id == 'F' && !strcasecmp(value, "max"))
+		*rate = FREQUENCY_MAX;
+	else if (!parse_count(value, rate) || !*rate || *rate > INT64_MAX)
+		return fail_usage(err, "bad -%c '%s'. Give a number above 0.", id, value);
+	if (s->period && s->frequency)
+		return fail_usage(err, "-c and -F both set the sampling rate. Give one of them.");
+	return 0;
+}
+
+static int take_sampling(struct sampling *s, int id, const char *value, struct error *err)
+{
+	switch (id) {
+	case 'c':
+	case 'F':
+		return take_rate(s, id, value, err);
+	case 'g':
+		return s->call_graph.mode ? 0 : call_graph_parse(&s->call_graph, "fp", err);
+	case CALL_GRAPH:
+		return call_graph_parse(&s->call_graph, value, err);
+	case USER_REGS:
+		return regs_parse(value, &s->user_regs, err);
+	case 'k':
+		return record_clock_parse(&s->clock, value, err);
+	case ALL_USER:
+	case ALL_KERNEL:
+		s->user_only = id == ALL_USER;
+		s->kernel_only = id == ALL_KERNEL;
+		return 0;
+	default:
+		s->fields |= fields_of(id);
+		return 0;
+	}
+}
+
+static int take_ring_size(uint64_t *bytes, const char *value, struct error *err)
+{
+	uint64_t pages;
+
+	if (parse_u64(value, &pages))
+		*bytes = MIN(pages, UINT32_MAX) * getpagesize();
+	else if (!parse_size(value, bytes))
+		*bytes = 0;
+	if (!*bytes || *bytes > 1024 * MIB)
+		return fail_usage(
+			err,
+			"bad ring size '%s'. Give pages or a size up to 1G, such as -m 128 "
+			"or -m 8M.",
+			value);
+	return 0;
+}
+
+static int take_level(int *level, const char *flag, const char *value, uint64_t most,
+		      struct error *err)
+{
+	uint64_t number;
+
+	if (!parse_u64(value, &number) || number > most)
+		return fail_usage(err, "bad %s '%s'. Give a number from 0 to %d.", flag, value,
+				  (int)most);
+	*level = (int)number;
+	return 0;
+}
+
+static int take_recorder(struct record_options *o, int id, const char *value, struct error *err)
+{
+	struct resource_options *r = &o->resources;
+
+	switch (id) {
+	case THREADS:
+		return thread_spec_parse(&r->threads, value, err);
+	case 'r':
+		return take_level(&r->priority, "-r", value, 99, err);
+	case 'z':
+		return take_level(&o->zstd_level, "-z", value ? value : "1", 22, err);
+	case 'm':
+		return take_ring_size(&r->ring_bytes, value, err);
+	case BUFFER_BUDGET:
+		if (!parse_size(value, &r->buffer_budget) || !r->buffer_budget)
+			return fail_usage(
+				err, "bad --buffer-budget '%s'. Give a size, such as 64M.", value);
+		return 0;
+	case 'D':
+		if (!parse_duration(value, NS_PER_MS, &o->delay_ns))
+			return fail_usage(err, "bad -D '%s'. Give milliseconds, such as -D 500.",
+					  value);
+		return 0;
+	case DISCARD:
+		o->discard = true;
+		return 0;
+	default:
+		return take_sampling(&o->sampling, id, value, err);
+	}
+}
+
+static int take(void *context, int id, const char *value, struct error *err)
+{
+	struct record_options *o = context;
+
+	switch (id) {
+	case 'a':
+		o->target.all_cpus = true;
+		return 0;
+	case 'C':
+		o->target.cpus = value;
+		return 0;
+	case 'G':
+		o->target.cgroups = value;
+		return 0;
+	case 'i':
+		o->target.no_inherit = true;
+		return 0;
+	case 'p':
+		return id_list_parse(&o->target.pids, value, "-p", err);
+	case 't':
+		return id_list_parse(&o->target.tids, value, "-t", err);
+	case 'e':
+		*array_push(&o->events) = value;
+		return 0;
+	default:
+		return take_recorder(o, id, value, err);
+	}
+}
+
+struct flag_group record_flag_group(struct record_options *options)
+{
+	return (struct flag_group){ flags, take, options };
+}

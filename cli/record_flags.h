@@ -1,0 +1,7 @@
+/* The flags that say what to record and how, for the subcommands that take them. */
+#pragma once
+
+#include "cli/flags.h"
+#include "record/setup.h"
+
+struct flag_group record_flag_group(struct record_options *options);

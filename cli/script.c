@@ -1,0 +1,43 @@
+#include "report/views/script.h"
+#include "cli/commands.h"
+#include "cli/input_flags.h"
+
+static int print_script(const struct inputs *inputs, struct filter *filter, struct error *err)
+{
+	struct recording *r;
+	int rc;
+
+	if (inputs->paths.len > 1)
+		return fail_usage(err, "script reads one recording at a time. Name one file.");
+	if (recording_open(&r, inputs->paths.items[0], err))
+		return -1;
+	rc = filter_bind(filter, r, err);
+	if (!rc) {
+		script_print(stdout, r, filter, inputs->json);
+		fflush(stdout);
+		recording_warn(r);
+	}
+	recording_close(r);
+	return rc;
+}
+
+int command_script(int argc, char **argv)
+{
+	struct inputs inputs = { 0 };
+	struct filter filter = { 0 };
+	struct command_line line = {
+		.usage = "script [FILE] [FLAGS]",
+		.about = "Prints every record in time order, as text or as one JSON object a line.",
+		.examples = "  umrec script | less\n  umrec script --json --comm cc1plus --time "
+			    "1,1.5\n",
+		.groups = { input_flag_group(&inputs), filter_flag_group(&filter) },
+	};
+	struct error err;
+	int rc = inputs_parse(&inputs, &line, argc, argv, &err);
+
+	if (!rc)
+		rc = print_script(&inputs, &filter, &err);
+	filter_free(&filter);
+	array_free(&inputs.paths);
+	return command_status(rc, &err);
+}

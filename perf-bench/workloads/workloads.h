@@ -1,0 +1,12 @@
+/* Programs with known behaviour, for the benchmark and the tests. Each is a main(). */
+#pragma once
+
+/*
+ * faultstorm THREADS PAGES ROUNDS [read]: each thread faults on PAGES pages, ROUNDS times over.
+ * Reading maps the zero page, which is about three times as fast as writing. Prints "range START
+ * END" for each thread, then "faults N": exactly N faults hit those ranges.
+ */
+int faultstorm_main(int argc, char **argv);
+
+/* matrix THREADS N: a naive N x N matrix product, its rows split over the threads. */
+int matrix_main(int argc, char **argv);

@@ -1,0 +1,8 @@
+/* Getting a reader onto its CPU soon after it is woken. */
+#pragma once
+
+/*
+ * Gives the calling thread real-time priority @priority. If that is 0 or refused, asks for a short
+ * time slice instead. Threads that it starts inherit neither. Returns the priority that it got.
+ */
+int priority_raise(int priority);

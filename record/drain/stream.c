@@ -1,0 +1,146 @@
+#include "record/drain/stream.h"
+
+#include "base/units.h"
+#include "events/sideband.h"
+
+/* The kernel can refill the ring while the rest of it is still being read. */
+#define RELEASE_STEP_BYTES (64 * KIB)
+
+void stream_init(struct stream *s, const struct drain *drain, struct tally *tally, bool is_sideband,
+		 uint64_t now)
+{
+	s->drain = drain;
+	s->tally = tally;
+	s->is_sideband = is_sideband;
+	s->last_time = now;
+	s->encoder = encoder_new(&(struct encoder_options){
+		.layouts = drain->layouts,
+		.event_count = drain->event_count,
+		.kind = is_sideband ? CHUNK_SIDEBAND : CHUNK_SAMPLES,
+		.stream = tally->cpu,
+		.chunk_bytes = drain->chunk_bytes,
+	});
+}
+
+void stream_fini(struct stream *s)
+{
+	encoder_free(s->encoder);
+	s->encoder = NULL;
+}
+
+int stream_flush(struct stream *s)
+{
+	struct chunk_draft draft;
+	int rc;
+
+	if (encoder_is_empty(s->encoder))
+		return 0;
+	encoder_draft(s->encoder, &draft);
+	rc = sink_put(s->drain->sink, &draft);
+	if (rc)
+		return rc;
+	encoder_restart(s->encoder);
+	s->full = false;
+	return 0;
+}
+
+static void note_gap(struct stream *s, uint64_t lost, uint64_t end, uint64_t lost_records)
+{
+	s->lost += lost;
+	tally_add_gap(s->tally, (struct gap){
+					.kind = s->is_sideband ? GAP_SIDEBAND : GAP_SAMPLES,
+					.start = s->last_time,
+					.end = end,
+					.lost = lost,
+					.lost_records = lost_records,
+				});
+}
+
+void stream_close_gap(struct stream *s, uint64_t total_lost, uint64_t end)
+{
+	if (total_lost != UNKNOWN && total_lost > s->lost)
+		note_gap(s, total_lost - s->lost, end, 0);
+}
+
+static inline uint32_t event_of(const struct stream *s, uint64_t id)
+{
+	uint64_t found = map_get(&s->tally->events_by_id, id);
+
+	return found ? found - 1 : s->drain->event_count - 1;
+}
+
+static void take_other(struct stream *s, const struct perf_event_header *record)
+{
+	/* Every event has the same trailer, and the id is its last word. */
+	uint32_t event = event_of(s, record_trailer(record, 1));
+	uint64_t time = record_time(&s->drain->layouts[event], record);
+	struct tally *tally = s->tally;
+	struct sideband fork;
+
+	switch (record->type) {
+	case PERF_RECORD_LOST:
+		note_gap(s, record_field(record, LOST_COUNT_AT), time, 1);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		tally->entries[event].dropped += record_field(record, LOST_SAMPLES_COUNT_AT);
+		break;
+	case PERF_RECORD_THROTTLE:
+		tally_throttle(tally, event_of(s, record_field(record, THROTTLE_ID_AT)), time);
+		break;
+	case PERF_RECORD_UNTHROTTLE:
+		tally_unthrottle(tally, event_of(s, record_field(record, THROTTLE_ID_AT)), time);
+		break;
+	case PERF_RECORD_FORK:
+		tally->processes += sideband_parse(record, &fork) && fork.pid == fork.tid;
+		break;
+	default:
+		break;
+	}
+	if (s->is_sideband && record->type != PERF_RECORD_LOST)
+		tally->entries[event].samples++;
+	s->last_time = time;
+	s->full = encoder_add(s->encoder, event, record, time);
+}
+
+static inline void take_sample(struct stream *s, const struct perf_event_header *record)
+{
+	const record_word *words = (const record_word *)record;
+	uint32_t event = event_of(s, words[1]);
+	const struct sample_layout *layout = &s->drain->layouts[event];
+	struct ledger_entry *entry = &s->tally->entries[event];
+
+	s->samples++;
+	entry->samples++;
+	if (layout->period_at)
+		entry->period += words[layout->period_at];
+	s->last_time = words[layout->time_at];
+	s->full = encoder_add(s->encoder, event, record, s->last_time);
+}
+
+int stream_drain(struct stream *s)
+{
+	struct perf_ring *ring = &s->ring;
+	int rc = 0;
+
+	if (!ring->control)
+		return 0;
+	perf_ring_refresh(ring);
+	if (s->drain->discard)
+		ring->tail = ring->head;
+	for (const struct perf_event_header *record;;) {
+		if (s->full || ring->tail - ring->released >= RELEASE_STEP_BYTES) {
+			perf_ring_release(ring);
+			rc = s->full ? stream_flush(s) : 0;
+		}
+		record = rc ? NULL : perf_ring_peek(ring, s->drain->scratch);
+		if (!record)
+			break;
+		if (record->type == PERF_RECORD_SAMPLE)
+			take_sample(s, record);
+		else
+			take_other(s, record);
+		perf_ring_consume(ring, record);
+	}
+	perf_ring_release(ring);
+	return rc;
+}

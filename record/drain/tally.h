@@ -1,0 +1,38 @@
+/* One CPU's part of the ledger, while it is being kept. Only that CPU's reader touches it. */
+#pragma once
+
+#include "base/map.h"
+#include "format/meta.h"
+#include "writer/sink.h"
+
+struct tally {
+	int cpu;
+	size_t event_count;
+	struct map events_by_id;      /* the kernel's ids, to an event's index plus one */
+	struct ledger_entry *entries; /* one for each event */
+	struct ledger_entry *written; /* as of the last checkpoint */
+	uint64_t *throttled_since;
+	struct ledger pending;
+	uint32_t sequence;
+	uint64_t sample_gaps; /* in the whole recording */
+	uint64_t offline_gaps;
+	uint64_t processes; /* that were born on this CPU */
+};
+
+void tally_init(struct tally *t, int cpu, size_t event_count);
+void tally_fini(struct tally *t);
+
+/* Memory is bounded: if gaps cannot be written for long, later ones are merged. */
+void tally_add_gap(struct tally *t, struct gap gap);
+
+/* Whether so many gaps wait that a checkpoint should not wait for its turn. */
+bool tally_is_crowded(const struct tally *t);
+
+void tally_throttle(struct tally *t, uint32_t event, uint64_t time);
+void tally_unthrottle(struct tally *t, uint32_t event, uint64_t time);
+
+/*
+ * Writes what has changed since the last time, if anything has; with @final, everything.
+ * Returns 0 or -ENOBUFS.
+ */
+int tally_checkpoint(struct tally *t, struct sink *sink, uint64_t now, bool final);

@@ -1,0 +1,47 @@
+/* The descriptors, locked memory and buffers of a recording, worked out before anything opens. */
+#pragma once
+
+#include "events/event.h"
+#include "record/plan/machine.h"
+#include "record/plan/placement.h"
+
+#define PRIORITY_DEFAULT (-1)
+
+/* What the user chose. 0 leaves a size to the plan. */
+struct resource_options {
+	struct thread_spec threads;
+	uint64_t ring_bytes;
+	uint64_t buffer_budget;
+	int priority; /* real-time; 0 for none, or PRIORITY_DEFAULT */
+};
+
+struct plan_request {
+	struct resource_options options;
+	const struct machine *machine;
+	const struct topology *topology;
+	const struct event_list *events;
+	const struct cpumask *sampled;
+	size_t tasks; /* each event is opened once for each, on every CPU */
+};
+
+struct plan {
+	struct placement readers;
+	size_t sampled_cpus, watched_cpus; /* with a sample ring; with a side-band ring */
+	int priority;
+	uint64_t ring_bytes, sideband_ring_bytes;
+	uint64_t wanted_ring_bytes, least_ring_bytes;
+	uint64_t page_bytes, locked_bytes, lock_allowance;
+	uint64_t buffer_budget, sink_bytes;
+	uint64_t descriptors;
+	bool plain_writes; /* there are no descriptors to spare for io_uring */
+};
+
+/* Fails with the number that is needed when even the smallest plan does not fit. */
+int plan_make(struct plan *plan, const struct plan_request *request, struct error *err);
+void plan_free(struct plan *plan);
+
+/* For when the kernel refuses the rings after all: others may hold part of the allowance. */
+int plan_shrink(struct plan *plan, struct error *err);
+
+/* Tells the user where the plan differs from what was asked for. */
+void plan_announce(const struct plan *plan, const struct resource_options *options);

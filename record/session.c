@@ -1,0 +1,341 @@
+#include "record/session.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "record/target/snapshot.h"
+
+#define TICK_MS 250
+#define TICKS_PER_STATUS 4
+#define STATUSES_PER_META 60
+
+/* How long a command gets to act on a signal, and how long before a second one means "give up". */
+#define GRACE_NS NS_PER_S
+
+static int take_over_signals(struct session *s, struct error *err)
+{
+	sigset_t taken;
+
+	sigemptyset(&taken);
+	sigaddset(&taken, SIGINT);
+	sigaddset(&taken, SIGTERM);
+	sigaddset(&taken, SIGCHLD);
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
+		sigaddset(&taken, SIGHUP);
+	pthread_sigmask(SIG_BLOCK, &taken, NULL);
+	s->signal_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+	/* These two come back as errors from the write. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	return s->signal_fd < 0 ? fail(err, "out of file descriptors. Raise `ulimit -n`.") : 0;
+}
+
+static bool grace_is_over(const struct session *s, int times)
+{
+	return s->signal && clock_ns(CLOCK_MONOTONIC) - s->signalled_at >= times * GRACE_NS;
+}
+
+/* Returns whether it is a repeated request to stop. */
+static bool take_signal(struct session *s, const struct signalfd_siginfo *info)
+{
+	if (info->ssi_signo == SIGCHLD) {
+		child_reap(&s->child, false);
+		return false;
+	}
+	/* A terminal sends its signals to the command as well. */
+	if (info->ssi_code != SI_KERNEL)
+		child_signal(&s->child, info->ssi_signo);
+	if (s->signal)
+		return grace_is_over(s, 1);
+	s->signal = info->ssi_signo;
+	s->signalled_at = clock_ns(CLOCK_MONOTONIC);
+	return false;
+}
+
+/* Sleeps until a signal or a reader has news. Returns whether the user has insisted on stopping. */
+static bool wait_for_news(struct session *s, int timeout_ms)
+{
+	struct pollfd fds[] = { { s->signal_fd, POLLIN, 0 },
+				{ s->capture.crew.notify_fd, POLLIN, 0 } };
+	struct signalfd_siginfo info;
+	bool insisted = false;
+	eventfd_t count;
+
+	if (poll(fds, ARRAY_LEN(fds), timeout_ms) <= 0)
+		return false;
+	eventfd_read(fds[1].fd, &count);
+	while (read(s->signal_fd, &info, sizeof(info)) == sizeof(info))
+		insisted |= take_signal(s, &info);
+	return insisted;
+}
+
+/* Returns false once the user has given up on an output that does not move. */
+static bool wait_for_output(struct session *s)
+{
+	sink_wait(s->journal.sink);
+	s->abandoned |= wait_for_news(s, 0);
+	return !s->abandoned;
+}
+
+static bool add_to_snapshot(void *context, const struct sideband *record)
+{
+	struct session *s = context;
+
+	if (!journal_add_snapshot(&s->journal, record, record_clock_now(&s->setup.clock)))
+		return true;
+	while (journal_flush_snapshot(&s->journal)) {
+		if (!wait_for_output(s))
+			return false;
+	}
+	return true;
+}
+
+static uint64_t new_recording_id(void)
+{
+	uint64_t id;
+
+	if (getrandom(&id, sizeof(id), GRND_NONBLOCK) != sizeof(id))
+		id = clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
+	return id;
+}
+
+static int open_everything(struct session *s, struct error *err)
+{
+	const struct record_options *o = s->options;
+	struct setup *setup = &s->setup;
+	struct sink_options sink = { .recording = new_recording_id(), .level = o->zstd_level };
+
+	/* Opening a named pipe waits for its reader, and Ctrl-C must still work then. */
+	if (setup_make(setup, o, s->child.pid, err) ||
+	    destination_open(&s->destination, o->output, err) || take_over_signals(s, err))
+		return -1;
+	/* Keeps this thread, and the writing thread, off isolated CPUs. */
+	cpumask_set_affinity(&setup->topology.housekeeping);
+	sink.output = s->output = output_open(&s->destination);
+	sink.plain_writes = setup->plan.plain_writes;
+	journal_open(&s->journal, sink, setup->layouts, setup->meta.events.len);
+	if (capture_open(&s->capture,
+			 &(struct capture_options){
+				 .events = &setup->meta.events,
+				 .layouts = setup->layouts,
+				 .machine = &setup->machine,
+				 .topology = &setup->topology,
+				 .clock = &setup->clock,
+				 .target = &setup->target,
+				 .plan = &setup->plan,
+				 .sink = sink,
+				 .delay_ns = o->delay_ns,
+				 .discard = o->discard,
+			 },
+			 err))
+		return -1;
+	plan_announce(&setup->plan, &o->resources);
+	return 0;
+}
+
+static int check_output(const struct session *s, struct error *err)
+{
+	if (s->abandoned)
+		return fail(err,
+			    "gave up waiting for '%s' to take the rest of the recording. What it "
+			    "took is readable.",
+			    s->destination.path);
+	if (output_error(s->output))
+		return destination_explain(&s->destination, output_error(s->output), err);
+	return 0;
+}
+
+/* A full journal skips a status; the next one says the same and more. */
+static void put_status(struct session *s, uint64_t watermark)
+{
+	s->status.now = record_clock_pair(&s->setup.clock);
+	s->status.watermark = watermark;
+	/* The metadata goes first, again after a second, and then once a minute. */
+	if (s->journal.status_sequence < 2 || s->journal.status_sequence % STATUSES_PER_META == 0)
+		journal_put_meta(&s->journal, &s->setup.meta);
+	journal_put_status(&s->journal, &s->status);
+}
+
+static int begin(struct session *s, struct error *err)
+{
+	const struct event_list *events = &s->setup.meta.events;
+
+	setup_stamp(&s->setup, s->options, s->child.pid);
+	put_status(s, 0);
+	/* A file that cannot take even this must not displace an earlier recording. */
+	while (s->destination.seekable && !sink_is_idle(s->journal.sink) && wait_for_output(s))
+		;
+	if (check_output(s, err) || capture_start(&s->capture, err))
+		return -1;
+	while (!capture_reached(&s->capture, READER_RUNNING))
+		wait_for_news(s, TICK_MS);
+	if (!s->setup.target.starts_on_exec)
+		snapshot_take(&s->setup.target, events->items[events->len - 1].attr.mmap_data,
+			      add_to_snapshot, s);
+	while (journal_flush_snapshot(&s->journal) && wait_for_output(s))
+		;
+	if (s->child.pid && child_release(&s->child, err)) {
+		s->exit_status = s->child.exit_status;
+		return -1;
+	}
+	return destination_publish(&s->destination, err);
+}
+
+static bool is_over(const struct session *s)
+{
+	if (output_error(s->output) || s->abandoned)
+		return true;
+	if (s->child.pid)
+		return s->child.ended || grace_is_over(s, 1);
+	return s->signal || capture_reached(&s->capture, READER_TARGET_GONE);
+}
+
+static void show_progress(const struct session *s, const struct capture_progress *now,
+			  const struct capture_progress *before, uint64_t interval_ns)
+{
+	uint64_t rate = (double)(now->samples - before->samples) * NS_PER_S / (double)interval_ns;
+
+	progress("%s samples/s, %s written, %s lost (%s)", format_count(rate).text,
+		 format_file_size(output_bytes(s->output)).text, format_count(now->lost).text,
+		 format_percent(now->lost, now->samples + now->lost).text);
+}
+
+static void record(struct session *s)
+{
+	uint64_t last_tick = clock_ns(CLOCK_MONOTONIC);
+	struct capture_progress before = { 0 };
+
+	for (unsigned int ticks = 0; !is_over(s);) {
+		struct capture_progress now;
+		uint64_t interval;
+
+		wait_for_news(s, TICK_MS);
+		sink_advance(s->journal.sink);
+		interval = clock_ns(CLOCK_MONOTONIC) - last_tick;
+		if (interval < TICK_MS * NS_PER_MS)
+			continue;
+		now = capture_progress(&s->capture);
+		show_progress(s, &now, &before, interval);
+		if (++ticks % TICKS_PER_STATUS == 0)
+			put_status(s, now.watermark);
+		before = now;
+		last_tick += interval;
+	}
+}
+
+/* A command that sits out the signal is asked to terminate, and after that left alone. */
+static void dismiss_command(struct session *s)
+{
+	if (!s->signal || !s->child.pid || s->child.ended)
+		return;
+	child_signal(&s->child, SIGTERM);
+	while (!s->child.ended && !grace_is_over(s, 2))
+		wait_for_news(s, TICK_MS);
+	if (!s->child.ended)
+		warning("%s (pid %d) ignored the signal and is still running.", s->child.name,
+			s->child.pid);
+}
+
+static void describe_ending(struct session *s)
+{
+	struct status *status = &s->status;
+	struct cpumask late;
+
+	status->now = record_clock_pair(&s->setup.clock);
+	status->now.monotonic_raw_ns -= status->now.time - s->totals.stopped_at;
+	status->now.realtime_ns -= status->now.time - s->totals.stopped_at;
+	status->watermark = status->now.time = s->totals.stopped_at;
+	status->finished = true;
+	status->command_ended = s->child.ended;
+	status->exit_status = s->child.exit_status;
+	status->rusage_minor = s->child.minor_faults;
+	status->rusage_major = s->child.major_faults;
+	status->max_sample_rate = machine_max_sample_rate();
+	cpumask_read(&late, "/sys/devices/system/cpu/online");
+	cpumask_subtract(&late, &s->setup.topology.online);
+	if (cpumask_count(&late))
+		status->unwatched_cpus = cpumask_format(&late);
+	for (size_t i = 0; i < s->capture.reader_count; i++) {
+		struct reader_status *seen = &s->capture.readers[i].status;
+
+		*array_push(&status->readers) = *seen;
+		seen->affinity = NULL;
+	}
+}
+
+static int finish(struct session *s, struct error *err)
+{
+	capture_stop(&s->capture);
+	while (!capture_reached(&s->capture, READER_DONE) && !s->abandoned) {
+		uint64_t before = clock_ns(CLOCK_MONOTONIC);
+
+		s->abandoned = wait_for_news(s, TICK_MS);
+		if (clock_ns(CLOCK_MONOTONIC) - before >= TICK_MS * NS_PER_MS)
+			progress("waiting for the output to take the rest");
+	}
+	progress_clear();
+	dismiss_command(s);
+	if (check_output(s, err))
+		return -1;
+	s->totals = capture_totals(&s->capture);
+	describe_ending(s);
+	while (journal_put_meta(&s->journal, &s->setup.meta) && wait_for_output(s))
+		;
+	while (journal_put_status(&s->journal, &s->status) && wait_for_output(s))
+		;
+	while (!sink_is_idle(s->journal.sink) && wait_for_output(s))
+		;
+	return check_output(s, err);
+}
+
+static bool writes_to_stdout(const struct record_options *o)
+{
+	return !strcmp(o->output, "-") || !strcmp(o->output, "/dev/stdout");
+}
+
+int session_run(struct session *s, const struct record_options *options, struct error *err)
+{
+	*s = (struct session){
+		.options = options, .destination.fd = -1, .signal_fd = -1, .exit_status = 1
+	};
+	if (options->target.command &&
+	    child_fork(&s->child, options->target.command, writes_to_stdout(options), err))
+		return -1;
+	if (open_everything(s, err) || begin(s, err))
+		return -1;
+	record(s);
+	if (finish(s, err))
+		return -1;
+	s->exit_status = s->child.ended ? s->child.exit_status : s->child.pid ? 128 + s->signal : 0;
+	return 0;
+}
+
+void session_close(struct session *s)
+{
+	child_close(&s->child);
+	if (s->abandoned) {
+		/* The threads are stuck in the output, so only leaving ends them. */
+		_exit(s->exit_status);
+	}
+	if (s->capture.readers)
+		capture_stop(&s->capture);
+	while (s->child.pid && !s->child.ended && !s->signal)
+		wait_for_news(s, -1);
+	capture_close(&s->capture);
+	journal_close(&s->journal);
+	output_close(s->output);
+	if (destination_close(&s->destination) && !s->exit_status) {
+		warning("closing '%s' failed, so its end may be missing.", s->options->output);
+		s->exit_status = 1;
+	}
+	if (s->signal_fd >= 0)
+		close(s->signal_fd);
+	schema_free(status_schema, &s->status);
+	free(s->totals.events);
+	setup_free(&s->setup);
+}

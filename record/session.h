@@ -1,0 +1,36 @@
+/* One recording, from the fork of the command to the last chunk, as run by the main thread. */
+#pragma once
+
+#include "record/capture.h"
+#include "record/journal.h"
+#include "record/setup.h"
+#include "record/target/child.h"
+
+struct session {
+	const struct record_options *options;
+	struct child child;
+	struct setup setup;
+	struct destination destination;
+	struct output *output;
+	struct journal journal;
+	struct capture capture;
+
+	int signal_fd;
+	int signal;	       /* the first that asked us to stop, or 0 */
+	uint64_t signalled_at; /* CLOCK_MONOTONIC */
+	bool abandoned; /* asked again while the output was stuck; threads are still running */
+
+	/* The outcome. */
+	int exit_status;
+	struct status status;
+	struct capture_totals totals;
+};
+
+/*
+ * Records until the command or the target ends, or a signal asks. Takes over the process's signals
+ * and limits. Sets s->exit_status either way. Close the session even after a failure.
+ */
+int session_run(struct session *s, const struct record_options *options, struct error *err);
+
+/* After a failure, waits for a command that is still running: it is never killed for our sake. */
+void session_close(struct session *s);

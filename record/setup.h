@@ -1,0 +1,41 @@
+/* Everything about a recording that is decided before any file or ring is opened. */
+#pragma once
+
+#include "events/configure.h"
+#include "record/clock.h"
+#include "record/plan/plan.h"
+#include "record/target/target.h"
+
+struct record_options {
+	const char *output;
+	ARRAY(const char *) events; /* the arguments of -e */
+	struct sampling sampling;
+	struct target_options target;
+	struct resource_options resources;
+	uint64_t delay_ns;
+	int zstd_level; /* 0 for lz4 */
+	bool discard;
+	char *const *argv; /* umrec's own */
+};
+
+/* The defaults of `umrec record`. */
+void record_options_init(struct record_options *options);
+void record_options_free(struct record_options *options);
+
+struct setup {
+	struct machine machine;
+	struct topology topology;
+	struct target target;
+	struct plan plan;
+	struct record_clock clock;
+	struct meta meta; /* owns the events */
+	struct sample_layout *layouts;
+};
+
+/* Raises this process's limits, so fork the command first. Free @s even after a failure. */
+int setup_make(struct setup *s, const struct record_options *options, int command_pid,
+	       struct error *err);
+void setup_free(struct setup *s);
+
+/* Completes the metadata, once the plan is final. The recording's time starts now. */
+void setup_stamp(struct setup *s, const struct record_options *options, int command_pid);

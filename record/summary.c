@@ -1,0 +1,173 @@
+#include "record/summary.h"
+
+#include "base/units.h"
+
+/* Faults before the exec are in rusage and never in the recording; there are this many at most. */
+#define RUSAGE_NOISE 500
+
+static struct ledger_entry sum_of(const struct session *s, enum event_role role)
+{
+	const struct event_list *events = &s->setup.meta.events;
+	struct ledger_entry sum = { 0 };
+
+	for (size_t i = 0; i < events->len; i++) {
+		if (events->items[i].role == role)
+			ledger_entry_add(&sum, &s->totals.events[i]);
+	}
+	return sum;
+}
+
+static uint64_t samples_lost(const struct session *s)
+{
+	return s->totals.lost_in_gaps + sum_of(s, ROLE_SAMPLES).dropped;
+}
+
+bool summary_has_loss(const struct session *s)
+{
+	return samples_lost(s) || s->totals.sideband_lost;
+}
+
+static bool counts_only_faults(const struct event_list *events)
+{
+	return event_is_software(&events->items[0], PERF_COUNT_SW_PAGE_FAULTS) &&
+	       event_is_exact(&events->items[0]) && events->items[1].role != ROLE_SAMPLES;
+}
+
+static uint64_t unaccounted(const struct session *s)
+{
+	const struct event_list *events = &s->setup.meta.events;
+	uint64_t sum = 0;
+	int64_t rest;
+
+	for (size_t i = 0; i < events->len && !s->options->discard; i++) {
+		if (events->items[i].role == ROLE_SAMPLES &&
+		    ledger_unaccounted(&events->items[i], &s->totals.events[i], &rest))
+			sum += llabs(rest);
+	}
+	return sum;
+}
+
+static void print_headline(const struct session *s)
+{
+	const struct meta *meta = &s->setup.meta;
+	uint64_t kept = sum_of(s, ROLE_SAMPLES).samples, processes = s->totals.processes + 1;
+	char *scope = s->setup.target.starts_on_exec
+			      ? xasprintf("%s process%s", format_count(processes).text,
+					  processes == 1 ? "" : "es")
+			      : xstrdup(meta->target);
+	char *rest = xasprintf(", %s unaccounted", format_count(unaccounted(s)).text);
+
+	notice("%s %s%s%s in %s, %s%s%s. Wrote %s (%s).", format_count(kept).text,
+	       meta->events.items[0].attr.exclude_kernel ? "user-mode " : "",
+	       counts_only_faults(&meta->events) ? "page fault" : "sample", plural(kept),
+	       format_duration(s->status.now.time - meta->start.time).text, scope,
+	       summary_has_loss(s) ? "" : ", none lost", unaccounted(s) ? rest : "",
+	       strcmp(s->destination.path, "-") ? s->destination.path : "standard output",
+	       format_file_size(output_bytes(s->output)).text);
+	free(rest);
+	free(scope);
+}
+
+static char *loss_advice(const struct session *s)
+{
+	const struct plan *plan = &s->setup.plan;
+	bool stacks = s->options->sampling.call_graph.mode == CALL_GRAPH_DWARF;
+	bool limited = plan->ring_bytes < plan->wanted_ring_bytes;
+	const char *priority = s->setup.machine.realtime ? ", real-time readers (-r 1)"
+							 : ", real-time readers (sudo)";
+
+	if (!s->totals.sample_gaps)
+		return xstrdup("the PMU's driver dropped them. Try a longer period.");
+	if (s->totals.stalled_ns)
+		return xasprintf(
+			"the output was too slow, and the %s of buffers filled. Write to a "
+			"faster place, compress more (-z), or raise --buffer-budget.",
+			format_memory(plan->buffer_budget).text);
+	return xasprintf("the rings (%s%s) filled before they were read. Try %s%s%s%s.",
+			 format_memory(plan->ring_bytes).text, limited ? ", your lock limit" : "",
+			 limited ? "a higher ulimit -l" : "larger rings (-m)",
+			 plan->priority ? "" : priority,
+			 plan->readers.len < plan->sampled_cpus ? ", more --threads" : "",
+			 stacks ? ", or smaller stack dumps (--call-graph dwarf,2048)" : "");
+}
+
+static void warn_of_loss(const struct session *s)
+{
+	uint64_t lost = samples_lost(s), gaps = s->totals.sample_gaps;
+	uint64_t kept = sum_of(s, ROLE_SAMPLES).samples + sum_of(s, ROLE_COMPLETION).samples;
+
+	if (lost) {
+		char *advice = loss_advice(s);
+
+		warning("lost %s sample%s (%s) in %s gap%s: %s When and where: umrec stats",
+			format_count(lost).text, plural(lost),
+			format_percent(lost, kept + lost).text, format_count(gaps).text,
+			plural(gaps), advice);
+		free(advice);
+	}
+	if (s->totals.sideband_lost)
+		warning("lost %s side-band records, so some names and mappings are missing: the "
+			"readers "
+			"or the output fell far behind. When and where: umrec script",
+			format_count(s->totals.sideband_lost).text);
+}
+
+static void warn_of_events(const struct session *s)
+{
+	const struct event_list *events = &s->setup.meta.events;
+	struct ledger_entry all = sum_of(s, ROLE_SAMPLES);
+
+	for (size_t i = 0; i < events->len; i++) {
+		if (s->totals.events[i].evicted)
+			warning("%s is pinned and lost its counter, so it stopped. Record fewer "
+				"events.",
+				events->items[i].name);
+	}
+	if (all.throttle_records)
+		warning("the kernel throttled sampling %s time%s, for %s in all. Lower the rate, "
+			"or raise "
+			"kernel.perf_event_max_sample_rate.",
+			format_count(all.throttle_records).text, plural(all.throttle_records),
+			format_duration(all.throttled_ns).text);
+	if (s->status.unwatched_cpus)
+		warning("CPU %s came online after the start and was not recorded. Record again.",
+			s->status.unwatched_cpus);
+}
+
+static void warn_of_unseen_faults(const struct session *s)
+{
+	const struct event *e = &s->setup.meta.events.items[0];
+	uint64_t charged = s->child.minor_faults + s->child.major_faults;
+	uint64_t counted = s->totals.events[0].counted;
+
+	if (!s->setup.target.starts_on_exec || !event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) ||
+	    e->modes_given || s->options->delay_ns || s->options->target.no_inherit ||
+	    counted == UNKNOWN)
+		return;
+	if (!counted && s->child.ended)
+		warning("no fault was recorded. The kernel hides a setuid or unreadable program "
+			"from its "
+			"recorder; use sudo.");
+	else if (charged > counted + RUSAGE_NOISE && charged - counted > charged / 5)
+		warning("the kernel charged %s %s faults; %s (%s) are not in this recording. %s",
+			s->child.name, format_count(charged).text,
+			format_count(charged - counted).text,
+			format_percent(charged - counted, charged).text,
+			e->attr.exclude_kernel ? "Faults inside system calls are hidden from this "
+						 "user, and MAP_POPULATE "
+						 "raises no event. To see the first kind, record "
+						 "with sudo or CAP_PERFMON."
+					       : "Pages that the kernel maps ahead of use "
+						 "(MAP_POPULATE, mlock, direct "
+						 "I/O) raise no event.");
+}
+
+void summary_print(const struct session *s)
+{
+	print_headline(s);
+	warn_of_loss(s);
+	warn_of_events(s);
+	warn_of_unseen_faults(s);
+	notice("recorder used %s of CPU. Next: umrec stats",
+	       format_duration(s->status.recorder_cpu_ns).text);
+}

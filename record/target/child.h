@@ -1,0 +1,34 @@
+/* The recorded command. It is forked early and held, so it inherits nothing that umrec changes. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/message.h"
+
+struct child {
+	int pid; /* 0 without a command */
+	const char *name;
+	int release_fd, failure_fd;
+	bool ended;
+	int exit_status; /* as a shell would give it */
+	uint64_t minor_faults, major_faults;
+};
+
+/*
+ * Forks a process that waits to run @argv. With @quiet_stdout its standard output goes to standard
+ * error, because the recording needs the real one. Call before starting any thread.
+ */
+int child_fork(struct child *child, char *const *argv, bool quiet_stdout, struct error *err);
+
+/* Lets it exec, and waits until it has. On failure the child has ended with status 126 or 127. */
+int child_release(struct child *child, struct error *err);
+
+/* Whether it has ended. With @block, waits for that. */
+bool child_reap(struct child *child, bool block);
+
+void child_signal(const struct child *child, int signal);
+
+/* Ends a child that was never released. One that runs is left to run. */
+void child_close(struct child *child);

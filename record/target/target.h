@@ -1,0 +1,52 @@
+/* What is recorded: whole CPUs, control groups, processes, threads or a command. */
+#pragma once
+
+#include "base/message.h"
+#include "events/event.h"
+
+struct id_list {
+	int *items;
+	size_t len, cap;
+};
+
+/* Adds the ids of a list such as "12, 34". @flag is for the error message. */
+int id_list_parse(struct id_list *ids, const char *text, const char *flag, struct error *err);
+
+/* As given on the command line. */
+struct target_options {
+	bool all_cpus;
+	const char *cpus;
+	const char *cgroups; /* one for all events, or a list with one for each */
+	struct id_list pids, tids;
+	bool no_inherit;
+	char *const *command; /* or NULL */
+};
+
+/* One task that events are opened on; tid -1 stands for the whole CPU. */
+struct task {
+	int pid, tid;
+	bool inherit;
+};
+
+struct target {
+	const struct target_options *options;
+	bool cpu_wide;
+	bool starts_on_exec; /* the target is the held command */
+	struct cpumask sampled;
+	ARRAY(struct task) tasks;
+	ARRAY(int) cgroup_fds; /* -1 for an event without one */
+};
+
+/* @command_pid is the held command's, or 0. @events gives the number of cgroups allowed. */
+int target_open(struct target *t, const struct target_options *options, int command_pid,
+		const struct cpumask *online, const struct event_list *events, struct error *err);
+void target_close(struct target *t);
+
+/* Lists the threads of -p again. Returns how many were not listed before. */
+size_t target_rescan(struct target *t);
+
+/* The control group that event @index is confined to, or -1. */
+int target_cgroup_fd(const struct target *t, size_t index);
+
+/* In words, for the recording's metadata. The caller frees it. */
+char *target_describe(const struct target *t);

@@ -1,0 +1,61 @@
+/* Which samples the user wants to see. Within one filter any value matches; all filters must. */
+#pragma once
+
+#include "base/cpumask.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "report/model/model.h"
+
+enum filter_key {
+	FILTER_PID,
+	FILTER_TID,
+	FILTER_COMM,
+	FILTER_CPU,
+	FILTER_EVENT,
+	FILTER_ADDR,
+	FILTER_TIME,
+};
+
+struct range {
+	uint64_t first, last;
+};
+
+/* All zeros lets everything through. */
+struct filter {
+	struct map pids, tids;
+	struct names comms, events;
+	struct cpumask *cpus;
+	ARRAY(struct range) addresses;
+	bool has_time;
+	struct range seconds; /* in ns since the start */
+
+	/* For the recording that the filter is bound to. */
+	struct range times;
+	bool event_wanted[MAX_EVENTS];
+};
+
+int filter_add(struct filter *f, enum filter_key key, const char *text, struct error *err);
+void filter_free(struct filter *f);
+
+/* Call before matching. Fails if --event names an event that @r does not have. */
+int filter_bind(struct filter *f, const struct recording *r, struct error *err);
+
+bool filter_takes_thread(const struct filter *f, const struct identity *who);
+bool filter_takes_sample(const struct filter *f, uint32_t event, const struct sample *sample);
+
+static inline bool filter_takes_cpu(const struct filter *f, uint32_t cpu)
+{
+	return !f->cpus || cpumask_has(f->cpus, (int)cpu);
+}
+
+/* Whether the span from @start to @end, on the recording's clock, reaches into --time. */
+static inline bool filter_takes_time(const struct filter *f, uint64_t start, uint64_t end)
+{
+	return end >= f->times.first && start <= f->times.last;
+}
+
+/* Whether the filter asks about something that only samples have. */
+static inline bool filter_wants_only_samples(const struct filter *f)
+{
+	return f->events.len || f->addresses.len;
+}

@@ -1,0 +1,158 @@
+#include "report/input/merge.h"
+
+/*
+ * A heap holds one entry for each open chunk. Its key is the earliest time that the chunk can
+ * still give. From a chunk that is in order, records are handed out as they are decoded. From
+ * any other, each is copied back into the heap under its own time.
+ */
+struct entry {
+	uint64_t key;
+	uint64_t serial; /* of a copy; chunks come after copies, and among them the earlier first */
+	struct merged item;
+	struct decoder *decoder; /* NULL for a copy, which owns its record */
+	uint64_t disorder_ns;
+};
+
+struct merge {
+	struct recording *r;
+	unsigned int kinds;
+	uint64_t from, to;
+	size_t next_chunk;
+	uint64_t copies;
+	ARRAY(struct entry) heap;
+	bool top_was_given;
+	ARRAY(struct decoder *) spare;
+	struct buffer scratch;
+};
+
+static bool before(const struct entry *a, const struct entry *b)
+{
+	return a->key != b->key ? a->key < b->key : a->serial < b->serial;
+}
+
+static void push(struct merge *m, struct entry entry)
+{
+	size_t at = m->heap.len;
+
+	array_push(&m->heap);
+	for (; at && before(&entry, &m->heap.items[(at - 1) / 2]); at = (at - 1) / 2)
+		m->heap.items[at] = m->heap.items[(at - 1) / 2];
+	m->heap.items[at] = entry;
+}
+
+static void sift_top(struct merge *m)
+{
+	struct entry *heap = m->heap.items;
+
+	for (size_t at = 0, child; (child = 2 * at + 1) < m->heap.len; at = child) {
+		struct entry moved;
+
+		child += child + 1 < m->heap.len && before(&heap[child + 1], &heap[child]);
+		if (!before(&heap[child], &heap[at]))
+			break;
+		moved = heap[at];
+		heap[at] = heap[child];
+		heap[child] = moved;
+	}
+}
+
+static void release(struct merge *m, const struct entry *entry)
+{
+	if (entry->decoder)
+		*array_push(&m->spare) = entry->decoder;
+	else
+		free((void *)entry->item.decoded.record);
+}
+
+static bool advance(struct merge *m, struct entry *entry)
+{
+	if (!entry->decoder || !recording_next(m->r, entry->decoder, &entry->item.decoded)) {
+		release(m, entry);
+		return false;
+	}
+	entry->key = entry->item.decoded.time - MIN(entry->item.decoded.time, entry->disorder_ns);
+	return true;
+}
+
+static void advance_top(struct merge *m)
+{
+	if (!advance(m, &m->heap.items[0]))
+		m->heap.items[0] = m->heap.items[--m->heap.len];
+	sift_top(m);
+}
+
+static void open_chunk(struct merge *m, const struct chunk_ref *ref)
+{
+	struct entry entry = {
+		/* A name or mapping goes before a sample of the same instant. */
+		.serial = 1ULL << 63 | (uint64_t)(ref->kind == CHUNK_SAMPLES) << 62 | ref->offset,
+		.item.chunk = ref,
+		.decoder = m->spare.len ? m->spare.items[--m->spare.len]
+					: decoder_new(m->r->layouts, m->r->meta.events.len),
+	};
+	struct chunk_header header;
+
+	if (!recording_load(m->r, ref, entry.decoder, &m->scratch, &header)) {
+		release(m, &entry);
+		return;
+	}
+	entry.disorder_ns = header.disorder_ns;
+	if (advance(m, &entry))
+		push(m, entry);
+}
+
+static void open_due_chunks(struct merge *m)
+{
+	for (; m->next_chunk < m->r->chunks.len; m->next_chunk++) {
+		const struct chunk_ref *ref = &m->r->chunks.items[m->next_chunk];
+
+		if (m->heap.len && ref->min_time > m->heap.items[0].key)
+			return;
+		if ((m->kinds & KIND_BIT(ref->kind)) && ref->max_time >= m->from &&
+		    ref->min_time <= m->to)
+			open_chunk(m, ref);
+	}
+}
+
+bool merge_next(struct merge *m, struct merged *out)
+{
+	if (m->top_was_given)
+		advance_top(m);
+	for (;;) {
+		struct entry copy = { 0 };
+
+		open_due_chunks(m);
+		m->top_was_given = m->heap.len > 0;
+		if (!m->heap.len)
+			return false;
+		*out = m->heap.items[0].item;
+		if (!m->heap.items[0].disorder_ns)
+			return true;
+		copy.key = out->decoded.time;
+		copy.serial = m->copies++;
+		copy.item = *out;
+		copy.item.decoded.record = xmemdup(out->decoded.record, out->decoded.record->size);
+		advance_top(m);
+		push(m, copy);
+	}
+}
+
+struct merge *merge_open(struct recording *r, unsigned int kinds, uint64_t from, uint64_t to)
+{
+	struct merge *m = xcalloc(1, sizeof(*m));
+
+	*m = (struct merge){ .r = r, .kinds = kinds, .from = from, .to = to };
+	return m;
+}
+
+void merge_close(struct merge *m)
+{
+	array_for_each (entry, &m->heap)
+		release(m, entry);
+	array_for_each (decoder, &m->spare)
+		decoder_free(*decoder);
+	array_free(&m->heap);
+	array_free(&m->spare);
+	buffer_free(&m->scratch);
+	free(m);
+}

@@ -1,0 +1,21 @@
+/* The records of many chunks in time order, holding only the chunks that overlap the present. */
+#pragma once
+
+#include "report/input/recording.h"
+
+#define KIND_BIT(kind) (1U << (kind))
+#define SIDEBAND_KINDS (KIND_BIT(CHUNK_SIDEBAND) | KIND_BIT(CHUNK_SNAPSHOT))
+
+struct merged {
+	struct decoded decoded;
+	const struct chunk_ref *chunk;
+};
+
+struct merge;
+
+/* Covers the chunks of @kinds that reach into [@from, @to], on the recording's clock. */
+struct merge *merge_open(struct recording *r, unsigned int kinds, uint64_t from, uint64_t to);
+void merge_close(struct merge *m);
+
+/* The record is valid until the next call. Records of one stream with equal times keep order. */
+bool merge_next(struct merge *m, struct merged *out);

@@ -1,0 +1,72 @@
+/* An open recording: what it says about itself, and where its records are. None is decoded yet. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "base/message.h"
+#include "format/codec/decoder.h"
+#include "format/meta.h"
+
+struct chunk_ref {
+	uint64_t offset;
+	uint64_t min_time, max_time;
+	uint32_t bytes;
+	uint32_t stream, sequence;
+	enum chunk_kind kind;
+};
+
+/* One event on one CPU. */
+struct account {
+	uint32_t cpu;
+	struct ledger_entry ledger; /* the latest that the file holds */
+	bool final;
+	uint64_t readable; /* samples in whole chunks */
+};
+
+struct recording {
+	char *name; /* for messages */
+	int fd;
+	struct meta meta;
+	struct sample_layout *layouts;
+	struct status status; /* the latest; zeros if there is none */
+	uint64_t end_time;
+	ARRAY(struct chunk_ref) chunks; /* those that hold records, by their earliest time */
+	ARRAY(struct account) accounts;
+	struct gap_list gaps; /* by kind, then CPU, then time */
+	uint64_t file_bytes, raw_bytes, sideband_records;
+
+	/* What could not be read. Decoding can find more. */
+	_Atomic uint64_t damaged_chunks;
+	uint64_t skipped_bytes, unknown_chunks, foreign_chunks;
+};
+
+/* Reads every header and checks every checksum. "-" is standard input. */
+int recording_open(struct recording **recording, const char *path, struct error *err);
+void recording_close(struct recording *r);
+
+/* Finished by its recorder, and all of it readable. */
+bool recording_is_complete(const struct recording *r);
+
+/* Warns of whatever makes it incomplete. Call it after decoding. */
+void recording_warn(const struct recording *r);
+
+/* Nanoseconds since the recording began. */
+static inline uint64_t recording_offset(const struct recording *r, uint64_t time)
+{
+	return time > r->meta.start.time ? time - r->meta.start.time : 0;
+}
+
+/* Whether samples were lost on @cpu at some time strictly between @from and @to. */
+bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, uint64_t to);
+
+/*
+ * Starts @decoder on a chunk, reading it through @scratch. Any thread may call this. Returns
+ * false, and counts the damage, if the chunk is unreadable.
+ */
+bool recording_load(struct recording *r, const struct chunk_ref *ref, struct decoder *decoder,
+		    struct buffer *scratch, struct chunk_header *header);
+
+/* decoder_next() that counts damage. Returns false at the chunk's end. */
+bool recording_next(struct recording *r, struct decoder *decoder, struct decoded *out);

@@ -1,0 +1,87 @@
+#include "report/input/scan.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+
+#define READ_BYTES (256 * KIB)
+
+/* A file with no chunk this far in is something else, and may be endless. */
+#define MAX_LEADING_BYTES (64 * MIB)
+
+/* Makes @len bytes at the offset available. Returns how many there are, which may be more. */
+static ssize_t fill(struct scan *s, size_t len, const uint8_t **data)
+{
+	if (s->offset + len > s->window_at + s->window.len) {
+		size_t want = MAX(len, READ_BYTES);
+		ssize_t got;
+
+		s->window.len = 0;
+		got = file_read_at(s->fd, buffer_reserve(&s->window, want), want, s->offset);
+		if (got < 0)
+			return got;
+		s->window_at = s->offset;
+		s->window.len = got;
+	}
+	*data = s->window.data + (s->offset - s->window_at);
+	return s->window_at + s->window.len - s->offset;
+}
+
+static void skip(struct scan *s, size_t len)
+{
+	s->damaged_chunks += !s->in_damage;
+	s->in_damage = true;
+	s->skipped_bytes += len;
+	s->offset += len;
+}
+
+static void skip_to_magic(struct scan *s, const uint8_t *data, size_t len)
+{
+	const uint8_t *next = memmem(data + 1, len - 1, CHUNK_MAGIC, CHUNK_MAGIC_BYTES);
+
+	/* A magic may straddle the end of the window. */
+	skip(s, next ? (size_t)(next - data) : MAX(len, CHUNK_MAGIC_BYTES) - CHUNK_MAGIC_BYTES + 1);
+}
+
+int scan_next(struct scan *s, struct found_chunk *chunk)
+{
+	struct chunk_header *header = &chunk->header;
+
+	while (s->chunks || s->offset < MAX_LEADING_BYTES) {
+		const uint8_t *data = NULL;
+		ssize_t len = fill(s, CHUNK_MAX_HEADER_BYTES, &data);
+		size_t whole;
+		int rc;
+
+		if (len <= 0)
+			return len;
+		rc = chunk_header_read(data, len, header);
+		if (rc) {
+			s->later_version |= rc == -EPROTO;
+			skip_to_magic(s, data, len);
+			continue;
+		}
+		whole = (size_t)header->header_bytes + header->payload_bytes;
+		len = fill(s, whole, &data);
+		if (len <= 0)
+			return len;
+		s->in_damage = false;
+		if ((size_t)len < whole ||
+		    !chunk_payload_intact(header, data + header->header_bytes)) {
+			/* Bytes may be missing rather than wrong, so its length is not trusted. */
+			skip_to_magic(s, data, len);
+			continue;
+		}
+		chunk->offset = s->offset;
+		chunk->bytes = data;
+		s->offset += whole;
+		s->chunks++;
+		return 1;
+	}
+	return 0;
+}
+
+void scan_fini(struct scan *s)
+{
+	buffer_free(&s->window);
+}

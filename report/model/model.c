@@ -1,0 +1,234 @@
+#include "report/model/model.h"
+
+#include "base/intern.h"
+#include "report/input/merge.h"
+
+/* The values that one id has had. */
+struct version {
+	uint64_t from;
+	void *value;
+};
+
+struct versions {
+	struct version *items;
+	size_t len, cap;
+};
+
+struct model {
+	struct map names;    /* by tid, to versions of a string */
+	struct map programs; /* by pid, to versions of a struct program */
+	struct intern_pool pool;
+};
+
+static struct versions *versions_of(const struct map *map, uint32_t id)
+{
+	return (struct versions *)map_get(map, id);
+}
+
+static struct version *latest(const struct map *map, uint32_t id)
+{
+	struct versions *v = versions_of(map, id);
+
+	return v ? &v->items[v->len - 1] : NULL;
+}
+
+static void add_version(struct map *map, uint32_t id, uint64_t from, const void *value)
+{
+	struct versions *v = versions_of(map, id);
+
+	if (!v) {
+		v = xcalloc(1, sizeof(*v));
+		map_put(map, id, (uintptr_t)v);
+	}
+	*array_push(v) = (struct version){ from, (void *)value };
+}
+
+/* Narrows @who to the time for which the answer holds. */
+static void *value_at(const struct map *map, uint32_t id, uint64_t time, struct identity *who)
+{
+	const struct versions *v = versions_of(map, id);
+	size_t low = 0, high = v ? v->len : 0;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (v->items[middle].from <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (v && low < v->len)
+		who->until = MIN(who->until, v->items[low].from);
+	if (!low)
+		return NULL;
+	who->from = MAX(who->from, v->items[low - 1].from);
+	return v->items[low - 1].value;
+}
+
+void model_search(const struct model *m, uint32_t pid, uint32_t tid, uint64_t time,
+		  struct identity *who)
+{
+	*who = (struct identity){ .pid = pid, .tid = tid, .until = UINT64_MAX };
+	who->comm = value_at(&m->names, tid, time, who);
+	who->program = value_at(&m->programs, pid, time, who);
+}
+
+static struct program *start_program(struct model *m, uint32_t pid, uint64_t from, uint64_t born)
+{
+	struct program *p = xcalloc(1, sizeof(*p));
+
+	p->pid = pid;
+	p->born = born;
+	add_version(&m->programs, pid, from, p);
+	return p;
+}
+
+static struct program *current_program(struct model *m, uint32_t pid)
+{
+	struct version *v = latest(&m->programs, pid);
+
+	return v ? v->value : start_program(m, pid, 0, 0);
+}
+
+static void take_fork(struct model *m, const struct sideband *s, uint64_t time)
+{
+	const struct version *parent_name = latest(&m->names, s->parent_tid);
+	const char *name = parent_name ? parent_name->value : NULL;
+	const struct program *parent;
+	struct program *child;
+
+	add_version(&m->names, s->tid, time, name);
+	if (s->pid != s->tid || s->pid == s->parent_pid)
+		return;
+	parent = current_program(m, s->parent_pid);
+	child = start_program(m, s->pid, time, time);
+	child->name = name;
+	child->space.parent = &parent->space;
+	child->space.forked_at = time;
+}
+
+static void take_comm(struct model *m, const struct sideband *s, uint64_t time, bool from_proc)
+{
+	const char *name = intern_string(&m->pool, s->name);
+	struct version *known = latest(&m->names, s->tid);
+	struct program *p = current_program(m, s->pid);
+
+	if (!from_proc)
+		add_version(&m->names, s->tid, time, name);
+	else if (!known)
+		add_version(&m->names, s->tid, 0, name);
+	else if (!known->value)
+		known->value = (void *)name;
+	if (s->exec)
+		p = start_program(m, s->pid, time, p->born);
+	if (s->pid == s->tid && !p->name)
+		p->name = name;
+}
+
+/* A file that /proc shows was there from the start, unless it was seen being mapped since. */
+static bool was_mapped_meanwhile(const struct space *space, const struct mapping *m)
+{
+	if (!m->file->inode && !m->file->build_id.len)
+		return false;
+	/* Bounded, because a process can have tens of thousands of mappings. */
+	for (size_t i = 0; i < MIN(space->mappings.len, 1024); i++) {
+		const struct mapping *other = &space->mappings.items[i];
+
+		if (other->from && other->start < m->end && m->start < other->end)
+			return true;
+	}
+	return false;
+}
+
+static void take_mapping(struct model *m, const struct sideband *s, uint64_t time, bool from_proc)
+{
+	struct space *space = &current_program(m, s->pid)->space;
+	struct mapping mapping = {
+		.start = s->start,
+		.end = s->start + s->len,
+		.offset = s->offset,
+		.from = time,
+		.prot = s->prot,
+		.flags = s->flags,
+	};
+	struct mapped_file file;
+
+	if (mapping.end <= mapping.start)
+		return;
+	memset(&file, 0, sizeof(file)); /* its padding is compared too */
+	file.path = intern_string(&m->pool, s->name);
+	file.inode = s->inode;
+	file.build_id = s->build_id;
+	mapping.file = intern(&m->pool, &file, sizeof(file));
+	if (from_proc && !was_mapped_meanwhile(space, &mapping))
+		mapping.from = 0;
+	*array_push(&space->mappings) = mapping;
+}
+
+static void for_each_history(const struct map *map, void (*visit)(struct versions *))
+{
+	for (size_t i = 0; i < map->cap; i++) {
+		if (map->slots[i].value)
+			visit((struct versions *)map->slots[i].value);
+	}
+}
+
+static void index_programs(struct versions *programs)
+{
+	array_for_each (v, programs)
+		space_index(&((struct program *)v->value)->space);
+}
+
+struct model *model_build(struct recording *r)
+{
+	struct merge *merge = merge_open(r, SIDEBAND_KINDS, 0, UINT64_MAX);
+	struct model *m = xcalloc(1, sizeof(*m));
+	struct merged item;
+	struct sideband s;
+
+	/* The idle task is in no record and not in /proc. */
+	add_version(&m->names, 0, 0, intern_string(&m->pool, "swapper"));
+	current_program(m, 0)->name = intern_string(&m->pool, "swapper");
+	while (merge_next(merge, &item)) {
+		bool from_proc = item.chunk->kind == CHUNK_SNAPSHOT;
+
+		if (!sideband_parse(item.decoded.record, &s))
+			continue;
+		if (s.type == PERF_RECORD_FORK)
+			take_fork(m, &s, item.decoded.time);
+		else if (s.type == PERF_RECORD_COMM)
+			take_comm(m, &s, item.decoded.time, from_proc);
+		else if (s.type == PERF_RECORD_MMAP2)
+			take_mapping(m, &s, item.decoded.time, from_proc);
+	}
+	merge_close(merge);
+	for_each_history(&m->programs, index_programs);
+	return m;
+}
+
+static void free_versions(struct versions *versions)
+{
+	array_free(versions);
+	free(versions);
+}
+
+static void free_programs(struct versions *programs)
+{
+	array_for_each (v, programs) {
+		space_fini(&((struct program *)v->value)->space);
+		free(v->value);
+	}
+	free_versions(programs);
+}
+
+void model_free(struct model *m)
+{
+	if (!m)
+		return;
+	for_each_history(&m->names, free_versions);
+	for_each_history(&m->programs, free_programs);
+	map_free(&m->names);
+	map_free(&m->programs);
+	intern_free(&m->pool);
+	free(m);
+}

@@ -1,0 +1,251 @@
+#include "report/views/script.h"
+
+#include <sys/mman.h>
+
+#include "base/units.h"
+#include "events/regs.h"
+#include "report/timeline.h"
+#include "report/views/fields.h"
+
+struct script {
+	struct fields out;
+	const struct recording *r;
+	const struct filter *filter;
+	const struct model *model;
+	struct identity who;
+	struct space_cache code;
+	ARRAY(struct frame) stack;
+	struct buffer text;
+};
+
+static struct frame frame_at(struct script *s, uint64_t ip, bool kernel, uint64_t time)
+{
+	const struct mapping *m =
+		kernel ? NULL : space_find(identity_space(&s->who), ip, time, &s->code);
+
+	return (struct frame){ .ip = ip,
+			       .dso = kernel ? "[kernel.kallsyms]"
+				      : m    ? m->file->path
+					     : NULL };
+}
+
+static void put_stack(struct script *s, const struct item *item)
+{
+	bool kernel = false;
+
+	s->stack.len = 0;
+	for (uint32_t i = 0; i < item->sample.chain_len; i++) {
+		uint64_t ip = item->sample.chain[i];
+
+		if (ip >= PERF_CONTEXT_MAX)
+			kernel = ip == PERF_CONTEXT_KERNEL;
+		else
+			*array_push(&s->stack) = frame_at(s, ip, kernel, item->time);
+	}
+	field_stack(&s->out, s->stack.items, s->stack.len);
+}
+
+static void put_registers(struct script *s, const struct sample_layout *layout,
+			  const struct sample *sample)
+{
+	const struct arch_regs *arch = arch_regs_find(s->r->meta.machine);
+	const record_word *value = sample->regs;
+
+	if (!arch || !value || !s->out.as_json)
+		return;
+	json_begin_object(&s->out.json, "regs");
+	for (int i = 0; i < arch->count; i++) {
+		if (!(layout->user_regs >> i & 1))
+			continue;
+		if (arch->names[i])
+			json_address(&s->out.json, arch->names[i], *value);
+		value++;
+	}
+	json_end_object(&s->out.json);
+}
+
+static void put_raw(struct script *s, const struct sample *sample)
+{
+	static const char digits[] = "0123456789abcdef";
+
+	s->text.len = 0;
+	for (uint32_t i = 0; i < sample->raw_len; i++)
+		buffer_append(&s->text,
+			      (char[]){ digits[sample->raw[i] >> 4], digits[sample->raw[i] & 15] },
+			      2);
+	field_string(&s->out, "raw", buffer_string(&s->text));
+}
+
+static void put_memory(struct script *s, const struct item *item, uint64_t type)
+{
+	const struct completion *end = &item->completion;
+	bool ended = end->known || item->type == ITEM_LONE_COMPLETION;
+	uint64_t page_bytes = ended ? end->page_bytes : item->sample.data_page_size;
+
+	if (type & PERF_SAMPLE_ADDR)
+		field_address(&s->out, "addr", item->sample.addr);
+	if (type & PERF_SAMPLE_PHYS_ADDR)
+		field_address(&s->out, "phys_addr",
+			      ended ? end->phys_addr : item->sample.phys_addr);
+	if (page_bytes || (type & PERF_SAMPLE_DATA_PAGE_SIZE))
+		field_count(&s->out, "page_size", page_bytes ? page_bytes : UNKNOWN);
+	if (end->known)
+		field_count(&s->out, "latency_ns", end->latency_ns);
+	if (ended)
+		field_flag(&s->out, "major", end->major);
+	if (type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT))
+		field_count(&s->out, "weight", item->sample.weight);
+	if (type & PERF_SAMPLE_DATA_SRC)
+		field_address(&s->out, "data_src", item->sample.data_src);
+}
+
+static bool begin(struct script *s, const struct item *item, const char *type, const char *label,
+		  uint32_t pid, uint32_t tid)
+{
+	model_identify(s->model, pid, tid, item->time, &s->who);
+	if (!filter_takes_thread(s->filter, &s->who))
+		return false;
+	fields_begin(&s->out, type, label, recording_offset(s->r, item->time), item->cpu, &s->who);
+	return true;
+}
+
+static void put_sample(struct script *s, const struct item *item)
+{
+	const struct sample_layout *layout = &s->r->layouts[item->event];
+	const struct sample *sample = &item->sample;
+	bool kernel =
+		(item->record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	struct frame frame;
+
+	if (!filter_takes_sample(s->filter, item->event, sample) ||
+	    !begin(s, item, item->type == ITEM_SAMPLE ? "sample" : "completion",
+		   s->r->meta.events.items[item->event].name, sample->pid, sample->tid))
+		return;
+	frame = frame_at(s, sample->ip, kernel, item->time);
+	field_frame(&s->out, &frame);
+	if (sample->period > !s->out.as_json)
+		field_count(&s->out, "period", sample->period);
+	put_memory(s, item, layout->type);
+	if (layout->type & PERF_SAMPLE_CODE_PAGE_SIZE)
+		field_count(&s->out, "code_page_size", sample->code_page_size);
+	if (s->r->meta.events.items[item->event].attr.type == PERF_TYPE_TRACEPOINT && sample->raw)
+		put_raw(s, sample);
+	put_registers(s, layout, sample);
+	if (layout->type & PERF_SAMPLE_STACK_USER)
+		field_count(&s->out, "stack_bytes", sample->stack_used);
+	if (layout->type & PERF_SAMPLE_CALLCHAIN)
+		put_stack(s, item);
+	fields_end(&s->out);
+}
+
+static void put_mapping(struct script *s, const struct sideband *m)
+{
+	char prot[] = { m->prot & PROT_READ ? 'r' : '-', m->prot & PROT_WRITE ? 'w' : '-',
+			m->prot & PROT_EXEC ? 'x' : '-', m->flags & MAP_SHARED ? 's' : 'p', '\0' };
+	struct build_id_text id = build_id_format(&m->build_id);
+
+	field_address(&s->out, "start", m->start);
+	field_address(&s->out, "end", m->start + m->len);
+	field_address(&s->out, "offset", m->offset);
+	field_string(&s->out, "prot", prot);
+	field_string(&s->out, "path", m->name);
+	field_string(&s->out, "build_id", m->build_id.len ? id.text : NULL);
+}
+
+static void put_sideband(struct script *s, const struct item *item)
+{
+	static const char *const types[] = {
+		[PERF_RECORD_MMAP2] = "mmap",
+		[PERF_RECORD_COMM] = "comm",
+		[PERF_RECORD_FORK] = "fork",
+		[PERF_RECORD_EXIT] = "exit",
+	};
+	const struct sideband *record = &item->sideband;
+
+	if (!begin(s, item, types[record->type], NULL, record->pid, record->tid))
+		return;
+	if (record->type == PERF_RECORD_MMAP2) {
+		put_mapping(s, record);
+	} else if (record->type == PERF_RECORD_COMM) {
+		field_flag(&s->out, "exec", record->exec);
+	} else {
+		field_count(&s->out, "ppid", record->parent_pid);
+		field_count(&s->out, "ptid", record->parent_tid);
+	}
+	if (item->from_proc)
+		field_flag(&s->out, "existing", true);
+	fields_end(&s->out);
+}
+
+/* No filter on threads or events hides a gap: nobody knows whose samples were in it. */
+static void put_gap(struct script *s, const struct gap *gap)
+{
+	uint64_t end = recording_offset(s->r, gap->end);
+
+	fields_begin(&s->out, gap->kind == GAP_OFFLINE ? "offline" : "lost", NULL, end, gap->cpu,
+		     NULL);
+	field_count(&s->out, "start", recording_offset(s->r, gap->start));
+	field_count(&s->out, "end", end);
+	if (gap->kind != GAP_OFFLINE) {
+		field_count(&s->out, "lost", gap->lost);
+		field_flag(&s->out, "sideband", gap->kind == GAP_SIDEBAND);
+	}
+	fields_end(&s->out);
+}
+
+static void put_other(struct script *s, const struct item *item)
+{
+	uint64_t task = record_trailer(item->record, s->r->layouts[item->event].trailer_tid);
+	const char *type = "other";
+
+	if (item->record->type == PERF_RECORD_THROTTLE)
+		type = "throttle";
+	else if (item->record->type == PERF_RECORD_UNTHROTTLE)
+		type = "unthrottle";
+	else if (item->record->type == PERF_RECORD_LOST_SAMPLES)
+		type = "dropped";
+	if (!begin(s, item, type, NULL, (uint32_t)task, task >> 32))
+		return;
+	field_string(&s->out, "event", s->r->meta.events.items[item->event].name);
+	if (item->record->type == PERF_RECORD_LOST_SAMPLES)
+		field_count(&s->out, "lost", record_field(item->record, LOST_SAMPLES_COUNT_AT));
+	else
+		field_count(&s->out, "record_type", item->record->type);
+	fields_end(&s->out);
+}
+
+static void put_item(struct script *s, const struct item *item)
+{
+	if (!filter_takes_cpu(s->filter, item->cpu) ||
+	    !filter_takes_time(s->filter, item->gap ? item->gap->start : item->time, item->time))
+		return;
+	if (item->gap)
+		put_gap(s, item->gap);
+	else if (item->type == ITEM_SAMPLE || item->type == ITEM_LONE_COMPLETION)
+		put_sample(s, item);
+	else if (filter_wants_only_samples(s->filter))
+		return;
+	else if (item->type == ITEM_SIDEBAND)
+		put_sideband(s, item);
+	else
+		put_other(s, item);
+}
+
+void script_print(FILE *out, struct recording *r, const struct filter *filter, bool as_json)
+{
+	struct model *model = model_build(r);
+	struct timeline *timeline = timeline_open(r, filter->times.first, filter->times.last);
+	struct script s = {
+		.out = { .json.out = out, .as_json = as_json },
+		.r = r,
+		.filter = filter,
+		.model = model,
+	};
+
+	for (const struct item *item; !ferror_unlocked(out) && (item = timeline_next(timeline));)
+		put_item(&s, item);
+	timeline_close(timeline);
+	model_free(model);
+	array_free(&s.stack);
+	buffer_free(&s.text);
+}

@@ -1,0 +1,163 @@
+#include "base/units.h"
+#include "report/views/stats.h"
+
+#define SCHEMA_VERSION 1
+
+static void put_entry(struct json *j, const struct event *e, const struct ledger_entry *entry)
+{
+	int64_t unaccounted;
+
+	json_string(j, "name", e->name);
+	json_count(j, "counted", entry->counted);
+	json_count(j, "samples", entry->samples);
+	json_count(j, "lost", entry_lost(entry));
+	if (ledger_unaccounted(e, entry, &unaccounted))
+		json_int(j, "unaccounted", unaccounted);
+	else
+		json_null(j, "unaccounted");
+	json_count(j, "throttled_ns", entry->throttled_ns);
+}
+
+static void put_events(struct json *j, const struct balance *b)
+{
+	json_begin_array(j, "events");
+	array_for_each (e, &b->events) {
+		const struct perf_event_attr *attr = &e->event->attr;
+
+		if (e->event->role == ROLE_SIDEBAND)
+			continue;
+		json_begin_object(j, NULL);
+		put_entry(j, e->event, &e->sum);
+		json_count(j, "throttle_records", e->sum.throttle_records);
+		json_count(j, "counted_at_checkpoint", e->checkpointed);
+		json_count(j, "sample_period", attr->freq ? UNKNOWN : attr->sample_period);
+		json_count(j, "sample_freq", attr->freq ? attr->sample_freq : UNKNOWN);
+		json_bool(j, "user_only", attr->exclude_kernel);
+		json_bool(j, "completion", e->event->role == ROLE_COMPLETION);
+		json_count(j, "enabled_ns", e->sum.enabled_ns);
+		json_count(j, "running_ns", e->sum.running_ns);
+		json_end_object(j);
+	}
+	json_end_array(j);
+}
+
+static void put_cpus(struct json *j, const struct balance *b)
+{
+	json_begin_array(j, "per_cpu");
+	array_for_each (cpu, &b->cpus) {
+		json_begin_object(j, NULL);
+		json_count(j, "cpu", cpu->cpu->cpu);
+		json_count(j, "node", cpu->cpu->node);
+		json_count(j, "reader", cpu->cpu->reader);
+		json_count(j, "samples", cpu->samples);
+		json_count(j, "lost", cpu->lost);
+		json_count(j, "paused_ns", cpu->paused_ns);
+		json_begin_array(j, "events");
+		for (size_t i = 0; i < b->events.len; i++) {
+			if (b->events.items[i].event->role == ROLE_SIDEBAND)
+				continue;
+			json_begin_object(j, NULL);
+			put_entry(j, b->events.items[i].event, &cpu->events[i]);
+			json_end_object(j);
+		}
+		json_end_array(j);
+		json_end_object(j);
+	}
+	json_end_array(j);
+}
+
+static void put_gaps(struct json *j, const char *key, const struct recording *r,
+		     const struct gap_list *gaps, enum gap_kind kind)
+{
+	json_begin_array(j, key);
+	array_for_each (gap, gaps) {
+		if (gap->kind != kind)
+			continue;
+		json_begin_object(j, NULL);
+		json_index(j, "cpu", (int32_t)gap->cpu);
+		json_count(j, "start", recording_offset(r, gap->start));
+		json_count(j, "end", recording_offset(r, gap->end));
+		if (kind != GAP_OFFLINE)
+			json_count(j, "lost", gap->lost);
+		json_end_object(j);
+	}
+	json_end_array(j);
+}
+
+static void put_readers(struct json *j, const struct status *status)
+{
+	json_begin_array(j, "readers");
+	array_for_each (reader, &status->readers) {
+		json_begin_object(j, NULL);
+		json_count(j, "reader", reader - status->readers.items);
+		json_string(j, "affinity", reader->affinity);
+		json_index(j, "node", (int64_t)reader->node - 1);
+		json_index(j, "buffer_node", (int64_t)reader->buffer_node - 1);
+		json_count(j, "priority", reader->priority);
+		json_count(j, "stalled_ns", reader->stalled_ns);
+		json_end_object(j);
+	}
+	json_end_array(j);
+}
+
+static uint64_t unknown_if_zero(uint64_t value)
+{
+	return value ? value : UNKNOWN;
+}
+
+static void put_context(struct json *j, const struct recording *r)
+{
+	json_string(j, "file", r->name);
+	json_string(j, "host", r->meta.hostname);
+	json_string(j, "kernel", r->meta.kernel);
+	json_string(j, "command", r->meta.command);
+	json_string(j, "target", r->meta.target);
+	json_count(j, "exit_status", r->status.command_ended ? r->status.exit_status : UNKNOWN);
+	json_string(j, "clock", r->meta.clock);
+	json_count(j, "start_time", r->meta.start.time);
+	json_count(j, "start_realtime_ns", unknown_if_zero(r->meta.start.realtime_ns));
+	json_count(j, "ring_bytes", unknown_if_zero(r->meta.ring_bytes));
+	json_count(j, "buffer_budget", unknown_if_zero(r->meta.buffer_budget));
+	json_count(j, "recorder_rss_bytes", unknown_if_zero(r->status.recorder_rss_bytes));
+	json_string(j, "unwatched_cpus", r->status.unwatched_cpus);
+}
+
+void stats_print_json(struct json *j, const struct balance *b)
+{
+	const struct recording *r = b->r;
+
+	json_count(j, "schema_version", SCHEMA_VERSION);
+	json_bool(j, "complete", recording_is_complete(r));
+	json_bool(j, "finished", r->status.finished);
+	json_count(j, "damaged_chunks", r->damaged_chunks);
+	json_count(j, "elapsed_ns", b->elapsed_ns);
+	json_count(j, "cpus", b->cpus.len);
+	json_count(j, "threads", unknown_if_zero(r->meta.readers));
+	json_string(j, "writer", r->status.uses_io_uring ? "io_uring" : "write");
+	json_count(j, "file_bytes", r->file_bytes);
+	json_count(j, "raw_bytes", r->raw_bytes);
+	json_count(j, "samples", b->samples);
+	json_count(j, "lost_samples", b->lost_samples);
+	json_count(j, "lost_records", b->lost_records);
+	json_double(j, "lost_percent", percent(b->lost_samples, b->samples + b->lost_samples));
+	json_count(j, "throttle_records", b->throttle_records);
+	json_count(j, "throttled_ns", b->throttled_ns);
+	json_count(j, "paused_ns", b->paused_ns);
+	json_double(j, "data_loss_percent", percent(b->paused_ns, b->elapsed_ns));
+	json_double(j, "mean_data_loss_percent", percent(b->mean_paused_ns, b->elapsed_ns));
+	json_count(j, "recorder_cpu_ns", unknown_if_zero(r->status.recorder_cpu_ns));
+	json_count(j, "rusage_faults", b->rusage_faults);
+	put_events(j, b);
+	put_cpus(j, b);
+	put_gaps(j, "gaps", r, &b->gaps, GAP_SAMPLES);
+	json_begin_array(j, "clients");
+	json_end_array(j);
+	json_begin_object(j, "sideband");
+	json_count(j, "records", r->sideband_records);
+	json_count(j, "lost", b->sideband_lost);
+	put_gaps(j, "gaps", r, &r->gaps, GAP_SIDEBAND);
+	json_end_object(j);
+	put_gaps(j, "offline", r, &r->gaps, GAP_OFFLINE);
+	put_readers(j, &r->status);
+	put_context(j, r);
+}

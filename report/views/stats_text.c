@@ -1,0 +1,295 @@
+#include <inttypes.h>
+
+#include "base/table.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/views/stats.h"
+
+#define WORST_SHOWN 5
+#define FEW_CPUS 8
+#define STRIP_CELLS 50
+
+static double seconds(const struct balance *b, uint64_t time)
+{
+	return (double)recording_offset(b->r, time) / NS_PER_S;
+}
+
+static void print_title(FILE *out, const struct balance *b)
+{
+	const struct recording *r = b->r;
+	struct table t = { .align = "lllll" };
+
+	table_cell(&t, "%s", r->name);
+	table_cell(&t, "%.60s", r->meta.command ? r->meta.command : "");
+	if (r->status.command_ended)
+		table_cell(&t, "exit %u", r->status.exit_status);
+	else
+		table_cells(&t, "");
+	table_cell(&t, "%s", format_duration(b->elapsed_ns).text);
+	table_cell(&t, "host %s, Linux %s, %zu CPU%s",
+		   r->meta.hostname ? r->meta.hostname : "unknown",
+		   r->meta.kernel ? r->meta.kernel : "unknown", b->cpus.len, plural(b->cpus.len));
+	table_print(&t, out);
+}
+
+static void print_file(FILE *out, const struct balance *b)
+{
+	const struct recording *r = b->r;
+	bool user_only = true;
+
+	if (recording_is_complete(r))
+		fputs("File      complete, no damage", out);
+	else
+		fprintf(out, "File      %s, %s damaged chunk%s",
+			r->status.finished ? "finished" : "UNFINISHED",
+			format_count(r->damaged_chunks).text, plural(r->damaged_chunks));
+	fprintf(out, ", %s (%s raw)\nScope     ", format_file_size(r->file_bytes).text,
+		format_file_size(r->raw_bytes).text);
+	array_for_each (e, &r->meta.events)
+		user_only &= e->attr.exclude_kernel;
+	text_print(out, r->meta.target ? r->meta.target : "not recorded");
+	fprintf(out, "; %s\n", user_only ? "user mode only" : "user and kernel mode");
+	fprintf(out, "Records   %s SAMPLE, %s LOST, %s THROTTLE\n\n", format_count(b->samples).text,
+		format_count(b->lost_records).text, format_count(b->throttle_records).text);
+}
+
+static void add_verdict(struct table *t, const struct event_balance *e)
+{
+	const struct perf_event_attr *attr = &e->event->attr;
+	int64_t unaccounted;
+
+	if (e->sum.evicted)
+		table_cells(t, "pinned, and lost its counter to another event");
+	else if (ledger_unaccounted(e->event, &e->sum, &unaccounted) && unaccounted)
+		table_cell(t, "%" PRId64 " UNACCOUNTED", unaccounted);
+	else if (ledger_unaccounted(e->event, &e->sum, &unaccounted))
+		table_cells(t, e->sum.period > e->sum.samples ? "counted = sum of periods"
+							      : "counted = kept + lost");
+	else if (e->sum.counted == UNKNOWN && e->checkpointed && e->checkpointed != UNKNOWN)
+		table_cell(t, "%s at the last checkpoint", format_count(e->checkpointed).text);
+	else if (attr->freq)
+		table_cell(t, "sampled at %s Hz", format_count(attr->sample_freq).text);
+	else if (attr->sample_period > 1)
+		table_cell(t, "sampled 1 in %s", format_count(attr->sample_period).text);
+	table_end_row(t);
+}
+
+static void add_kept_and_lost(struct table *t, uint64_t kept, uint64_t lost)
+{
+	table_cell(t, "%s", format_count(kept).text);
+	table_cell(t, "%s", format_count(lost).text);
+	table_cell(t, "%s", lost && lost != UNKNOWN ? format_percent(lost, kept + lost).text : "");
+}
+
+static void add_rusage(struct table *t, const struct balance *b)
+{
+	const struct event_balance *faults = balance_faults(b);
+
+	if (b->rusage_faults == UNKNOWN || !faults)
+		return;
+	table_cell(t, "rusage says");
+	table_cell(t, "%s", format_count(b->rusage_faults).text);
+	table_cells(t, "\t\t");
+	if (b->r->meta.cpu_wide)
+		table_cells(t, "for the command alone");
+	else if (b->rusage_faults > faults->sum.counted)
+		table_cell(t, "%s more: %sprefaulted or before exec",
+			   format_count(b->rusage_faults - faults->sum.counted).text,
+			   faults->event->attr.exclude_kernel ? "kernel mode, " : "");
+	table_end_row(t);
+}
+
+static void print_events(FILE *out, const struct balance *b)
+{
+	struct table t = { .align = "lrrrrl" };
+
+	table_cells(&t, "event\tcounted\tkept\tlost\t\t");
+	array_for_each (e, &b->events) {
+		if (e->event->role == ROLE_SIDEBAND)
+			continue;
+		table_cell(&t, "%s%s", e->event->role == ROLE_COMPLETION ? "  " : "",
+			   e->event->name);
+		table_cell(&t, "%s", format_count(e->sum.counted).text);
+		add_kept_and_lost(&t, e->sum.samples, entry_lost(&e->sum));
+		add_verdict(&t, e);
+	}
+	table_cells(&t, "side-band\t");
+	add_kept_and_lost(&t, b->r->sideband_records, b->sideband_lost);
+	table_cells(&t, b->sideband_lost ? "some names and mappings are missing" : "");
+	add_rusage(&t, b);
+	table_print(&t, out);
+}
+
+static int compare_cpus(const void *left, const void *right)
+{
+	const struct cpu_balance *a = left, *b = right;
+
+	if (a->lost != b->lost)
+		return COMPARE(b->lost, a->lost);
+	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+					: COMPARE(a->cpu->cpu, b->cpu->cpu);
+}
+
+static void print_cpus(FILE *out, const struct balance *b, bool all)
+{
+	size_t shown = all || b->cpus.len <= FEW_CPUS ? b->cpus.len : WORST_SHOWN;
+	struct table t = { .align = "rrrrrrr" };
+	struct cpu_balance *cpus;
+
+	if (!shown)
+		return;
+	cpus = xmemdup(b->cpus.items, b->cpus.len * sizeof(*cpus));
+	if (shown < b->cpus.len)
+		qsort(cpus, b->cpus.len, sizeof(*cpus), compare_cpus);
+	table_cells(&t, "cpu\tnode\treader\tkept\tlost\t\tpaused");
+	for (const struct cpu_balance *cpu = cpus; cpu < cpus + shown; cpu++) {
+		table_cell(&t, "%u", cpu->cpu->cpu);
+		table_cell(&t, "%u", cpu->cpu->node);
+		table_cell(&t, "%u", cpu->cpu->reader);
+		add_kept_and_lost(&t, cpu->samples, cpu->lost);
+		table_cell(&t, "%s", cpu->paused_ns ? format_duration(cpu->paused_ns).text : "0");
+	}
+	putc('\n', out);
+	table_print(&t, out);
+	if (shown < b->cpus.len)
+		fprintf(out, "%zu CPUs that %s: umrec stats --cpus\n", b->cpus.len - shown,
+			cpus[shown].lost ? "lost less" : "lost nothing");
+	free(cpus);
+}
+
+/* Each cell gives the tenths of its time that the worst CPU spent in gaps. */
+static void print_strip(FILE *out, const struct balance *b)
+{
+	double cell_s = (double)MAX(b->elapsed_ns, 1) / NS_PER_S / STRIP_CELLS;
+	double worst[STRIP_CELLS] = { 0 }, own[STRIP_CELLS] = { 0 };
+	uint32_t cpu = 0;
+
+	array_for_each (gap, &b->r->gaps) {
+		double start = seconds(b, gap->start) / cell_s, end = seconds(b, gap->end) / cell_s;
+
+		if (gap->cpu != cpu)
+			memset(own, 0, sizeof(own));
+		cpu = gap->cpu;
+		for (int i = MIN(start, STRIP_CELLS);
+		     gap->kind == GAP_SAMPLES && i < STRIP_CELLS && i <= end; i++) {
+			own[i] += MIN(end, i + 1) - MAX(start, i);
+			worst[i] = MAX(worst[i], own[i]);
+		}
+	}
+	fputs("          0 s |", out);
+	for (int i = 0; i < STRIP_CELLS; i++)
+		putc(worst[i] > 0 ? '0' + (int)MIN(MAX(worst[i] * 10, 1), 9) : '.', out);
+	fprintf(out, "| %s, tenths lost\n", format_duration(b->elapsed_ns).text);
+}
+
+static int compare_losses(const void *a, const void *b)
+{
+	return COMPARE(((const struct gap *)b)->lost, ((const struct gap *)a)->lost);
+}
+
+static void print_gaps(FILE *out, const struct balance *b, bool all)
+{
+	size_t count = b->gaps.len, shown = all ? count : MIN(count, WORST_SHOWN);
+	struct gap *gaps = xmemdup(b->gaps.items, count * sizeof(*gaps));
+	struct table t = { .align = "rrrr", .indent = 10 };
+
+	if (shown < count)
+		qsort(gaps, count, sizeof(*gaps), compare_losses);
+	table_cells(&t, "cpu\tfrom s\tto s\tlost");
+	for (const struct gap *gap = gaps; gap < gaps + shown; gap++) {
+		table_cell(&t, "%d", (int32_t)gap->cpu);
+		table_cell(&t, "%.3f", seconds(b, gap->start));
+		table_cell(&t, "%.3f", seconds(b, gap->end));
+		table_cell(&t, "%s", format_count(gap->lost).text);
+	}
+	table_print(&t, out);
+	if (shown < count)
+		fprintf(out, "          %s smaller gap%s: umrec stats --gaps\n",
+			format_count(count - shown).text, plural(count - shown));
+	free(gaps);
+}
+
+static void print_blind_spots(FILE *out, const struct balance *b)
+{
+	size_t offline = 0;
+
+	if (b->throttle_records)
+		fprintf(out, "          throttled %s time%s, %s in all: lower the rate\n",
+			format_count(b->throttle_records).text, plural(b->throttle_records),
+			format_duration(b->throttled_ns).text);
+	array_for_each (gap, &b->r->gaps) {
+		if (gap->kind == GAP_OFFLINE && offline++ < WORST_SHOWN)
+			fprintf(out,
+				"          CPU %u was offline, or just back, from %.3f s to %.3f "
+				"s\n",
+				gap->cpu, seconds(b, gap->start), seconds(b, gap->end));
+	}
+	if (offline > WORST_SHOWN)
+		fprintf(out, "          %zu more such times: umrec stats --json\n",
+			offline - WORST_SHOWN);
+	if (b->r->status.unwatched_cpus) {
+		fputs("          not recorded, because they came online after the start: CPU ",
+		      out);
+		text_print(out, b->r->status.unwatched_cpus);
+		putc('\n', out);
+	}
+}
+
+static void print_loss(FILE *out, const struct balance *b, bool all_gaps)
+{
+	if (!b->lost_samples)
+		fprintf(out, "\nLoss      none%s%s\n", recording_is_complete(b->r) ? "" : " known",
+			b->throttle_records ? "" : "; no throttling");
+	else
+		fprintf(out,
+			"\nLoss      %s samples (%s) in %s gap%s\n"
+			"          paused %s: data loss %s of the time on some CPU, %s on "
+			"average\n",
+			format_count(b->lost_samples).text,
+			format_percent(b->lost_samples, b->samples + b->lost_samples).text,
+			format_count(b->gaps.len).text, plural(b->gaps.len),
+			format_duration(b->paused_ns).text,
+			format_percent(b->paused_ns, b->elapsed_ns).text,
+			format_percent(b->mean_paused_ns, b->elapsed_ns).text);
+	if (b->gaps.len) {
+		print_strip(out, b);
+		print_gaps(out, b, all_gaps);
+	}
+	print_blind_spots(out, b);
+}
+
+static void print_cost(FILE *out, const struct balance *b)
+{
+	const struct status *status = &b->r->status;
+	const struct meta *meta = &b->r->meta;
+	uint64_t stalled_ns = 0;
+
+	if (!status->recorder_cpu_ns)
+		return;
+	fprintf(out, "Cost      recorder %s of CPU, %s; %" PRIu64 " reader%s",
+		format_duration(status->recorder_cpu_ns).text,
+		format_file_size(status->recorder_rss_bytes).text, meta->readers,
+		plural(meta->readers));
+	if (status->readers.len)
+		fprintf(out, " at %s priority",
+			status->readers.items[0].priority ? "real-time" : "normal");
+	fprintf(out, ", %s rings, %s\n", format_memory(meta->ring_bytes).text,
+		status->uses_io_uring ? "io_uring" : "plain writes");
+	array_for_each (reader, &status->readers)
+		stalled_ns = MAX(stalled_ns, reader->stalled_ns);
+	if (stalled_ns)
+		fprintf(out,
+			"          the output was too slow: a reader waited %s with its buffers "
+			"full\n",
+			format_duration(stalled_ns).text);
+}
+
+void stats_print_text(FILE *out, const struct balance *b, const struct stats_options *options)
+{
+	print_title(out, b);
+	print_file(out, b);
+	print_events(out, b);
+	print_cpus(out, b, options->all_cpus);
+	print_loss(out, b, options->all_gaps);
+	print_cost(out, b);
+}

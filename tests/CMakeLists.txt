@@ -1,0 +1,27 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+file(GLOB benchmark_workloads ${PROJECT_SOURCE_DIR}/perf-bench/workloads/*.c)
+add_executable(workload workloads/workload.c ${benchmark_workloads})
+target_include_directories(workload PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(workload PRIVATE -O1 -g -fno-omit-frame-pointer)
+target_link_libraries(workload PRIVATE Threads::Threads)
+
+add_library(old_kernel MODULE workloads/old_kernel.c)
+target_link_libraries(old_kernel PRIVATE ${CMAKE_DL_LIBS})
+
+pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
+if(NOT cmocka_FOUND)
+  message(STATUS "cmocka is missing, so the unit tests are not built")
+  return()
+endif()
+
+add_library(test_support STATIC unit/support.c)
+target_link_libraries(test_support PUBLIC record report PkgConfig::cmocka)
+
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
