@@ -1,0 +1,126 @@
+"""Runs the real program against the real kernel."""
+
+import collections
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("UMREC_BUILD", ROOT / "build")).resolve()
+SANITIZED = "UMREC_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+CPUS = sorted(os.sched_getaffinity(0))
+PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+needs_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid 2")
+needs_plain_build = pytest.mark.skipif(SANITIZED, reason="a sanitizer changes speed and memory")
+
+
+class Umrec:
+    def __init__(self, programs, directory):
+        self.path = str(programs / "umrec")
+        self.workload = str(programs / "workload")
+        self.dir = directory
+        self.processes = []
+
+    def run(self, *args, status=0, prefix=(), **options):
+        options.setdefault("stdout", subprocess.PIPE)
+        options.setdefault("text", True)
+        command = [*prefix, self.path, *map(str, args)]
+        done = subprocess.run(
+            command, cwd=self.dir, stderr=subprocess.PIPE, timeout=300, check=False, **options
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    def record(self, *flags, workload, **options):
+        return self.run("record", *flags, "--", self.workload, *workload.split(), **options)
+
+    def spawn(self, *command, **options):
+        """Starts a process in a group of its own, which is killed when the test ends."""
+        for stream in ("stdin", "stdout", "stderr"):
+            options.setdefault(stream, subprocess.PIPE)
+        options.setdefault("text", True)
+        process = subprocess.Popen(
+            list(map(str, command)), cwd=self.dir, start_new_session=True, **options
+        )
+        self.processes.append(process)
+        return process
+
+    def start(self, *args, **options):
+        return self.spawn(self.path, *args, **options)
+
+    def end_processes(self):
+        for process in self.processes:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+    def wait_until_recording(self):
+        wait_for((self.dir / "umrec.data").exists)
+
+    def stats(self, *args):
+        return json.loads(self.run("stats", "--json", *args).stdout)
+
+    def script(self, *args):
+        return [
+            json.loads(line) for line in self.run("script", "--json", *args).stdout.split("\n")[:-1]
+        ]
+
+    def samples(self, *args):
+        return [r for r in self.script(*args) if r["type"] == "sample"]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+def finish(process, status=0):
+    out, err = process.communicate(timeout=120)
+    assert process.returncode == status, err
+    return out, err
+
+
+def ranges_in(output):
+    rows = [line.split() for line in output.splitlines() if line.startswith("range ")]
+    return [range(int(row[1], 16), int(row[2], 16), 4096) for row in rows]
+
+
+def faults_by_page(samples, ranges):
+    counts = collections.Counter(int(s["addr"], 16) & ~4095 for s in samples)
+    return {page: counts[page] for pages in ranges for page in pages}
+
+
+def assert_each_page(samples, ranges, times):
+    assert set(faults_by_page(samples, ranges).values()) == {times}
+
+
+def assert_balanced(stats):
+    """Holds for a task's events. Whole CPUs are checked in the guest, where all tasks are ours."""
+    assert stats["complete"]
+    for event in stats["events"] + [e for cpu in stats["per_cpu"] for e in cpu["events"]]:
+        assert event["counted"] == event["samples"] + event["lost"], event
+        assert event["unaccounted"] == 0
+    assert stats["samples"] == sum(cpu["samples"] for cpu in stats["per_cpu"])
+    assert stats["lost_samples"] == sum(event["lost"] for event in stats["events"])
+    assert stats["lost_samples"] == sum(gap["lost"] for gap in stats["gaps"])
+
+
+def proc_field(pid, name):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return next(line.split()[1] for line in lines if line.startswith(name + ":"))
+
+
+def command_pid(recorder):
+    return int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())

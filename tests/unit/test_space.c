@@ -1,0 +1,57 @@
+/* The address-space index against a plain search, on seeded random histories. */
+#include "tests/unit/support.h"
+
+#include "report/model/space.h"
+
+static const struct mapping *plain_search(const struct space *s, uint64_t address, uint64_t time)
+{
+	const struct mapping *found = NULL;
+
+	array_for_each (m, &s->mappings) {
+		if (m->start <= address && address < m->end && m->from <= time)
+			found = m;
+	}
+	return found || !s->parent ? found : plain_search(s->parent, address, s->forked_at);
+}
+
+static void lookups_match_a_plain_search(void **state)
+{
+	(void)state;
+	for (uint64_t seed = 0; seed < 200; seed++) {
+		struct space spaces[3] = { 0 };
+		struct space_cache cache = { 0 };
+		uint64_t address = 0, time = 0;
+
+		random_seed(seed);
+		for (int i = 0; i < 3; i++) {
+			spaces[i].parent = i ? &spaces[i - 1] : NULL;
+			spaces[i].forked_at = time = 50 * i;
+			for (uint64_t left = random_below(40); left; left--) {
+				struct mapping *m = array_push(&spaces[i].mappings);
+
+				m->start = random_below(200);
+				m->end = m->start + 1 + random_below(30);
+				m->from = random_below(5) ? time += random_below(8) : 0;
+			}
+			space_index(&spaces[i]);
+		}
+		for (int i = 0; i < 3000; i++) {
+			const struct space *s = &spaces[i / 1000];
+
+			/* Small steps, so that the cache answers too. */
+			address = (address + random_below(7) + 238) % 240;
+			time = (time + random_below(7) + 298) % 300;
+			assert_ptr_equal(space_find(s, address, time, &cache),
+					 plain_search(s, address, time));
+		}
+		for (int i = 0; i < 3; i++)
+			space_fini(&spaces[i]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = { cmocka_unit_test(lookups_match_a_plain_search) };
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,101 @@
+# shellcheck shell=bash
+# Installs what ./dev needs on Debian and Ubuntu, and says so first.
+
+PRIVATE=$PWD/build/deps
+
+say() {
+	echo "dev: $*" >&2
+}
+
+can_sudo() {
+	command -v sudo >/dev/null && { sudo -n true 2>/dev/null || { [[ -t 0 ]] && sudo -v; }; }
+}
+
+is_installed() {
+	[[ -e $PRIVATE/have/$1 ]] ||
+		dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null | grep -x installed >/dev/null
+}
+
+# apt-get with package lists of our own, which any user can bring up to date.
+private_apt() {
+	mkdir -p "$PRIVATE/lists/partial" "$PRIVATE/cache/archives/partial"
+	apt-get -qq -o Dir::State::lists="$PRIVATE/lists" -o Dir::Cache="$PRIVATE/cache" \
+		-o Debug::NoLocking=1 -o APT::Sandbox::User="$(id -un)" "$@"
+}
+
+# Without root, packages are unpacked under build/deps instead.
+unpack_privately() {
+	local file
+
+	private_apt update 2>/dev/null
+	private_apt install -y --download-only --no-install-recommends "$@" >/dev/null
+	for file in "$PRIVATE"/cache/archives/*.deb; do
+		dpkg -x "$file" "$PRIVATE/root"
+		rm "$file"
+	done
+	# A library's link may point to a file that the system already had.
+	find "$PRIVATE/root" -xtype l -name '*.so' | while read -r file; do
+		ln -sf "$(realpath -m "$file" | sed "s|^$PRIVATE/root||")" "$file"
+	done
+	mkdir -p "$PRIVATE/have"
+	(cd "$PRIVATE/have" && touch "$@")
+}
+
+use_private_packages() {
+	local root=$PRIVATE/root triplet libraries
+
+	[[ -d $root ]] || return 0
+	triplet=$(uname -m)-linux-gnu
+	libraries=$root/usr/lib/$triplet:$root/lib/$triplet
+	export PATH=$PATH:$root/usr/bin
+	export CPATH=$root/usr/include:$root/usr/include/$triplet
+	export LIBRARY_PATH=$libraries LD_LIBRARY_PATH=$libraries
+	export LDFLAGS=-Wl,--disable-new-dtags,-rpath,$libraries
+	export PKG_CONFIG_PATH=$root/usr/lib/$triplet/pkgconfig:$root/usr/share/pkgconfig
+	export CMAKE_LIBRARY_PATH=$libraries
+	export PYTHONPATH=$root/usr/lib/python3/dist-packages
+}
+
+# need PACKAGE...
+need() {
+	local -a missing=() as_root=()
+	local package
+
+	if ! command -v apt-get >/dev/null; then
+		say "this is not Debian or Ubuntu; assuming that you have: $*"
+		return
+	fi
+	for package; do
+		is_installed "$package" || missing+=("$package")
+	done
+	if ((${#missing[@]} && EUID)) && ! can_sudo; then
+		say "no root here, so unpacking into build/deps: ${missing[*]}"
+		unpack_privately "${missing[@]}"
+	elif ((${#missing[@]})); then
+		say "installing with apt-get: ${missing[*]}"
+		((EUID == 0)) || as_root=(sudo)
+		"${as_root[@]}" apt-get update -qq
+		"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+			apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+	fi
+	use_private_packages
+}
+
+# Debian 12 has no ruff. Its version is pinned, because its idea of format changes.
+need_ruff() {
+	local version=0.16.9 home=$PRIVATE/ruff
+
+	if [[ ! -x $home/bin/ruff ]]; then
+		say "installing ruff $version into build/deps"
+		if command -v micromamba >/dev/null; then
+			micromamba create -q -y -p "$home" -c conda-forge --no-deps "ruff=$version" >/dev/null
+		else
+			need python3-venv
+			/usr/bin/python3 -m venv "$home"
+			"$home/bin/pip" install -q "ruff==$version"
+		fi
+	fi
+	ruff() {
+		"$PRIVATE/ruff/bin/ruff" "$@"
+	}
+}
