@@ -150,6 +150,8 @@ struct figure format_percent(uint64_t part, uint64_t whole)
 	double share = percent(part, whole);
 	struct figure out;
 
+	if (part == UNKNOWN)
+		return (struct figure){ "unknown" };
 	if (part && share < 0.05)
 		return (struct figure){ "<0.1%" };
 	if (part < whole && share >= 99.95)

@@ -1,6 +1,7 @@
 /* Numbers as people type and read them. */
 #pragma once
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
@@ -49,6 +50,8 @@ struct figure format_percent(uint64_t part, uint64_t whole); /* never rounds to 
 
 static inline double percent(uint64_t part, uint64_t whole)
 {
+	if (part == UNKNOWN)
+		return NAN;
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 

@@ -2,6 +2,9 @@
 
 #include "base/units.h"
 
+/* The kernel lifts throttling at the next tick, and no kernel ticks more slowly than this. */
+#define LONGEST_THROTTLE_NS (10 * NS_PER_MS)
+
 static const struct field event_schema[] = {
 	FIELD(1, STRING, struct event, name),
 	FIELD(2, BYTES, struct event, attr),
@@ -14,6 +17,12 @@ static const struct field cpu_schema[] = {
 	FIELD(2, NUMBER, struct meta_cpu, node),
 	FIELD(3, NUMBER, struct meta_cpu, reader),
 	FIELD(4, NUMBER, struct meta_cpu, sampled),
+	{ 0 },
+};
+
+static const struct field build_id_schema[] = {
+	FIELD(1, STRING, struct meta_build_id, path),
+	FIELD(2, BYTES, struct meta_build_id, id),
 	{ 0 },
 };
 
@@ -40,6 +49,8 @@ const struct field meta_schema[] = {
 	FIELD(20, NUMBER, struct meta, buffer_budget),
 	FIELD(21, NUMBER, struct meta, max_sample_rate),
 	FIELD(22, NUMBER, struct meta, cpu_wide),
+	FIELD(23, NUMBER, struct meta, imported),
+	FIELD_ITEMS(24, struct meta, build_ids, build_id_schema, MAX_BUILD_IDS),
 	{ 0 },
 };
 
@@ -137,4 +148,13 @@ bool ledger_unaccounted(const struct event *event, const struct ledger_entry *en
 	*unaccounted = entry->counted - (weighted ? entry->period : entry->samples) - entry->lost -
 		       entry->dropped;
 	return true;
+}
+
+void ledger_throttle(struct ledger_entry *entry, uint64_t *since, uint64_t time, bool throttled)
+{
+	/* The records do not always come in pairs: a task may leave the CPU while throttled. */
+	if (*since && time > *since)
+		entry->throttled_ns += MIN(time - *since, LONGEST_THROTTLE_NS);
+	*since = throttled ? time : 0;
+	entry->throttle_records += throttled;
 }

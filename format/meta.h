@@ -2,12 +2,20 @@
 #pragma once
 
 #include "events/event.h"
-#include "events/sample.h"
+#include "events/sideband.h"
 #include "format/schema.h"
+
+#define MAX_BUILD_IDS 16384
 
 struct meta_cpu {
 	uint32_t cpu, node, reader;
 	bool sampled; /* otherwise only its side-band is recorded */
+};
+
+/* For mappings whose records carry no build id. */
+struct meta_build_id {
+	char *path;
+	struct build_id id;
 };
 
 /* One moment on three clocks. */
@@ -31,6 +39,8 @@ struct meta {
 	uint32_t page_bytes;
 	uint64_t readers, ring_bytes, sideband_ring_bytes, buffer_budget, max_sample_rate;
 	bool cpu_wide;
+	bool imported; /* from perf.data, which has no counts */
+	ARRAY(struct meta_build_id) build_ids;
 };
 
 /* Totals since the start, for one event on one CPU. Any of them may be UNKNOWN. */
@@ -107,3 +117,6 @@ void ledger_entry_add(struct ledger_entry *sum, const struct ledger_entry *part)
 /* counted - samples - lost, for an event where that must be 0. False where it cannot be told. */
 bool ledger_unaccounted(const struct event *event, const struct ledger_entry *entry,
 			int64_t *unaccounted);
+
+/* Notes a THROTTLE record, or with !@throttled its end. @since is the caller's to keep, from 0. */
+void ledger_throttle(struct ledger_entry *entry, uint64_t *since, uint64_t time, bool throttled);

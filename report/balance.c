@@ -69,6 +69,11 @@ static void add_gaps(struct balance *b, const struct map *cpus)
 			cpu->lost += gap->lost;
 		}
 	}
+	array_for_each (gap, &b->gaps) {
+		/* Without its CPU, nothing tells where a gap in a perf.data file began. */
+		if (gap->cpu == STREAM_NO_CPU)
+			b->paused_ns = UNKNOWN;
+	}
 	free(covered_on);
 }
 
@@ -97,7 +102,8 @@ static void add_totals(struct balance *b)
 		cpu->lost = best_lost(cpu->lost, &sum);
 		b->mean_paused_ns += cpu->paused_ns;
 	}
-	b->mean_paused_ns /= MAX(b->cpus.len, 1);
+	b->mean_paused_ns =
+		b->paused_ns == UNKNOWN ? UNKNOWN : b->mean_paused_ns / MAX(b->cpus.len, 1);
 	array_for_each (e, &b->events) {
 		if (e->event->role != ROLE_SIDEBAND)
 			ledger_entry_add(&all, &e->sum);
@@ -113,7 +119,7 @@ static void add_totals(struct balance *b)
 void balance_make(struct balance *b, const struct recording *r)
 {
 	const struct status *status = &r->status;
-	uint64_t unwritten = recording_is_complete(r) ? 0 : UNKNOWN;
+	uint64_t unwritten = recording_is_complete(r) && !r->meta.imported ? 0 : UNKNOWN;
 	struct map cpus = { 0 };
 	size_t finals = 0;
 
@@ -142,7 +148,7 @@ void balance_make(struct balance *b, const struct recording *r)
 	}
 	/* A CPU whose last ledger is missing may have counted anything. */
 	array_for_each (e, &b->events) {
-		if (unwritten && finals < r->meta.cpus.len * b->events.len)
+		if (r->meta.imported || (unwritten && finals < r->meta.cpus.len * b->events.len))
 			e->sum.counted = UNKNOWN;
 	}
 	add_gaps(b, &cpus);

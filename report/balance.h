@@ -23,8 +23,8 @@ struct balance {
 	uint64_t elapsed_ns;
 	uint64_t samples, lost_samples, lost_records, sideband_lost;
 	uint64_t throttle_records, throttled_ns;
-	uint64_t paused_ns, mean_paused_ns;
-	uint64_t rusage_faults; /* or UNKNOWN */
+	uint64_t paused_ns, mean_paused_ns; /* or UNKNOWN */
+	uint64_t rusage_faults;		    /* or UNKNOWN */
 };
 
 void balance_make(struct balance *b, const struct recording *r);

@@ -231,7 +231,8 @@ static uint32_t shadow_slot(struct encoder *enc, uint32_t tid)
 		if (enc->slot_owners[enc->slot] == tid)
 			return enc->slot;
 	}
-	enc->slot = enc->next_victim++ % count;
+	enc->slot = enc->next_victim;
+	enc->next_victim = enc->slot + 1 < count ? enc->slot + 1 : 0;
 	enc->slot_owners[enc->slot] = tid;
 	return enc->slot;
 }

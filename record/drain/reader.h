@@ -26,6 +26,7 @@ enum reader_state {
 	READER_DONE,	    /* everything is written, and the main thread may read every field */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the threads apart */
 struct reader {
 	/* Set by the main thread before the start; from then on the reader's. */
 	const struct crew *crew;

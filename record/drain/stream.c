@@ -85,10 +85,9 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 		tally->entries[event].dropped += record_field(record, LOST_SAMPLES_COUNT_AT);
 		break;
 	case PERF_RECORD_THROTTLE:
-		tally_throttle(tally, event_of(s, record_field(record, THROTTLE_ID_AT)), time);
-		break;
 	case PERF_RECORD_UNTHROTTLE:
-		tally_unthrottle(tally, event_of(s, record_field(record, THROTTLE_ID_AT)), time);
+		tally_throttle(tally, event_of(s, record_field(record, THROTTLE_ID_AT)), time,
+			       record->type == PERF_RECORD_THROTTLE);
 		break;
 	case PERF_RECORD_FORK:
 		tally->processes += sideband_parse(record, &fork) && fork.pid == fork.tid;

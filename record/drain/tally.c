@@ -1,11 +1,6 @@
 #include "record/drain/tally.h"
 
-#include "base/units.h"
-
 #define MAX_PENDING_GAPS 512
-
-/* The kernel lifts throttling at the next tick, and no kernel ticks more slowly than this. */
-#define LONGEST_THROTTLE_NS (10 * NS_PER_MS)
 
 void tally_init(struct tally *t, int cpu, size_t event_count)
 {
@@ -52,21 +47,9 @@ bool tally_is_crowded(const struct tally *t)
 	return t->pending.gaps.len >= MAX_PENDING_GAPS / 2;
 }
 
-void tally_throttle(struct tally *t, uint32_t event, uint64_t time)
+void tally_throttle(struct tally *t, uint32_t event, uint64_t time, bool throttled)
 {
-	/* The records do not always come in pairs: a task may leave the CPU while throttled. */
-	tally_unthrottle(t, event, time);
-	t->throttled_since[event] = time;
-	t->entries[event].throttle_records++;
-}
-
-void tally_unthrottle(struct tally *t, uint32_t event, uint64_t time)
-{
-	uint64_t since = t->throttled_since[event];
-
-	if (since && time > since)
-		t->entries[event].throttled_ns += MIN(time - since, LONGEST_THROTTLE_NS);
-	t->throttled_since[event] = 0;
+	ledger_throttle(&t->entries[event], &t->throttled_since[event], time, throttled);
 }
 
 /* The times enabled and running always change, and would keep an idle CPU writing. */
@@ -92,7 +75,7 @@ int tally_checkpoint(struct tally *t, struct sink *sink, uint64_t now, bool fina
 	t->pending.entries.len = 0;
 	for (size_t i = 0; i < t->event_count; i++) {
 		if (final)
-			tally_unthrottle(t, i, now);
+			tally_throttle(t, i, now, false);
 		if (final || differs(&t->entries[i], &t->written[i]))
 			*array_push(&t->pending.entries) = t->entries[i];
 	}

@@ -28,8 +28,7 @@ void tally_add_gap(struct tally *t, struct gap gap);
 /* Whether so many gaps wait that a checkpoint should not wait for its turn. */
 bool tally_is_crowded(const struct tally *t);
 
-void tally_throttle(struct tally *t, uint32_t event, uint64_t time);
-void tally_unthrottle(struct tally *t, uint32_t event, uint64_t time);
+void tally_throttle(struct tally *t, uint32_t event, uint64_t time, bool throttled);
 
 /*
  * Writes what has changed since the last time, if anything has; with @final, everything.

@@ -50,7 +50,7 @@ static void find_build_id(struct snapshot *s, struct sideband *m)
 	uint64_t key = m->inode ^ (uint64_t)m->major << 52 ^ (uint64_t)m->minor << 40;
 	uint64_t known = map_get(&s->files, key);
 
-	if (known) {
+	if (known && known <= s->build_ids.len && s->build_ids.items) {
 		m->build_id = s->build_ids.items[known - 1];
 		return;
 	}

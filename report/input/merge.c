@@ -61,7 +61,8 @@ static void release(struct merge *m, const struct entry *entry)
 	if (entry->decoder)
 		*array_push(&m->spare) = entry->decoder;
 	else
-		free((void *)entry->item.decoded.record);
+		free((void *)entry->item.decoded
+			     .record); /* NOLINT(*.Malloc): each is freed as it leaves the heap */
 }
 
 static bool advance(struct merge *m, struct entry *entry)

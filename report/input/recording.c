@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/units.h"
 #include "report/input/scan.h"
+#include "report/perfdata/import.h"
 
 struct loader {
 	struct recording *r;
@@ -210,7 +210,12 @@ static int load(struct recording *r, struct error *err)
 
 	while ((rc = scan_next(&l.scan, &chunk)) > 0)
 		take_chunk(&l, &chunk);
-	if (rc)
+	if (rc == -EISDIR)
+		rc = fail(
+			err,
+			"'%s' is a directory, and not one from perf record --threads. Name a file.",
+			r->name);
+	else if (rc)
 		rc = fail(err, "cannot read '%s': %s.", r->name, strerror(-rc));
 	else if (!r->meta.events.len)
 		rc = explain_emptiness(&l, err);
@@ -246,7 +251,6 @@ static int spool(struct recording *r, struct error *err)
 static int open_file(struct recording *r, const char *path, struct error *err)
 {
 	bool is_stdin = !strcmp(path, "-");
-	struct stat st;
 
 	r->name = xstrdup(is_stdin ? "standard input" : path);
 	r->fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -255,22 +259,38 @@ static int open_file(struct recording *r, const char *path, struct error *err)
 			    "cannot open '%s': no such file. Name a recording, or make one with "
 			    "`umrec record`.",
 			    path);
-	if (r->fd < 0 || fstat(r->fd, &st))
+	if (r->fd < 0)
 		return fail(err, "cannot open '%s': %s.%s", path, strerror(errno),
 			    errno == EACCES ? " A recording is readable only by its owner." : "");
-	if (S_ISDIR(st.st_mode))
-		return fail(err, "'%s' is a directory, not a recording. Name a file.", path);
 	if (isatty(r->fd))
 		return fail_usage(err, "'%s' is a terminal. Pipe a recording in, or name a file.",
 				  r->name);
 	return lseek(r->fd, 0, SEEK_CUR) < 0 ? spool(r, err) : 0;
 }
 
+static int import_and_load(struct recording *r, struct error *err)
+{
+	struct import import;
+
+	if (!perf_data_recognise(r->fd))
+		return load(r, err);
+	if (perf_data_import(r->fd, r->name, &import, err))
+		return -1;
+	close(r->fd);
+	r->fd = import.fd;
+	if (load(r, err))
+		return -1;
+	r->file_bytes = import.file_bytes;
+	r->skipped_bytes = import.skipped_bytes;
+	r->damaged_chunks += import.damaged_parts;
+	return 0;
+}
+
 int recording_open(struct recording **recording, const char *path, struct error *err)
 {
 	struct recording *r = xcalloc(1, sizeof(*r));
 
-	if (open_file(r, path, err) || load(r, err)) {
+	if (open_file(r, path, err) || import_and_load(r, err)) {
 		recording_close(r);
 		return -1;
 	}

@@ -42,7 +42,8 @@ struct recording {
 	uint64_t skipped_bytes, unknown_chunks, foreign_chunks;
 };
 
-/* Reads every header and checks every checksum. "-" is standard input. */
+/* Reads every header and checks every checksum. "-" is standard input. perf.data is converted
+ * first. */
 int recording_open(struct recording **recording, const char *path, struct error *err);
 void recording_close(struct recording *r);
 

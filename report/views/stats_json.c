@@ -48,7 +48,7 @@ static void put_cpus(struct json *j, const struct balance *b)
 		json_begin_object(j, NULL);
 		json_count(j, "cpu", cpu->cpu->cpu);
 		json_count(j, "node", cpu->cpu->node);
-		json_count(j, "reader", cpu->cpu->reader);
+		json_count(j, "reader", b->r->meta.readers ? cpu->cpu->reader : UNKNOWN);
 		json_count(j, "samples", cpu->samples);
 		json_count(j, "lost", cpu->lost);
 		json_count(j, "paused_ns", cpu->paused_ns);
@@ -131,7 +131,7 @@ void stats_print_json(struct json *j, const struct balance *b)
 	json_bool(j, "finished", r->status.finished);
 	json_count(j, "damaged_chunks", r->damaged_chunks);
 	json_count(j, "elapsed_ns", b->elapsed_ns);
-	json_count(j, "cpus", b->cpus.len);
+	json_count(j, "cpus", unknown_if_zero(b->cpus.len));
 	json_count(j, "threads", unknown_if_zero(r->meta.readers));
 	json_string(j, "writer", r->status.uses_io_uring ? "io_uring" : "write");
 	json_count(j, "file_bytes", r->file_bytes);

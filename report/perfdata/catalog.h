@@ -1,0 +1,22 @@
+/* What a perf.data file says about itself, gathered from its header or from records in a pipe. */
+#pragma once
+
+#include "base/map.h"
+#include "format/meta.h"
+#include "report/perfdata/layout.h"
+
+/* All zeros is an empty one. */
+struct catalog {
+	struct meta meta;
+	struct map events_by_id, cpus_by_id, cpus_by_ring; /* each to a number plus one */
+	bool frozen;	  /* records have been coded, so no event can be added */
+	uint64_t refused; /* events that came too late, or were too many */
+};
+
+/* Reads the attributes and features that a file's header points to. False if any is unreadable. */
+bool catalog_read_header(struct catalog *c, int fd, const struct perf_header *header);
+
+/* Takes any of the perf tool's own records. */
+void catalog_take(struct catalog *c, const struct perf_event_header *record);
+
+void catalog_free(struct catalog *c);
