@@ -49,10 +49,11 @@ layer(format base events PkgConfig::liblz4 PkgConfig::libzstd)
 layer(writer base format PkgConfig::liburing PkgConfig::numa Threads::Threads)
 layer(record base ringbuf events format writer PkgConfig::libdw PkgConfig::libelf)
 layer(report base events format)
+layer(perf-bench base ringbuf events format writer record report)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(umrec ${cli_sources})
-target_link_libraries(umrec PRIVATE record report)
+target_link_libraries(umrec PRIVATE record report perf-bench)
 
 enable_testing()
 add_subdirectory(tests)

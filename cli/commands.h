@@ -11,7 +11,9 @@ enum {
 int command_record(int argc, char **argv);
 int command_stats(int argc, char **argv);
 int command_script(int argc, char **argv);
+int command_bench(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+int command_workload(int argc, char **argv);
 
 /* The exit status for @rc, which is negative with @err set, or else a success. Prints the error. */
 int command_status(int rc, const struct error *err);

@@ -15,6 +15,8 @@ static const struct {
 	{ "record", command_record, "record page faults or other events" },
 	{ "stats", command_stats, "what a recording kept, lost and cost" },
 	{ "script", command_script, "every record, in time order" },
+	{ "bench", command_bench, "what recording costs and keeps, beside perf" },
+	{ "workload", command_workload, "run one of the benchmark's programs" },
 	{ "doctor", command_doctor, "what this machine allows, and how to allow more" },
 };
 
@@ -30,7 +32,7 @@ static void print_usage(FILE *out)
 {
 	fputs("usage: umrec COMMAND [FLAGS]\n\n", out);
 	for (size_t i = 0; i < ARRAY_LEN(commands); i++)
-		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].about);
+		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].about);
 	fputs("\n`umrec COMMAND --help` says more. Start with: umrec record -- ./your-program\n",
 	      out);
 }

@@ -220,3 +220,9 @@ struct flag_group record_flag_group(struct record_options *options)
 {
 	return (struct flag_group){ flags, take, options };
 }
+
+bool record_flag_tunes_recorder(int id)
+{
+	return id == THREADS || id == 'r' || id == 'm' || id == 'z' || id == BUFFER_BUDGET ||
+	       id == DISCARD;
+}

@@ -95,7 +95,22 @@ need_ruff() {
 			"$home/bin/pip" install -q "ruff==$version"
 		fi
 	fi
-	ruff() {
-		"$PRIVATE/ruff/bin/ruff" "$@"
-	}
+	PATH=$home/bin:$PATH
+}
+
+# Debian's kernel for the test guest, unpacked and never installed. Fails where there is none.
+need_guest_kernel() {
+	local home=$PRIVATE/kernel package
+
+	[[ ! -e $home/vmlinuz ]] || return 0
+	say "downloading Debian's cloud kernel into build/deps"
+	private_apt update 2>/dev/null
+	package=$(apt-cache -o Dir::State::lists="$PRIVATE/lists" -o Dir::Cache="$PRIVATE/cache" \
+		depends linux-image-cloud-amd64 | awk '/Depends: linux-image/ { print $2; exit }')
+	[[ -n $package ]] || return 1
+	mkdir -p "$home"
+	(cd "$home" && private_apt download "$package")
+	dpkg-deb --fsys-tarfile "$home"/*.deb | tar -xO --wildcards '*/vmlinuz*' >"$home/unpacked"
+	rm "$home"/*.deb
+	mv "$home/unpacked" "$home/vmlinuz"
 }

@@ -10,3 +10,6 @@ int faultstorm_main(int argc, char **argv);
 
 /* matrix THREADS N: a naive N x N matrix product, its rows split over the threads. */
 int matrix_main(int argc, char **argv);
+
+/* timed FILE COMMAND...: runs the command, and writes the nanoseconds that it took to FILE. */
+int timed_main(int argc, char **argv);

@@ -122,6 +122,22 @@ static int paced_main(int argc, char **argv)
 	return 0;
 }
 
+/* tour PAGES: faults on that many fresh pages on each CPU in turn. */
+static int tour_main(int argc, char **argv)
+{
+	long pages = number(argv[argc - 1]);
+	cpu_set_t allowed, one;
+
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		CPU_ZERO(&one);
+		CPU_SET(cpu, &one);
+		if (CPU_ISSET(cpu, &allowed) && !sched_setaffinity(0, sizeof(one), &one))
+			touch(fresh_pages(pages, PROT_READ | PROT_WRITE), pages);
+	}
+	return 0;
+}
+
 static sigjmp_buf recovery;
 
 static void recover(int signal)
@@ -175,10 +191,15 @@ int main(int argc, char **argv)
 		const char *name;
 		int (*run)(int argc, char **argv);
 	} programs[] = {
-		{ "faultstorm", faultstorm_main }, { "matrix", matrix_main },
-		{ "names", names_main },	   { "gated", gated_main },
-		{ "paced", paced_main },	   { "segv", segv_main },
-		{ "rename", rename_main },	   { "no-uring", no_uring_main },
+		{ "faultstorm", faultstorm_main },
+		{ "matrix", matrix_main },
+		{ "names", names_main },
+		{ "gated", gated_main },
+		{ "paced", paced_main },
+		{ "segv", segv_main },
+		{ "tour", tour_main },
+		{ "rename", rename_main },
+		{ "no-uring", no_uring_main },
 	};
 
 	for (size_t i = 0; argc > 1 && i < sizeof(programs) / sizeof(*programs); i++) {

@@ -1,0 +1,64 @@
+/* One command, run in turn alone and under each recorder, several times over. */
+#pragma once
+
+#include "perf-bench/lab.h"
+#include "perf-bench/spread.h"
+
+enum metric {
+	METRIC_RUNTIME_NS, /* the command's own, without the recorder's start and end */
+	METRIC_OVERHEAD,   /* over the run alone in the same round */
+	METRIC_DATA_LOSS_PERCENT,
+	METRIC_LOST_EVENTS,
+	METRIC_SAMPLE_EVENTS,
+	METRIC_FILE_BYTES,
+	METRIC_KEPT_PERCENT,
+	METRIC_CPU_NS_PER_SAMPLE,
+	METRIC_BYTES_PER_SAMPLE,
+	METRIC_WALL_NS, /* the recorder's, from start to exit */
+	METRIC_PEAK_RSS_BYTES,
+	METRIC_COUNT,
+};
+
+enum recorder {
+	RECORDER_NONE,
+	RECORDER_FLOOR, /* umrec, releasing the rings unread */
+	RECORDER_UMREC,
+	RECORDER_PERF,
+};
+
+struct row {
+	char *label;
+	enum recorder recorder;
+	struct names flags; /* besides the experiment's */
+	char *failure;	    /* why perf could not run, or NULL */
+	struct series metrics[METRIC_COUNT];
+};
+
+struct experiment {
+	char *title;
+	struct names command;
+	struct names flags; /* for every recorder */
+	bool unprivileged;
+	bool untimed; /* run the command directly: only the recorder's own figures are wanted */
+	ARRAY(struct row) rows;
+};
+
+/* @flags is as for lab_add_words(). Returns the row's index. */
+size_t experiment_add(struct experiment *x, const struct lab *lab, const char *label,
+		      enum recorder recorder, const char *flags);
+
+/* The rows for perf serial, --aio, --threads and --threads -z1. */
+void experiment_add_perf_variants(struct experiment *x, const struct lab *lab);
+
+/* The row for the best perf that we know how to ask for. */
+size_t experiment_add_tuned_perf(struct experiment *x, const struct lab *lab);
+
+/* A perf that fails only marks its row. The first row must be the one without a recorder. */
+int experiment_run(struct experiment *x, const struct lab *lab, struct error *err);
+
+static inline struct spread experiment_figure(const struct experiment *x, size_t row, enum metric m)
+{
+	return spread_of(&x->rows.items[row].metrics[m]);
+}
+
+void experiment_free(struct experiment *x);

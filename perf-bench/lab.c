@@ -1,0 +1,245 @@
+#include "perf-bench/lab.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <grp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define NOBODY 65534
+
+static volatile sig_atomic_t interrupted;
+
+static void note_interrupt(int signal)
+{
+	interrupted = signal;
+}
+
+int lab_check_interrupt(struct error *err)
+{
+	return interrupted ? fail(err, "the benchmark was interrupted.") : 0;
+}
+
+char *lab_path(const struct lab *lab, const char *name)
+{
+	return xasprintf("%s/%s", lab->dir, name);
+}
+
+static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *walk)
+{
+	(void)st;
+	(void)type;
+	(void)walk;
+	remove(path);
+	return 0;
+}
+
+void lab_remove(const struct lab *lab, const char *name)
+{
+	char *path = lab_path(lab, name);
+
+	nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	free(path);
+}
+
+static int create(const struct lab *lab, const char *name, mode_t mode)
+{
+	char *path = lab_path(lab, name);
+	int fd;
+
+	unlink(path);
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	if (fd >= 0)
+		fchmod(fd, mode);
+	free(path);
+	return fd;
+}
+
+static int cannot_write(const char *dir, int cause, struct error *err)
+{
+	return fail(err, "cannot write in '%s': %s. Choose another place with --dir.", dir,
+		    strerror(cause));
+}
+
+int lab_write(const struct lab *lab, const char *name, const char *text, struct error *err)
+{
+	int fd = create(lab, name, 0644);
+	int rc = fd < 0 ? -errno : file_write_all(fd, text, strlen(text), -1);
+
+	if (fd >= 0)
+		close(fd);
+	return rc ? cannot_write(lab->dir, -rc, err) : 0;
+}
+
+static int copy_self(const struct lab *lab, struct error *err)
+{
+	int from = open("/proc/self/exe", O_RDONLY | O_CLOEXEC), to = create(lab, "umrec", 0755);
+	ssize_t sent = -1;
+
+	while (from >= 0 && to >= 0 && (sent = sendfile(to, from, NULL, 64 * MIB)) > 0)
+		;
+	if (sent)
+		cannot_write(lab->dir, errno, err);
+	if (from >= 0)
+		close(from);
+	if (to >= 0)
+		close(to);
+	return sent ? -1 : 0;
+}
+
+/* Only "out" is the unprivileged user's, so that user cannot replace what root will run. */
+static int make_output_dir(const struct lab *lab, struct error *err)
+{
+	char *out = lab_path(lab, "out");
+	bool failed = chmod(lab->dir, 0711) || mkdir(out, 0700);
+	int cause = errno;
+
+	free(out);
+	return failed ? cannot_write(lab->dir, cause, err) : 0;
+}
+
+int lab_open(struct lab *lab, const char *parent, size_t runs, struct error *err)
+{
+	struct sigaction action = { .sa_handler = note_interrupt, .sa_flags = SA_RESTART };
+	char *template = xasprintf("%s/umrec-bench-XXXXXX", parent);
+
+	*lab = (struct lab){ .runs = runs, .cpus = sysconf(_SC_NPROCESSORS_ONLN) };
+	lab->dir = mkdtemp(template) ? realpath(template, NULL) : NULL;
+	if (!lab->dir)
+		cannot_write(parent, errno, err);
+	free(template);
+	if (!lab->dir || make_output_dir(lab, err) || copy_self(lab, err))
+		return -1;
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	lab->umrec = lab_path(lab, "umrec");
+	if (lab_can_run(lab, "perf --version"))
+		lab->perf_version = file_read_text("%s/log", lab->dir);
+	return 0;
+}
+
+void lab_close(struct lab *lab)
+{
+	if (lab->dir)
+		lab_remove(lab, "");
+	free(lab->dir);
+	free(lab->umrec);
+	free(lab->perf_version);
+}
+
+void lab_add_words(const struct lab *lab, struct names *argv, const char *text)
+{
+	while (*(text += strspn(text, " "))) {
+		size_t len = strcspn(text, " ");
+
+		*array_push(argv) = *text == '@'
+					    ? xasprintf("%s/%.*s", lab->dir, (int)len - 1, text + 1)
+					    : xstrndup(text, len);
+		text += len;
+	}
+}
+
+void names_extend(struct names *to, const struct names *from)
+{
+	array_for_each (name, from)
+		*array_push(to) = xstrdup(*name);
+}
+
+static _Noreturn void exec_command(const struct lab *lab, char **argv, int log, bool as_nobody)
+{
+	dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+	dup2(log, STDOUT_FILENO);
+	dup2(log, STDERR_FILENO);
+	if (as_nobody && (chdir(lab->dir) || setenv("HOME", lab->dir, 1) || setgroups(0, NULL) ||
+			  setgid(NOBODY) || setuid(NOBODY)))
+		perror("cannot become nobody");
+	else if (execvp(argv[0], argv))
+		perror(argv[0]);
+	_exit(127);
+}
+
+/* A process's CPU clock can still be read while it is a zombie, and leaves out its children. */
+static int await(int pid, struct run_cost *cost)
+{
+	siginfo_t info;
+	clockid_t clock;
+	int status = -1;
+
+	waitid(P_PID, pid, &info, WEXITED | WNOWAIT);
+	cost->wall_ns = clock_ns(CLOCK_MONOTONIC) - cost->wall_ns;
+	cost->cpu_ns = clock_getcpuclockid(pid, &clock) ? UNKNOWN : clock_ns(clock);
+	waitpid(pid, &status, 0);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+static int explain_status(const struct lab *lab, const char *program, int status, struct error *err)
+{
+	char *log = file_read_text("%s/log", lab->dir);
+	const char *text = log ? text_trim(log) : "";
+
+	for (char *at = log; at && (at = strchr(at, '\n'));)
+		*at = ' ';
+	error_format(err, false, "%s ended with status %d: %s", basename(program), status,
+		     text + strlen(text) - MIN(strlen(text), 500));
+	free(log);
+	return -1;
+}
+
+static void give_output_dir(const struct lab *lab, uid_t owner)
+{
+	char *out = lab_path(lab, "out");
+
+	if (chown(out, owner, -1))
+		detail("cannot hand over %s: %s", out, strerror(errno));
+	free(out);
+}
+
+int lab_run(const struct lab *lab, const struct names *argv, bool unprivileged,
+	    struct run_cost *cost, struct error *err)
+{
+	bool as_nobody = unprivileged && !geteuid();
+	int log = create(lab, "log", 0600), pid, status = 0;
+	char **words;
+
+	if (log < 0)
+		return cannot_write(lab->dir, errno, err);
+	words = xcalloc(argv->len + 1, sizeof(*words));
+	for (size_t i = 0; i < argv->len; i++)
+		words[i] = argv->items[i];
+	if (as_nobody)
+		give_output_dir(lab, NOBODY);
+	cost->wall_ns = clock_ns(CLOCK_MONOTONIC);
+	pid = words[0] ? fork() : -1;
+	if (!pid)
+		exec_command(lab, words, log, as_nobody);
+	if (pid < 0)
+		status = fail(err, "cannot start a process: %s.", strerror(errno));
+	else if ((status = await(pid, cost)) != 0)
+		explain_status(lab, words[0], status, err);
+	if (as_nobody)
+		give_output_dir(lab, 0);
+	close(log);
+	free(words);
+	return lab_check_interrupt(err) || status ? -1 : 0;
+}
+
+bool lab_can_run(const struct lab *lab, const char *text)
+{
+	struct names argv = { 0 };
+	struct run_cost cost;
+	struct error err;
+	int rc;
+
+	lab_add_words(lab, &argv, text);
+	rc = lab_run(lab, &argv, false, &cost, &err);
+	names_free(&argv);
+	return !rc;
+}

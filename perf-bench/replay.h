@@ -1,0 +1,39 @@
+/*
+ * Real recorded records, fed from rings in ordinary memory through the recorder's own drain,
+ * encoder, compressor and writer. It shows how that path scales with the number of rings on a
+ * machine that does not have so many CPUs. It says nothing about the kernel's side.
+ */
+#pragma once
+
+#include "perf-bench/lab.h"
+#include "report/input/recording.h"
+
+#define SLOW_SINK_BYTES_PER_S (140 * MIB)
+
+/* The first samples of a recording, as the kernel wrote them. */
+struct corpus {
+	struct recording *recording;
+	struct buffer records;
+	ARRAY(size_t) offsets;
+	struct map events_by_id;
+};
+
+int corpus_load(struct corpus *c, const char *path, struct error *err);
+void corpus_free(struct corpus *c);
+
+struct replay_request {
+	const struct corpus *corpus;
+	size_t rings;
+	uint64_t samples; /* in all; the corpus is used over and over */
+	bool slow_sink;	  /* a pipe read at the rate above, in place of a file */
+};
+
+struct replay_result {
+	uint64_t samples, raw_bytes, file_bytes;
+	uint64_t wall_ns;
+	uint64_t cpu_ns;	 /* without the filling of the rings, and without the slow reader */
+	uint64_t resident_bytes; /* growth, the rings themselves apart */
+};
+
+int replay_run(const struct lab *lab, const struct replay_request *request,
+	       struct replay_result *result, struct error *err);

@@ -1,0 +1,30 @@
+/* Everything that one invocation of the benchmark measured, as text or JSON. */
+#pragma once
+
+#include <stdio.h>
+
+#include "perf-bench/experiment.h"
+
+struct replay_row {
+	const char *corpus;
+	size_t rings;
+	bool slow_sink;
+	struct series cpu_ns_per_sample, raw_bytes_per_cpu_s, samples_per_s, file_bytes_per_s,
+		bytes_per_ring;
+};
+
+struct target_row {
+	char *name;
+	double value, bound; /* the value is NAN if it could not be measured */
+	bool at_least;
+};
+
+struct results {
+	ARRAY(struct experiment) experiments;
+	ARRAY(struct replay_row) replays;
+	ARRAY(struct target_row) targets;
+};
+
+void results_print_text(FILE *out, const struct results *r, const struct lab *lab);
+void results_print_json(FILE *out, const struct results *r, const struct lab *lab);
+void results_free(struct results *r);

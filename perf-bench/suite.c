@@ -1,0 +1,336 @@
+#include "perf-bench/suite.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "perf-bench/replay.h"
+
+#define FAULTS "-e page-faults -c1 -d"
+#define STACKS FAULTS " --call-graph dwarf,8192"
+#define STORM "@umrec workload faultstorm 2 16384 60 read"
+#define CROWD "@umrec workload faultstorm 32 4096 4 read"
+#define COMPILE "g++ -O1 -c @compile-me.cc -o /dev/null"
+
+static const char compile_me[] = "#include <bits/stdc++.h>\n"
+				 "int main()\n"
+				 "{\n"
+				 "	std::map<std::string, std::vector<int>> m;\n"
+				 "	std::regex r(\"a+b\");\n"
+				 "	m[\"x\"].push_back(std::regex_match(\"aab\", r));\n"
+				 "	std::cout << m.size();\n"
+				 "}\n";
+
+static const char several_programs[] =
+	"cd \"$(dirname \"$0\")\"\n"
+	"g++ -O1 -c compile-me.cc -o /dev/null & compiler=$!\n"
+	"python3 -c 'import ast, glob, json, os\n"
+	"rows = json.loads(json.dumps([{\"a\": str(i) * 9, \"b\": [i] * 20} for i in "
+	"range(99999)]))\n"
+	"paths = sorted(glob.glob(os.path.dirname(os.__file__) + \"/*.py\"))[:80]\n"
+	"trees = [ast.parse(open(path, \"rb\").read()) for path in paths]' & python=$!\n"
+	"sqlite3 :memory: 'pragma temp_store = memory; with recursive c(x) as (select 1 union all\n"
+	"select x + 1 from c where x < 600000) select count(*) from (select hex(randomblob(40)) h\n"
+	"from c order by h limit -1 offset 1)' && wait $compiler && wait $python\n";
+
+struct suite {
+	const struct lab *lab;
+	struct results *results;
+	struct error *err;
+};
+
+static void add_target(struct suite *s, const char *subject, const char *what, double value,
+		       bool at_least, double bound)
+{
+	*array_push(&s->results->targets) =
+		(struct target_row){ xasprintf("%s: %s", subject, what), value, bound, at_least };
+}
+
+/* Its first row is the command alone, and its second is umrec with default settings. */
+static struct experiment *begin(struct suite *s, const char *title, const char *command,
+				const char *flags)
+{
+	struct experiment *x = array_push(&s->results->experiments);
+
+	x->title = xstrdup(title);
+	lab_add_words(s->lab, &x->command, command);
+	lab_add_words(s->lab, &x->flags, flags);
+	experiment_add(x, s->lab, "alone", RECORDER_NONE, "");
+	experiment_add(x, s->lab, "umrec", RECORDER_UMREC, "");
+	return x;
+}
+
+#define UMREC_ROW 1
+
+static double median(const struct experiment *x, size_t row, enum metric m)
+{
+	return x->rows.items[row].failure ? NAN : experiment_figure(x, row, m).median;
+}
+
+static double ratio(const struct experiment *x, size_t row, size_t peer, enum metric m)
+{
+	return median(x, row, m) / median(x, peer, m);
+}
+
+struct duel {
+	const char *name, *title, *command, *flags;
+	double cpu, bytes; /* the most, as ratios to tuned perf */
+	bool with_zstd, with_every_perf;
+};
+
+static void judge(struct suite *s, const struct experiment *x, const char *name, size_t row,
+		  size_t tuned, double cpu, double bytes)
+{
+	add_target(s, name, "% kept, worst run", experiment_figure(x, row, METRIC_KEPT_PERCENT).min,
+		   true, 99.9);
+	add_target(s, name, "CPU per sample / tuned perf",
+		   ratio(x, row, tuned, METRIC_CPU_NS_PER_SAMPLE), false, cpu);
+	add_target(s, name, "bytes per sample / tuned perf",
+		   ratio(x, row, tuned, METRIC_BYTES_PER_SAMPLE), false, bytes);
+}
+
+static int run_duel(struct suite *s, struct duel d)
+{
+	struct experiment *x = begin(s, d.title, d.command, d.flags);
+	size_t zstd = d.with_zstd ? experiment_add(x, s->lab, "umrec -z", RECORDER_UMREC, "-z") : 0;
+	size_t tuned;
+
+	if (d.with_every_perf) {
+		experiment_add(x, s->lab, "floor", RECORDER_FLOOR, "");
+		experiment_add_perf_variants(x, s->lab);
+	}
+	tuned = experiment_add_tuned_perf(x, s->lab);
+	if (experiment_run(x, s->lab, s->err))
+		return -1;
+	judge(s, x, d.name, UMREC_ROW, tuned, d.cpu, d.bytes);
+	if (zstd) {
+		char *name = xasprintf("%s with -z", d.name);
+
+		judge(s, x, name, zstd, tuned, 0.8, 0.8);
+		free(name);
+	}
+	return 0;
+}
+
+static bool has(struct suite *s, const char *command, const char *part)
+{
+	if (lab_can_run(s->lab, command))
+		return true;
+	warning("leaving out the part '%s': `%s` does not run here.", part, command);
+	return false;
+}
+
+static int part_storm(struct suite *s)
+{
+	return run_duel(s, (struct duel){ "storm", "faultstorm 2 16384 60 read", STORM, FAULTS,
+					  0.25, 1.0, .with_every_perf = true });
+}
+
+static int part_crowd(struct suite *s)
+{
+	return run_duel(s, (struct duel){ "crowd", "faultstorm 32 4096 4 read", CROWD, STACKS, 0.4,
+					  1.0, .with_every_perf = true });
+}
+
+static int part_compile(struct suite *s)
+{
+	if (!has(s, "g++ --version", "compile"))
+		return 0;
+	return run_duel(s, (struct duel){ "compile", "g++ -O1 -c compile-me.cc", COMPILE, STACKS,
+					  0.5, 1.25, .with_zstd = true });
+}
+
+static int part_several(struct suite *s)
+{
+	if (!has(s, "g++ --version", "several") || !has(s, "python3 --version", "several") ||
+	    !has(s, "sqlite3 --version", "several"))
+		return 0;
+	return run_duel(s, (struct duel){ "several", "g++, python3 and sqlite3 at once",
+					  "sh @several.sh", STACKS, 0.5, 1.25, .with_zstd = true });
+}
+
+static int part_unprivileged(struct suite *s)
+{
+	struct experiment *x;
+	size_t perf;
+
+	if (file_read_number(2, "/proc/sys/kernel/perf_event_paranoid") > 2) {
+		warning("leaving out the part 'unprivileged': kernel.perf_event_paranoid forbids "
+			"it.");
+		return 0;
+	}
+	x = begin(s, "faultstorm 32 4096 4 read, unprivileged", CROWD, STACKS);
+	perf = experiment_add(x, s->lab, "perf --threads -z1", RECORDER_PERF, "--threads -z1");
+	x->unprivileged = true;
+	/* Where the kernel wants it, perf does not drop kernel call chains by itself. */
+	lab_add_words(s->lab, &x->rows.items[perf].flags, "--user-callchains");
+	if (experiment_run(x, s->lab, s->err))
+		return -1;
+	add_target(s, "unprivileged", "share kept / perf --threads -z1",
+		   ratio(x, UMREC_ROW, perf, METRIC_KEPT_PERCENT), true, 4);
+	return 0;
+}
+
+static int part_startup(struct suite *s)
+{
+	struct experiment *x =
+		begin(s, "true (the time is the recorder's, from start to exit)", "true", "");
+	size_t perf = experiment_add(x, s->lab, "perf", RECORDER_PERF, "");
+
+	experiment_add_tuned_perf(x, s->lab);
+	x->untimed = true;
+	if (experiment_run(x, s->lab, s->err))
+		return -1;
+	add_target(s, "startup", "wall time / perf", ratio(x, UMREC_ROW, perf, METRIC_WALL_NS),
+		   false, 0.1);
+	return 0;
+}
+
+/* These figures are only wanted for a target, so the experiment is dropped from the results. */
+static int peak_memory(struct suite *s, const char *command, const char *flags, double *bytes)
+{
+	struct experiment *x = begin(s, "memory", command, flags);
+	struct lab once = *s->lab;
+	int rc;
+
+	once.runs = 1;
+	x->rows.items[0].failure = xstrdup("not needed");
+	rc = experiment_run(x, &once, s->err);
+	*bytes = median(x, UMREC_ROW, METRIC_PEAK_RSS_BYTES);
+	experiment_free(x);
+	s->results->experiments.len--;
+	return rc;
+}
+
+static int part_memory(struct suite *s)
+{
+	double one, all, brief, tenfold;
+
+	if (peak_memory(s, "sleep 2", "--threads=1", &one) || peak_memory(s, "sleep 2", "", &all) ||
+	    peak_memory(s, CROWD, STACKS, &brief) ||
+	    peak_memory(s, "@umrec workload faultstorm 32 4096 40 read", STACKS, &tenfold))
+		return -1;
+	add_target(s, "memory", "MiB for each further idle reader",
+		   s->lab->cpus > 1 ? MAX(all - one, 0) / (double)(s->lab->cpus - 1) / MIB : NAN,
+		   false, 2);
+	add_target(s, "memory", "peak, ten times as long / once", tenfold / brief, false, 1.1);
+	return 0;
+}
+
+static int replay_once(struct suite *s, struct replay_row *row, struct replay_request request)
+{
+	struct replay_result r;
+
+	request.rings = row->rings;
+	request.slow_sink = row->slow_sink;
+	progress("replay of %s through %zu rings", row->corpus, row->rings);
+	if (replay_run(s->lab, &request, &r, s->err))
+		return -1;
+	*array_push(&row->cpu_ns_per_sample) = (double)r.cpu_ns / (double)r.samples;
+	*array_push(&row->raw_bytes_per_cpu_s) = 1e9 * (double)r.raw_bytes / (double)r.cpu_ns;
+	*array_push(&row->samples_per_s) = 1e9 * (double)r.samples / (double)r.wall_ns;
+	*array_push(&row->file_bytes_per_s) = 1e9 * (double)r.file_bytes / (double)r.wall_ns;
+	*array_push(&row->bytes_per_ring) = (double)r.resident_bytes / (double)row->rings;
+	return 0;
+}
+
+static int replay_corpus(struct suite *s, const char *name, struct replay_request request)
+{
+	static const size_t rings[] = { 2, 16, 128, 512 };
+	const size_t sizes = ARRAY_LEN(rings), first = s->results->replays.len;
+	struct replay_row *rows;
+
+	for (size_t i = 0; i < 2 * sizes; i++)
+		*array_push(&s->results->replays) = (struct replay_row){ .corpus = name,
+									 .rings = rings[i % sizes],
+									 .slow_sink = i >= sizes };
+	rows = s->results->replays.items + first;
+	for (size_t i = 0; i < 2 * sizes * MIN(s->lab->runs, 3); i++) {
+		if (replay_once(s, &rows[i % (2 * sizes)], request))
+			return -1;
+	}
+	progress_clear();
+	add_target(s, name, "replay CPU per sample, 512 rings / 2",
+		   spread_of(&rows[sizes - 1].cpu_ns_per_sample).median /
+			   spread_of(&rows[0].cpu_ns_per_sample).median,
+		   false, 1.5);
+	return 0;
+}
+
+static int replay(struct suite *s, const char *name, const char *recorded, uint64_t samples)
+{
+	char *path = lab_path(s->lab, "out/corpus");
+	struct corpus corpus = { 0 };
+	struct names argv = { 0 };
+	struct run_cost cost;
+	int rc;
+
+	lab_add_words(s->lab, &argv, "@umrec record -o @out/corpus");
+	lab_add_words(s->lab, &argv, recorded);
+	progress("recording samples for the replay of %s", name);
+	rc = lab_run(s->lab, &argv, false, &cost, s->err) || corpus_load(&corpus, path, s->err) ||
+	     replay_corpus(s, name,
+			   (struct replay_request){ .corpus = &corpus, .samples = samples });
+	corpus_free(&corpus);
+	names_free(&argv);
+	free(path);
+	return -rc;
+}
+
+/* Enough samples that each of 512 rings fills a chunk or more. */
+static int part_replay(struct suite *s)
+{
+	if (replay(s, "storm", FAULTS " -- " STORM, 512 * 65536))
+		return -1;
+	return has(s, "g++ --version", "replay")
+		       ? replay(s, "compile", STACKS " -- " COMPILE, 512 * 1024)
+		       : 0;
+}
+
+static const struct {
+	const char *name;
+	int (*run)(struct suite *s);
+} parts_known[] = {
+	{ "storm", part_storm },
+	{ "crowd", part_crowd },
+	{ "compile", part_compile },
+	{ "several", part_several },
+	{ "unprivileged", part_unprivileged },
+	{ "startup", part_startup },
+	{ "memory", part_memory },
+	{ "replay", part_replay },
+};
+
+static int choose_parts(const char *list, bool *chosen, struct error *err)
+{
+	char *copy = xstrdup(list), *rest = copy;
+	int rc = 0;
+
+	for (const char *name; !rc && (name = text_next_item(&rest));) {
+		size_t i = 0;
+
+		while (i < ARRAY_LEN(parts_known) && strcmp(name, parts_known[i].name) != 0)
+			i++;
+		if (i < ARRAY_LEN(parts_known))
+			chosen[i] = true;
+		else
+			rc = fail_usage(
+				err, "the suite has no part '%s'. See `umrec bench --help`.", name);
+	}
+	free(copy);
+	return rc;
+}
+
+int suite_run(const struct lab *lab, const char *parts, struct results *results, struct error *err)
+{
+	struct suite s = { lab, results, err };
+	bool chosen[ARRAY_LEN(parts_known)] = { 0 };
+
+	if ((parts && choose_parts(parts, chosen, err)) ||
+	    lab_write(lab, "compile-me.cc", compile_me, err) ||
+	    lab_write(lab, "several.sh", several_programs, err))
+		return -1;
+	for (size_t i = 0; i < ARRAY_LEN(parts_known); i++) {
+		if ((!parts || chosen[i]) && parts_known[i].run(&s))
+			return -1;
+	}
+	return 0;
+}

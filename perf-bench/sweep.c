@@ -1,0 +1,145 @@
+#include "perf-bench/sweep.h"
+
+#include "base/text.h"
+#include "events/parse.h"
+
+/* One command with its events. */
+struct subject {
+	char *title;
+	struct names command, flags, periods;
+};
+
+static void add_umrec_row(struct experiment *x, const struct lab *lab, const struct sweep *s,
+			  const char *threads)
+{
+	char *flag = xasprintf("--threads=%s", threads), *label = xasprintf("umrec %s", flag);
+	size_t row = experiment_add(x, lab, label, RECORDER_UMREC, flag);
+
+	names_extend(&x->rows.items[row].flags, &s->own_flags);
+	free(label);
+	free(flag);
+}
+
+static void add_rows(struct experiment *x, const struct lab *lab, const struct sweep *s)
+{
+	size_t floor;
+
+	experiment_add(x, lab, "alone", RECORDER_NONE, "");
+	floor = experiment_add(x, lab, "floor", RECORDER_FLOOR, "");
+	names_extend(&x->rows.items[floor].flags, &s->own_flags);
+	array_for_each (threads, &s->threads)
+		add_umrec_row(x, lab, s, *threads);
+	for (size_t count = 1; !s->threads.len && count < lab->cpus; count *= 4) {
+		char text[24];
+
+		snprintf(text, sizeof(text), "%zu", count);
+		add_umrec_row(x, lab, s, text);
+	}
+	if (!s->threads.len)
+		add_umrec_row(x, lab, s, "cpu");
+	if (lab->perf_version && !s->without_perf) {
+		experiment_add_perf_variants(x, lab);
+		experiment_add_tuned_perf(x, lab);
+	}
+}
+
+static int run_subject(const struct sweep *s, const struct lab *lab, const struct subject *subject,
+		       struct results *results, struct error *err)
+{
+	const struct names *periods = s->periods.len ? &s->periods : &subject->periods;
+
+	for (size_t i = 0; i < MAX(periods->len, 1); i++) {
+		struct experiment *x = array_push(&results->experiments);
+
+		x->title = xstrdup(subject->title);
+		names_extend(&x->command, &subject->command);
+		names_extend(&x->flags, &subject->flags);
+		names_extend(&x->flags, &s->shared_flags);
+		if (periods->len)
+			*array_push(&x->flags) = xasprintf("-c%s", periods->items[i]);
+		add_rows(x, lab, s);
+		if (experiment_run(x, lab, err))
+			return -1;
+	}
+	return 0;
+}
+
+/* umrec and perf differ in their default events and rates, so both are always spelled out. */
+static int choose_events(const struct sweep *s, const struct lab *lab, struct subject *subject,
+			 const char *events, struct error *err)
+{
+	const struct record_options *o = s->options;
+	struct event_list list = { 0 };
+	int rc = event_list_parse(&list, o->events.len ? o->events.items[0] : events, "/sys", err);
+
+	if (!o->events.len) {
+		lab_add_words(lab, &subject->flags, "-e");
+		lab_add_words(lab, &subject->flags, events);
+	}
+	if (!rc && event_is_fault(&list.items[0]))
+		lab_add_words(lab, &subject->flags, "-d");
+	if (!rc && !o->sampling.period && !o->sampling.frequency &&
+	    !list.items[0].attr.sample_period) {
+		bool rare = event_is_fault(&list.items[0]) ||
+			    list.items[0].attr.type == PERF_TYPE_TRACEPOINT;
+
+		lab_add_words(lab, &subject->periods, rare ? "1 10" : "1000000 100000");
+	}
+	event_list_free(&list);
+	return rc;
+}
+
+/* Takes @subject's contents. */
+static int measure(const struct sweep *s, const struct lab *lab, struct subject *subject,
+		   const char *events, struct results *results, struct error *err)
+{
+	int rc = choose_events(s, lab, subject, events, err);
+
+	if (!rc)
+		rc = run_subject(s, lab, subject, results, err);
+	free(subject->title);
+	names_free(&subject->command);
+	names_free(&subject->flags);
+	names_free(&subject->periods);
+	return rc;
+}
+
+static struct subject built_in(const struct lab *lab, char *title)
+{
+	struct subject subject = { .title = title };
+
+	lab_add_words(lab, &subject.command, "@umrec workload");
+	lab_add_words(lab, &subject.command, title);
+	return subject;
+}
+
+/* The work of a product grows with the cube of its size; this keeps each CPU's share the same. */
+static size_t matrix_size(size_t cpus)
+{
+	size_t n = 100;
+
+	while (n * n * n < cpus * 400000000)
+		n += 100;
+	return n;
+}
+
+int sweep_run(const struct sweep *sweep, const struct lab *lab, struct results *results,
+	      struct error *err)
+{
+	struct subject subject = { 0 };
+
+	if (sweep->command) {
+		subject.title = text_join_command(sweep->command);
+		for (char *const *word = sweep->command; *word; word++)
+			*array_push(&subject.command) = xstrdup(*word);
+		return measure(sweep, lab, &subject, "page-faults,minor-faults,major-faults",
+			       results, err);
+	}
+	subject = built_in(lab, xasprintf("matrix %zu %zu", lab->cpus, matrix_size(lab->cpus)));
+	if (!sweep->options->sampling.call_graph.mode && !sweep->options->target.all_cpus)
+		lab_add_words(lab, &subject.flags, "--call-graph=dwarf,1024");
+	if (measure(sweep, lab, &subject, "cpu-clock", results, err))
+		return -1;
+	subject = built_in(lab, xasprintf("faultstorm %zu 16384 30 read", lab->cpus));
+	return measure(sweep, lab, &subject, "page-faults", results, err);
+}

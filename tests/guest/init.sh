@@ -1,0 +1,79 @@
+#!/bin/busybox sh
+# shellcheck shell=dash
+# The guest's only process. It runs each scenario, and sends what it saw out of the second serial
+# port; test_guest.py judges it.
+
+/bin/busybox --install -s /bin
+export PATH=/bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mount -t tmpfs -o mode=1777 tmpfs /tmp
+mkdir -m 777 /tmp/out
+cd /tmp || exit
+
+CPUS=/sys/devices/system/cpu
+for file in "$CPUS"/cpu[0-9]*/online; do
+	echo 1 >"$file"
+done
+echo "online after $(cut -d' ' -f1 /proc/uptime) s: $(cat $CPUS/online)"
+
+# scenario NAME USER SCRIPT: the script is to record into $NAME.data.
+scenario() {
+	su "$2" -c "export PATH=/bin NAME=$1; $3" >"out/$1.out" 2>"out/$1.err"
+	echo $? >"out/$1.status"
+	[ ! -e "$1.data" ] || umrec stats --json "$1.data" >"out/$1.json" 2>>"out/$1.err"
+	echo "$1 done after $(cut -d' ' -f1 /proc/uptime) s"
+}
+
+# shellcheck disable=SC2016 # $NAME and $PPID are for the inner shell
+{
+	RECORD='umrec record -o $NAME.data'
+	# What the kernel says of the recorder's threads, as seen by its own command.
+	AFFINITIES='grep -hE "^(Name|Cpus_allowed_list)" /proc/$PPID/task/*/status'
+	TOUR='workload tour 100'
+
+	scenario paranoid user "umrec doctor; $RECORD -- true"
+	scenario default root "ulimit -Hn 4096; ulimit -Sn 1024; $RECORD -a -- sh -c '$TOUR; $AFFINITIES; ulimit -n'"
+	umrec stats default.data >out/default.txt
+	scenario numa root "$RECORD -a --threads=numa -- sh -c '$TOUR; $AFFINITIES'"
+	scenario counted root "$RECORD -a --threads=6 -- sh -c '$TOUR; $AFFINITIES'"
+	scenario soft root "ulimit -Sn 32; $RECORD -a -e page-faults --threads=numa -- $TOUR"
+	scenario hard root "ulimit -n 1024; $RECORD -a -e page-faults -- $TOUR"
+	[ ! -e /bin/perf ] ||
+		scenario perf root 'ulimit -n 1024; perf record -N -B --threads -a -e page-faults -o perf.out -- true'
+
+	echo 2 >/proc/sys/kernel/perf_event_paranoid
+	scenario user user "ulimit -l; $RECORD -- $TOUR"
+
+	cat >hotplug.sh <<-EOF
+		taskset -c 3 workload faultstorm 1 500 1 >/dev/null
+		echo 0 >$CPUS/cpu3/online
+		sleep 1
+		echo 1 >$CPUS/cpu3/online
+		sleep 3
+		taskset -c 3 workload faultstorm 1 700 1
+	EOF
+	scenario hotplug root "$RECORD -a -e page-faults -- sh -c 'sh hotplug.sh; $AFFINITIES'"
+	umrec script --json --cpu 3 --comm workload hotplug.data >out/hotplug.jsonl
+	scenario hotplug_task root "$RECORD -e page-faults --threads=numa -- sh hotplug.sh"
+
+	# The line from the published 272-CPU benchmark, with cpu-clock for its events. Under emulation
+	# a sample takes so long that a few CPUs' worth of timers is all that the host can serve.
+	printf '#!/bin/sh\nexec workload matrix 2 100\n' >matrix
+	chmod +x matrix
+	for file in "$CPUS"/cpu[0-9]*/online; do
+		case $file in */cpu[0-3]/*) ;; *) [ "$(nproc)" -gt 16 ] || echo 0 >"$file" ;; esac
+	done
+	[ "$(nproc)" -gt 16 ] || {
+		scenario published root "$RECORD --threads=128 -a -N -B -T -R --call-graph dwarf,1024 \
+			--user-regs=ip,bp,sp -e cpu-clock --clockid=monotonic_raw -- ./matrix"
+		echo 250 >/proc/sys/kernel/perf_event_max_sample_rate
+		scenario throttle root "$RECORD -e cpu-clock -c 500000 -- ./matrix"
+	}
+}
+
+stty -F /dev/ttyS1 raw
+tar -cz out | base64 >/dev/ttyS1
+sleep 1
+poweroff -f

@@ -1,0 +1,120 @@
+"""A real, older kernel with many CPUs. Emulation shows correctness at this size, never speed."""
+
+import collections
+import json
+import re
+
+import pytest
+
+NODES = 4
+
+
+def stats_of(guest, name):
+    if f"{name}.status" not in guest:
+        pytest.skip(f"'{name}' does not run in a guest of this size")
+    assert guest[f"{name}.status"] == "0\n", guest[f"{name}.err"]
+    stats = json.loads(guest[f"{name}.json"])
+    assert stats["complete"]
+    return stats
+
+
+def assert_every_cpu_balances(stats, cpus, least=100):
+    assert [cpu["cpu"] for cpu in stats["per_cpu"]] == list(range(cpus))
+    for cpu in stats["per_cpu"]:
+        assert cpu["events"][0]["samples"] >= least, cpu
+        for event in cpu["events"]:
+            assert event["counted"] == event["samples"] and event["lost"] == 0, cpu
+
+
+def cpus_in(text):
+    ends = [[int(n) for n in part.split("-")] for part in text.split(",")]
+    return [cpu for end in ends for cpu in range(end[0], end[-1] + 1)]
+
+
+def reader_affinities(output):
+    found = re.findall(r"Name:\tumrec-rd\d+\nCpus_allowed_list:\t(\S+)", output)
+    return sorted(map(cpus_in, found))
+
+
+@pytest.mark.parametrize(("name", "readers"), [("default", None), ("numa", NODES), ("counted", 6)])
+def test_the_ledger_balances_and_everything_is_on_its_node(guest, cpus, name, readers):
+    stats = stats_of(guest, name)
+    assert stats["threads"] == (readers or cpus) and stats["writer"] == "io_uring"
+    assert_every_cpu_balances(stats, cpus)
+    groups = collections.defaultdict(list)
+    for cpu in stats["per_cpu"]:
+        reader = stats["readers"][cpu["reader"]]
+        assert cpu["cpu"] // (cpus // NODES) == cpu["node"]
+        assert reader["node"] == reader["buffer_node"] == cpu["node"]
+        groups[cpu["reader"]].append(cpu["cpu"])
+    assert reader_affinities(guest[f"{name}.out"]) == sorted(groups.values())
+    print(
+        f"\n{name}: {stats['threads']} readers, {stats['samples']} samples, none lost,"
+        f" {stats['recorder_rss_bytes'] >> 10} KiB resident"
+    )
+
+
+def test_the_text_stays_short(guest):
+    assert 10 < len(guest["default.txt"].splitlines()) < 25
+
+
+def test_a_soft_descriptor_limit_is_raised_for_the_recorder_alone(guest, cpus):
+    assert guest["default.out"].endswith("\n1024\n")
+    assert_every_cpu_balances(stats_of(guest, "soft"), cpus)
+
+
+def test_a_hard_limit_of_1024_descriptors_is_enough(guest, cpus):
+    stats = stats_of(guest, "hard")
+    assert stats["threads"] == cpus
+    assert_every_cpu_balances(stats, cpus)
+
+
+def test_perf_fails_under_that_limit(guest):
+    if "perf.status" not in guest:
+        pytest.skip("needs perf and more than 200 CPUs")
+    assert guest["perf.status"] != "0\n" and "Failed to" in guest["perf.err"]
+    print("\nperf: " + guest["perf.err"].strip())
+
+
+def test_an_ordinary_user_records_under_the_default_lock_limit(guest, cpus):
+    stats = stats_of(guest, "user")
+    assert guest["user.out"] == "8192\n" and stats["events"][0]["user_only"]
+    assert_every_cpu_balances(stats, cpus)
+    print(f"\nuser: rings of {stats['ring_bytes'] >> 10} KiB, {stats['writer']}")
+
+
+def test_samples_resume_on_a_cpu_that_comes_back(guest, cpus):
+    stats = stats_of(guest, "hotplug")
+    assert_every_cpu_balances(stats, cpus, least=0)
+    (offline,) = stats["offline"]
+    assert offline["cpu"] == 3 and offline["end"] - offline["start"] >= 1e9
+    start, end = (int(word, 16) for word in guest["hotplug.out"].split()[1:3])
+    samples = [r for r in map(json.loads, guest["hotplug.jsonl"].splitlines()) if "addr" in r]
+    after = [s for s in samples if s["time"] > offline["end"]]
+    assert len([s for s in after if start <= int(s["addr"], 16) < end]) == 700
+    assert len(samples) - len(after) >= 500
+    assert [3] in reader_affinities(guest["hotplug.out"])
+
+
+def test_a_commands_events_survive_hotplug(guest, cpus):
+    stats = stats_of(guest, "hotplug_task")
+    assert_every_cpu_balances(stats, cpus, least=0)
+    assert stats["per_cpu"][3]["samples"] >= 1200
+
+
+def test_debians_paranoid_level_gets_the_right_advice(guest):
+    assert guest["paranoid.status"] == "1\n" and "paranoid.json" not in guest
+    for text in (guest["paranoid.err"], guest["paranoid.out"]):
+        assert "is 3 (Debian's default)" in text and "CAP_SYS_ADMIN" in text
+        assert "sudo sysctl kernel.perf_event_paranoid=2" in text
+
+
+def test_the_published_line_runs_system_wide(guest):
+    assert stats_of(guest, "published")["samples"] > 0
+    assert "--threads=128 is reduced to" in guest["published.err"]
+
+
+def test_throttling_is_counted_and_explained(guest):
+    stats = stats_of(guest, "throttle")
+    assert stats["throttle_records"] > 0 and stats["throttled_ns"] > 0
+    assert "perf_event_max_sample_rate" in guest["throttle.err"]
