@@ -28,6 +28,8 @@ static void place_head(struct sample_layout *l)
 	l->cpu_at = place(l->type, PERF_SAMPLE_CPU, &next);
 	l->period_at = place(l->type, PERF_SAMPLE_PERIOD, &next);
 	l->head_words = next;
+	l->other_words = ((1U << next) - 1) & ~(1U | 1U << l->ip_at | 1U << l->tid_at |
+						1U << l->time_at | 1U << l->addr_at);
 	if (identifier)
 		l->id_at = identifier;
 }

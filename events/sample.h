@@ -22,7 +22,8 @@ struct sample_layout {
 	/* The head of a sample: its header and the fields that have a fixed place. */
 	uint8_t head_words;
 	uint8_t id_at, ip_at, tid_at, time_at, addr_at, cpu_at, period_at;
-	bool has_body; /* fields follow the head */
+	uint16_t other_words; /* a bit for each word but the header, ip, tid, time and addr */
+	bool has_body;	      /* fields follow the head */
 
 	/* Other records end with a trailer. These positions count back from the end. */
 	uint8_t trailer_words;

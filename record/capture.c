@@ -30,8 +30,14 @@ static void add_readers(struct capture *c)
 			.chunk_bytes = sink_chunk_bytes(sink.bytes),
 			.discard = o->discard,
 		};
-		cpumask_for_each (cpu, &r->place->cpus)
-			station_init(array_push(&r->stations), &c->setup, cpu);
+		cpumask_for_each (cpu, &r->place->cpus) {
+			struct station *st = array_push(&r->stations);
+
+			station_init(st, &c->setup, cpu);
+			st->preempted_at_once = o->plan->priority &&
+						cpumask_count(&r->place->affinity) == 1 &&
+						cpumask_has(&r->place->affinity, cpu);
+		}
 	}
 }
 

@@ -233,7 +233,9 @@ static void take_sample(struct decoder *dec, unsigned int tag, uint64_t interval
 	if (tag & TAG_TASK)
 		last->task = take_word(dec);
 	if (tag & TAG_ADDR)
-		last->addr = take_word(dec);
+		last->stride = take_word(dec) - last->addr;
+	if (tag & (TAG_ADDR | TAG_STRIDE))
+		last->addr += last->stride;
 	dec->broken |= changed >> layout->head_words != 0;
 	for (; changed && !dec->broken; changed &= changed - 1)
 		e->head[__builtin_ctzll(changed)] = take_word(dec);

@@ -268,9 +268,9 @@ static void put_stack(struct encoder *enc, const struct sample_layout *layout,
 	enc->pens = p;
 }
 
-static void put_body(struct encoder *enc, const struct sample_layout *layout,
-		     struct event_history *e, const struct perf_event_header *record,
-		     const struct sample *s)
+__attribute__((noinline)) static void
+put_body(struct encoder *enc, const struct sample_layout *layout, struct event_history *e,
+	 const struct perf_event_header *record, const struct sample *s)
 {
 	const record_word *at = (const record_word *)record + layout->head_words;
 	const record_word *end = (const record_word *)record + record->size / 8;
@@ -300,6 +300,33 @@ put_if_changed(struct pens *p, struct history *last, const record_word *words, u
 	return tag;
 }
 
+/* Programs mostly fault their way through memory in even steps. */
+__attribute__((always_inline)) static inline unsigned int
+put_address(struct pens *p, struct history *last, uint64_t address)
+{
+	uint64_t step = address - last->addr;
+
+	if (!step)
+		return 0;
+	last->addr = address;
+	if (step == last->stride)
+		return TAG_STRIDE;
+	last->stride = step;
+	put_word(p, last, address);
+	return TAG_ADDR;
+}
+
+/* Whether a time takes one byte or two is a coin toss, which a branch would pay for. */
+static inline uint8_t *put_time(uint8_t *at, uint64_t value)
+{
+	uint16_t two = value >= 0x80, bytes = (value & 0x7f) | two << 7 | (value >> 7) << 8;
+
+	if (value >= 0x4000)
+		return varint_put(at, value);
+	memcpy(at, &bytes, sizeof(bytes));
+	return at + 1 + two;
+}
+
 static void put_others(struct encoder *enc, struct event_history *e,
 		       const struct perf_event_header *record, unsigned int changed)
 {
@@ -313,21 +340,21 @@ static void put_others(struct encoder *enc, struct event_history *e,
 }
 
 /* Returns the bits for the record's tag. */
-static inline unsigned int put_head(struct encoder *enc, const struct sample_layout *layout,
-				    struct event_history *e, const struct perf_event_header *record,
-				    uint64_t interval)
+__attribute__((always_inline)) static inline unsigned int
+put_head(struct encoder *enc, const struct sample_layout *layout, struct event_history *e,
+	 const struct perf_event_header *record, uint64_t interval)
 {
 	const record_word *words = (const record_word *)record;
 	struct history *last = &enc->state.last;
 	unsigned int tag, changed = record->misc != e->head[0];
 	struct pens *p = &enc->pens;
 
-	p->times = varint_put(p->times, zigzag(interval - expected_interval(e)));
+	p->times = put_time(p->times, zigzag(interval - expected_interval(e)));
 	note_interval(e, interval);
 	tag = put_if_changed(p, last, words, layout->ip_at, &last->ip, TAG_IP);
 	tag |= put_if_changed(p, last, words, layout->tid_at, &last->task, TAG_TASK);
-	tag |= put_if_changed(p, last, words, layout->addr_at, &last->addr, TAG_ADDR);
-	for (unsigned int rest = other_head_words(layout); rest; rest &= rest - 1) {
+	tag |= layout->addr_at ? put_address(p, last, words[layout->addr_at]) : 0;
+	for (unsigned int rest = layout->other_words; rest; rest &= rest - 1) {
 		unsigned int i = __builtin_ctz(rest);
 
 		changed |= (words[i] != e->head[i]) << i;
@@ -369,11 +396,11 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 		last->event = event;
 		tag = TAG_EVENT;
 	}
-	if (codable && !layout->has_body && record->size == 8 * layout->head_words) {
+	if (codable && (layout->has_body ? sample_parse(layout, record, &sample)
+					 : record->size == 8 * layout->head_words)) {
 		tag |= put_head(enc, layout, e, record, interval);
-	} else if (codable && layout->has_body && sample_parse(layout, record, &sample)) {
-		tag |= put_head(enc, layout, e, record, interval);
-		put_body(enc, layout, e, record, &sample);
+		if (layout->has_body)
+			put_body(enc, layout, e, record, &sample);
 	} else {
 		tag |= TAG_VERBATIM;
 		enc->pens.times = varint_put(enc->pens.times, zigzag(interval));

@@ -26,6 +26,7 @@ enum record_tag {
 	TAG_TASK = 8,
 	TAG_ADDR = 16,
 	TAG_OTHERS = 32,
+	TAG_STRIDE = 64, /* the address moved as it last did */
 };
 
 /* Each 64-bit word becomes one token. These are the first of each range. */
@@ -65,7 +66,7 @@ struct event_history {
 struct history {
 	uint32_t event;
 	uint32_t chain_len;
-	uint64_t time, ip, task, addr;
+	uint64_t time, ip, task, addr, stride;
 	uint64_t shadows_used; /* one bit each */
 	uint64_t regions[1 << REGION_BITS];
 	uint64_t dictionary[1 << DICTIONARY_BITS];
@@ -145,12 +146,4 @@ static inline void note_interval(struct event_history *e, uint64_t interval)
 {
 	e->intervals[1] = e->intervals[0];
 	e->intervals[0] = interval;
-}
-
-/* The head's words that are predicted from the same event's last sample, one bit each. */
-static inline unsigned int other_head_words(const struct sample_layout *l)
-{
-	unsigned int own = 1U << l->ip_at | 1U << l->tid_at | 1U << l->time_at | 1U << l->addr_at;
-
-	return ((1U << l->head_words) - 1) & ~(own | 1);
 }

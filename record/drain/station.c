@@ -7,9 +7,6 @@
 #include "base/units.h"
 #include "events/open.h"
 
-/* Waking at this fill lets the reader find the records still in the CPU's own cache. */
-#define WAKEUP_BYTES (512 * KIB)
-
 /* More than two clocks drift apart between checks. */
 #define LIFE_TOLERANCE_NS (20 * NS_PER_MS)
 
@@ -55,8 +52,9 @@ static int open_counter(struct station *st, size_t index, const struct task *tas
 	attr.inherit = task->inherit;
 	attr.enable_on_exec = attr.disabled && setup->target->starts_on_exec &&
 			      (ring == RING_SIDEBAND || !setup->delayed);
+	/* Each wake-up costs as much as a dozen stack dumps, so they come as late as is safe. */
 	attr.watermark = 1;
-	attr.wakeup_watermark = MIN(ring_bytes(st, ring) / 4, WAKEUP_BYTES);
+	attr.wakeup_watermark = ring_bytes(st, ring) / (st->preempted_at_once ? 2 : 4);
 	fd = event_open(&attr, cgroup >= 0 ? cgroup : task->tid, st->cpu,
 			attr.disabled ? -1 : leader_fd, cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 	if (fd < 0)

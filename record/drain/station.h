@@ -36,6 +36,7 @@ struct counter_list {
 struct station {
 	const struct station_setup *setup;
 	int cpu;
+	bool preempted_at_once; /* its reader is real-time and on this CPU alone */
 	struct counter_list counters[RING_COUNT];
 	struct stream streams[RING_COUNT];
 	struct tally tally;

@@ -17,7 +17,11 @@ SANITIZED = "UMREC_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_te
 CPUS = sorted(os.sched_getaffinity(0))
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+HAS_PERF = (
+    subprocess.run("perf --version", shell=True, capture_output=True, check=False).returncode == 0
+)
 
+needs_perf = pytest.mark.skipif(not HAS_PERF, reason="needs perf")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 needs_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid 2")

@@ -16,7 +16,7 @@
 struct maker {
 	struct perf_event_attr attrs[EVENTS];
 	struct sample_layout layouts[EVENTS];
-	uint64_t time, pool[64], memory[16384];
+	uint64_t time, address, pool[64], memory[16384];
 	record_word words[8192], wanted[8192]; /* the second has the dump's unused tail zeroed */
 	size_t len;
 };
@@ -129,9 +129,11 @@ static void put_sample(struct maker *m, const struct perf_event_attr *attr)
 		put(m, 1 | random_below(40) << 32);
 	if (type & PERF_SAMPLE_TIME)
 		put(m, m->time);
+	if (type & PERF_SAMPLE_ADDR)
+		put(m, m->address = random_below(4) ? m->address + 4096 * random_below(2)
+						    : some_word(m));
 	put_fields(m, type,
-		   PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |
-			   PERF_SAMPLE_PERIOD);
+		   PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD);
 	if (type & PERF_SAMPLE_READ)
 		put_read_values(m, attr->read_format);
 	if (type & PERF_SAMPLE_CALLCHAIN) {

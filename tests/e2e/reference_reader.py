@@ -1,0 +1,178 @@
+"""A second reader of recordings, written from docs/file-format.md, to keep that page true."""
+
+import collections
+import ctypes
+import io
+import struct
+
+MASK = 2**64 - 1
+IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID = (1 << i for i in range(10))
+REGS_USER, STACK_USER, IDENTIFIER = 1 << 12, 1 << 13, 1 << 16
+HEAD = [IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU, PERIOD]
+
+lz4 = ctypes.CDLL("liblz4.so.1")
+xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
+
+
+def varint(stream):
+    value = shift = 0
+    while (byte := stream.read(1)[0]) >= 128:
+        value, shift = value | (byte - 128) << shift, shift + 7
+    return value | byte << shift
+
+
+def unzigzag(value):
+    return (value >> 1 ^ -(value & 1)) & MASK
+
+
+def message(data):
+    stream, fields = io.BytesIO(data), collections.defaultdict(list)
+    while stream.tell() < len(data):
+        key, value = varint(stream), varint(stream)
+        fields[key >> 3].append(stream.read(value) if key & 7 == 2 else value)
+    return fields
+
+
+def columns_of(payload):
+    stream = io.BytesIO(payload)
+    while stream.tell() < len(payload):
+        decoded, stored = struct.unpack("<II", stream.read(8))
+        data = stream.read(stored)
+        if stored != decoded:
+            out = ctypes.create_string_buffer(decoded)
+            assert lz4.LZ4_decompress_safe(data, out, stored, decoded) == decoded
+            data = out.raw
+        yield data
+
+
+def chunks(data):
+    """Yields the kind, the number of records and the columns of each chunk."""
+    at = 0
+    while at < len(data):
+        magic, version, length, kind, codec = struct.unpack_from("<8sHHBB", data, at)
+        records, size, checksum = struct.unpack_from("<I12xI4xQ", data, at + 56)
+        header, payload = data[at : at + length], data[at + length : at + length + size]
+        assert (magic, version, codec) == (b"\x89UMREC\r\n", 1, 1)
+        assert xxh3(header, length - 8) == int.from_bytes(header[-8:], "little")
+        assert xxh3(payload, size) == checksum
+        yield kind, records, list(columns_of(payload))
+        at += length + size
+
+
+class Event:
+    def __init__(self, fields, sp_register):
+        self.name = fields[1][0].decode()
+        self.type, self.regs, self.stack = struct.unpack_from("<24xQ48xQI", fields[2][0])
+        self.sp_index = bin(self.regs & ((1 << sp_register) - 1)).count("1")
+
+
+class Decoder:
+    def __init__(self, events, columns):
+        streams = map(io.BytesIO, columns)
+        self.tags, self.times, self.masks, self.tokens, self.indexes, self.digits, self.bytes = (
+            streams
+        )
+        self.events, self.window = events, 2048
+        while self.window < max(e.stack for e in events) // 4:
+            self.window *= 2
+        self.event, self.stride, self.chain = 0, 0, []
+        self.last = {IP: 0, TID: 0, TIME: 0, ADDR: 0}
+        self.dictionary, self.regions = [0] * 4096, [0] * 64
+        self.shadows = collections.defaultdict(lambda: [0] * self.window)
+        self.slots = [([0, 0], [0] * 10, [[0] * 64 for _ in range(3)]) for _ in range(16)]
+
+    def word(self):
+        token = self.tokens.read(1)[0]
+        if token < 32:
+            return token
+        if token < 48:
+            return self.dictionary[(token - 32) * 256 + self.indexes.read(1)[0]]
+        if token < 64:
+            word = int.from_bytes(self.digits.read(token - 47), "little")
+        else:
+            region, digits = divmod(token - 64, 3)
+            step = unzigzag(int.from_bytes(self.digits.read(digits + 1), "little"))
+            word = (self.regions[region] + step) & MASK
+        self.dictionary[(word * 0x9E3779B97F4A7C15 & MASK) >> 52] = word
+        self.regions[((word >> 24) * 0x9E3779B97F4A7C15 & MASK) >> 58] = word
+        return word
+
+    def group(self, known, start, count, address):
+        changed = self.masks.read(1)[0]
+        if count > 8:
+            changed = sum(self.masks.read(1)[0] << 8 * i for i in range(8) if changed >> i & 1)
+        for i in (i for i in range(count) if changed >> i & 1):
+            word, at = self.word(), address and address + 8 * i
+            local = word >> 20 == at >> 20
+            known[start + i] = word & ~0xFFFFF | (word + at) & 0xFFFFF if local else word
+        return known[start : start + count]
+
+    def span(self, known):
+        count = varint(self.tags)
+        return [w for i in range(0, count, 64) for w in self.group(known, 0, min(count - i, 64), 0)]
+
+    def dump(self, address):
+        size = varint(self.tags)
+        if not size:
+            return b""
+        used = 8 * size - varint(self.tags)
+        shadow, words = self.shadows[varint(self.tags)], []
+        while len(words) < used // 8:
+            at = address + 8 * len(words)
+            start = at // 8 % self.window
+            words += self.group(
+                shadow, start, min(64, self.window - start, used // 8 - len(words)), at
+            )
+        return struct.pack(f"<{len(words)}Q", *words) + self.bytes.read(used % 8)
+
+    def head(self, tag, difference):
+        intervals, words, _ = self.slots[self.event % 16]
+        intervals[:] = [(difference + min(intervals)) & MASK, intervals[0]]
+        self.last[TIME] = (self.last[TIME] + intervals[0]) & MASK
+        for bit, field in ((4, IP), (8, TID)):
+            if tag & bit:
+                self.last[field] = self.word()
+        if tag & 16:
+            self.stride = self.word() - self.last[ADDR]
+        if tag & (16 | 64):
+            self.last[ADDR] = (self.last[ADDR] + self.stride) & MASK
+        changed = varint(self.tags) if tag & 32 else 0
+        for i in (i for i in range(10) if changed >> i & 1):
+            words[i] = self.word()
+        return dict(self.last)
+
+    def sample(self):
+        """The next record as a dict by field, or None if it is verbatim. Knows no raw data."""
+        tag = self.tags.read(1)[0]
+        self.event = varint(self.tags) if tag & 1 else self.event
+        difference = unzigzag(varint(self.times))
+        if tag & 2:
+            self.last[TIME] = (self.last[TIME] + difference) & MASK
+            self.bytes.read(int.from_bytes(self.bytes.read(8)[6:], "little") - 8)
+            return None
+        event, spans = self.events[self.event], self.slots[self.event % 16][2]
+        sample = {**self.head(tag, difference), "event": event.name}
+        if event.type & CALLCHAIN:
+            fresh, kept = varint(self.tags), varint(self.tags)
+            self.chain = [self.word() for _ in range(fresh)] + self.chain[len(self.chain) - kept :]
+            sample[CALLCHAIN] = self.chain
+        if event.type & STACK_USER:
+            _, *sample[REGS_USER] = self.span(spans[1])
+            sample[STACK_USER] = self.dump(
+                sample[REGS_USER][event.sp_index] if sample[REGS_USER] else 0
+            )
+        if event.type & ~sum(HEAD):
+            self.span(spans[2])
+        return sample
+
+
+def read_samples(data):
+    meta = next(message(columns[0]) for kind, _, columns in chunks(data) if kind == 1)
+    events = [Event(message(event), meta[14][0] - 1) for event in meta[12]]
+    for kind, records, columns in chunks(data):
+        decoder = Decoder(events, columns) if kind == 2 else None
+        for _ in range(records if decoder else 0):
+            if sample := decoder.sample():
+                sample[TIME] -= meta[9][0]
+                yield sample
