@@ -1,6 +1,7 @@
 #include "base/alloc.h"
 
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -75,4 +76,9 @@ void *array_grow(void *items, size_t len, size_t *cap, size_t size)
 	}
 	memset((char *)items + len * size, 0, size);
 	return items;
+}
+
+int compare_words(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }

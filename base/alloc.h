@@ -46,3 +46,4 @@ __attribute__((returns_nonnull)) void *array_grow(void *items, size_t len, size_
 
 /* -1, 0 or 1, for qsort(). */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+int compare_words(const void *a, const void *b); /* of uint64_t */

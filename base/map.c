@@ -26,6 +26,17 @@ void map_put(struct map *m, uint64_t key, uint64_t value)
 	*slot = (struct map_slot){ key, value };
 }
 
+void *map_find_or_add(struct map *m, uint64_t key, size_t size)
+{
+	void *object = (void *)map_get(m, key);
+
+	if (!object) {
+		object = xcalloc(1, size);
+		map_put(m, key, (uintptr_t)object);
+	}
+	return object;
+}
+
 void map_remove(struct map *m, uint64_t key)
 {
 	size_t mask = m->cap - 1, hole;
@@ -48,4 +59,11 @@ void map_free(struct map *m)
 {
 	free(m->slots);
 	*m = (struct map){ 0 };
+}
+
+void map_free_values(struct map *m)
+{
+	for (size_t i = 0; i < m->cap; i++)
+		free((void *)m->slots[i].value);
+	map_free(m);
 }

@@ -36,5 +36,11 @@ static inline uint64_t map_get(const struct map *m, uint64_t key)
 }
 
 void map_put(struct map *m, uint64_t key, uint64_t value);
+
+/* For a map of pointers: the one under @key, or else a new one to @size zeroed bytes. */
+void *map_find_or_add(struct map *m, uint64_t key, size_t size);
 void map_remove(struct map *m, uint64_t key);
 void map_free(struct map *m);
+
+/* The same, for a map whose values are pointers from malloc(). */
+void map_free_values(struct map *m);

@@ -2,15 +2,31 @@
 
 #include "base/text.h"
 
-void table_cell(struct table *t, const char *format, ...)
+__attribute__((format(printf, 2, 0))) static void add_text(struct names *to, const char *format,
+							   va_list args)
 {
 	char text[4096];
+
+	vsnprintf(text, sizeof(text), format, args);
+	*array_push(to) = text_escape(text);
+}
+
+void table_cell(struct table *t, const char *format, ...)
+{
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
+	add_text(&t->cells, format, args);
 	va_end(args);
-	*array_push(&t->cells) = text_escape(text);
+}
+
+void table_line(struct table *t, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	add_text(map_find_or_add(&t->lines, t->cells.len, sizeof(struct names)), format, args);
+	va_end(args);
 }
 
 void table_cells(struct table *t, const char *texts)
@@ -38,6 +54,17 @@ static size_t width_of(const char *text)
 	return width;
 }
 
+static void end_line(const struct table *t, size_t cells, FILE *out)
+{
+	struct names *lines = (struct names *)map_get(&t->lines, cells);
+
+	putc('\n', out);
+	for (size_t i = 0; lines && i < lines->len; i++)
+		fprintf(out, "%s\n", lines->items[i]);
+	if (lines)
+		names_free(lines);
+}
+
 void table_print(struct table *t, FILE *out)
 {
 	size_t columns = strlen(t->align), *widths = xcalloc(columns, sizeof(*widths));
@@ -59,8 +86,9 @@ void table_print(struct table *t, FILE *out)
 		}
 		owed += right ? 0 : padding;
 		if (column == columns - 1)
-			putc('\n', out);
+			end_line(t, i + 1, out);
 	}
 	free(widths);
+	map_free_values(&t->lines);
 	names_free(&t->cells);
 }

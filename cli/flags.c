@@ -153,3 +153,20 @@ int flags_parse(const struct command_line *line, int argc, char **argv, char ***
 	buffer_free(&p.letters);
 	return rc;
 }
+
+static int take_json(void *as_json, int id, const char *value, struct error *err)
+{
+	(void)id;
+	(void)value;
+	(void)err;
+	*(bool *)as_json = true;
+	return 0;
+}
+
+struct flag_group json_flag_group(bool *as_json)
+{
+	static const struct flag flags[] = { { FLAG_LONG_ONLY, "json", NULL, "print JSON" },
+					     { 0 } };
+
+	return (struct flag_group){ flags, take_json, as_json };
+}

@@ -24,9 +24,12 @@ struct flag_group {
 struct command_line {
 	const char *usage; /* after "umrec " */
 	const char *about, *examples;
-	struct flag_group groups[4]; /* the unused ones are zero */
+	struct flag_group groups[5]; /* the unused ones are zero */
 	bool runs_command;	     /* the first word that is no flag ends the flags */
 };
+
+/* --json. */
+struct flag_group json_flag_group(bool *as_json);
 
 enum {
 	FLAGS_HELPED = 1, /* --help was given and answered */

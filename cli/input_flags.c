@@ -1,12 +1,16 @@
 #include "cli/input_flags.h"
 
 enum {
-	JSON = FLAG_LONG_ONLY,
+	SYMFS = FLAG_LONG_ONLY,
 };
 
 static const struct flag input_flags[] = {
 	{ 'i', "input", "FILE", "the recording, or - for standard input; default umrec.data" },
-	{ JSON, "json", NULL, "print JSON" },
+	{ 0 },
+};
+
+static const struct flag symfs_flags[] = {
+	{ SYMFS, "symfs", "DIR", "look for the recorded binaries under this root too" },
 	{ 0 },
 };
 
@@ -28,8 +32,8 @@ static int take_input(void *context, int id, const char *value, struct error *er
 	struct inputs *inputs = context;
 
 	(void)err;
-	if (id == JSON)
-		inputs->json = true;
+	if (id == SYMFS)
+		inputs->symfs = value;
 	else
 		*array_push(&inputs->paths) = value;
 	return 0;
@@ -43,6 +47,11 @@ static int take_filter(void *context, int id, const char *value, struct error *e
 struct flag_group input_flag_group(struct inputs *inputs)
 {
 	return (struct flag_group){ input_flags, take_input, inputs };
+}
+
+struct flag_group symfs_flag_group(struct inputs *inputs)
+{
+	return (struct flag_group){ symfs_flags, take_input, inputs };
 }
 
 struct flag_group filter_flag_group(struct filter *filter)
@@ -61,4 +70,13 @@ int inputs_parse(struct inputs *inputs, const struct command_line *line, int arg
 	if (!inputs->paths.len)
 		*array_push(&inputs->paths) = "umrec.data";
 	return rc;
+}
+
+int inputs_open_one(const struct inputs *inputs, struct analysis *a, struct intern_pool *pool,
+		    struct error *err)
+{
+	*a = (struct analysis){ 0 };
+	if (inputs->paths.len > 1)
+		return fail_usage(err, "this reads one recording at a time. Name one file.");
+	return analysis_open(a, inputs->paths.items[0], pool, inputs->symfs, err);
 }

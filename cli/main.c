@@ -13,8 +13,11 @@ static const struct {
 	const char *about;
 } commands[] = {
 	{ "record", command_record, "record page faults or other events" },
+	{ "report", command_report, "who faulted, where, how long and how much" },
 	{ "stats", command_stats, "what a recording kept, lost and cost" },
 	{ "script", command_script, "every record, in time order" },
+	{ "export", command_export, "write perf.data or folded stacks" },
+	{ "pack", command_pack, "make a recording small, self-contained and safe to share" },
 	{ "bench", command_bench, "what recording costs and keeps, beside perf" },
 	{ "workload", command_workload, "run one of the benchmark's programs" },
 	{ "doctor", command_doctor, "what this machine allows, and how to allow more" },

@@ -19,6 +19,8 @@ enum {
 	ALL_KERNEL,
 	BUFFER_BUDGET,
 	DISCARD,
+	POPULATED,
+	NO_SYMBOLS,
 	IGNORED,
 };
 
@@ -33,6 +35,7 @@ static const struct flag flags[] = {
 	  "in perf's syntax; default: every page fault with its completion" },
 	{ 'c', "count", "N", "sample every Nth event; default 1 for faults and tracepoints" },
 	{ 'F', "freq", "HZ", "sample at this rate, or max; default 4000 for other events" },
+	{ POPULATED, "populated", NULL, "record the bytes that each fault mapped" },
 	{ 'g', NULL, NULL, "call stacks from frame pointers" },
 	{ CALL_GRAPH, "call-graph", "MODE",
 	  "fp[,DEPTH], or dwarf[,BYTES] to dump the stack (8192)" },
@@ -57,6 +60,7 @@ static const struct flag flags[] = {
 	{ 'm', "mmap-pages", "SIZE", "each CPU's ring, in pages or with a unit: 128, 8M" },
 	{ BUFFER_BUDGET, "buffer-budget", "SIZE", "memory for chunks that wait for the output" },
 	{ 'z', "compression-level", "[=N]", "compress with zstd at this level (1), not lz4" },
+	{ NO_SYMBOLS, "no-symbols", NULL, "do not store the names of the addresses that were hit" },
 	{ DISCARD, "discard", NULL, "release records unread, to measure the kernel's share" },
 	{ 'N', "no-buildid-cache", NULL, "accepted for perf's sake; there is no cache" },
 	{ 'B', "no-buildid", NULL, "accepted for perf's sake; build ids cost nothing" },
@@ -179,6 +183,12 @@ static int take_recorder(struct record_options *o, int id, const char *value, st
 			return fail_usage(err, "bad -D '%s'. Give milliseconds, such as -D 500.",
 					  value);
 		return 0;
+	case NO_SYMBOLS:
+		o->no_symbols = true;
+		return 0;
+	case POPULATED:
+		o->sampling.populated = true;
+		return 0;
 	case DISCARD:
 		o->discard = true;
 		return 0;
@@ -224,5 +234,5 @@ struct flag_group record_flag_group(struct record_options *options)
 bool record_flag_tunes_recorder(int id)
 {
 	return id == THREADS || id == 'r' || id == 'm' || id == 'z' || id == BUFFER_BUDGET ||
-	       id == DISCARD;
+	       id == DISCARD || id == POPULATED || id == NO_SYMBOLS;
 }

@@ -13,14 +13,21 @@ static void add_software(struct event_list *list, const char *name, uint64_t con
 	event_list_add(list, name, PERF_TYPE_SOFTWARE, config)->role = role;
 }
 
-static void add_default_events(struct event_list *list, const struct sampling *s)
+static void add_fault_details(struct event_list *list, const struct sampling *s)
 {
-	add_software(list, "page-faults", PERF_COUNT_SW_PAGE_FAULTS, ROLE_SAMPLES);
-	/* Sampled apart, a fault and its completion would seldom both be kept. */
-	if (s->frequency || s->period > 1)
-		return;
+	size_t first = list->len;
+
 	add_software(list, "minor-faults", PERF_COUNT_SW_PAGE_FAULTS_MIN, ROLE_COMPLETION);
 	add_software(list, "major-faults", PERF_COUNT_SW_PAGE_FAULTS_MAJ, ROLE_COMPLETION);
+	if (s->resident_tracepoint) {
+		struct event *e = event_list_add(list, "kmem:rss_stat", PERF_TYPE_TRACEPOINT,
+						 s->resident_tracepoint);
+
+		e->role = ROLE_RESIDENT;
+		e->modes_given = true; /* it fires in the kernel even for a user's fault */
+	}
+	for (size_t i = first; i < list->len; i++)
+		list->items[i].attr.sample_period = 1;
 }
 
 static void set_rate(struct event *e, const struct sampling *s, uint64_t max_rate)
@@ -115,9 +122,11 @@ static int configure(struct event *e, const struct sampling *s, uint64_t max_rat
 			PERF_SAMPLE_DATA_PAGE_SIZE | (s->fields & PERF_SAMPLE_PHYS_ADDR);
 		return 0;
 	}
-	attr->sample_type |= s->fields;
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW;
+	if (e->role == ROLE_RESIDENT)
+		return 0;
+	attr->sample_type |= s->fields;
 	if (hardware && (s->fields & PERF_SAMPLE_ADDR))
 		attr->sample_type |= PERF_SAMPLE_DATA_SRC;
 	if (hardware && (attr->precise_ip || e->max_precise) && !attr->exclude_host)
@@ -146,12 +155,24 @@ static void add_sideband(struct event_list *list, const struct sampling *s)
 int event_list_configure(struct event_list *list, const struct sampling *sampling,
 			 uint64_t max_rate, struct error *err)
 {
+	bool details = !list->len || sampling->populated, every_fault = false;
+
 	if (!list->len)
-		add_default_events(list, sampling);
-	array_for_each (e, list) {
+		add_software(list, "page-faults", PERF_COUNT_SW_PAGE_FAULTS, ROLE_SAMPLES);
+	for (size_t i = 0, asked = list->len; i < list->len; i++) {
+		struct event *e = &list->items[i];
+
 		if (configure(e, sampling, max_rate, err))
 			return -1;
+		every_fault |= event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) && event_is_exact(e);
+		/* Sampled apart, a fault and its completion would seldom both be kept. */
+		if (i + 1 == asked && details && every_fault)
+			add_fault_details(list, sampling);
 	}
+	if (sampling->populated && !every_fault)
+		return fail_usage(
+			err, "--populated needs every page fault. Leave out -c and -F, and with -e "
+			     "add page-faults/period=1/.");
 	add_sideband(list, sampling);
 	return 0;
 }

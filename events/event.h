@@ -18,6 +18,7 @@ enum event_role {
 	ROLE_SAMPLES = 0,
 	ROLE_COMPLETION = 1, /* only tells how the page-faults sample before it ended */
 	ROLE_SIDEBAND = 2,   /* carries names and mappings, in a ring of its own */
+	ROLE_RESIDENT = 3,   /* only tells how the resident size changed, for --populated */
 };
 
 enum call_graph_mode {

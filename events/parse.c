@@ -6,6 +6,9 @@
 #include "events/terms.h"
 #include "events/tracefs.h"
 
+/* The side-band, two completions and the resident size may be added later. */
+#define ADDED_EVENTS 4
+
 struct parser {
 	struct event_list *list;
 	const char *sysfs;
@@ -277,9 +280,8 @@ int event_list_parse(struct event_list *list, const char *text, const char *sysf
 	free(copy);
 	if (!rc && list->len == before)
 		return fail_usage(err, "-e names no event. Try -e page-faults.");
-	/* One place stays free for the side-band event. */
-	if (!rc && list->len >= MAX_EVENTS)
+	if (!rc && list->len > MAX_EVENTS - ADDED_EVENTS)
 		return fail_usage(err, "that makes %zu events, and the limit is %d. Name fewer.",
-				  list->len, MAX_EVENTS - 1);
+				  list->len, MAX_EVENTS - ADDED_EVENTS);
 	return rc;
 }

@@ -12,6 +12,9 @@ static const char *const x86_names[] = {
 	NULL, NULL, NULL, NULL, "r8", "r9", "r10", "r11", "r12", "r13",	  "r14", "r15",
 };
 
+static const signed char x86_dwarf[] = { 0,  3,	 2,  1,	 4, 5, 6,  7,  16, -1, -1, -1,
+					 -1, -1, -1, -1, 8, 9, 10, 11, 12, 13, 14, 15 };
+
 static const char *const arm64_names[] = {
 	"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",	 "x7",	"x8",  "x9",  "x10",
 	"x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
@@ -19,8 +22,9 @@ static const char *const arm64_names[] = {
 };
 
 static const struct arch_regs architectures[] = {
-	{ "x86_64", x86_names, ARRAY_LEN(x86_names), .ip = 8, .sp = 7 },
-	{ "aarch64", arm64_names, ARRAY_LEN(arm64_names), .ip = 32, .sp = 31 },
+	{ "x86_64", x86_names, ARRAY_LEN(x86_names), .ip = 8, .sp = 7, .fp = 6,
+	  .dwarf = x86_dwarf },
+	{ "aarch64", arm64_names, ARRAY_LEN(arm64_names), .ip = 32, .sp = 31, .fp = 29 },
 };
 
 const struct arch_regs *arch_regs_find(const char *machine)

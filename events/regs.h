@@ -9,12 +9,18 @@ struct arch_regs {
 	const char *machine;	  /* as uname -m prints it */
 	const char *const *names; /* by number; NULL for one that cannot be sampled */
 	int count;
-	int ip, sp;
+	int ip, sp, fp;
+	const signed char *dwarf; /* DWARF's number for each, or -1; NULL where they are the same */
 };
 
 /* NULL for an architecture that umrec does not know. */
 const struct arch_regs *arch_regs_find(const char *machine);
 const struct arch_regs *arch_regs_native(void);
+
+static inline int arch_regs_dwarf(const struct arch_regs *arch, int reg)
+{
+	return reg >= arch->count ? -1 : arch->dwarf ? arch->dwarf[reg] : reg;
+}
 
 uint64_t arch_regs_all(const struct arch_regs *arch);
 

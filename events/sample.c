@@ -75,7 +75,7 @@ void sample_layout_init(struct sample_layout *layout, const struct perf_event_at
 
 /* Reads words until they run out; after that it gives zeros and stays broken. */
 struct reader {
-	const record_word *at, *end;
+	const record_word *start, *at, *end;
 	bool broken;
 };
 
@@ -141,12 +141,14 @@ static void parse_body(const struct sample_layout *l, struct reader *r, struct s
 {
 	if (l->type & PERF_SAMPLE_READ)
 		skip_read_values(r, l->read_format);
+	s->parts.chain = r->at - r->start;
 	if (l->type & PERF_SAMPLE_CALLCHAIN) {
 		uint64_t len = take_word(r);
 
 		s->chain = take(r, len, 1);
 		s->chain_len = len;
 	}
+	s->parts.after_chain = r->at - r->start;
 	if (l->type & PERF_SAMPLE_RAW)
 		take_raw(r, s);
 	if (l->type & PERF_SAMPLE_BRANCH_STACK) {
@@ -155,29 +157,34 @@ static void parse_body(const struct sample_layout *l, struct reader *r, struct s
 		take_if(r, l->branch_index);
 		take(r, branches, 3 + l->branch_counters);
 	}
+	s->parts.user_regs = r->at - r->start;
 	s->regs_abi = take_if(r, l->type & PERF_SAMPLE_REGS_USER);
 	if (s->regs_abi)
 		s->regs = take(r, l->user_reg_count, 1);
 	if (l->type & PERF_SAMPLE_STACK_USER)
 		take_stack(r, s);
+	s->parts.after_stack = r->at - r->start;
 	s->weight = take_if(r, l->type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
 	if (l->type & PERF_SAMPLE_WEIGHT_STRUCT)
 		s->weight = (uint32_t)s->weight;
 	s->data_src = take_if(r, l->type & PERF_SAMPLE_DATA_SRC);
 	take_if(r, l->type & PERF_SAMPLE_TRANSACTION);
+	s->parts.intr_regs = r->at - r->start;
 	if (take_if(r, l->type & PERF_SAMPLE_REGS_INTR))
 		take(r, l->intr_reg_count, 1);
+	s->parts.after_intr_regs = r->at - r->start;
 	s->phys_addr = take_if(r, l->type & PERF_SAMPLE_PHYS_ADDR);
 	take_if(r, l->type & PERF_SAMPLE_CGROUP);
 	s->data_page_size = take_if(r, l->type & PERF_SAMPLE_DATA_PAGE_SIZE);
 	s->code_page_size = take_if(r, l->type & PERF_SAMPLE_CODE_PAGE_SIZE);
+	s->parts.aux = r->at - r->start;
 }
 
 bool sample_parse(const struct sample_layout *layout, const struct perf_event_header *record,
 		  struct sample *sample)
 {
 	const record_word *words = (const record_word *)record;
-	struct reader r = { .at = words, .end = words + record->size / 8 };
+	struct reader r = { .start = words, .at = words, .end = words + record->size / 8 };
 	uint64_t task;
 
 	if (!take(&r, layout->head_words, 1))

@@ -34,6 +34,11 @@ struct sample_layout {
 void sample_layout_init(struct sample_layout *layout, const struct perf_event_attr *attr,
 			int sp_register);
 
+/* Where the parts of a sample's body start, or would, in words. */
+struct sample_parts {
+	uint16_t chain, after_chain, user_regs, after_stack, intr_regs, after_intr_regs, aux;
+};
+
 /* A parsed sample. Absent fields are 0 or NULL; the pointers borrow the record. */
 struct sample {
 	uint64_t ip, time, addr, period;
@@ -47,6 +52,7 @@ struct sample {
 	const record_word *stack; /* from the stack pointer upwards */
 	uint32_t stack_size, stack_used;
 	uint64_t weight, data_src, phys_addr, data_page_size, code_page_size;
+	struct sample_parts parts;
 };
 
 /* False if @record is too short for its layout. */

@@ -158,3 +158,36 @@ const struct perf_event_header *sideband_build(const struct sideband *in,
 	memcpy(out, &header, sizeof(header));
 	return (const struct perf_event_header *)out;
 }
+
+enum mapping_kind mapping_kind_of(const char *path)
+{
+	static const struct {
+		const char *start;
+		enum mapping_kind kind;
+	} prefixes[] = {
+		{ "//anon", MAPPING_ANONYMOUS },
+		{ "[heap", MAPPING_ANONYMOUS },
+		{ "[stack", MAPPING_ANONYMOUS },
+		{ "[anon:", MAPPING_ANONYMOUS },
+		{ "/anon_hugepage", MAPPING_ANONYMOUS },
+		{ "/dev/zero", MAPPING_SHARED },
+		{ "/dev/shm/", MAPPING_SHARED },
+		{ "/memfd:", MAPPING_SHARED },
+		{ "/SYSV", MAPPING_SHARED },
+		{ "[anon_shmem:", MAPPING_SHARED },
+		{ "/", MAPPING_FILE },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++) {
+		if (!strncmp(path, prefixes[i].start, strlen(prefixes[i].start)))
+			return prefixes[i].kind;
+	}
+	return MAPPING_SPECIAL;
+}
+
+const char *mapping_kind_name(enum mapping_kind kind)
+{
+	static const char *const names[] = { "anonymous", "file", "shared", "special" };
+
+	return names[kind];
+}

@@ -55,3 +55,19 @@ static inline uint64_t record_field(const struct perf_event_header *record, unsi
 {
 	return at < record->size / 8U ? ((const record_word *)record)[at] : 0;
 }
+
+enum mapping_kind {
+	MAPPING_ANONYMOUS,
+	MAPPING_FILE,
+	MAPPING_SHARED,	 /* memory that has a file's name and no disk */
+	MAPPING_SPECIAL, /* the vDSO and the like */
+};
+
+enum mapping_kind mapping_kind_of(const char *path);
+const char *mapping_kind_name(enum mapping_kind kind);
+
+/* Whether such code was made at run time. A program run from shared memory has a build id. */
+static inline bool mapping_holds_jit(enum mapping_kind kind, const struct build_id *id)
+{
+	return (kind == MAPPING_ANONYMOUS || kind == MAPPING_SHARED) && !id->len;
+}

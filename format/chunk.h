@@ -22,7 +22,7 @@ enum chunk_kind {
 	CHUNK_SNAPSHOT = 4, /* side-band records made from /proc */
 	CHUNK_LEDGER = 5,   /* the stream is the CPU */
 	CHUNK_STATUS = 6,
-	CHUNK_KIND_END,
+	CHUNK_SYMBOLS = 7,
 };
 
 enum chunk_codec {
@@ -32,6 +32,12 @@ enum chunk_codec {
 
 /* A reader that does not know this chunk's kind must say that its view is incomplete. */
 #define CHUNK_MUST_UNDERSTAND 1
+
+/* Symbols only add to a recording. */
+static inline uint16_t chunk_flags(enum chunk_kind kind)
+{
+	return kind == CHUNK_SYMBOLS ? 0 : CHUNK_MUST_UNDERSTAND;
+}
 
 #define STREAM_NO_CPU UINT32_MAX
 

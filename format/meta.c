@@ -5,6 +5,9 @@
 /* The kernel lifts throttling at the next tick, and no kernel ticks more slowly than this. */
 #define LONGEST_THROTTLE_NS (10 * NS_PER_MS)
 
+/* Faults before the exec are in rusage and never in the recording; there are this many at most. */
+#define RUSAGE_NOISE 500
+
 static const struct field event_schema[] = {
 	FIELD(1, STRING, struct event, name),
 	FIELD(2, BYTES, struct event, attr),
@@ -51,6 +54,13 @@ const struct field meta_schema[] = {
 	FIELD(22, NUMBER, struct meta, cpu_wide),
 	FIELD(23, NUMBER, struct meta, imported),
 	FIELD_ITEMS(24, struct meta, build_ids, build_id_schema, MAX_BUILD_IDS),
+	FIELD(25, STRING, struct meta, boot_id),
+	FIELD(26, NUMBER, struct meta, populated),
+	FIELD(27, NUMBER, struct meta, resident.mm_id),
+	FIELD(28, NUMBER, struct meta, resident.is_own),
+	FIELD(29, NUMBER, struct meta, resident.member),
+	FIELD(30, NUMBER, struct meta, resident.size),
+	FIELD(31, NUMBER, struct meta, command_is_target),
 	{ 0 },
 };
 
@@ -157,4 +167,26 @@ void ledger_throttle(struct ledger_entry *entry, uint64_t *since, uint64_t time,
 		entry->throttled_ns += MIN(time - *since, LONGEST_THROTTLE_NS);
 	*since = throttled ? time : 0;
 	entry->throttle_records += throttled;
+}
+
+char *ledger_explain_rusage(const struct event *event, uint64_t counted, uint64_t charged)
+{
+	if (counted == UNKNOWN || charged == UNKNOWN || event->attr.exclude_user)
+		return NULL;
+	if (!counted && charged)
+		return xstrdup("No fault was recorded. The kernel hides a setuid or unreadable "
+			       "program from "
+			       "its recorder; use sudo.");
+	if (charged <= counted + RUSAGE_NOISE || charged - counted <= charged / 5)
+		return NULL;
+	return xasprintf(
+		"The kernel charged the command %s faults (rusage); %s (%s) are not in this "
+		"recording. %s",
+		format_count(charged).text, format_count(charged - counted).text,
+		format_percent(charged - counted, charged).text,
+		event->attr.exclude_kernel
+			? "Faults inside system calls are hidden in user mode, and MAP_POPULATE "
+			  "raises no event. To see the first kind, record with sudo or CAP_PERFMON."
+			: "Pages that the kernel maps ahead of use (MAP_POPULATE, mlock, direct "
+			  "I/O) raise no event.");
 }

@@ -18,6 +18,11 @@ struct meta_build_id {
 	struct build_id id;
 };
 
+/* Where kmem:rss_stat keeps its fields, as offsets in the raw data. All 0 if it is not recorded. */
+struct resident_fields {
+	uint32_t mm_id, is_own, member, size;
+};
+
 /* One moment on three clocks. */
 struct clock_pair {
 	uint64_t time; /* the recording's clock */
@@ -41,6 +46,10 @@ struct meta {
 	bool cpu_wide;
 	bool imported; /* from perf.data, which has no counts */
 	ARRAY(struct meta_build_id) build_ids;
+	char *boot_id;
+	bool command_is_target; /* all of it, so its rusage can be set against the count */
+	bool populated;		/* the bytes that each fault mapped were asked for */
+	struct resident_fields resident;
 };
 
 /* Totals since the start, for one event on one CPU. Any of them may be UNKNOWN. */
@@ -120,3 +129,6 @@ bool ledger_unaccounted(const struct event *event, const struct ledger_entry *en
 
 /* Notes a THROTTLE record, or with !@throttled its end. @since is the caller's to keep, from 0. */
 void ledger_throttle(struct ledger_entry *entry, uint64_t *since, uint64_t time, bool throttled);
+
+/* If rusage @charged far more faults than @event @counted, says why; else NULL. Free it. */
+char *ledger_explain_rusage(const struct event *event, uint64_t counted, uint64_t charged);

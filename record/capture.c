@@ -9,6 +9,9 @@
 
 #define ATTACH_TRIES 8
 
+/* Distinct code addresses, for all readers together. Each takes about 60 bytes. */
+#define MAX_HITS 1000000
+
 static void add_readers(struct capture *c)
 {
 	const struct capture_options *o = &c->options;
@@ -29,6 +32,8 @@ static void add_readers(struct capture *c)
 			.sink = sink_open(&sink),
 			.chunk_bytes = sink_chunk_bytes(sink.bytes),
 			.discard = o->discard,
+			.code = o->code,
+			.hits.limit = MAX(MAX_HITS / c->reader_count, MAX_HITS / 64),
 		};
 		cpumask_for_each (cpu, &r->place->cpus) {
 			struct station *st = array_push(&r->stations);
@@ -179,6 +184,7 @@ void capture_close(struct capture *c)
 			station_fini(st);
 		array_free(&r->stations);
 		sink_close(r->drain.sink);
+		hit_set_free(&r->drain.hits);
 		free(r->status.affinity);
 	}
 	pages_free(c->readers, c->reader_count * sizeof(*c->readers));

@@ -14,6 +14,7 @@ struct capture_options {
 	struct target *target;
 	struct plan *plan;
 	struct sink_options sink; /* the size and the node are filled in for each reader */
+	struct code_map *code;	  /* or NULL */
 	uint64_t delay_ns;
 	bool discard;
 };

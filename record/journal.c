@@ -39,7 +39,7 @@ static int put(struct journal *j, enum chunk_kind kind, uint32_t *sequence, uint
 {
 	struct chunk_header header = {
 		.kind = kind,
-		.flags = CHUNK_MUST_UNDERSTAND,
+		.flags = chunk_flags(kind),
 		.stream = STREAM_NO_CPU,
 		.sequence = *sequence,
 		.min_time = time,
@@ -54,6 +54,11 @@ static int put(struct journal *j, enum chunk_kind kind, uint32_t *sequence, uint
 int journal_put_meta(struct journal *j, const struct meta *meta)
 {
 	return put(j, CHUNK_META, &j->meta_sequence, meta->start.time, meta_schema, meta);
+}
+
+int journal_put_symbols(struct journal *j, const struct symbol_block *block)
+{
+	return put(j, CHUNK_SYMBOLS, &j->symbols_sequence, 0, symbol_block_schema, block);
 }
 
 int journal_put_status(struct journal *j, struct status *status)

@@ -1,9 +1,10 @@
-/* The chunks that the main thread writes: metadata, status, and the snapshot of /proc. */
+/* The chunks that the main thread writes: metadata, status, symbols and the snapshot of /proc. */
 #pragma once
 
 #include "events/sideband.h"
 #include "format/codec/encoder.h"
 #include "format/meta.h"
+#include "format/symbols.h"
 #include "writer/sink.h"
 
 struct journal {
@@ -12,7 +13,7 @@ struct journal {
 	const struct sample_layout *layouts;
 	size_t event_count;
 	struct encoder *snapshot;
-	uint32_t meta_sequence, status_sequence;
+	uint32_t meta_sequence, status_sequence, symbols_sequence;
 };
 
 void journal_open(struct journal *j, struct sink_options options,
@@ -21,6 +22,7 @@ void journal_close(struct journal *j);
 
 /* These return 0, or -ENOBUFS if the output is too far behind; then wait and try again. */
 int journal_put_meta(struct journal *j, const struct meta *meta);
+int journal_put_symbols(struct journal *j, const struct symbol_block *block);
 int journal_flush_snapshot(struct journal *j);
 
 /* Fills in the recorder's cost and the output's state first. */

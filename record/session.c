@@ -17,6 +17,14 @@
 /* How long a command gets to act on a signal, and how long before a second one means "give up". */
 #define GRACE_NS NS_PER_S
 
+/* Descriptors for files in other namespaces. */
+#define MAX_HELD_FILES 1024
+
+static bool stores_symbols(const struct session *s)
+{
+	return s->options->name_code && !s->options->no_symbols && !s->options->discard;
+}
+
 static int take_over_signals(struct session *s, struct error *err)
 {
 	sigset_t taken;
@@ -47,6 +55,7 @@ static bool take_signal(struct session *s, const struct signalfd_siginfo *info)
 		child_reap(&s->child, false);
 		return false;
 	}
+	s->signals++;
 	/* A terminal sends its signals to the command as well. */
 	if (info->ssi_code != SI_KERNEL)
 		child_signal(&s->child, info->ssi_signo);
@@ -68,7 +77,8 @@ static bool wait_for_news(struct session *s, int timeout_ms)
 
 	if (poll(fds, ARRAY_LEN(fds), timeout_ms) <= 0)
 		return false;
-	eventfd_read(fds[1].fd, &count);
+	if (!eventfd_read(fds[1].fd, &count) && stores_symbols(s))
+		code_map_hold_files(&s->code);
 	while (read(s->signal_fd, &info, sizeof(info)) == sizeof(info))
 		insisted |= take_signal(s, &info);
 	return insisted;
@@ -85,8 +95,11 @@ static bool wait_for_output(struct session *s)
 static bool add_to_snapshot(void *context, const struct sideband *record)
 {
 	struct session *s = context;
+	uint64_t now = record_clock_now(&s->setup.clock);
 
-	if (!journal_add_snapshot(&s->journal, record, record_clock_now(&s->setup.clock)))
+	if (stores_symbols(s))
+		code_map_note(&s->code, record, now);
+	if (!journal_add_snapshot(&s->journal, record, now))
 		return true;
 	while (journal_flush_snapshot(&s->journal)) {
 		if (!wait_for_output(s))
@@ -119,6 +132,9 @@ static int open_everything(struct session *s, struct error *err)
 	sink.output = s->output = output_open(&s->destination);
 	sink.plain_writes = setup->plan.plain_writes;
 	journal_open(&s->journal, sink, setup->layouts, setup->meta.events.len);
+	code_map_init(
+		&s->code, clock_ns(CLOCK_REALTIME) - record_clock_now(&setup->clock),
+		MIN(setup->machine.descriptor_limit - setup->plan.descriptors, MAX_HELD_FILES));
 	if (capture_open(&s->capture,
 			 &(struct capture_options){
 				 .events = &setup->meta.events,
@@ -129,11 +145,13 @@ static int open_everything(struct session *s, struct error *err)
 				 .target = &setup->target,
 				 .plan = &setup->plan,
 				 .sink = sink,
+				 .code = stores_symbols(s) ? &s->code : NULL,
 				 .delay_ns = o->delay_ns,
 				 .discard = o->discard,
 			 },
 			 err))
 		return -1;
+	s->code.notify_fd = s->capture.crew.notify_fd;
 	plan_announce(&setup->plan, &o->resources);
 	return 0;
 }
@@ -268,6 +286,55 @@ static void describe_ending(struct session *s)
 	}
 }
 
+static void put_last_status(struct session *s)
+{
+	while (journal_put_status(&s->journal, &s->status) && wait_for_output(s))
+		;
+	while (!sink_is_idle(s->journal.sink) && wait_for_output(s))
+		;
+}
+
+/* Returns false once a signal has come since the naming began. */
+static bool keep_naming(struct session *s)
+{
+	wait_for_news(s, 0);
+	return !s->signals && !s->abandoned && !output_error(s->output);
+}
+
+static bool put_symbols(void *context, const struct symbol_block *block)
+{
+	struct session *s = context;
+
+	while (journal_put_symbols(&s->journal, block) && wait_for_output(s))
+		;
+	return keep_naming(s);
+}
+
+/* The recording is whole before this starts, so it can be stopped or killed without harm. */
+static void store_symbols(struct session *s)
+{
+	size_t done = 0, count = s->code.files.len;
+
+	s->signals = 0;
+	for (size_t i = 0; i < s->capture.reader_count; i++)
+		code_map_charge(&s->code, &s->capture.readers[i].drain.hits);
+	for (; done < count && keep_naming(s); done++) {
+		const struct hit_code *code = &s->code.files.items[done]->code;
+
+		if (!code->offsets.len)
+			continue;
+		progress("storing names, %zu of %zu (Ctrl-C skips this): %s", done + 1, count,
+			 basename(code->path));
+		if (!s->options->name_code(s->options->namer, code, put_symbols, s))
+			break;
+	}
+	progress_clear();
+	if (done < count && s->signals)
+		notice("stopped storing names. The rest are found for as long as the binaries are "
+		       "unchanged.");
+	put_last_status(s);
+}
+
 static int finish(struct session *s, struct error *err)
 {
 	capture_stop(&s->capture);
@@ -286,10 +353,9 @@ static int finish(struct session *s, struct error *err)
 	describe_ending(s);
 	while (journal_put_meta(&s->journal, &s->setup.meta) && wait_for_output(s))
 		;
-	while (journal_put_status(&s->journal, &s->status) && wait_for_output(s))
-		;
-	while (!sink_is_idle(s->journal.sink) && wait_for_output(s))
-		;
+	put_last_status(s);
+	if (stores_symbols(s))
+		store_symbols(s);
 	return check_output(s, err);
 }
 
@@ -327,6 +393,7 @@ void session_close(struct session *s)
 	while (s->child.pid && !s->child.ended && !s->signal)
 		wait_for_news(s, -1);
 	capture_close(&s->capture);
+	code_map_fini(&s->code);
 	journal_close(&s->journal);
 	output_close(s->output);
 	if (destination_close(&s->destination) && !s->exit_status) {

@@ -14,10 +14,12 @@ struct session {
 	struct output *output;
 	struct journal journal;
 	struct capture capture;
+	struct code_map code; /* unused if no names are to be stored */
 
 	int signal_fd;
 	int signal;	       /* the first that asked us to stop, or 0 */
 	uint64_t signalled_at; /* CLOCK_MONOTONIC */
+	unsigned int signals;  /* how many have */
 	bool abandoned; /* asked again while the output was stuck; threads are still running */
 
 	/* The outcome. */

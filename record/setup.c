@@ -2,11 +2,13 @@
 
 #include <sys/utsname.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "events/open.h"
 #include "events/parse.h"
 #include "events/regs.h"
 #include "record/refusal.h"
+#include "record/resident_probe.h"
 
 void record_options_init(struct record_options *options)
 {
@@ -26,11 +28,24 @@ void record_options_free(struct record_options *options)
 
 static int make_events(struct setup *s, const struct record_options *o, struct error *err)
 {
+	struct sampling sampling = o->sampling;
+	struct error why;
+
 	array_for_each (text, &o->events) {
 		if (event_list_parse(&s->meta.events, *text, "/sys", err))
 			return -1;
 	}
-	return event_list_configure(&s->meta.events, &o->sampling, s->machine.max_sample_rate, err);
+	s->meta.populated = sampling.populated;
+	if (sampling.populated &&
+	    resident_probe(&sampling.resident_tracepoint, &s->meta.resident, &why)) {
+		notice("--populated cannot measure here, because %s. Anonymous faults get their "
+		       "page "
+		       "size, and file faults no figure.",
+		       why.text);
+		sampling.resident_tracepoint = 0;
+		s->meta.resident = (struct resident_fields){ 0 };
+	}
+	return event_list_configure(&s->meta.events, &sampling, s->machine.max_sample_rate, err);
 }
 
 static int negotiate(struct setup *s, struct error *err)
@@ -150,6 +165,9 @@ void setup_stamp(struct setup *s, const struct record_options *options, int comm
 	m->sideband_ring_bytes = s->plan.sideband_ring_bytes;
 	m->buffer_budget = s->plan.buffer_budget;
 	m->max_sample_rate = s->machine.max_sample_rate;
+	m->boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
+	m->command_is_target =
+		s->target.starts_on_exec && !options->delay_ns && !options->target.no_inherit;
 	m->cpu_wide = s->target.cpu_wide;
 	describe_cpus(s);
 	m->start = record_clock_pair(&s->clock);

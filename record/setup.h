@@ -2,6 +2,7 @@
 #pragma once
 
 #include "events/configure.h"
+#include "format/symbols.h"
 #include "record/clock.h"
 #include "record/plan/plan.h"
 #include "record/target/target.h"
@@ -14,7 +15,9 @@ struct record_options {
 	struct resource_options resources;
 	uint64_t delay_ns;
 	int zstd_level; /* 0 for lz4 */
-	bool discard;
+	bool discard, no_symbols;
+	name_code_fn *name_code; /* names the addresses that were hit; or NULL */
+	void *namer;
 	char *const *argv; /* umrec's own */
 };
 

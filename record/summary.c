@@ -2,9 +2,6 @@
 
 #include "base/units.h"
 
-/* Faults before the exec are in rusage and never in the recording; there are this many at most. */
-#define RUSAGE_NOISE 500
-
 static struct ledger_entry sum_of(const struct session *s, enum event_role role)
 {
 	const struct event_list *events = &s->setup.meta.events;
@@ -94,7 +91,8 @@ static char *loss_advice(const struct session *s)
 static void warn_of_loss(const struct session *s)
 {
 	uint64_t lost = samples_lost(s), gaps = s->totals.sample_gaps;
-	uint64_t kept = sum_of(s, ROLE_SAMPLES).samples + sum_of(s, ROLE_COMPLETION).samples;
+	uint64_t kept = sum_of(s, ROLE_SAMPLES).samples + sum_of(s, ROLE_COMPLETION).samples +
+			sum_of(s, ROLE_RESIDENT).samples;
 
 	if (lost) {
 		char *advice = loss_advice(s);
@@ -137,29 +135,15 @@ static void warn_of_events(const struct session *s)
 static void warn_of_unseen_faults(const struct session *s)
 {
 	const struct event *e = &s->setup.meta.events.items[0];
-	uint64_t charged = s->child.minor_faults + s->child.major_faults;
-	uint64_t counted = s->totals.events[0].counted;
+	char *why = NULL;
 
-	if (!s->setup.target.starts_on_exec || !event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) ||
-	    e->modes_given || s->options->delay_ns || s->options->target.no_inherit ||
-	    counted == UNKNOWN)
-		return;
-	if (!counted && s->child.ended)
-		warning("no fault was recorded. The kernel hides a setuid or unreadable program "
-			"from its "
-			"recorder; use sudo.");
-	else if (charged > counted + RUSAGE_NOISE && charged - counted > charged / 5)
-		warning("the kernel charged %s %s faults; %s (%s) are not in this recording. %s",
-			s->child.name, format_count(charged).text,
-			format_count(charged - counted).text,
-			format_percent(charged - counted, charged).text,
-			e->attr.exclude_kernel ? "Faults inside system calls are hidden from this "
-						 "user, and MAP_POPULATE "
-						 "raises no event. To see the first kind, record "
-						 "with sudo or CAP_PERFMON."
-					       : "Pages that the kernel maps ahead of use "
-						 "(MAP_POPULATE, mlock, direct "
-						 "I/O) raise no event.");
+	if (s->setup.meta.command_is_target && s->child.ended &&
+	    event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS))
+		why = ledger_explain_rusage(e, s->totals.events[0].counted,
+					    s->child.minor_faults + s->child.major_faults);
+	if (why)
+		warning("%s", why);
+	free(why);
 }
 
 void summary_print(const struct session *s)
@@ -168,6 +152,6 @@ void summary_print(const struct session *s)
 	warn_of_loss(s);
 	warn_of_events(s);
 	warn_of_unseen_faults(s);
-	notice("recorder used %s of CPU. Next: umrec stats",
+	notice("recorder used %s of CPU. Next: umrec report",
 	       format_duration(s->status.recorder_cpu_ns).text);
 }

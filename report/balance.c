@@ -50,7 +50,7 @@ static uint64_t extend_union(const struct gap *gap, uint64_t *covered)
 
 static void add_gaps(struct balance *b, const struct map *cpus)
 {
-	uint64_t covered = 0, *covered_on = xcalloc(b->cpus.len, sizeof(*covered_on));
+	uint64_t *covered_on = xcalloc(b->cpus.len, sizeof(*covered_on));
 
 	array_for_each (gap, &b->r->gaps) {
 		b->lost_records += gap->lost_records;
@@ -58,11 +58,12 @@ static void add_gaps(struct balance *b, const struct map *cpus)
 		if (gap->kind == GAP_SAMPLES)
 			*array_push(&b->gaps) = *gap;
 	}
+	array_for_each (pause, &b->r->paused)
+		b->paused_ns += pause->end - pause->start;
 	array_sort(&b->gaps, compare_starts);
 	array_for_each (gap, &b->gaps) {
 		struct cpu_balance *cpu = cpu_of(b, cpus, gap->cpu);
 
-		b->paused_ns += extend_union(gap, &covered);
 		b->lost_samples += gap->lost;
 		if (cpu) {
 			cpu->paused_ns += extend_union(gap, &covered_on[cpu - b->cpus.items]);

@@ -14,13 +14,18 @@ void file_writer_fini(struct file_writer *w)
 	buffer_free(&w->packed);
 }
 
+void file_writer_copy(struct file_writer *w, const uint8_t *chunk, size_t len)
+{
+	if (!w->error)
+		w->error = file_write_all(w->fd, chunk, len, -1);
+	w->chunks++;
+}
+
 static void put(struct file_writer *w, const struct chunk_draft *draft)
 {
 	uint8_t *out = buffer_reserve(&w->packed, chunk_bound(draft));
 
-	if (!w->error)
-		w->error = file_write_all(w->fd, out, chunk_pack(w->packer, draft, out), -1);
-	w->chunks++;
+	file_writer_copy(w, out, chunk_pack(w->packer, draft, out));
 }
 
 void file_writer_flush(struct file_writer *w, struct encoder *encoder)
@@ -38,7 +43,7 @@ void file_writer_put(struct file_writer *w, enum chunk_kind kind, uint32_t strea
 		     const struct field *schema, const void *object)
 {
 	struct chunk_draft draft = {
-		.header = { .kind = kind, .flags = CHUNK_MUST_UNDERSTAND, .stream = stream },
+		.header = { .kind = kind, .flags = chunk_flags(kind), .stream = stream },
 		.column_count = 1,
 	};
 

@@ -19,5 +19,8 @@ void file_writer_fini(struct file_writer *w);
 /* Writes the encoder's chunk, if it has anything, and restarts it. */
 void file_writer_flush(struct file_writer *w, struct encoder *encoder);
 
+/* Writes a whole chunk of the same recording as it is. */
+void file_writer_copy(struct file_writer *w, const uint8_t *chunk, size_t len);
+
 void file_writer_put(struct file_writer *w, enum chunk_kind kind, uint32_t stream,
 		     const struct field *schema, const void *object);

@@ -140,6 +140,5 @@ int destination_explain(const struct destination *d, int code, struct error *err
 		remedy = "Raise the file size limit (ulimit -f).";
 	else if (code == -EPIPE)
 		remedy = "The program that read it has gone.";
-	return fail(err, "writing '%s' failed: %s. %s What was written before is readable.",
-		    d->path, strerror(-code), remedy);
+	return fail(err, "writing '%s' failed: %s. %s", d->path, strerror(-code), remedy);
 }

@@ -4,6 +4,7 @@
 
 #include "base/cpumask.h"
 #include "base/file.h"
+#include "base/lock.h"
 
 struct output {
 	const struct destination *destination;
@@ -52,16 +53,10 @@ static void *write_blocks(void *arg)
 struct output *output_open(const struct destination *destination)
 {
 	struct output *out = xcalloc(1, sizeof(*out));
-	pthread_mutexattr_t attr;
 
 	out->destination = destination;
 	cpumask_get_affinity(&out->affinity);
-	/* Real-time readers take this lock, and the thread that they share it with is not. */
-	pthread_mutexattr_init(&attr);
-	pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT);
-	if (pthread_mutex_init(&out->lock, &attr))
-		pthread_mutex_init(&out->lock, NULL);
-	pthread_mutexattr_destroy(&attr);
+	lock_init_inheriting(&out->lock);
 	pthread_cond_init(&out->wake, NULL);
 	return out;
 }

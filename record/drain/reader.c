@@ -11,7 +11,9 @@
 #include "record/drain/priority.h"
 
 #define TICK_NS (250 * NS_PER_MS)
-#define CHECKPOINT_NS (900 * NS_PER_MS) /* so the fourth tick, even if one comes late */
+#define CHECKPOINT_NS (750 * NS_PER_MS) /* and then at the next tick: within a second */
+/* Ticks start short, so that the files of a brief command are seen while it still runs. */
+#define FIRST_TICK_NS (8 * NS_PER_MS)
 #define OFFLINE_TICK_NS (50 * NS_PER_MS)
 #define BACKLOG_TICK_NS (2 * NS_PER_MS)
 
@@ -216,7 +218,7 @@ static void notice_target_gone(struct reader *r)
 static void run(struct reader *r)
 {
 	uint64_t time = clock_ns(CLOCK_MONOTONIC), next_tick = time;
-	uint64_t next_checkpoint = time + CHECKPOINT_NS;
+	uint64_t next_checkpoint = time + CHECKPOINT_NS, tick = FIRST_TICK_NS;
 
 	for (;;) {
 		uint64_t until = r->samples_on ? next_tick : MIN(next_tick, r->crew->samples_on_at);
@@ -240,7 +242,8 @@ static void run(struct reader *r)
 			checkpoint(r, drained_at);
 			next_checkpoint = time + CHECKPOINT_NS;
 		}
-		next_tick = time + (follow_hotplug(r) ? OFFLINE_TICK_NS : TICK_NS);
+		next_tick = time + (follow_hotplug(r) ? OFFLINE_TICK_NS : tick);
+		tick = MIN(2 * tick, TICK_NS);
 	}
 }
 

@@ -6,7 +6,7 @@
 /* The kernel can refill the ring while the rest of it is still being read. */
 #define RELEASE_STEP_BYTES (64 * KIB)
 
-void stream_init(struct stream *s, const struct drain *drain, struct tally *tally, bool is_sideband,
+void stream_init(struct stream *s, struct drain *drain, struct tally *tally, bool is_sideband,
 		 uint64_t now)
 {
 	s->drain = drain;
@@ -75,7 +75,7 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 	uint32_t event = event_of(s, record_trailer(record, 1));
 	uint64_t time = record_time(&s->drain->layouts[event], record);
 	struct tally *tally = s->tally;
-	struct sideband fork;
+	struct sideband parsed;
 
 	switch (record->type) {
 	case PERF_RECORD_LOST:
@@ -90,7 +90,12 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 			       record->type == PERF_RECORD_THROTTLE);
 		break;
 	case PERF_RECORD_FORK:
-		tally->processes += sideband_parse(record, &fork) && fork.pid == fork.tid;
+	case PERF_RECORD_MMAP2:
+		if (!sideband_parse(record, &parsed))
+			break;
+		tally->processes += parsed.type == PERF_RECORD_FORK && parsed.pid == parsed.tid;
+		if (s->drain->code)
+			code_map_note(s->drain->code, &parsed, time);
 		break;
 	default:
 		break;
@@ -112,6 +117,8 @@ static inline void take_sample(struct stream *s, const struct perf_event_header 
 	entry->samples++;
 	if (layout->period_at)
 		entry->period += words[layout->period_at];
+	if (s->drain->code)
+		hit_set_note(&s->drain->hits, layout, record);
 	s->last_time = words[layout->time_at];
 	s->full = encoder_add(s->encoder, event, record, s->last_time);
 }

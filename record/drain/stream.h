@@ -3,6 +3,7 @@
 
 #include "format/codec/encoder.h"
 #include "record/drain/tally.h"
+#include "record/hits/code_map.h"
 #include "ringbuf/perf_ring.h"
 
 /* What all the streams of one reader share. */
@@ -11,13 +12,15 @@ struct drain {
 	size_t event_count;
 	struct sink *sink;
 	size_t chunk_bytes;
-	bool discard;  /* release records unread: the floor that the benchmark measures */
+	bool discard;	       /* release records unread: the floor that the benchmark measures */
+	struct code_map *code; /* NULL if no names are to be stored */
+	struct hit_set hits;
 	void *scratch; /* RECORD_MAX_BYTES */
 };
 
 struct stream {
 	struct perf_ring ring; /* the owner maps and unmaps it */
-	const struct drain *drain;
+	struct drain *drain;
 	struct tally *tally;
 	struct encoder *encoder;
 	bool is_sideband;
@@ -28,7 +31,7 @@ struct stream {
 };
 
 /* For the thread that will drain it, so that its memory is local. Leaves the ring as it is. */
-void stream_init(struct stream *s, const struct drain *drain, struct tally *tally, bool is_sideband,
+void stream_init(struct stream *s, struct drain *drain, struct tally *tally, bool is_sideband,
 		 uint64_t now);
 void stream_fini(struct stream *s);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -12,7 +13,6 @@
 struct loader {
 	struct recording *r;
 	struct scan scan;
-	uint64_t id;
 	uint64_t own_chunks;
 	struct map accounts; /* CPU and event, to an index plus one */
 	struct buffer unpacked;
@@ -74,11 +74,11 @@ static void take_status(struct loader *l, const struct found_chunk *chunk)
 	l->r->status = status;
 }
 
-static void take_records(struct loader *l, const struct found_chunk *chunk)
+static struct chunk_ref ref_of(const struct found_chunk *chunk)
 {
 	const struct chunk_header *h = &chunk->header;
 
-	*array_push(&l->r->chunks) = (struct chunk_ref){
+	return (struct chunk_ref){
 		.offset = chunk->offset,
 		.min_time = h->min_time,
 		.max_time = h->max_time,
@@ -87,6 +87,13 @@ static void take_records(struct loader *l, const struct found_chunk *chunk)
 		.sequence = h->sequence,
 		.kind = h->kind,
 	};
+}
+
+static void take_records(struct loader *l, const struct found_chunk *chunk)
+{
+	const struct chunk_header *h = &chunk->header;
+
+	*array_push(&l->r->chunks) = ref_of(chunk);
 	l->r->raw_bytes += h->raw_bytes;
 	if (h->kind != CHUNK_SAMPLES)
 		l->r->sideband_records += h->records;
@@ -103,8 +110,8 @@ static void take_chunk(struct loader *l, const struct found_chunk *chunk)
 	struct recording *r = l->r;
 
 	if (!l->own_chunks)
-		l->id = h->recording;
-	if (h->recording != l->id) {
+		r->id = h->recording;
+	if (h->recording != r->id) {
 		r->foreign_chunks++;
 		return;
 	}
@@ -122,6 +129,9 @@ static void take_chunk(struct loader *l, const struct found_chunk *chunk)
 		break;
 	case CHUNK_STATUS:
 		take_status(l, chunk);
+		break;
+	case CHUNK_SYMBOLS:
+		*array_push(&r->symbol_chunks) = ref_of(chunk);
 		break;
 	case CHUNK_SAMPLES:
 	case CHUNK_SIDEBAND:
@@ -150,6 +160,32 @@ static int compare_gaps(const void *left, const void *right)
 	return a->cpu != b->cpu ? COMPARE(a->cpu, b->cpu) : COMPARE(a->end, b->end);
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+	return COMPARE(((const struct gap *)a)->start, ((const struct gap *)b)->start);
+}
+
+static void unite_gaps(struct recording *r)
+{
+	size_t kept = 0;
+
+	array_for_each (gap, &r->gaps) {
+		if (gap->kind == GAP_SAMPLES)
+			*array_push(&r->paused) =
+				(struct gap){ .start = gap->start, .end = gap->end };
+	}
+	array_sort(&r->paused, compare_starts);
+	array_for_each (gap, &r->paused) {
+		struct gap *last = kept ? &r->paused.items[kept - 1] : NULL;
+
+		if (last && gap->start <= last->end)
+			last->end = MAX(last->end, gap->end);
+		else
+			r->paused.items[kept++] = *gap;
+	}
+	r->paused.len = kept;
+}
+
 /* After this, every event index is in range and every event has a name. */
 static void settle(struct loader *l)
 {
@@ -161,6 +197,7 @@ static void settle(struct loader *l)
 	array_for_each (e, &r->meta.events) {
 		if (!e->name)
 			e->name = xstrdup("unnamed");
+		r->has_completions |= e->role == ROLE_COMPLETION;
 	}
 	array_for_each (account, &r->accounts) {
 		if (account->ledger.event < r->meta.events.len)
@@ -169,6 +206,7 @@ static void settle(struct loader *l)
 	r->accounts.len = kept;
 	array_sort(&r->chunks, compare_chunks);
 	array_sort(&r->gaps, compare_gaps);
+	unite_gaps(r);
 	/* One run of bad bytes may hide several chunks, and a clean cut leaves no bad bytes. */
 	r->damaged_chunks += MAX(l->scan.damaged_chunks, expected - MIN(expected, l->own_chunks));
 	r->skipped_bytes = l->scan.skipped_bytes;
@@ -271,7 +309,10 @@ static int open_file(struct recording *r, const char *path, struct error *err)
 static int import_and_load(struct recording *r, struct error *err)
 {
 	struct import import;
+	struct stat st;
 
+	if (!fstat(r->fd, &st))
+		r->modified_realtime_ns = st.st_mtim.tv_sec * NS_PER_S + st.st_mtim.tv_nsec;
 	if (!perf_data_recognise(r->fd))
 		return load(r, err);
 	if (perf_data_import(r->fd, r->name, &import, err))
@@ -309,6 +350,8 @@ void recording_close(struct recording *r)
 	array_free(&r->chunks);
 	array_free(&r->accounts);
 	array_free(&r->gaps);
+	array_free(&r->paused);
+	array_free(&r->symbol_chunks);
 	free(r->layouts);
 	free(r->name);
 	free(r);
@@ -339,35 +382,76 @@ void recording_warn(const struct recording *r)
 			r->name, format_count(r->foreign_chunks).text);
 }
 
-bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, uint64_t to)
+static bool search_gaps(const struct gap_list *gaps, uint32_t cpu, uint64_t from, uint64_t to)
 {
 	struct gap key = { .kind = GAP_SAMPLES, .cpu = cpu, .end = from };
-	size_t low = 0, high = r->gaps.len;
+	size_t low = 0, high = gaps->len;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (compare_gaps(&r->gaps.items[middle], &key) <= 0)
+		if (compare_gaps(&gaps->items[middle], &key) <= 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low < r->gaps.len && r->gaps.items[low].kind == GAP_SAMPLES &&
-	       r->gaps.items[low].cpu == cpu && r->gaps.items[low].start < to;
+	return low < gaps->len && gaps->items[low].kind == GAP_SAMPLES &&
+	       gaps->items[low].cpu == cpu && gaps->items[low].start < to;
+}
+
+bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, uint64_t to)
+{
+	return search_gaps(&r->gaps, cpu, from, to);
+}
+
+bool recording_has_any_gap(const struct recording *r, uint64_t from, uint64_t to)
+{
+	return search_gaps(&r->paused, 0, from, to);
+}
+
+/* The file may have changed since it was scanned, so all is checked again. */
+static bool read_chunk(const struct recording *r, const struct chunk_ref *ref,
+		       struct buffer *scratch, struct found_chunk *chunk)
+{
+	uint8_t *bytes = buffer_reserve(scratch, ref->bytes);
+
+	chunk->bytes = bytes;
+	return file_read_at(r->fd, bytes, ref->bytes, ref->offset) == ref->bytes &&
+	       !chunk_header_read(bytes, ref->bytes, &chunk->header) &&
+	       chunk->header.header_bytes + chunk->header.payload_bytes == ref->bytes &&
+	       chunk_payload_intact(&chunk->header, bytes + chunk->header.header_bytes);
+}
+
+void recording_read_symbols(struct recording *r,
+			    void (*take)(void *context, const struct symbol_block *), void *context)
+{
+	struct loader l = { .r = r };
+	struct buffer scratch = { 0 };
+	struct found_chunk chunk;
+
+	array_for_each (ref, &r->symbol_chunks) {
+		struct symbol_block block = { 0 };
+
+		if (!read_chunk(r, ref, &scratch, &chunk))
+			r->damaged_chunks++;
+		else if (decode_object(&l, &chunk, symbol_block_schema, &block))
+			take(context, &block);
+		schema_free(symbol_block_schema, &block);
+	}
+	buffer_free(&l.unpacked);
+	buffer_free(&scratch);
 }
 
 bool recording_load(struct recording *r, const struct chunk_ref *ref, struct decoder *decoder,
 		    struct buffer *scratch, struct chunk_header *header)
 {
-	uint8_t *bytes = buffer_reserve(scratch, ref->bytes);
+	struct found_chunk chunk;
 
-	/* The file may have changed since it was scanned. */
-	if (file_read_at(r->fd, bytes, ref->bytes, ref->offset) == ref->bytes &&
-	    !chunk_header_read(bytes, ref->bytes, header) &&
-	    header->header_bytes + header->payload_bytes == ref->bytes &&
-	    chunk_payload_intact(header, bytes + header->header_bytes) &&
-	    decoder_start(decoder, header, bytes + header->header_bytes))
+	if (read_chunk(r, ref, scratch, &chunk) &&
+	    decoder_start(decoder, &chunk.header, chunk.bytes + chunk.header.header_bytes)) {
+		*header = chunk.header;
 		return true;
+	}
 	r->damaged_chunks++;
 	return false;
 }

@@ -8,6 +8,7 @@
 #include "base/message.h"
 #include "format/codec/decoder.h"
 #include "format/meta.h"
+#include "format/symbols.h"
 
 struct chunk_ref {
 	uint64_t offset;
@@ -33,8 +34,12 @@ struct recording {
 	struct status status; /* the latest; zeros if there is none */
 	uint64_t end_time;
 	ARRAY(struct chunk_ref) chunks; /* those that hold records, by their earliest time */
+	ARRAY(struct chunk_ref) symbol_chunks;
 	ARRAY(struct account) accounts;
-	struct gap_list gaps; /* by kind, then CPU, then time */
+	struct gap_list gaps;	/* by kind, then CPU, then time */
+	struct gap_list paused; /* the union of the gaps in samples, in order */
+	bool has_completions;
+	uint64_t id, modified_realtime_ns;
 	uint64_t file_bytes, raw_bytes, sideband_records;
 
 	/* What could not be read. Decoding can find more. */
@@ -61,6 +66,14 @@ static inline uint64_t recording_offset(const struct recording *r, uint64_t time
 
 /* Whether samples were lost on @cpu at some time strictly between @from and @to. */
 bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, uint64_t to);
+
+/* The same, on any CPU. */
+bool recording_has_any_gap(const struct recording *r, uint64_t from, uint64_t to);
+
+/* Hands each stored block of symbols to @take. */
+void recording_read_symbols(struct recording *r,
+			    void (*take)(void *context, const struct symbol_block *),
+			    void *context);
 
 /*
  * Starts @decoder on a chunk, reading it through @scratch. Any thread may call this. Returns

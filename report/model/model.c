@@ -1,6 +1,5 @@
 #include "report/model/model.h"
 
-#include "base/intern.h"
 #include "report/input/merge.h"
 
 /* The values that one id has had. */
@@ -15,9 +14,10 @@ struct versions {
 };
 
 struct model {
-	struct map names;    /* by tid, to versions of a string */
-	struct map programs; /* by pid, to versions of a struct program */
-	struct intern_pool pool;
+	struct map names;     /* by tid, to versions of a string */
+	struct map programs;  /* by pid, to versions of a struct program */
+	struct map build_ids; /* by path, for records that carry none */
+	struct intern_pool *pool;
 };
 
 static struct versions *versions_of(const struct map *map, uint32_t id)
@@ -34,12 +34,8 @@ static struct version *latest(const struct map *map, uint32_t id)
 
 static void add_version(struct map *map, uint32_t id, uint64_t from, const void *value)
 {
-	struct versions *v = versions_of(map, id);
+	struct versions *v = map_find_or_add(map, id, sizeof(*v));
 
-	if (!v) {
-		v = xcalloc(1, sizeof(*v));
-		map_put(map, id, (uintptr_t)v);
-	}
 	*array_push(v) = (struct version){ from, (void *)value };
 }
 
@@ -79,6 +75,8 @@ static struct program *start_program(struct model *m, uint32_t pid, uint64_t fro
 
 	p->pid = pid;
 	p->born = born;
+	p->from = from;
+	p->until = UINT64_MAX;
 	add_version(&m->programs, pid, from, p);
 	return p;
 }
@@ -98,8 +96,10 @@ static void take_fork(struct model *m, const struct sideband *s, uint64_t time)
 	struct program *child;
 
 	add_version(&m->names, s->tid, time, name);
-	if (s->pid != s->tid || s->pid == s->parent_pid)
+	if (s->pid != s->tid || s->pid == s->parent_pid) {
+		current_program(m, s->pid)->other_threads++;
 		return;
+	}
 	parent = current_program(m, s->parent_pid);
 	child = start_program(m, s->pid, time, time);
 	child->name = name;
@@ -109,7 +109,7 @@ static void take_fork(struct model *m, const struct sideband *s, uint64_t time)
 
 static void take_comm(struct model *m, const struct sideband *s, uint64_t time, bool from_proc)
 {
-	const char *name = intern_string(&m->pool, s->name);
+	const char *name = intern_string(m->pool, s->name);
 	struct version *known = latest(&m->names, s->tid);
 	struct program *p = current_program(m, s->pid);
 
@@ -119,10 +119,25 @@ static void take_comm(struct model *m, const struct sideband *s, uint64_t time, 
 		add_version(&m->names, s->tid, 0, name);
 	else if (!known->value)
 		known->value = (void *)name;
-	if (s->exec)
+	p->other_threads += !known && s->pid != s->tid;
+	if (s->exec) {
+		p->until = time;
 		p = start_program(m, s->pid, time, p->born);
+	}
 	if (s->pid == s->tid && !p->name)
 		p->name = name;
+}
+
+static void take_exit(struct model *m, const struct sideband *s, uint64_t time)
+{
+	struct program *p = current_program(m, s->pid);
+
+	if (s->pid == s->tid)
+		p->main_thread_ended = true;
+	else if (p->other_threads)
+		p->other_threads--;
+	if (p->main_thread_ended && !p->other_threads)
+		p->until = time;
 }
 
 /* A file that /proc shows was there from the start, unless it was seen being mapped since. */
@@ -151,15 +166,19 @@ static void take_mapping(struct model *m, const struct sideband *s, uint64_t tim
 		.prot = s->prot,
 		.flags = s->flags,
 	};
+	const struct build_id *listed;
 	struct mapped_file file;
 
 	if (mapping.end <= mapping.start)
 		return;
 	memset(&file, 0, sizeof(file)); /* its padding is compared too */
-	file.path = intern_string(&m->pool, s->name);
+	file.path = intern_string(m->pool, s->name);
 	file.inode = s->inode;
-	file.build_id = s->build_id;
-	mapping.file = intern(&m->pool, &file, sizeof(file));
+	listed = (const struct build_id *)map_get(&m->build_ids, (uintptr_t)file.path);
+	file.build_id = listed && !s->build_id.len ? *listed : s->build_id;
+	file.build_id.len = MIN(file.build_id.len, BUILD_ID_MAX);
+	file.kind = mapping_kind_of(s->name);
+	mapping.file = intern(m->pool, &file, sizeof(file));
 	if (from_proc && !was_mapped_meanwhile(space, &mapping))
 		mapping.from = 0;
 	*array_push(&space->mappings) = mapping;
@@ -179,16 +198,20 @@ static void index_programs(struct versions *programs)
 		space_index(&((struct program *)v->value)->space);
 }
 
-struct model *model_build(struct recording *r)
+struct model *model_build(struct recording *r, struct intern_pool *pool)
 {
 	struct merge *merge = merge_open(r, SIDEBAND_KINDS, 0, UINT64_MAX);
 	struct model *m = xcalloc(1, sizeof(*m));
 	struct merged item;
 	struct sideband s;
 
+	m->pool = pool;
+	array_for_each (entry, &r->meta.build_ids)
+		map_put(&m->build_ids, (uintptr_t)intern_string(pool, entry->path),
+			(uintptr_t)&entry->id);
 	/* The idle task is in no record and not in /proc. */
-	add_version(&m->names, 0, 0, intern_string(&m->pool, "swapper"));
-	current_program(m, 0)->name = intern_string(&m->pool, "swapper");
+	add_version(&m->names, 0, 0, intern_string(m->pool, "swapper"));
+	current_program(m, 0)->name = intern_string(m->pool, "swapper");
 	while (merge_next(merge, &item)) {
 		bool from_proc = item.chunk->kind == CHUNK_SNAPSHOT;
 
@@ -196,6 +219,8 @@ struct model *model_build(struct recording *r)
 			continue;
 		if (s.type == PERF_RECORD_FORK)
 			take_fork(m, &s, item.decoded.time);
+		else if (s.type == PERF_RECORD_EXIT)
+			take_exit(m, &s, item.decoded.time);
 		else if (s.type == PERF_RECORD_COMM)
 			take_comm(m, &s, item.decoded.time, from_proc);
 		else if (s.type == PERF_RECORD_MMAP2)
@@ -229,6 +254,6 @@ void model_free(struct model *m)
 	for_each_history(&m->programs, free_programs);
 	map_free(&m->names);
 	map_free(&m->programs);
-	intern_free(&m->pool);
+	map_free(&m->build_ids);
 	free(m);
 }

@@ -4,13 +4,18 @@
  */
 #pragma once
 
+#include "base/intern.h"
 #include "report/input/recording.h"
 #include "report/model/space.h"
 
 /* One program in one process: a fork, an exec or the reuse of a pid starts another. */
 struct program {
 	uint32_t pid;
-	uint64_t born;	  /* when the process was forked; 0 if before the recording */
+	uint64_t born; /* when the process was forked; 0 if before the recording */
+	uint64_t from,
+		until; /* while it ran; the second is UINT64_MAX if it outlasted the recording */
+	uint64_t other_threads; /* seen to start, and not yet to end */
+	bool main_thread_ended;
 	const char *name; /* or NULL */
 	struct space space;
 };
@@ -25,7 +30,8 @@ struct identity {
 
 struct model;
 
-struct model *model_build(struct recording *r);
+/* Names are kept in @pool, and so outlast the model. */
+struct model *model_build(struct recording *r, struct intern_pool *pool);
 void model_free(struct model *m);
 
 void model_search(const struct model *m, uint32_t pid, uint32_t tid, uint64_t time,

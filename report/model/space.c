@@ -1,10 +1,5 @@
 #include "report/model/space.h"
 
-static int compare_words(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 /* How many edges are at or below @address. */
 static size_t edges_up_to(const struct space *s, uint64_t address)
 {

@@ -9,6 +9,7 @@ struct mapped_file {
 	const char *path; /* or the kernel's name for it: [heap], //anon */
 	uint64_t inode;
 	struct build_id build_id;
+	enum mapping_kind kind;
 };
 
 struct mapping {

@@ -38,13 +38,9 @@ struct importer {
 
 static struct lane *lane_of(struct importer *im, uint32_t cpu)
 {
-	struct lane *lane = (struct lane *)map_get(&im->lanes, cpu);
+	struct lane *lane = map_find_or_add(&im->lanes, cpu, sizeof(*lane));
 
-	if (!lane) {
-		lane = xcalloc(1, sizeof(*lane));
-		lane->cpu = cpu;
-		map_put(&im->lanes, cpu, (uintptr_t)lane);
-	}
+	lane->cpu = cpu;
 	return lane;
 }
 

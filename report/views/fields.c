@@ -92,11 +92,18 @@ void field_flag(struct fields *f, const char *key, bool value)
 void field_frame(struct fields *f, const struct frame *frame)
 {
 	FILE *out = f->json.out;
+	char line[2100];
 
 	if (f->as_json) {
 		json_address(&f->json, "ip", frame->ip);
 		json_string(&f->json, "sym", frame->sym);
 		json_string(&f->json, "dso", frame->dso);
+		if (frame->file) {
+			snprintf(line, sizeof(line), "%s:%u", frame->file, frame->line);
+			json_string(&f->json, "line", line);
+		}
+		if (frame->inlined)
+			json_bool(&f->json, "inlined", true);
 		return;
 	}
 	fprintf(out, " 0x%" PRIx64 " ", frame->ip);
@@ -107,6 +114,11 @@ void field_frame(struct fields *f, const struct frame *frame)
 	putc_unlocked('(', out);
 	text_print(out, frame->dso ? frame->dso : "unknown");
 	putc_unlocked(')', out);
+	if (frame->file) {
+		putc_unlocked(' ', out);
+		text_print(out, basename(frame->file));
+		fprintf(out, ":%u%s", frame->line, frame->inlined ? " inlined" : "");
+	}
 }
 
 void field_stack(struct fields *f, const struct frame *frames, size_t count)

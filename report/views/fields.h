@@ -24,6 +24,9 @@ void field_flag(struct fields *f, const char *key, bool value);
 struct frame {
 	uint64_t ip;
 	const char *sym, *dso;
+	const char *file;
+	uint32_t line;
+	bool inlined;
 };
 
 void field_frame(struct fields *f, const struct frame *frame);

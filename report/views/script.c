@@ -4,43 +4,43 @@
 
 #include "base/units.h"
 #include "events/regs.h"
-#include "report/timeline.h"
+#include "report/samples/resolver.h"
+#include "report/samples/timeline.h"
 #include "report/views/fields.h"
 
 struct script {
 	struct fields out;
 	const struct recording *r;
 	const struct filter *filter;
-	const struct model *model;
-	struct identity who;
-	struct space_cache code;
+	struct resolver resolver;
 	ARRAY(struct frame) stack;
 	struct buffer text;
 };
 
-static struct frame frame_at(struct script *s, uint64_t ip, bool kernel, uint64_t time)
+/* The function is the real one, and the line is where the instruction itself came from. */
+static void put_code(struct script *s, const struct item *item)
 {
-	const struct mapping *m =
-		kernel ? NULL : space_find(identity_space(&s->who), ip, time, &s->code);
+	struct location l = resolver_locate_sample(&s->resolver, item);
+	const struct place *place = resolver_place(&s->resolver, &l, DETAIL_SOURCE);
 
-	return (struct frame){ .ip = ip,
-			       .dso = kernel ? "[kernel.kallsyms]"
-				      : m    ? m->file->path
-					     : NULL };
+	field_frame(&s->out, &(struct frame){ l.ip, place_function(place), l.dso,
+					      place->frames[0].file, place->frames[0].line });
 }
 
 static void put_stack(struct script *s, const struct item *item)
 {
-	bool kernel = false;
-
+	resolver_unwind(&s->resolver, item);
 	s->stack.len = 0;
-	for (uint32_t i = 0; i < item->sample.chain_len; i++) {
-		uint64_t ip = item->sample.chain[i];
+	array_for_each (l, &s->resolver.stack) {
+		const struct place *place = resolver_place(&s->resolver, l, DETAIL_SOURCE);
 
-		if (ip >= PERF_CONTEXT_MAX)
-			kernel = ip == PERF_CONTEXT_KERNEL;
-		else
-			*array_push(&s->stack) = frame_at(s, ip, kernel, item->time);
+		for (size_t i = 0; i < place->depth; i++) {
+			const struct source_place *f = &place->frames[i];
+
+			*array_push(&s->stack) =
+				(struct frame){ l->ip,	 f->function, l->dso,
+						f->file, f->line,     i + 1 < place->depth };
+		}
 	}
 	field_stack(&s->out, s->stack.items, s->stack.len);
 }
@@ -76,23 +76,39 @@ static void put_raw(struct script *s, const struct sample *sample)
 	field_string(&s->out, "raw", buffer_string(&s->text));
 }
 
+static void put_fault(struct script *s, const struct item *item)
+{
+	const struct populated *populated = &item->populated;
+	const char *kind = resolver_kind(&s->resolver, item);
+
+	if (kind)
+		field_string(&s->out, "kind", kind);
+	if (item->completion.known)
+		field_count(&s->out, "latency_ns", item->completion.latency_ns);
+	if (item->completion.known || item->type == ITEM_COMPLETION)
+		field_flag(&s->out, "major", item->completion.major);
+	if (s->r->meta.populated && item->awaits_completion) {
+		field_count(&s->out, "populated_bytes",
+			    populated->source ? populated->bytes : UNKNOWN);
+		field_string(&s->out, "populated_source",
+			     populated_source_names[populated->source]);
+	}
+}
+
 static void put_memory(struct script *s, const struct item *item, uint64_t type)
 {
 	const struct completion *end = &item->completion;
-	bool ended = end->known || item->type == ITEM_LONE_COMPLETION;
-	uint64_t page_bytes = ended ? end->page_bytes : item->sample.data_page_size;
+	uint64_t page_bytes = item_page_bytes(item);
 
 	if (type & PERF_SAMPLE_ADDR)
 		field_address(&s->out, "addr", item->sample.addr);
 	if (type & PERF_SAMPLE_PHYS_ADDR)
 		field_address(&s->out, "phys_addr",
-			      ended ? end->phys_addr : item->sample.phys_addr);
+			      end->known ? end->phys_addr : item->sample.phys_addr);
 	if (page_bytes || (type & PERF_SAMPLE_DATA_PAGE_SIZE))
 		field_count(&s->out, "page_size", page_bytes ? page_bytes : UNKNOWN);
-	if (end->known)
-		field_count(&s->out, "latency_ns", end->latency_ns);
-	if (ended)
-		field_flag(&s->out, "major", end->major);
+	if (type & PERF_SAMPLE_ADDR)
+		put_fault(s, item);
 	if (type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT))
 		field_count(&s->out, "weight", item->sample.weight);
 	if (type & PERF_SAMPLE_DATA_SRC)
@@ -102,10 +118,12 @@ static void put_memory(struct script *s, const struct item *item, uint64_t type)
 static bool begin(struct script *s, const struct item *item, const char *type, const char *label,
 		  uint32_t pid, uint32_t tid)
 {
-	model_identify(s->model, pid, tid, item->time, &s->who);
-	if (!filter_takes_thread(s->filter, &s->who))
+	s->resolver.time = item->time;
+	model_identify(s->resolver.analysis->model, pid, tid, item->time, &s->resolver.who);
+	if (!filter_takes_thread(s->filter, &s->resolver.who))
 		return false;
-	fields_begin(&s->out, type, label, recording_offset(s->r, item->time), item->cpu, &s->who);
+	fields_begin(&s->out, type, label, recording_offset(s->r, item->time), item->cpu,
+		     &s->resolver.who);
 	return true;
 }
 
@@ -113,16 +131,12 @@ static void put_sample(struct script *s, const struct item *item)
 {
 	const struct sample_layout *layout = &s->r->layouts[item->event];
 	const struct sample *sample = &item->sample;
-	bool kernel =
-		(item->record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-	struct frame frame;
 
 	if (!filter_takes_sample(s->filter, item->event, sample) ||
 	    !begin(s, item, item->type == ITEM_SAMPLE ? "sample" : "completion",
 		   s->r->meta.events.items[item->event].name, sample->pid, sample->tid))
 		return;
-	frame = frame_at(s, sample->ip, kernel, item->time);
-	field_frame(&s->out, &frame);
+	put_code(s, item);
 	if (sample->period > !s->out.as_json)
 		field_count(&s->out, "period", sample->period);
 	put_memory(s, item, layout->type);
@@ -133,7 +147,7 @@ static void put_sample(struct script *s, const struct item *item)
 	put_registers(s, layout, sample);
 	if (layout->type & PERF_SAMPLE_STACK_USER)
 		field_count(&s->out, "stack_bytes", sample->stack_used);
-	if (layout->type & PERF_SAMPLE_CALLCHAIN)
+	if (layout->type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
 		put_stack(s, item);
 	fields_end(&s->out);
 }
@@ -160,9 +174,10 @@ static void put_sideband(struct script *s, const struct item *item)
 		[PERF_RECORD_FORK] = "fork",
 		[PERF_RECORD_EXIT] = "exit",
 	};
-	const struct sideband *record = &item->sideband;
+	struct sideband parsed, *record = &parsed;
 
-	if (!begin(s, item, types[record->type], NULL, record->pid, record->tid))
+	if (!sideband_parse(item->record, record) ||
+	    !begin(s, item, types[record->type], NULL, record->pid, record->tid))
 		return;
 	if (record->type == PERF_RECORD_MMAP2) {
 		put_mapping(s, record);
@@ -221,7 +236,7 @@ static void put_item(struct script *s, const struct item *item)
 		return;
 	if (item->gap)
 		put_gap(s, item->gap);
-	else if (item->type == ITEM_SAMPLE || item->type == ITEM_LONE_COMPLETION)
+	else if (item->type == ITEM_SAMPLE || item->type == ITEM_COMPLETION)
 		put_sample(s, item);
 	else if (filter_wants_only_samples(s->filter))
 		return;
@@ -231,21 +246,21 @@ static void put_item(struct script *s, const struct item *item)
 		put_other(s, item);
 }
 
-void script_print(FILE *out, struct recording *r, const struct filter *filter, bool as_json)
+void script_print(FILE *out, const struct analysis *a, const struct filter *filter, bool as_json)
 {
-	struct model *model = model_build(r);
-	struct timeline *timeline = timeline_open(r, filter->times.first, filter->times.last);
+	struct timeline *timeline =
+		timeline_open(a->r, a->model, filter->times.first, filter->times.last);
 	struct script s = {
 		.out = { .json.out = out, .as_json = as_json },
-		.r = r,
+		.r = a->r,
 		.filter = filter,
-		.model = model,
+		.resolver.analysis = a,
 	};
 
 	for (const struct item *item; !ferror_unlocked(out) && (item = timeline_next(timeline));)
 		put_item(&s, item);
 	timeline_close(timeline);
-	model_free(model);
+	resolver_free(&s.resolver);
 	array_free(&s.stack);
 	buffer_free(&s.text);
 }

@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "report/filter.h"
+#include "report/analysis.h"
+#include "report/samples/filter.h"
 
-/* @filter is bound to @r. Stops early if @out fails. */
-void script_print(FILE *out, struct recording *r, const struct filter *filter, bool as_json);
+/* @filter is bound to the recording. Stops early if @out fails. */
+void script_print(FILE *out, const struct analysis *a, const struct filter *filter, bool as_json);

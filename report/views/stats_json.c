@@ -33,7 +33,7 @@ static void put_events(struct json *j, const struct balance *b)
 		json_count(j, "sample_period", attr->freq ? UNKNOWN : attr->sample_period);
 		json_count(j, "sample_freq", attr->freq ? attr->sample_freq : UNKNOWN);
 		json_bool(j, "user_only", attr->exclude_kernel);
-		json_bool(j, "completion", e->event->role == ROLE_COMPLETION);
+		json_bool(j, "folded", e->event->role != ROLE_SAMPLES);
 		json_count(j, "enabled_ns", e->sum.enabled_ns);
 		json_count(j, "running_ns", e->sum.running_ns);
 		json_end_object(j);

@@ -107,8 +107,7 @@ static void print_events(FILE *out, const struct balance *b)
 	array_for_each (e, &b->events) {
 		if (e->event->role == ROLE_SIDEBAND)
 			continue;
-		table_cell(&t, "%s%s", e->event->role == ROLE_COMPLETION ? "  " : "",
-			   e->event->name);
+		table_cell(&t, "%s%s", e->event->role == ROLE_SAMPLES ? "" : "  ", e->event->name);
 		table_cell(&t, "%s", format_count(e->sum.counted).text);
 		add_kept_and_lost(&t, e->sum.samples, entry_lost(&e->sum));
 		add_verdict(&t, e);

@@ -30,7 +30,7 @@ scenario() {
 {
 	RECORD='umrec record -o $NAME.data'
 	# What the kernel says of the recorder's threads, as seen by its own command.
-	AFFINITIES='grep -hE "^(Name|Cpus_allowed_list)" /proc/$PPID/task/*/status'
+	AFFINITIES='cat /proc/$PPID/task/*/status 2>/dev/null | grep -E "^(Name|Cpus_allowed_list)"'
 	TOUR='workload tour 100'
 
 	scenario paranoid user "umrec doctor; $RECORD -- true"
@@ -58,19 +58,22 @@ scenario() {
 	umrec script --json --cpu 3 --comm workload hotplug.data >out/hotplug.jsonl
 	scenario hotplug_task root "$RECORD -e page-faults --threads=numa -- sh hotplug.sh"
 
-	# The line from the published 272-CPU benchmark, with cpu-clock for its events. Under emulation
-	# a sample takes so long that a few CPUs' worth of timers is all that the host can serve.
-	printf '#!/bin/sh\nexec workload matrix 2 100\n' >matrix
-	chmod +x matrix
-	for file in "$CPUS"/cpu[0-9]*/online; do
-		case $file in */cpu[0-3]/*) ;; *) [ "$(nproc)" -gt 16 ] || echo 0 >"$file" ;; esac
-	done
-	[ "$(nproc)" -gt 16 ] || {
+	scenario populated root "$RECORD --populated -- workload faultstorm 1 300 1"
+	umrec report --json --sort kind populated.data >out/populated.report
+
+	# Timers on hundreds of emulated CPUs are more than the host can serve.
+	if [ "$(nproc)" -le 16 ]; then
+		printf '#!/bin/sh\nexec workload matrix 2 100\n' >matrix
+		chmod +x matrix
+		for file in "$CPUS"/cpu[4-9]/online "$CPUS"/cpu1[0-5]/online; do
+			echo 0 >"$file"
+		done
+		# The line from the published 272-CPU benchmark, with cpu-clock for its events.
 		scenario published root "$RECORD --threads=128 -a -N -B -T -R --call-graph dwarf,1024 \
 			--user-regs=ip,bp,sp -e cpu-clock --clockid=monotonic_raw -- ./matrix"
 		echo 250 >/proc/sys/kernel/perf_event_max_sample_rate
 		scenario throttle root "$RECORD -e cpu-clock -c 500000 -- ./matrix"
-	}
+	fi
 }
 
 stty -F /dev/ttyS1 raw

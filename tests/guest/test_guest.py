@@ -118,3 +118,12 @@ def test_throttling_is_counted_and_explained(guest):
     stats = stats_of(guest, "throttle")
     assert stats["throttle_records"] > 0 and stats["throttled_ns"] > 0
     assert "perf_event_max_sample_rate" in guest["throttle.err"]
+
+
+def test_a_kernel_that_batches_resident_size_is_found_out(guest):
+    if not stats_of(guest, "populated")["kernel"].startswith(("5.", "6.0.", "6.1.")):
+        pytest.skip("needs a guest kernel before 6.2")
+    assert "only roughly" in guest["populated.err"]
+    rows = {row["kind"]: row for row in json.loads(guest["populated.report"])["rows"]}
+    assert rows["anonymous"]["populated_bytes"] >= 300 * 4096
+    assert (rows["file"]["populated_bytes"], rows["file"]["populated_source"]) == (None, "unknown")

@@ -2,20 +2,6 @@
 #include "cli/commands.h"
 #include "cli/record_flags.h"
 
-static const struct flag flags[] = {
-	{ FLAG_LONG_ONLY, "json", NULL, "print JSON" },
-	{ 0 },
-};
-
-static int take(void *as_json, int id, const char *value, struct error *err)
-{
-	(void)id;
-	(void)value;
-	(void)err;
-	*(bool *)as_json = true;
-	return 0;
-}
-
 int command_doctor(int argc, char **argv)
 {
 	struct record_options options;
@@ -26,7 +12,7 @@ int command_doctor(int argc, char **argv)
 			 "thing "
 			 "missing.\nWith record's flags, it shows the plan for that recording.",
 		.examples = "  umrec doctor\n  umrec doctor -a --threads=numa --call-graph dwarf\n",
-		.groups = { { flags, take, &as_json }, record_flag_group(&options) },
+		.groups = { json_flag_group(&as_json), record_flag_group(&options) },
 	};
 	struct error err;
 	char **operands;

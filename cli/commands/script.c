@@ -4,20 +4,16 @@
 
 static int print_script(const struct inputs *inputs, struct filter *filter, struct error *err)
 {
-	struct recording *r;
-	int rc;
+	struct intern_pool pool = { 0 };
+	struct analysis a;
+	int rc = inputs_open_one(inputs, &a, &pool, err) ? -1 : filter_bind(filter, a.r, err);
 
-	if (inputs->paths.len > 1)
-		return fail_usage(err, "script reads one recording at a time. Name one file.");
-	if (recording_open(&r, inputs->paths.items[0], err))
-		return -1;
-	rc = filter_bind(filter, r, err);
 	if (!rc) {
-		script_print(stdout, r, filter, inputs->json);
+		script_print(stdout, &a, filter, inputs->json);
 		fflush(stdout);
-		recording_warn(r);
 	}
-	recording_close(r);
+	analysis_close(&a);
+	intern_free(&pool);
 	return rc;
 }
 
@@ -30,7 +26,8 @@ int command_script(int argc, char **argv)
 		.about = "Prints every record in time order, as text or as one JSON object a line.",
 		.examples = "  umrec script | less\n  umrec script --json --comm cc1plus --time "
 			    "1,1.5\n",
-		.groups = { input_flag_group(&inputs), filter_flag_group(&filter) },
+		.groups = { input_flag_group(&inputs), json_flag_group(&inputs.json),
+			    symfs_flag_group(&inputs), filter_flag_group(&filter) },
 	};
 	struct error err;
 	int rc = inputs_parse(&inputs, &line, argc, argv, &err);

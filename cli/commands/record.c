@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/record_flags.h"
 #include "record/summary.h"
+#include "report/symbols/store.h"
 
 enum {
 	FAIL_ON_LOSS = FLAG_LONG_ONLY,
@@ -17,6 +18,7 @@ static const struct flag flags[] = {
 struct arguments {
 	struct record_options options;
 	bool fail_on_loss;
+	struct live_namer namer;
 };
 
 static int take(void *context, int id, const char *value, struct error *err)
@@ -73,9 +75,12 @@ int command_record(int argc, char **argv)
 
 	record_options_init(&a.options);
 	a.options.argv = argv;
+	a.options.name_code = live_namer_name;
+	a.options.namer = &a.namer;
 	rc = flags_parse(&line, argc, argv, &command, &err);
 	a.options.target.command = *command ? command : NULL;
 	status = rc ? command_status(rc, &err) : record(&a);
 	record_options_free(&a.options);
+	live_namer_free(&a.namer);
 	return status;
 }

@@ -6,8 +6,7 @@
 #include "perf-bench/sweep.h"
 
 enum {
-	JSON = FLAG_LONG_ONLY,
-	RUNS,
+	RUNS = FLAG_LONG_ONLY,
 	SWEEP_THREADS,
 	SWEEP_PERIOD,
 	NO_PERF,
@@ -16,7 +15,6 @@ enum {
 };
 
 static const struct flag flags[] = {
-	{ JSON, "json", NULL, "print JSON" },
 	{ RUNS, "runs", "N", "runs of each kind; default 5" },
 	{ SWEEP_THREADS, "sweep-threads", "LIST",
 	  "values of --threads; default 1, 4, 16, ... and cpu" },
@@ -60,7 +58,6 @@ static int take(void *context, int id, const char *value, struct error *err)
 {
 	struct arguments *a = context;
 
-	a->json |= id == JSON;
 	a->suite |= id == SUITE;
 	a->sweep.without_perf |= id == NO_PERF;
 	if (id == SUITE)
@@ -137,7 +134,9 @@ int command_bench(int argc, char **argv)
 			"  umrec bench -- g++ -O1 -c big.cc\n"
 			"  umrec bench -e cycles -g --sweep-threads 4,numa,cpu --json -- ./app\n"
 			"  umrec bench --suite=storm,replay --runs 3\n",
-		.groups = { { flags, take, &a }, { record_flag_group(NULL).flags, pass_on, &a } },
+		.groups = { json_flag_group(&a.json),
+			    { flags, take, &a },
+			    { record_flag_group(NULL).flags, pass_on, &a } },
 		.runs_command = true,
 	};
 	struct error err;

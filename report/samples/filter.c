@@ -1,4 +1,4 @@
-#include "report/filter.h"
+#include "report/samples/filter.h"
 
 #include "base/text.h"
 #include "base/units.h"

@@ -56,7 +56,9 @@ int command_stats(int argc, char **argv)
 		.about =
 			"Shows what each recording counted, kept and lost, when, and at what cost.",
 		.examples = "  umrec stats\n  umrec stats app.data --json | jq .lost_percent\n",
-		.groups = { input_flag_group(&inputs), { flags, take, &options } },
+		.groups = { input_flag_group(&inputs),
+			    json_flag_group(&inputs.json),
+			    { flags, take, &options } },
 	};
 	struct error err;
 	int rc = inputs_parse(&inputs, &line, argc, argv, &err);

@@ -1,0 +1,17 @@
+#include "format/symbols.h"
+
+static const struct field entry_schema[] = {
+	FIELD(1, NUMBER, struct symbol_entry, offset),
+	FIELD(2, STRING, struct symbol_entry, function),
+	FIELD(3, STRING, struct symbol_entry, source),
+	FIELD(4, NUMBER, struct symbol_entry, line),
+	{ 0 },
+};
+
+const struct field symbol_block_schema[] = {
+	FIELD(1, STRING, struct symbol_block, path),
+	FIELD(2, NUMBER, struct symbol_block, inode),
+	FIELD(3, BYTES, struct symbol_block, build_id),
+	FIELD_ITEMS(4, struct symbol_block, entries, entry_schema, 65536),
+	{ 0 },
+};

@@ -1,0 +1,45 @@
+/* The names of the addresses that were hit, stored so that a recording outlives its binaries. */
+#pragma once
+
+#include "base/alloc.h"
+#include "events/sideband.h"
+#include "format/schema.h"
+
+/* Code that is in no file. A JIT's goes under its map's path. All use addresses as offsets. */
+#define KERNEL_PATH "[kernel.kallsyms]"
+#define JIT_PATH_FORMAT "/tmp/perf-%u.map"
+
+/* Entries with one offset are adjacent: the innermost inlined function first, the real one last. */
+struct symbol_entry {
+	uint64_t offset;
+	char *function, *source; /* either may be NULL */
+	uint32_t line;
+};
+
+/* CHUNK_SYMBOLS: some offsets of one file, which is identified as in its mappings. */
+struct symbol_block {
+	char *path;
+	uint64_t inode;
+	struct build_id build_id;
+	ARRAY(struct symbol_entry) entries;
+};
+
+extern const struct field symbol_block_schema[];
+
+/* Takes a block, and returns whether more are wanted. */
+typedef bool symbol_block_fn(void *context, const struct symbol_block *block);
+
+/* What the recorder knows of one piece of code that was hit, for whoever can name it. */
+struct hit_code {
+	char *path;
+	uint64_t inode;
+	struct build_id build_id;
+	uint64_t seen_realtime_ns; /* a file without a build id must be older; a JIT's map newer */
+	char *reachable_path;	   /* where to find it if it was in another namespace, or NULL */
+	bool is_jit;
+	ARRAY(uint64_t) offsets;
+};
+
+/* Names @code's offsets through @emit. Returns false if that asked to stop. */
+typedef bool name_code_fn(void *namer, const struct hit_code *code, symbol_block_fn *emit,
+			  void *context);

@@ -1,0 +1,22 @@
+/* A recording with its model and its symbols: all that a view needs to make sense of a sample. */
+#pragma once
+
+#include "report/model/model.h"
+#include "report/symbols/symbolizer.h"
+
+struct analysis {
+	struct recording *r;
+	struct model *model;
+	struct symbolizer *symbolizer;
+	bool same_kernel; /* the running one is the recording's, with the same addresses */
+};
+
+/* Borrows @pool, which keeps every name for as long as it lasts, and @symfs, which may be NULL. */
+int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
+		  struct error *err);
+
+/* Warns of whatever was missing, and frees it all. */
+void analysis_close(struct analysis *a);
+
+/* A moment of the recording as CLOCK_REALTIME. For perf.data, which does not say, @otherwise. */
+uint64_t analysis_realtime(const struct analysis *a, uint64_t time, uint64_t otherwise);

@@ -1,0 +1,68 @@
+#include "report/samples/item.h"
+
+const char *const populated_source_names[POPULATED_SOURCES] = {
+	[POPULATED_UNKNOWN] = "unknown",
+	[POPULATED_MEASURED] = "measured",
+	[POPULATED_APPROXIMATE] = "approximate",
+	[POPULATED_PAGE_SIZE] = "page size",
+};
+
+static bool init_sample(struct item *item, const struct recording *r)
+{
+	const struct event *e = &r->meta.events.items[item->event];
+	const struct sample_layout *layout = &r->layouts[item->event];
+
+	if (!sample_parse(layout, item->record, &item->sample))
+		return false;
+	if (layout->cpu_at)
+		item->cpu = item->sample.cpu;
+	if (!layout->period_at && !e->attr.freq)
+		item->sample.period = e->attr.sample_period;
+	item->type = e->role == ROLE_COMPLETION ? ITEM_COMPLETION
+		     : e->role == ROLE_RESIDENT ? ITEM_RESIDENT
+						: ITEM_SAMPLE;
+	item->completion.major = event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+	item->awaits_completion =
+		r->has_completions && event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS);
+	return true;
+}
+
+bool item_init(struct item *item, const struct recording *r, const struct chunk_ref *chunk,
+	       const struct decoded *decoded)
+{
+	struct sideband sideband;
+
+	item->cpu = chunk->stream;
+	item->time = decoded->time;
+	item->event = decoded->event;
+	item->from_proc = chunk->kind == CHUNK_SNAPSHOT;
+	item->awaits_completion = false;
+	item->record = decoded->record;
+	item->completion = (struct completion){ 0 };
+	item->populated = (struct populated){ 0 };
+	item->gap = NULL;
+	if (item->record->type == PERF_RECORD_SAMPLE)
+		return init_sample(item, r);
+	item->type = sideband_parse(item->record, &sideband) ? ITEM_SIDEBAND : ITEM_OTHER;
+	/* The ledger's gaps say the same as LOST records, and include the tails. */
+	return item->record->type != PERF_RECORD_LOST;
+}
+
+bool item_complete(struct item *fault, const struct item *end, const struct recording *r)
+{
+	if (fault->sample.tid != end->sample.tid || fault->sample.addr != end->sample.addr ||
+	    end->time < fault->time)
+		return false;
+	/* Across a gap, the two may be parts of different faults on the same address. */
+	if (r->gaps.len && (recording_has_gap(r, fault->cpu, fault->time, end->time) ||
+			    recording_has_gap(r, end->cpu, fault->time, end->time)))
+		return false;
+	fault->completion = (struct completion){
+		.known = true,
+		.major = end->completion.major,
+		.latency_ns = end->time - fault->time,
+		.page_bytes = end->sample.data_page_size,
+		.phys_addr = end->sample.phys_addr,
+	};
+	return true;
+}

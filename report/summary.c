@@ -1,0 +1,145 @@
+#include "report/summary.h"
+
+#include "base/units.h"
+#include "report/balance.h"
+
+static void note_event(struct summary *s, const struct event *e)
+{
+	bool exact_faults = event_is_fault(e) && event_is_exact(e);
+
+	s->only_faults &= exact_faults;
+	s->has_faults |= event_is_fault(e);
+	s->has_periods |= !exact_faults;
+	s->has_addresses |=
+		event_is_fault(e) ? e->attr.sample_type & PERF_SAMPLE_ADDR
+				  : e->attr.precise_ip && (e->attr.sample_type & PERF_SAMPLE_ADDR);
+	s->has_stacks |= e->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
+static void note_caveats(struct summary *s, const struct balance *b)
+{
+	const struct event_balance *faults = balance_faults(b);
+	const struct meta *meta = &b->r->meta;
+	char *unseen = faults && meta->command_is_target
+			       ? ledger_explain_rusage(faults->event, faults->sum.counted,
+						       b->rusage_faults)
+			       : NULL;
+
+	if (b->lost_samples)
+		*array_push(&s->notes) = xasprintf(
+			"%s lost %s samples (%s). Loss is not even, so rows whose process existed "
+			"during "
+			"a gap are lower bounds (>=). When and where: umrec stats",
+			b->r->name, format_count(b->lost_samples).text,
+			format_percent(b->lost_samples, b->samples + b->lost_samples).text);
+	if (b->sideband_lost)
+		*array_push(&s->notes) = xasprintf(
+			"%s lost %s side-band records, so some names may be missing or stale.",
+			b->r->name, format_count(b->sideband_lost).text);
+	if (unseen)
+		*array_push(&s->notes) = unseen;
+}
+
+static void note_recording(struct summary *s, const struct recording *r,
+			   const struct filter *filter, size_t files)
+{
+	const char *what = r->meta.command ? r->meta.command : r->meta.target;
+	struct balance b;
+
+	balance_make(&b, r);
+	if (!s->title)
+		s->title = files > 1 ? xasprintf("%zu recordings", files)
+				     : xstrndup(what ? what : r->name, 60);
+	s->elapsed_ns = MAX(s->elapsed_ns, b.elapsed_ns);
+	s->samples += b.samples;
+	s->lost_samples += b.lost_samples;
+	s->has_latency |= r->has_completions;
+	s->has_populated |= r->meta.populated;
+	for (size_t i = 0; i < b.events.len; i++) {
+		if (b.events.items[i].event->role == ROLE_SAMPLES && filter->event_wanted[i])
+			note_event(s, b.events.items[i].event);
+	}
+	note_caveats(s, &b);
+	balance_free(&b);
+}
+
+/* Samples of different events are never summed. */
+static void choose_keys(struct summary *s, const struct summary_request *request)
+{
+	struct grouping *parts = s->parts;
+
+	parts[PART_ROWS].keys = request->keys;
+	if (s->is_overview) {
+		key_list_add(&parts[PART_ROWS].keys, KEY_PID);
+		key_list_add(&parts[PART_CODE].keys, KEY_SYM);
+		key_list_add(&parts[PART_MAPPINGS].keys, KEY_REGION);
+		key_list_add(&parts[PART_KINDS].keys, KEY_KIND);
+	}
+	for (int part = 0; part < PART_COUNT; part++) {
+		if (part == PART_TOTAL || parts[part].keys.len)
+			key_list_add(&parts[part].keys, KEY_EVENT);
+	}
+	if (request->callers) {
+		parts[PART_CALLERS].keys = parts[s->is_overview ? PART_CODE : PART_ROWS].keys;
+		key_list_add(&parts[PART_CALLERS].keys, KEY_STACK);
+	}
+}
+
+static int add_file(struct summary *s, const struct summary_request *request, const char *path,
+		    struct error *err)
+{
+	struct grouping *used[PART_COUNT];
+	struct analysis a;
+	size_t count = 0;
+	int rc;
+
+	if (analysis_open(&a, path, &s->pool, request->symfs, err))
+		return -1;
+	for (int part = 0; part < PART_COUNT; part++) {
+		if (s->parts[part].keys.len)
+			used[count++] = &s->parts[part];
+	}
+	rc = filter_bind(request->filter, a.r, err);
+	if (!rc) {
+		note_recording(s, a.r, request->filter, request->path_count);
+		tally_recording(&a, request->filter, used, count);
+		s->complete &= recording_is_complete(a.r);
+	}
+	analysis_close(&a);
+	return rc;
+}
+
+int summary_make(struct summary *s, const struct summary_request *request, struct error *err)
+{
+	*s = (struct summary){ .is_overview = !request->keys.len,
+			       .has_callers = request->callers,
+			       .complete = true,
+			       .only_faults = true };
+	choose_keys(s, request);
+	for (size_t i = 0; i < request->path_count; i++) {
+		if (add_file(s, request, request->paths[i], err))
+			return -1;
+	}
+	if (request->by == BY_BYTES && !s->has_populated)
+		return fail(err, "--by bytes needs the bytes that each fault mapped. Record with "
+				 "--populated.");
+	if (request->by == BY_TIME && !s->has_latency && !s->has_periods)
+		return fail(err, "--by time needs each fault's completion. Record without -e.");
+	if (request->callers && !s->has_stacks)
+		*array_push(&s->notes) = xstrdup(
+			"There are no callers to show. Record with -g or --call-graph dwarf.");
+	s->shows_event = s->parts[PART_TOTAL].groups.len > 1 ||
+			 key_list_find(&request->keys, KEY_EVENT) >= 0;
+	for (int part = 0; part < PART_COUNT; part++)
+		grouping_rank(&s->parts[part], request->by);
+	return 0;
+}
+
+void summary_free(struct summary *s)
+{
+	for (int part = 0; part < PART_COUNT; part++)
+		grouping_free(&s->parts[part]);
+	intern_free(&s->pool);
+	names_free(&s->notes);
+	free(s->title);
+}

@@ -1,0 +1,44 @@
+/* The answer to one `umrec report`: groupings over one or more recordings, and their caveats. */
+#pragma once
+
+#include "base/file.h"
+#include "report/tally/tally.h"
+
+struct summary_request {
+	const char *const *paths;
+	size_t path_count;
+	const char *symfs;
+	struct filter *filter;
+	struct key_list keys; /* none for the overview */
+	enum ranking by;
+	bool callers;
+};
+
+enum summary_part {
+	PART_TOTAL,   /* by event */
+	PART_ROWS,    /* the keys asked for; in the overview, processes */
+	PART_CALLERS, /* the rows' keys and the stack; in the overview, the code's */
+	PART_CODE,    /* the rest is for the overview */
+	PART_MAPPINGS,
+	PART_KINDS,
+	PART_COUNT,
+};
+
+struct summary {
+	struct intern_pool pool;
+	struct grouping parts[PART_COUNT]; /* ranked; one that was not made has no keys */
+	bool is_overview, has_callers;
+	bool shows_event; /* every part has the key; it is shown if asked for, or if it tells rows
+			     apart */
+
+	char *title;
+	uint64_t elapsed_ns;		/* the longest recording's */
+	uint64_t samples, lost_samples; /* whatever the filter */
+	bool complete;
+	bool only_faults, has_faults, has_periods, has_latency, has_populated, has_addresses,
+		has_stacks;
+	struct names notes;
+};
+
+int summary_make(struct summary *s, const struct summary_request *request, struct error *err);
+void summary_free(struct summary *s);

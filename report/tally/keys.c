@@ -1,0 +1,232 @@
+#include "report/tally/keys.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+const char *const sort_key_names[KEY_COUNT] = {
+	"event", "comm", "dso", "kind", "line", "mapping", "mapping",
+	"pid",	 "tid",	 "cpu", "node", "page", "sym",	   "stack",
+};
+
+int key_list_find(const struct key_list *keys, enum sort_key key)
+{
+	for (size_t i = 0; i < keys->len; i++) {
+		if (keys->items[i] == key)
+			return (int)i;
+	}
+	return -1;
+}
+
+void key_list_add(struct key_list *keys, enum sort_key key)
+{
+	if (key_list_find(keys, key) < 0)
+		keys->items[keys->len++] = key;
+}
+
+static int add_named(struct key_list *keys, const char *name, struct error *err)
+{
+	struct suggestion near = { .typed = name };
+
+	/* What perf calls them. */
+	name = !strcasecmp(name, "symbol") ? "sym" : !strcasecmp(name, "srcline") ? "line" : name;
+	for (int key = 0; key < KEY_STACK; key++) {
+		if (!strcasecmp(name, sort_key_names[key])) {
+			key_list_add(keys, key);
+			return 0;
+		}
+		suggestion_offer(&near, sort_key_names[key]);
+	}
+	return fail_usage(
+		err,
+		"unknown sort key '%s'.%s%s%s The keys: event pid tid comm cpu node sym dso "
+		"line mapping page kind.",
+		name, near.best ? " Did you mean " : "", near.best ? near.best : "",
+		near.best ? "?" : "");
+}
+
+int key_list_parse(struct key_list *keys, const char *text, struct error *err)
+{
+	char *copy = xstrdup(text), *rest = copy;
+	int rc = 0;
+
+	for (const char *name; !rc && (name = text_next_item(&rest));)
+		rc = add_named(keys, name, err);
+	free(copy);
+	return rc || keys->len ? rc : fail_usage(err, "--sort names no key. Try --sort pid,sym.");
+}
+
+static uint64_t keep(struct key_reader *k, const void *data, size_t len)
+{
+	return (uintptr_t)symbolizer_intern(k->resolver.analysis->symbolizer, data, len);
+}
+
+/* Frees @text. */
+static uint64_t keep_text(struct key_reader *k, char *text)
+{
+	uint64_t kept = keep(k, text, strlen(text));
+
+	free(text);
+	return kept;
+}
+
+static uint64_t remember(struct key_reader *k, enum sort_key key, uint64_t id, uint64_t value)
+{
+	map_put(&k->cached[key], id, value);
+	return value;
+}
+
+/* For strings that the recording owns, or that are constants. */
+static uint64_t string_value(struct key_reader *k, enum sort_key key, const char *text)
+{
+	uint64_t known = text ? map_get(&k->cached[key], (uintptr_t)text) : 0;
+
+	return known || !text ? known
+			      : remember(k, key, (uintptr_t)text, keep(k, text, strlen(text)));
+}
+
+static uint64_t mix(uint64_t hash, const struct location *l)
+{
+	hash = (hash ^ (uintptr_t)l->code) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ hash >> 29 ^ l->offset) * 0xd6e8feb86659fd93ULL;
+	return hash ^ hash >> 32;
+}
+
+static uint64_t function_value(struct key_reader *k, const struct item *item)
+{
+	struct location l = resolver_locate_sample(&k->resolver, item);
+	uint64_t id = mix(0, &l), known = map_get(&k->cached[KEY_SYM], id);
+	struct function_key key;
+
+	if (known)
+		return known;
+	key = (struct function_key){
+		place_function(resolver_place(&k->resolver, &l, DETAIL_FUNCTION)), l.dso
+	};
+	return remember(k, KEY_SYM, id, keep(k, &key, sizeof(key)));
+}
+
+static uint64_t line_value(struct key_reader *k, const struct item *item)
+{
+	struct location l = resolver_locate_sample(&k->resolver, item);
+	const struct source_place *at = resolver_place(&k->resolver, &l, DETAIL_SOURCE)->frames;
+	uint64_t known = map_get(&k->cached[KEY_LINE], (uintptr_t)at);
+
+	if (known || !at->file)
+		return known;
+	return remember(k, KEY_LINE, (uintptr_t)at,
+			keep_text(k, xasprintf("%s:%u", at->file, at->line)));
+}
+
+static uint64_t mapping_value(struct key_reader *k, enum sort_key key, const struct item *item)
+{
+	const struct mapping *m = resolver_data(&k->resolver, item);
+	uint64_t known = map_get(&k->cached[KEY_MAPPING], (uintptr_t)m);
+
+	if (!m || strcmp(m->file->path, "//anon") != 0)
+		return m ? (uintptr_t)m->file->path : 0;
+	if (key == KEY_REGION)
+		return string_value(k, key, "[anon]");
+	return known ? known
+		     : remember(k, KEY_MAPPING, (uintptr_t)m,
+				keep_text(k, xasprintf("[anon 0x%" PRIx64 "-0x%" PRIx64 "]",
+						       m->start, m->end)));
+}
+
+static uint64_t name_stack(struct key_reader *k)
+{
+	ARRAY(uint64_t) names = { 0 };
+	uint64_t kept;
+
+	array_for_each (l, &k->resolver.stack) {
+		const struct place *place = resolver_place(&k->resolver, l, DETAIL_SOURCE);
+
+		for (size_t i = 0; i < place->depth; i++) {
+			const char *name = place->frames[i].function,
+				   *dso = l->dso ? basename(l->dso) : "unknown";
+
+			*array_push(&names) =
+				name ? (uintptr_t)name
+				     : keep_text(k, xasprintf(*dso == '[' ? "%s" : "[%s]", dso));
+		}
+	}
+	array_push(&names);
+	kept = keep(k, names.items, names.len * sizeof(*names.items));
+	array_free(&names);
+	return kept;
+}
+
+static uint64_t stack_value(struct key_reader *k, const struct item *item)
+{
+	uint64_t id = 0, known;
+
+	resolver_unwind(&k->resolver, item);
+	array_for_each (l, &k->resolver.stack)
+		id = mix(id, l);
+	known = map_get(&k->cached[KEY_STACK], id);
+	return known ? known : remember(k, KEY_STACK, id, name_stack(k));
+}
+
+static uint64_t node_value(struct key_reader *k, uint32_t cpu)
+{
+	if (!k->cached[KEY_NODE].len) {
+		array_for_each (place, &k->resolver.analysis->r->meta.cpus)
+			remember(k, KEY_NODE, place->cpu, place->node + 1ULL);
+	}
+	return map_get(&k->cached[KEY_NODE], cpu);
+}
+
+static uint64_t memory_value(struct key_reader *k, enum sort_key key, const struct item *item)
+{
+	const struct recording *r = k->resolver.analysis->r;
+	uint64_t page_bytes = r->meta.page_bytes ? r->meta.page_bytes : 4096;
+
+	/* perf sets this bit for stack dumps too, and then every address is 0. */
+	if (!(r->layouts[item->event].type & PERF_SAMPLE_ADDR) ||
+	    (!item->sample.addr && !event_is_fault(&r->meta.events.items[item->event])))
+		return 0;
+	if (key == KEY_KIND)
+		return string_value(k, key, resolver_kind(&k->resolver, item));
+	return key == KEY_PAGE ? (item->sample.addr & -page_bytes) + 1
+			       : mapping_value(k, key, item);
+}
+
+uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *item)
+{
+	const struct identity *who = &k->resolver.who;
+	uint64_t born = who->program ? who->program->born : 0;
+
+	switch (key) {
+	case KEY_EVENT:
+		return string_value(k, key,
+				    k->resolver.analysis->r->meta.events.items[item->event].name);
+	case KEY_COMM:
+		return (uintptr_t)who->comm;
+	case KEY_DSO:
+		return (uintptr_t)resolver_locate_sample(&k->resolver, item).dso;
+	case KEY_LINE:
+		return line_value(k, item);
+	case KEY_PID:
+		return who->pid | (born ^ born >> 32) << 32;
+	case KEY_TID:
+		return who->tid | (born ^ born >> 32) << 32;
+	case KEY_CPU:
+		return item->cpu + 1U;
+	case KEY_NODE:
+		return node_value(k, item->cpu);
+	case KEY_SYM:
+		return function_value(k, item);
+	case KEY_STACK:
+		return stack_value(k, item);
+	default:
+		return memory_value(k, key, item);
+	}
+}
+
+void key_reader_free(struct key_reader *k)
+{
+	resolver_free(&k->resolver);
+	for (int key = 0; key < KEY_COUNT; key++)
+		map_free(&k->cached[key]);
+}

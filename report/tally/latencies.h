@@ -1,0 +1,19 @@
+/* Percentiles in bounded memory: exact for a few hundred values, then within 2%. */
+#pragma once
+
+#include <stdint.h>
+
+/* All zeros is an empty one. */
+struct latencies {
+	uint64_t count;
+	uint64_t *data; /* the values, and past a certain count a histogram */
+};
+
+void latencies_add(struct latencies *l, uint64_t ns);
+
+/* Adds and frees @from. */
+void latencies_merge(struct latencies *to, struct latencies *from);
+
+/* The least value that @percent of the values do not exceed; UNKNOWN if there are none. */
+uint64_t latencies_percentile(const struct latencies *l, unsigned int percent);
+void latencies_free(struct latencies *l);
