@@ -6,6 +6,7 @@
 #include <grp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -169,6 +170,7 @@ static _Noreturn void exec_command(const struct lab *lab, char **argv, int log, 
 /* A process's CPU clock can still be read while it is a zombie, and leaves out its children. */
 static int await(int pid, struct run_cost *cost)
 {
+	struct rusage usage = { 0 };
 	siginfo_t info;
 	clockid_t clock;
 	int status = -1;
@@ -176,7 +178,8 @@ static int await(int pid, struct run_cost *cost)
 	waitid(P_PID, pid, &info, WEXITED | WNOWAIT);
 	cost->wall_ns = clock_ns(CLOCK_MONOTONIC) - cost->wall_ns;
 	cost->cpu_ns = clock_getcpuclockid(pid, &clock) ? UNKNOWN : clock_ns(clock);
-	waitpid(pid, &status, 0);
+	wait4(pid, &status, 0, &usage);
+	cost->peak_bytes = usage.ru_maxrss * KIB;
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -231,15 +234,21 @@ int lab_run(const struct lab *lab, const struct names *argv, bool unprivileged,
 	return lab_check_interrupt(err) || status ? -1 : 0;
 }
 
-bool lab_can_run(const struct lab *lab, const char *text)
+int lab_run_text(const struct lab *lab, const char *text, struct run_cost *cost, struct error *err)
 {
 	struct names argv = { 0 };
-	struct run_cost cost;
-	struct error err;
 	int rc;
 
 	lab_add_words(lab, &argv, text);
-	rc = lab_run(lab, &argv, false, &cost, &err);
+	rc = lab_run(lab, &argv, false, cost, err);
 	names_free(&argv);
-	return !rc;
+	return rc;
+}
+
+bool lab_can_run(const struct lab *lab, const char *text)
+{
+	struct run_cost cost;
+	struct error err;
+
+	return !lab_run_text(lab, text, &cost, &err);
 }

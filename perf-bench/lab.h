@@ -30,7 +30,8 @@ void names_extend(struct names *to, const struct names *from);
 
 struct run_cost {
 	uint64_t wall_ns;
-	uint64_t cpu_ns; /* of the process's own threads, without its children */
+	uint64_t cpu_ns;     /* of the process's own threads, without its children */
+	uint64_t peak_bytes; /* resident; never less than the benchmark's own */
 };
 
 /*
@@ -40,5 +41,6 @@ struct run_cost {
 int lab_run(const struct lab *lab, const struct names *argv, bool unprivileged,
 	    struct run_cost *cost, struct error *err);
 
-/* Whether the command @text, as for lab_add_words(), succeeds. */
+/* The same for the command @text, as for lab_add_words(). */
+int lab_run_text(const struct lab *lab, const char *text, struct run_cost *cost, struct error *err);
 bool lab_can_run(const struct lab *lab, const char *text);

@@ -36,6 +36,13 @@ static char *joined(const struct names *words)
 	return line;
 }
 
+void results_add_target(struct results *r, const char *subject, const char *what, double value,
+			bool at_least, double bound)
+{
+	*array_push(&r->targets) =
+		(struct target_row){ xasprintf("%s: %s", subject, what), value, bound, at_least };
+}
+
 static bool is_met(const struct target_row *t)
 {
 	return t->at_least ? t->value >= t->bound : t->value <= t->bound;
@@ -132,6 +139,22 @@ static void print_replays(FILE *out, const struct results *r)
 	table_print(&t, out);
 }
 
+static void print_figures(FILE *out, const struct results *r)
+{
+	struct table t = { .align = "lrl" };
+
+	putc('\n', out);
+	array_for_each (row, &r->figures) {
+		struct spread time = spread_of(&row->values);
+
+		table_cell(&t, "%s", row->name);
+		table_cell(&t, "%s",
+			   isnan(time.median) ? "-" : format_duration((uint64_t)time.median).text);
+		cell_spread(&t, time);
+	}
+	table_print(&t, out);
+}
+
 static void print_targets(FILE *out, const struct results *r)
 {
 	struct table t = { .align = "lrll" };
@@ -168,6 +191,8 @@ void results_print_text(FILE *out, const struct results *r, const struct lab *la
 		print_experiment(out, x);
 	if (r->replays.len)
 		print_replays(out, r);
+	if (r->figures.len)
+		print_figures(out, r);
 	if (r->targets.len)
 		print_targets(out, r);
 }
@@ -270,6 +295,14 @@ void results_print_json(FILE *out, const struct results *r, const struct lab *la
 	array_for_each (row, &r->replays)
 		put_replay(&j, row);
 	json_end_array(&j);
+	json_begin_array(&j, "times");
+	array_for_each (row, &r->figures) {
+		json_begin_object(&j, NULL);
+		json_string(&j, "name", row->name);
+		spread_print_json(&j, "ns", spread_of(&row->values));
+		json_end_object(&j);
+	}
+	json_end_array(&j);
 	json_begin_array(&j, "targets");
 	array_for_each (target, &r->targets)
 		put_target(&j, target);
@@ -290,6 +323,11 @@ void results_free(struct results *r)
 	}
 	array_for_each (target, &r->targets)
 		free(target->name);
+	array_for_each (row, &r->figures) {
+		free(row->name);
+		array_free(&row->values);
+	}
+	array_free(&r->figures);
 	array_free(&r->experiments);
 	array_free(&r->replays);
 	array_free(&r->targets);

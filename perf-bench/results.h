@@ -13,6 +13,12 @@ struct replay_row {
 		bytes_per_ring;
 };
 
+/* Any other time, in ns. */
+struct figure_row {
+	char *name;
+	struct series values;
+};
+
 struct target_row {
 	char *name;
 	double value, bound; /* the value is NAN if it could not be measured */
@@ -22,8 +28,12 @@ struct target_row {
 struct results {
 	ARRAY(struct experiment) experiments;
 	ARRAY(struct replay_row) replays;
+	ARRAY(struct figure_row) figures;
 	ARRAY(struct target_row) targets;
 };
+
+void results_add_target(struct results *r, const char *subject, const char *what, double value,
+			bool at_least, double bound);
 
 void results_print_text(FILE *out, const struct results *r, const struct lab *lab);
 void results_print_json(FILE *out, const struct results *r, const struct lab *lab);

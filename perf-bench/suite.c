@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "perf-bench/reading.h"
 #include "perf-bench/replay.h"
 
 #define FAULTS "-e page-faults -c1 -d"
@@ -36,13 +37,6 @@ struct suite {
 	struct results *results;
 	struct error *err;
 };
-
-static void add_target(struct suite *s, const char *subject, const char *what, double value,
-		       bool at_least, double bound)
-{
-	*array_push(&s->results->targets) =
-		(struct target_row){ xasprintf("%s: %s", subject, what), value, bound, at_least };
-}
 
 /* Its first row is the command alone, and its second is umrec with default settings. */
 static struct experiment *begin(struct suite *s, const char *title, const char *command,
@@ -79,12 +73,12 @@ struct duel {
 static void judge(struct suite *s, const struct experiment *x, const char *name, size_t row,
 		  size_t tuned, double cpu, double bytes)
 {
-	add_target(s, name, "% kept, worst run", experiment_figure(x, row, METRIC_KEPT_PERCENT).min,
-		   true, 99.9);
-	add_target(s, name, "CPU per sample / tuned perf",
-		   ratio(x, row, tuned, METRIC_CPU_NS_PER_SAMPLE), false, cpu);
-	add_target(s, name, "bytes per sample / tuned perf",
-		   ratio(x, row, tuned, METRIC_BYTES_PER_SAMPLE), false, bytes);
+	results_add_target(s->results, name, "% kept, worst run",
+			   experiment_figure(x, row, METRIC_KEPT_PERCENT).min, true, 99.9);
+	results_add_target(s->results, name, "CPU per sample / tuned perf",
+			   ratio(x, row, tuned, METRIC_CPU_NS_PER_SAMPLE), false, cpu);
+	results_add_target(s->results, name, "bytes per sample / tuned perf",
+			   ratio(x, row, tuned, METRIC_BYTES_PER_SAMPLE), false, bytes);
 }
 
 static int run_duel(struct suite *s, struct duel d)
@@ -164,8 +158,8 @@ static int part_unprivileged(struct suite *s)
 	lab_add_words(s->lab, &x->rows.items[perf].flags, "--user-callchains");
 	if (experiment_run(x, s->lab, s->err))
 		return -1;
-	add_target(s, "unprivileged", "share kept / perf --threads -z1",
-		   ratio(x, UMREC_ROW, perf, METRIC_KEPT_PERCENT), true, 4);
+	results_add_target(s->results, "unprivileged", "share kept / perf --threads -z1",
+			   ratio(x, UMREC_ROW, perf, METRIC_KEPT_PERCENT), true, 4);
 	return 0;
 }
 
@@ -179,8 +173,8 @@ static int part_startup(struct suite *s)
 	x->untimed = true;
 	if (experiment_run(x, s->lab, s->err))
 		return -1;
-	add_target(s, "startup", "wall time / perf", ratio(x, UMREC_ROW, perf, METRIC_WALL_NS),
-		   false, 0.1);
+	results_add_target(s->results, "startup", "wall time / perf",
+			   ratio(x, UMREC_ROW, perf, METRIC_WALL_NS), false, 0.1);
 	return 0;
 }
 
@@ -208,10 +202,12 @@ static int part_memory(struct suite *s)
 	    peak_memory(s, CROWD, STACKS, &brief) ||
 	    peak_memory(s, "@umrec workload faultstorm 32 4096 40 read", STACKS, &tenfold))
 		return -1;
-	add_target(s, "memory", "MiB for each further idle reader",
-		   s->lab->cpus > 1 ? MAX(all - one, 0) / (double)(s->lab->cpus - 1) / MIB : NAN,
-		   false, 2);
-	add_target(s, "memory", "peak, ten times as long / once", tenfold / brief, false, 1.1);
+	results_add_target(s->results, "memory", "MiB for each further idle reader",
+			   s->lab->cpus > 1 ? MAX(all - one, 0) / (double)(s->lab->cpus - 1) / MIB
+					    : NAN,
+			   false, 2);
+	results_add_target(s->results, "memory", "peak, ten times as long / once", tenfold / brief,
+			   false, 1.1);
 	return 0;
 }
 
@@ -248,10 +244,10 @@ static int replay_corpus(struct suite *s, const char *name, struct replay_reques
 			return -1;
 	}
 	progress_clear();
-	add_target(s, name, "replay CPU per sample, 512 rings / 2",
-		   spread_of(&rows[sizes - 1].cpu_ns_per_sample).median /
-			   spread_of(&rows[0].cpu_ns_per_sample).median,
-		   false, 1.5);
+	results_add_target(s->results, name, "replay CPU per sample, 512 rings / 2",
+			   spread_of(&rows[sizes - 1].cpu_ns_per_sample).median /
+				   spread_of(&rows[0].cpu_ns_per_sample).median,
+			   false, 1.5);
 	return 0;
 }
 
@@ -285,6 +281,16 @@ static int part_replay(struct suite *s)
 		       : 0;
 }
 
+static int part_report(struct suite *s)
+{
+	return reading_measure_speed(s->lab, s->results, s->err);
+}
+
+static int part_latency(struct suite *s)
+{
+	return reading_measure_latency(s->lab, s->results, s->err);
+}
+
 static const struct {
 	const char *name;
 	int (*run)(struct suite *s);
@@ -296,6 +302,8 @@ static const struct {
 	{ "unprivileged", part_unprivileged },
 	{ "startup", part_startup },
 	{ "memory", part_memory },
+	{ "report", part_report },
+	{ "latency", part_latency },
 	{ "replay", part_replay },
 };
 

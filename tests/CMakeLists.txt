@@ -6,6 +6,10 @@ target_include_directories(workload PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(workload PRIVATE -O1 -g -fno-omit-frame-pointer)
 target_link_libraries(workload PRIVATE Threads::Threads)
 
+# The tests compile these themselves. They are built here so that the linters see them.
+file(GLOB programs programs/*.c)
+add_library(programs OBJECT ${programs})
+
 add_library(old_kernel MODULE workloads/old_kernel.c)
 target_link_libraries(old_kernel PRIVATE ${CMAKE_DL_LIBS})
 

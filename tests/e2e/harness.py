@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("UMREC_BUILD", ROOT / "build")).resolve()
 SANITIZED = "UMREC_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
 CPUS = sorted(os.sched_getaffinity(0))
@@ -42,7 +43,7 @@ class Umrec:
         done = subprocess.run(
             command, cwd=self.dir, stderr=subprocess.PIPE, timeout=300, check=False, **options
         )
-        assert done.returncode == status, done.stderr
+        assert status in (None, done.returncode), done.stderr
         return done
 
     def record(self, *flags, workload, **options):
@@ -78,6 +79,17 @@ class Umrec:
         return [
             json.loads(line) for line in self.run("script", "--json", *args).stdout.split("\n")[:-1]
         ]
+
+    def rows(self, *args):
+        return json.loads(self.run("report", "--json", *args).stdout)["rows"]
+
+    def compile(self, source, name, *flags):
+        compiler = "g++" if source.endswith(".cc") else "gcc"
+        subprocess.run(
+            [compiler, "-D_GNU_SOURCE", PROGRAMS / source, "-o", self.dir / name, *flags],
+            check=True,
+        )
+        return str(self.dir / name)
 
     def samples(self, *args):
         return [r for r in self.script(*args) if r["type"] == "sample"]
@@ -128,3 +140,20 @@ def proc_field(pid, name):
 
 def command_pid(recorder):
     return int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
+
+
+def stopped_flood(u, flood, *flags, afterwards="true", **options):
+    """Runs `flood` while the recorder is stopped, then `afterwards` while it runs again."""
+    script = f"echo ready; read go; {flood} >/dev/null; echo flooded; {afterwards}"
+    recorder = u.start("record", "-m", "2", *flags, "--", "sh", "-c", script, **options)
+    assert recorder.stdout.readline() == "ready\n"
+    child = command_pid(recorder)
+    recorder.send_signal(signal.SIGSTOP)
+    wait_for(lambda: proc_field(recorder.pid, "State") == "T")
+    recorder.stdin.write("go\n")
+    recorder.stdin.flush()
+    assert recorder.stdout.readline() == "flooded\n"
+    if afterwards == "true":
+        wait_for(lambda: proc_field(child, "State") == "Z")
+    recorder.send_signal(signal.SIGCONT)
+    return recorder

@@ -12,31 +12,14 @@ from harness import (
     SANITIZED,
     assert_balanced,
     assert_each_page,
-    command_pid,
     faults_by_page,
     finish,
     needs_plain_build,
     proc_field,
     ranges_in,
+    stopped_flood,
     wait_for,
 )
-
-
-def stopped_flood(u, flood, *flags, afterwards="true", **options):
-    """Runs `flood` while the recorder is stopped, then `afterwards` while it runs again."""
-    script = f"echo ready; read go; {flood} >/dev/null; echo flooded; {afterwards}"
-    recorder = u.start("record", "-m", "2", *flags, "--", "sh", "-c", script, **options)
-    assert recorder.stdout.readline() == "ready\n"
-    child = command_pid(recorder)
-    recorder.send_signal(signal.SIGSTOP)
-    wait_for(lambda: proc_field(recorder.pid, "State") == "T")
-    recorder.stdin.write("go\n")
-    recorder.stdin.flush()
-    assert recorder.stdout.readline() == "flooded\n"
-    if afterwards == "true":
-        wait_for(lambda: proc_field(child, "State") == "Z")
-    recorder.send_signal(signal.SIGCONT)
-    return recorder
 
 
 @pytest.mark.threads

@@ -1,0 +1,156 @@
+#include "perf-bench/reading.h"
+
+#include "base/units.h"
+#include "report/summary.h"
+
+#define FAULTS "-e page-faults -c1 -d"
+#define STORM "-- @umrec workload faultstorm 2 16384"
+
+enum {
+	REPORT,
+	PERF_REPORT,
+	STATS,
+	PERF_STATS,
+	REPORT_OF_PERF_DATA,
+	LARGE_REPORT,
+	TIMINGS,
+};
+
+static const struct {
+	const char *name, *command;
+	bool needs_perf;
+} timings[TIMINGS] = {
+	{ "umrec report --sort pid,sym, 2M samples", "@umrec report @out/small --sort pid,sym",
+	  false },
+	{ "perf report --stdio --sort pid,sym, 2M samples",
+	  "perf report -i @out/perf --stdio --sort pid,sym", true },
+	{ "umrec stats, 2M samples", "@umrec stats @out/small", false },
+	{ "perf report --stats, 2M samples", "perf report -i @out/perf --stats", true },
+	{ "umrec report --sort pid,sym, on perf's file", "@umrec report @out/perf --sort pid,sym",
+	  true },
+	{ "umrec report --sort pid,sym, 20M samples", "@umrec report @out/large --sort pid,sym",
+	  false },
+};
+
+static int make_recordings(const struct lab *lab, struct error *err)
+{
+	struct run_cost cost;
+
+	progress("recording 2 and 20 million samples to report on");
+	if (lab_run_text(lab, "@umrec record -o @out/small " FAULTS " " STORM " 61 read", &cost,
+			 err) ||
+	    lab_run_text(lab, "@umrec record -o @out/large " FAULTS " " STORM " 610 read", &cost,
+			 err))
+		return -1;
+	if (!lab->perf_version)
+		return 0;
+	return lab_run_text(lab,
+			    "perf --buildid-dir @out/cache record -o @out/perf -m4M " FAULTS
+			    " " STORM " 61 read",
+			    &cost, err);
+}
+
+static double median(const struct figure_row *row)
+{
+	return spread_of(&row->values).median;
+}
+
+int reading_measure_speed(const struct lab *lab, struct results *results, struct error *err)
+{
+	struct figure_row *rows;
+	double peak = 0;
+
+	if (make_recordings(lab, err))
+		return -1;
+	for (int i = 0; i < TIMINGS; i++)
+		array_push(&results->figures)->name = xstrdup(timings[i].name);
+	rows = results->figures.items + results->figures.len - TIMINGS;
+	for (size_t run = 0; run < lab->runs * TIMINGS; run++) {
+		size_t i = run % TIMINGS;
+		struct run_cost cost;
+
+		if (timings[i].needs_perf && !lab->perf_version)
+			continue;
+		progress("%s", timings[i].name);
+		if (lab_run_text(lab, timings[i].command, &cost, err))
+			return -1;
+		*array_push(&rows[i].values) = (double)cost.wall_ns;
+		if (i == LARGE_REPORT)
+			peak = MAX(peak, (double)cost.peak_bytes);
+	}
+	progress_clear();
+	lab_remove(lab, "out/perf");
+	results_add_target(results, "report", "speed / perf report",
+			   median(&rows[PERF_REPORT]) / median(&rows[REPORT]), true, 3);
+	results_add_target(results, "report", "stats speed / perf report --stats",
+			   median(&rows[PERF_STATS]) / median(&rows[STATS]), true, 10);
+	results_add_target(results, "report", "time, 20M samples / 2M",
+			   median(&rows[LARGE_REPORT]) / median(&rows[REPORT]), false, 11);
+	results_add_target(results, "report", "peak MiB, 20M samples", peak / MIB, false, 256);
+	return 0;
+}
+
+enum {
+	P50,
+	P99,
+	MEAN,
+	STATISTICS,
+};
+
+static int record_latencies(const struct lab *lab, const char *command, struct figure_row *rows,
+			    struct error *err)
+{
+	char *path = lab_path(lab, "out/data");
+	struct filter filter = { 0 };
+	struct summary_request request = { .paths = (const char *[]){ path },
+					   .path_count = 1,
+					   .filter = &filter,
+					   .keys = { 1, { KEY_EVENT } } };
+	struct summary summary = { 0 };
+	struct run_cost cost;
+	int rc =
+		lab_run_text(lab, command, &cost, err) ? -1 : summary_make(&summary, &request, err);
+
+	array_for_each (g, &summary.parts[PART_TOTAL].groups) {
+		const struct latencies *l = &(*g)->latencies;
+
+		*array_push(&rows[P50].values) = (double)latencies_percentile(l, 50);
+		*array_push(&rows[P99].values) = (double)latencies_percentile(l, 99);
+		*array_push(&rows[MEAN].values) = (double)(*g)->latency_ns / (double)l->count;
+	}
+	summary_free(&summary);
+	lab_remove(lab, "out/data");
+	free(path);
+	return rc;
+}
+
+int reading_measure_latency(const struct lab *lab, struct results *results, struct error *err)
+{
+	static const char *const statistics[] = { "p50", "p99", "mean" };
+	const size_t setups = 4, first = results->figures.len;
+	int rc = 0;
+
+	if (!lab_can_run(lab, "taskset -c 0 true") || !lab_can_run(lab, "taskset -c 1 true")) {
+		warning("leaving out the part 'latency': it needs taskset, and CPUs 0 and 1.");
+		return 0;
+	}
+	for (size_t i = 0; i < setups * STATISTICS; i++)
+		array_push(&results->figures)->name = xasprintf(
+			"fault latency %s, reader on %s CPU%s", statistics[i % STATISTICS],
+			i / STATISTICS % 2 ? "another" : "the same",
+			i / STATISTICS / 2 ? ", stack dumps" : "");
+	for (size_t run = 0; run < lab->runs * setups && !rc; run++) {
+		char *command =
+			xasprintf("taskset -c %zu @umrec record -o @out/data %s -- taskset -c 0 "
+				  "@umrec workload faultstorm 1 16384 10 read",
+				  run % 2, run % setups / 2 ? "--call-graph dwarf" : "");
+
+		progress("fault latencies, run %zu of %zu", run + 1, lab->runs * setups);
+		rc = record_latencies(lab, command,
+				      results->figures.items + first + run % setups * STATISTICS,
+				      err);
+		free(command);
+	}
+	progress_clear();
+	return rc;
+}
