@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "events/regs.h"
-#include "events/terms.h"
+#include "events/syntax/terms.h"
 
 enum {
 	THREADS = FLAG_LONG_ONLY,

@@ -190,15 +190,16 @@ bool sample_parse(const struct sample_layout *layout, const struct perf_event_he
 	if (!take(&r, layout->head_words, 1))
 		return false;
 	task = layout->tid_at ? words[layout->tid_at] : 0;
-	*sample = (struct sample){
-		.ip = layout->ip_at ? words[layout->ip_at] : 0,
-		.time = layout->time_at ? words[layout->time_at] : 0,
-		.addr = layout->addr_at ? words[layout->addr_at] : 0,
-		.period = layout->period_at ? words[layout->period_at] : 0,
-		.pid = (uint32_t)task,
-		.tid = task >> 32,
-		.cpu = layout->cpu_at ? (uint32_t)words[layout->cpu_at] : 0,
-	};
+	/* In two halves: compilers zero the whole with an instruction that is slow to start. */
+	memset(sample, 0, sizeof(*sample) / 2);
+	memset((char *)sample + sizeof(*sample) / 2, 0, sizeof(*sample) / 2);
+	sample->ip = layout->ip_at ? words[layout->ip_at] : 0;
+	sample->time = layout->time_at ? words[layout->time_at] : 0;
+	sample->addr = layout->addr_at ? words[layout->addr_at] : 0;
+	sample->period = layout->period_at ? words[layout->period_at] : 0;
+	sample->pid = (uint32_t)task;
+	sample->tid = task >> 32;
+	sample->cpu = layout->cpu_at ? (uint32_t)words[layout->cpu_at] : 0;
 	if (layout->has_body)
 		parse_body(layout, &r, sample);
 	return !r.broken;

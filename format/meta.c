@@ -190,3 +190,24 @@ char *ledger_explain_rusage(const struct event *event, uint64_t counted, uint64_
 			: "Pages that the kernel maps ahead of use (MAP_POPULATE, mlock, direct "
 			  "I/O) raise no event.");
 }
+
+int gap_compare(const void *left, const void *right)
+{
+	const struct gap *a = left, *b = right;
+
+	if (a->kind != b->kind)
+		return COMPARE(a->kind, b->kind);
+	return a->cpu != b->cpu ? COMPARE(a->cpu, b->cpu) : COMPARE(a->end, b->end);
+}
+
+int gap_compare_starts(const void *left, const void *right)
+{
+	const struct gap *a = left, *b = right;
+
+	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->cpu, b->cpu);
+}
+
+int gap_compare_ends(const void *left, const void *right)
+{
+	return COMPARE(((const struct gap *)left)->end, ((const struct gap *)right)->end);
+}

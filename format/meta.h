@@ -84,6 +84,11 @@ struct gap_list {
 	size_t len, cap;
 };
 
+/* For qsort(): by kind, CPU and end; by start and CPU; by end. */
+int gap_compare(const void *left, const void *right);
+int gap_compare_starts(const void *left, const void *right);
+int gap_compare_ends(const void *left, const void *right);
+
 /* CHUNK_LEDGER: entries replace earlier ones for this CPU; gaps add to the earlier ones. */
 struct ledger {
 	ARRAY(struct ledger_entry) entries;

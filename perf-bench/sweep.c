@@ -1,7 +1,7 @@
 #include "perf-bench/sweep.h"
 
 #include "base/text.h"
-#include "events/parse.h"
+#include "events/syntax/parse.h"
 
 /* One command with its events. */
 struct subject {

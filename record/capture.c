@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/refusal.h"
+#include "record/advice/refusal.h"
 
 #define ATTACH_TRIES 8
 

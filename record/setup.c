@@ -5,10 +5,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "events/open.h"
-#include "events/parse.h"
 #include "events/regs.h"
-#include "record/refusal.h"
-#include "record/resident_probe.h"
+#include "events/syntax/parse.h"
+#include "record/advice/refusal.h"
+#include "record/plan/resident_probe.h"
 
 void record_options_init(struct record_options *options)
 {

@@ -7,13 +7,6 @@ uint64_t entry_lost(const struct ledger_entry *entry)
 	return sum_known(entry->lost, entry->dropped);
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-	const struct gap *a = left, *b = right;
-
-	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->cpu, b->cpu);
-}
-
 static struct cpu_balance *cpu_of(const struct balance *b, const struct map *cpus, uint32_t cpu)
 {
 	uint64_t found = map_get(cpus, cpu);
@@ -60,7 +53,7 @@ static void add_gaps(struct balance *b, const struct map *cpus)
 	}
 	array_for_each (pause, &b->r->paused)
 		b->paused_ns += pause->end - pause->start;
-	array_sort(&b->gaps, compare_starts);
+	array_sort(&b->gaps, gap_compare_starts);
 	array_for_each (gap, &b->gaps) {
 		struct cpu_balance *cpu = cpu_of(b, cpus, gap->cpu);
 

@@ -2,7 +2,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/record_flags.h"
-#include "perf-bench/suite.h"
+#include "perf-bench/suite/suite.h"
 #include "perf-bench/sweep.h"
 
 enum {

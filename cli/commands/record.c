@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/record_flags.h"
-#include "record/summary.h"
+#include "record/advice/summary.h"
 #include "report/symbols/store.h"
 
 enum {

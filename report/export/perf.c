@@ -177,7 +177,7 @@ static void put_gaps(struct exporter *x, struct gap_list *gaps, uint64_t until)
 
 static int compare_ends_backwards(const void *a, const void *b)
 {
-	return COMPARE(((const struct gap *)b)->end, ((const struct gap *)a)->end);
+	return gap_compare_ends(b, a);
 }
 
 static void put_records(struct exporter *x, unsigned int kinds, struct gap_list *gaps)

@@ -85,3 +85,14 @@ void scan_fini(struct scan *s)
 {
 	buffer_free(&s->window);
 }
+
+bool found_chunk_decode(const struct found_chunk *chunk, struct buffer *scratch,
+			const struct field *schema, void *object)
+{
+	uint8_t *out = buffer_reserve(scratch, chunk->header.decoded_bytes);
+	struct column columns[CHUNK_MAX_COLUMNS];
+
+	return chunk_unpack(&chunk->header, chunk->bytes + chunk->header.header_bytes, out,
+			    columns) &&
+	       schema_decode(schema, object, columns[0].data, columns[0].len);
+}

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "format/chunk.h"
+#include "format/schema.h"
 
 /* Set @fd and zero the rest. */
 struct scan {
@@ -25,3 +26,7 @@ struct found_chunk {
 /* Returns 1 with a chunk whose checksums hold, 0 at the end, or a negative errno. */
 int scan_next(struct scan *s, struct found_chunk *chunk);
 void scan_fini(struct scan *s);
+
+/* Decodes a chunk that holds one object, through @scratch. False if it is malformed. */
+bool found_chunk_decode(const struct found_chunk *chunk, struct buffer *scratch,
+			const struct field *schema, void *object);

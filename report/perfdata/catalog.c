@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "events/generic.h"
+#include "events/syntax/generic.h"
 #include "format/varint.h"
 
 /* Far more than any real section of the kinds that are read. */

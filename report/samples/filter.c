@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "events/generic.h"
+#include "events/syntax/generic.h"
 
 static bool add_ids(struct map *ids, char *list)
 {

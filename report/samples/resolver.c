@@ -9,6 +9,7 @@
 #define NO_RULE 1
 
 struct knowledge {
+	struct code *code;
 	const char *dso;
 	struct map places[DETAIL_SOURCE + 1], rules; /* by offset */
 };
@@ -62,15 +63,17 @@ struct hit_code resolver_describe_code(const struct resolver *r, const struct lo
 	};
 }
 
-static struct code *learn_code(struct resolver *r, const struct location *l)
+static struct knowledge *learn_code(struct resolver *r, const struct location *l)
 {
 	struct symbolizer *s = r->analysis->symbolizer;
 	struct hit_code id = resolver_describe_code(r, l);
 	struct code *code = symbolizer_code(s, &id);
+	struct knowledge *k = knowledge_of(r, code);
 
-	knowledge_of(r, code)->dso = symbolizer_intern(s, id.path, strlen(id.path));
+	k->code = code;
+	k->dso = symbolizer_intern(s, id.path, strlen(id.path));
 	free(id.path);
-	return code;
+	return k;
 }
 
 /* Stacks go back and forth between a program and its library, so two answers are kept. */
@@ -84,7 +87,8 @@ static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool
 	struct location l = {
 		.ip = ip, .offset = ip - is_return, .kernel = kernel, .is_return = is_return
 	};
-	const void *key = r;
+	const struct knowledge *known;
+	const void *key = r; /* stands for the kernel */
 
 	if (!kernel) {
 		const struct mapping *m = l.mapping = code_mapping(r, l.offset);
@@ -99,12 +103,13 @@ static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool
 			l.offset += m->offset - m->start;
 		}
 	}
-	l.code = (struct code *)map_get(&r->codes, (uintptr_t)key);
-	if (!l.code) {
-		l.code = learn_code(r, &l);
-		map_put(&r->codes, (uintptr_t)key, (uintptr_t)l.code);
+	known = (const struct knowledge *)map_get(&r->codes, (uintptr_t)key);
+	if (!known) {
+		known = learn_code(r, &l);
+		map_put(&r->codes, (uintptr_t)key, (uintptr_t)known);
 	}
-	l.dso = knowledge_of(r, l.code)->dso;
+	l.code = known->code;
+	l.dso = known->dso;
 	return l;
 }
 

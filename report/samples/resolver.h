@@ -20,7 +20,7 @@ struct resolver {
 	struct identity who; /* of the last sample */
 	uint64_t time;
 	struct space_cache code_cache[2], data_cache;
-	struct map codes;     /* by mapped file, or by program for a JIT */
+	struct map codes;     /* knowledge by mapped file, or by program for a JIT */
 	struct map knowledge; /* by code, to what is cached about its offsets */
 	ARRAY(struct location) stack;
 };

@@ -29,11 +29,6 @@ struct timeline {
 	struct item gap_item;
 };
 
-static int compare_ends(const void *a, const void *b)
-{
-	return COMPARE(((const struct gap *)a)->end, ((const struct gap *)b)->end);
-}
-
 struct timeline *timeline_open(struct recording *r, const struct model *model, uint64_t from,
 			       uint64_t to)
 {
@@ -46,7 +41,7 @@ struct timeline *timeline_open(struct recording *r, const struct model *model, u
 			      MAX(to, to + COMPLETION_SLACK_NS));
 	array_for_each (gap, &r->gaps)
 		*array_push(&t->gaps) = *gap;
-	array_sort(&t->gaps, compare_ends);
+	array_sort(&t->gaps, gap_compare_ends);
 	return t;
 }
 

@@ -2,9 +2,9 @@
 #include "tests/unit/support.h"
 
 #include "events/configure.h"
-#include "events/parse.h"
 #include "events/regs.h"
-#include "events/terms.h"
+#include "events/syntax/parse.h"
+#include "events/syntax/terms.h"
 
 #define PMU "bus/event_source/devices/%s"
 #define ALWAYS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)

@@ -1,10 +1,10 @@
-#include "record/resident_probe.h"
+#include "record/plan/resident_probe.h"
 
 #include <unistd.h>
 
 #include "base/file.h"
 #include "events/open.h"
-#include "events/tracefs.h"
+#include "events/syntax/tracefs.h"
 #include "ringbuf/perf_ring.h"
 
 #define PAGES 24

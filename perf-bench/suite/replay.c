@@ -1,4 +1,4 @@
-#include "perf-bench/replay.h"
+#include "perf-bench/suite/replay.h"
 
 #include <fcntl.h>
 #include <malloc.h>

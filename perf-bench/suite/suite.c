@@ -1,9 +1,9 @@
-#include "perf-bench/suite.h"
+#include "perf-bench/suite/suite.h"
 
 #include "base/text.h"
 #include "base/units.h"
-#include "perf-bench/reading.h"
-#include "perf-bench/replay.h"
+#include "perf-bench/suite/reading.h"
+#include "perf-bench/suite/replay.h"
 
 #define FAULTS "-e page-faults -c1 -d"
 #define STACKS FAULTS " --call-graph dwarf,8192"

@@ -1,10 +1,10 @@
-#include "events/parse.h"
+#include "events/syntax/parse.h"
 
 #include <ctype.h>
 
-#include "events/generic.h"
-#include "events/terms.h"
-#include "events/tracefs.h"
+#include "events/syntax/generic.h"
+#include "events/syntax/terms.h"
+#include "events/syntax/tracefs.h"
 
 /* The side-band, two completions and the resident size may be added later. */
 #define ADDED_EVENTS 4

@@ -1,4 +1,4 @@
-#include "record/refusal.h"
+#include "record/advice/refusal.h"
 
 #include <errno.h>
 #include <time.h>

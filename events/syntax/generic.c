@@ -1,4 +1,4 @@
-#include "events/generic.h"
+#include "events/syntax/generic.h"
 
 #include <linux/perf_event.h>
 #include <strings.h>

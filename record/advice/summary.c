@@ -1,4 +1,4 @@
-#include "record/summary.h"
+#include "record/advice/summary.h"
 
 #include "base/units.h"
 

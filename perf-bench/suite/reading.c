@@ -1,4 +1,4 @@
-#include "perf-bench/reading.h"
+#include "perf-bench/suite/reading.h"
 
 #include "base/units.h"
 #include "report/summary.h"

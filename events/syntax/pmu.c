@@ -1,4 +1,4 @@
-#include "events/pmu.h"
+#include "events/syntax/pmu.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "record/doctor.h"
+#include "record/advice/doctor.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,8 +10,8 @@
 #include "base/table.h"
 #include "base/units.h"
 #include "events/open.h"
-#include "events/pmu.h"
-#include "events/tracefs.h"
+#include "events/syntax/pmu.h"
+#include "events/syntax/tracefs.h"
 #include "writer/uring.h"
 
 struct check {

@@ -1,7 +1,7 @@
 /* The settings that follow an event's name: terms between slashes, and modifier letters. */
 #pragma once
 
-#include "events/pmu.h"
+#include "events/syntax/pmu.h"
 
 /*
  * Applies "period=1000,event=0x3c,..." to @e. @pmu is NULL for an event that is not written as

@@ -1,10 +1,10 @@
-#include "events/terms.h"
+#include "events/syntax/terms.h"
 
 #include <strings.h>
 
 #include "base/text.h"
 #include "base/units.h"
-#include "events/generic.h"
+#include "events/syntax/generic.h"
 
 #define DEFAULT_STACK_BYTES 8192
 #define MAX_STACK_BYTES 65528 /* the kernel's limit */

@@ -1,4 +1,4 @@
-#include "events/tracefs.h"
+#include "events/syntax/tracefs.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -1,0 +1,242 @@
+#include "report/input/load.h"
+
+#include <errno.h>
+
+#include "report/input/scan.h"
+
+struct loader {
+	struct recording *r;
+	struct scan scan;
+	uint64_t own_chunks;
+	struct map accounts; /* CPU and event, to an index plus one */
+	struct buffer unpacked;
+};
+
+static struct account *account_for(struct loader *l, uint32_t cpu, uint32_t event)
+{
+	uint64_t key = (uint64_t)cpu << 32 | event;
+
+	if (!map_get(&l->accounts, key)) {
+		*array_push(&l->r->accounts) =
+			(struct account){ .cpu = cpu, .ledger.event = event };
+		map_put(&l->accounts, key, l->r->accounts.len);
+	}
+	return &l->r->accounts.items[map_get(&l->accounts, key) - 1];
+}
+
+static bool decode_object(struct loader *l, const struct found_chunk *chunk,
+			  const struct field *schema, void *object)
+{
+	bool decoded = found_chunk_decode(chunk, &l->unpacked, schema, object);
+
+	l->r->damaged_chunks += !decoded;
+	return decoded;
+}
+
+static void take_ledger(struct loader *l, const struct found_chunk *chunk)
+{
+	struct ledger ledger = { 0 };
+
+	if (!decode_object(l, chunk, ledger_schema, &ledger))
+		return;
+	array_for_each (entry, &ledger.entries) {
+		struct account *account = account_for(l, chunk->header.stream, entry->event);
+
+		account->ledger = *entry;
+		account->final = ledger.final;
+	}
+	array_for_each (gap, &ledger.gaps) {
+		gap->cpu = chunk->header.stream;
+		gap->end = MAX(gap->end, gap->start);
+		if (gap->kind <= GAP_OFFLINE)
+			*array_push(&l->r->gaps) = *gap;
+	}
+	schema_free(ledger_schema, &ledger);
+}
+
+static void take_status(struct loader *l, const struct found_chunk *chunk)
+{
+	struct status status = { 0 };
+
+	if (!decode_object(l, chunk, status_schema, &status))
+		return;
+	schema_free(status_schema, &l->r->status);
+	l->r->status = status;
+}
+
+static struct chunk_ref ref_of(const struct found_chunk *chunk)
+{
+	const struct chunk_header *h = &chunk->header;
+
+	return (struct chunk_ref){
+		.offset = chunk->offset,
+		.min_time = h->min_time,
+		.max_time = h->max_time,
+		.bytes = h->header_bytes + h->payload_bytes,
+		.stream = h->stream,
+		.sequence = h->sequence,
+		.kind = h->kind,
+	};
+}
+
+static void take_records(struct loader *l, const struct found_chunk *chunk)
+{
+	const struct chunk_header *h = &chunk->header;
+
+	*array_push(&l->r->chunks) = ref_of(chunk);
+	l->r->raw_bytes += h->raw_bytes;
+	if (h->kind != CHUNK_SAMPLES)
+		l->r->sideband_records += h->records;
+	for (uint32_t i = 0; i < h->count_entries; i++) {
+		struct chunk_count count = chunk_header_count(chunk->bytes, i);
+
+		account_for(l, h->stream, count.event)->readable += count.samples;
+	}
+}
+
+static void take_chunk(struct loader *l, const struct found_chunk *chunk)
+{
+	const struct chunk_header *h = &chunk->header;
+	struct recording *r = l->r;
+
+	if (!l->own_chunks)
+		r->id = h->recording;
+	if (h->recording != r->id) {
+		r->foreign_chunks++;
+		return;
+	}
+	l->own_chunks++;
+	r->end_time = MAX(r->end_time, h->max_time);
+	switch (h->kind) {
+	case CHUNK_META:
+		if (!r->meta.events.len) {
+			schema_free(meta_schema, &r->meta);
+			decode_object(l, chunk, meta_schema, &r->meta);
+		}
+		break;
+	case CHUNK_LEDGER:
+		take_ledger(l, chunk);
+		break;
+	case CHUNK_STATUS:
+		take_status(l, chunk);
+		break;
+	case CHUNK_SYMBOLS:
+		*array_push(&r->symbol_chunks) = ref_of(chunk);
+		break;
+	case CHUNK_SAMPLES:
+	case CHUNK_SIDEBAND:
+	case CHUNK_SNAPSHOT:
+		take_records(l, chunk);
+		break;
+	default:
+		r->unknown_chunks += h->flags & CHUNK_MUST_UNDERSTAND;
+	}
+}
+
+static int compare_chunks(const void *left, const void *right)
+{
+	const struct chunk_ref *a = left, *b = right;
+
+	return a->min_time != b->min_time ? COMPARE(a->min_time, b->min_time)
+					  : COMPARE(a->offset, b->offset);
+}
+
+static void unite_gaps(struct recording *r)
+{
+	size_t kept = 0;
+
+	array_for_each (gap, &r->gaps) {
+		if (gap->kind == GAP_SAMPLES)
+			*array_push(&r->paused) =
+				(struct gap){ .start = gap->start, .end = gap->end };
+	}
+	array_sort(&r->paused, gap_compare_starts);
+	array_for_each (gap, &r->paused) {
+		struct gap *last = kept ? &r->paused.items[kept - 1] : NULL;
+
+		if (last && gap->start <= last->end)
+			last->end = MAX(last->end, gap->end);
+		else
+			r->paused.items[kept++] = *gap;
+	}
+	r->paused.len = kept;
+}
+
+/* After this, every event index is in range and every event has a name. */
+static void settle(struct loader *l)
+{
+	struct recording *r = l->r;
+	uint64_t expected = r->status.finished ? r->status.chunks + 1 : 0;
+	size_t kept = 0;
+
+	r->layouts = meta_layouts(&r->meta);
+	array_for_each (e, &r->meta.events) {
+		if (!e->name)
+			e->name = xstrdup("unnamed");
+		r->has_completions |= e->role == ROLE_COMPLETION;
+	}
+	array_for_each (account, &r->accounts) {
+		if (account->ledger.event < r->meta.events.len)
+			r->accounts.items[kept++] = *account;
+	}
+	r->accounts.len = kept;
+	array_sort(&r->chunks, compare_chunks);
+	array_sort(&r->gaps, gap_compare);
+	unite_gaps(r);
+	/* One run of bad bytes may hide several chunks, and a clean cut leaves no bad bytes. */
+	r->damaged_chunks += MAX(l->scan.damaged_chunks, expected - MIN(expected, l->own_chunks));
+	r->skipped_bytes = l->scan.skipped_bytes;
+	r->file_bytes = l->scan.offset;
+	if (r->status.finished)
+		r->end_time = r->status.now.time;
+}
+
+static int explain_emptiness(const struct loader *l, struct error *err)
+{
+	const char *name = l->r->name;
+
+	if (l->scan.later_version)
+		return fail(err,
+			    "'%s' was written by a later umrec, in a format that this one does not "
+			    "know. Upgrade umrec.",
+			    name);
+	if (l->own_chunks)
+		return fail(err,
+			    "'%s' is damaged: no copy of its metadata is left, and its records "
+			    "cannot be decoded without it.",
+			    name);
+	if (!l->scan.offset)
+		return fail(
+			err,
+			"'%s' is empty, so it is not a recording. Make one with `umrec record`.",
+			name);
+	return fail(err,
+		    "'%s' is not a umrec recording, or is cut within its first chunk. Make one "
+		    "with `umrec record`.",
+		    name);
+}
+
+int recording_scan(struct recording *r, struct error *err)
+{
+	struct loader l = { .r = r, .scan.fd = r->fd };
+	struct found_chunk chunk;
+	int rc;
+
+	while ((rc = scan_next(&l.scan, &chunk)) > 0)
+		take_chunk(&l, &chunk);
+	if (rc == -EISDIR)
+		rc = fail(
+			err,
+			"'%s' is a directory, and not one from perf record --threads. Name a file.",
+			r->name);
+	else if (rc)
+		rc = fail(err, "cannot read '%s': %s.", r->name, strerror(-rc));
+	else if (!r->meta.events.len)
+		rc = explain_emptiness(&l, err);
+	else
+		settle(&l);
+	scan_fini(&l.scan);
+	map_free(&l.accounts);
+	buffer_free(&l.unpacked);
+	return rc;
+}
