@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "base/units.h"
 #include "report/input/merge.h"
 #include "report/perfdata/layout.h"
 #include "report/samples/item.h"
@@ -184,10 +183,12 @@ static void put_records(struct exporter *x, unsigned int kinds, struct gap_list 
 {
 	struct merge *merge = merge_open(x->a->r, kinds, 0, x->filter->times.last);
 	struct item item;
+	uint64_t seen = 0;
 
 	for (struct merged m; !ferror_unlocked(x->out) && merge_next(merge, &m);) {
 		if (!item_init(&item, x->r, m.chunk, &m.decoded))
 			continue;
+		recording_show_progress(x->r, ++seen, item.time);
 		if (!item.from_proc)
 			put_gaps(x, gaps, item.time);
 		if (item.type == ITEM_SAMPLE && x->ids[item.event])
@@ -196,6 +197,7 @@ static void put_records(struct exporter *x, unsigned int kinds, struct gap_list 
 			put_other(x, item.record, &x->r->layouts[item.event],
 				  item.from_proc ? 0 : item.time, item.cpu);
 	}
+	progress_clear();
 	merge_close(merge);
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/units.h"
 #include "report/input/scan.h"
 
 struct loader {
@@ -222,8 +223,12 @@ int recording_scan(struct recording *r, struct error *err)
 	struct found_chunk chunk;
 	int rc;
 
-	while ((rc = scan_next(&l.scan, &chunk)) > 0)
+	while ((rc = scan_next(&l.scan, &chunk)) > 0) {
+		if (l.scan.chunks % 8192 == 0)
+			progress("checking %s: %s", r->name, format_file_size(l.scan.offset).text);
 		take_chunk(&l, &chunk);
+	}
+	progress_clear();
 	if (rc == -EISDIR)
 		rc = fail(
 			err,

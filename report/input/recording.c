@@ -128,6 +128,14 @@ void recording_warn(const struct recording *r)
 			r->name, format_count(r->foreign_chunks).text);
 }
 
+void recording_show_progress(const struct recording *r, uint64_t seen, uint64_t time)
+{
+	if (seen % (1 << 18) == 0)
+		progress("reading %s: %s", r->name,
+			 format_percent(recording_offset(r, time), recording_offset(r, r->end_time))
+				 .text);
+}
+
 static bool search_gaps(const struct gap_list *gaps, uint32_t cpu, uint64_t from, uint64_t to)
 {
 	struct gap key = { .kind = GAP_SAMPLES, .cpu = cpu, .end = from };

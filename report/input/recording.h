@@ -64,6 +64,9 @@ static inline uint64_t recording_offset(const struct recording *r, uint64_t time
 	return time > r->meta.start.time ? time - r->meta.start.time : 0;
 }
 
+/* For a pass in time order that is at its record number @seen, and at @time. */
+void recording_show_progress(const struct recording *r, uint64_t seen, uint64_t time);
+
 /* Whether samples were lost on @cpu at some time strictly between @from and @to. */
 bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, uint64_t to);
 

@@ -6,7 +6,6 @@
 #include "report/samples/timeline.h"
 
 #define MAX_WORKERS 16
-#define PROGRESS_SAMPLES (1 << 20)
 
 /*
  * Nearly every fault is followed at once by its completion, and is paired on the spot. The rest
@@ -261,11 +260,7 @@ static void tally_in_order(struct job *job, struct grouping *const *groupings)
 
 	worker_init(&w, job, groupings);
 	for (const struct item *item; (item = timeline_next(t));) {
-		if (++seen % PROGRESS_SAMPLES == 0)
-			progress("reading %s: %s", a->r->name,
-				 format_percent(recording_offset(a->r, item->time),
-						recording_offset(a->r, a->r->end_time))
-					 .text);
+		recording_show_progress(a->r, ++seen, item->time);
 		count_sample(&w, item);
 	}
 	worker_finish(&w, groupings);

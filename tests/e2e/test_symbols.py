@@ -58,7 +58,8 @@ def test_frame_pointer_chains_and_callers(u):
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_separate_debug_file(u, build_id):
     app = u.compile("nested.cc", "app", "-g", "-O2", f"-Wl,--build-id={build_id}")
-    split = "objcopy --only-keep-debug app app.debug && strip app && objcopy --add-gnu-debuglink=app.debug app"
+    split = "objcopy --only-keep-debug app app.debug && strip app"
+    split += " && objcopy --add-gnu-debuglink=app.debug app"
     subprocess.run(split, shell=True, cwd=u.dir, check=True)
     u.run("record", "--no-symbols", "--call-graph", "dwarf,32768", app)
     assert_nested(u.samples())
@@ -186,7 +187,9 @@ def test_a_jit_map(u, stored):
 @needs_root
 def test_other_pid_and_mount_namespaces(u):
     inside, outside = two(u, "-no-pie")
-    script = f"mount --bind {inside} {outside}; {outside} linger; exec <{lives(u)}; mount -t tmpfs none /tmp; cat >/tmp/lives; chmod +x /tmp/lives; /tmp/lives jit"
+    script = f"""mount --bind {inside} {outside}; {outside} linger
+        exec <{lives(u)}; mount -t tmpfs none /tmp
+        cat >/tmp/lives; chmod +x /tmp/lives; /tmp/lives jit"""
     u.run("record", "unshare", "-mpf", "sh", "-c", script)
     names = by_symbol(u)
     assert names["in_one"] == 200 and "in_two" not in names and names["LazyCompile:hot loop"] == 130
