@@ -126,7 +126,8 @@ static int configure(struct event *e, const struct sampling *s, uint64_t max_rat
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (e->role == ROLE_RESIDENT)
 		return 0;
-	attr->sample_type |= s->fields;
+	/* -P must not undo a fixed period, which readers know anyway. */
+	attr->sample_type |= s->fields & ~(uint64_t)(hardware ? 0 : PERF_SAMPLE_PERIOD);
 	if (hardware && (s->fields & PERF_SAMPLE_ADDR))
 		attr->sample_type |= PERF_SAMPLE_DATA_SRC;
 	if (hardware && (attr->precise_ip || e->max_precise) && !attr->exclude_host)

@@ -32,6 +32,10 @@ static void note_caveats(struct summary *s, const struct balance *b)
 			"a gap are lower bounds (>=). When and where: umrec stats",
 			b->r->name, format_count(b->lost_samples).text,
 			format_percent(b->lost_samples, b->samples + b->lost_samples).text);
+	if (!recording_is_complete(b->r))
+		*array_push(&s->notes) =
+			xasprintf("%s is %s, so rows that may have had more are lower bounds (>=).",
+				  b->r->name, b->r->status.finished ? "damaged" : "unfinished");
 	if (b->sideband_lost)
 		*array_push(&s->notes) = xasprintf(
 			"%s lost %s side-band records, so some names may be missing or stale.",
@@ -91,7 +95,6 @@ static int add_file(struct summary *s, const struct summary_request *request, co
 	struct grouping *used[PART_COUNT];
 	struct analysis a;
 	size_t count = 0;
-	int rc;
 
 	if (analysis_open(&a, path, &s->pool, request->symfs, err))
 		return -1;
@@ -99,14 +102,32 @@ static int add_file(struct summary *s, const struct summary_request *request, co
 		if (s->parts[part].keys.len)
 			used[count++] = &s->parts[part];
 	}
-	rc = filter_bind(request->filter, a.r, err);
-	if (!rc) {
+	/* An event need not be in every file. */
+	if (!filter_bind(request->filter, a.r, err)) {
 		note_recording(s, a.r, request->filter, request->path_count);
 		tally_recording(&a, request->filter, used, count);
 		s->complete &= recording_is_complete(a.r);
 	}
 	analysis_close(&a);
-	return rc;
+	return 0;
+}
+
+static void note_unknown_mappings(struct summary *s)
+{
+	const struct grouping *g = &s->parts[s->is_overview ? PART_MAPPINGS : PART_ROWS];
+	int at = MAX(key_list_find(&g->keys, KEY_MAPPING), key_list_find(&g->keys, KEY_REGION));
+	uint64_t all = 0, unknown = 0;
+
+	array_for_each (group, &g->groups) {
+		all += (*group)->samples;
+		unknown += at >= 0 && !(*group)->values[at] ? (*group)->samples : 0;
+	}
+	if (s->only_faults && s->has_addresses && unknown > all / 200)
+		*array_push(&s->notes) = xasprintf("%s faults are in no known mapping. The kernel "
+						   "does not report memory that mremap or "
+						   "realloc moves, so other such faults may show "
+						   "under what was mapped there before.",
+						   format_count(unknown).text);
 }
 
 int summary_make(struct summary *s, const struct summary_request *request, struct error *err)
@@ -120,6 +141,8 @@ int summary_make(struct summary *s, const struct summary_request *request, struc
 		if (add_file(s, request, request->paths[i], err))
 			return -1;
 	}
+	if (!s->title)
+		return -1; /* no file has the event, as the last has said */
 	if (request->by == BY_BYTES && !s->has_populated)
 		return fail(err, "--by bytes needs the bytes that each fault mapped. Record with "
 				 "--populated.");
@@ -128,6 +151,7 @@ int summary_make(struct summary *s, const struct summary_request *request, struc
 	if (request->callers && !s->has_stacks)
 		*array_push(&s->notes) = xstrdup(
 			"There are no callers to show. Record with -g or --call-graph dwarf.");
+	note_unknown_mappings(s);
 	s->shows_event = s->parts[PART_TOTAL].groups.len > 1 ||
 			 key_list_find(&request->keys, KEY_EVENT) >= 0;
 	for (int part = 0; part < PART_COUNT; part++)

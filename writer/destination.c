@@ -42,11 +42,40 @@ static void give_to_caller(int fd)
 		detail("the recording stays root's: %s", strerror(errno));
 }
 
+/* Found out now, so that a command is not started for a recording that cannot take its name. */
+static bool can_replace(const char *path, const char *dir_path)
+{
+	struct stat file, dir;
+
+	if (lstat(path, &file) || stat(dir_path, &dir))
+		return true;
+	return !S_ISDIR(file.st_mode) && (!(dir.st_mode & S_ISVTX) || !geteuid() ||
+					  file.st_uid == geteuid() || dir.st_uid == geteuid());
+}
+
+static int check_earlier_files(const char *path, int dir_len, struct error *err)
+{
+	char *dir = xasprintf("%.*s.", dir_len, path), *old = xasprintf("%s.old", path);
+	int rc = 0;
+
+	if (!can_replace(path, dir))
+		rc = cannot_write(path, "it is another user's file", err);
+	else if (!access(path, F_OK) && !can_replace(old, dir))
+		rc = cannot_write(old, "it is a directory or another user's file", err);
+	free(dir);
+	free(old);
+	return rc;
+}
+
 static int open_file(struct destination *d, const char *path, struct error *err)
 {
 	const char *slash = strrchr(path, '/');
-	char *temp = xasprintf("%.*s.umrec-XXXXXX", slash ? (int)(slash + 1 - path) : 0, path);
+	int dir_len = slash ? (int)(slash + 1 - path) : 0;
+	char *temp;
 
+	if (check_earlier_files(path, dir_len, err))
+		return -1;
+	temp = xasprintf("%.*s.umrec-XXXXXX", dir_len, path);
 	d->fd = mkostemp(temp, O_CLOEXEC);
 	if (d->fd < 0) {
 		cannot_write(path,

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -75,6 +76,14 @@ static int write_file(const struct arguments *a, const struct format *format,
 	return rc;
 }
 
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat one, other;
+
+	return !stat(a, &one) && !stat(b, &other) && one.st_dev == other.st_dev &&
+	       one.st_ino == other.st_ino;
+}
+
 static int export(struct arguments *a, struct error *err)
 {
 	const struct format *format = a->output ? choose_format(a) : NULL;
@@ -91,6 +100,9 @@ static int export(struct arguments *a, struct error *err)
 			err,
 			"the name '%s' does not tell the format. Give --format perf or folded.",
 			a->output);
+	if (is_same_file(a->output, a->inputs.paths.items[0]))
+		return fail_usage(err, "'%s' is the recording itself. Give another name with -o.",
+				  a->output);
 	rc = inputs_open_one(&a->inputs, &analysis, &pool, err) ||
 	     filter_bind(&a->filter, analysis.r, err);
 	if (!rc && !format->seeks && !strcmp(a->output, "-"))

@@ -223,13 +223,13 @@ static void put_chain(struct encoder *enc, const record_word *chain, uint32_t le
 
 static uint32_t shadow_slot(struct encoder *enc, uint32_t tid)
 {
-	uint32_t count = shadow_count(&enc->state);
+	uint32_t count = shadow_count(&enc->state), slot;
 
 	if (enc->slot_owners[enc->slot] == tid)
 		return enc->slot;
-	for (enc->slot = 0; enc->slot < count; enc->slot++) {
-		if (enc->slot_owners[enc->slot] == tid)
-			return enc->slot;
+	for (slot = 0; slot < count; slot++) {
+		if (enc->slot_owners[slot] == tid)
+			return enc->slot = slot;
 	}
 	enc->slot = enc->next_victim;
 	enc->next_victim = enc->slot + 1 < count ? enc->slot + 1 : 0;
@@ -386,6 +386,7 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 	uint64_t interval = time - last->time;
 	uint8_t *tag_at = enc->pens.tags++;
 	unsigned int tag = 0;
+	bool has_body = layout->has_body;
 	struct sample sample;
 
 	note_record(&enc->header, record->size, time);
@@ -396,10 +397,10 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 		last->event = event;
 		tag = TAG_EVENT;
 	}
-	if (codable && (layout->has_body ? sample_parse(layout, record, &sample)
-					 : record->size == 8 * layout->head_words)) {
+	if (codable && (has_body ? sample_parse(layout, record, &sample)
+				 : record->size == 8 * layout->head_words)) {
 		tag |= put_head(enc, layout, e, record, interval);
-		if (layout->has_body)
+		if (has_body)
 			put_body(enc, layout, e, record, &sample);
 	} else {
 		tag |= TAG_VERBATIM;

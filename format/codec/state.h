@@ -110,9 +110,9 @@ static inline uint64_t *shadow_window(struct codec_state *s, uint32_t slot)
 {
 	uint64_t *window = s->shadows + (size_t)slot * s->window_words;
 
-	if (!(s->last.shadows_used >> slot & 1)) {
+	if (!(s->last.shadows_used >> slot % 64 & 1)) {
 		memset(window, 0, s->window_words * sizeof(*window));
-		s->last.shadows_used |= 1ULL << slot;
+		s->last.shadows_used |= 1ULL << slot % 64;
 	}
 	return window;
 }

@@ -53,9 +53,12 @@ static void print_headline(const struct session *s)
 					  processes == 1 ? "" : "es")
 			      : xstrdup(meta->target);
 	char *rest = xasprintf(", %s unaccounted", format_count(unaccounted(s)).text);
+	bool user_only = true;
 
+	array_for_each (e, &meta->events)
+		user_only &= e->role != ROLE_SAMPLES || e->attr.exclude_kernel;
 	notice("%s %s%s%s in %s, %s%s%s. Wrote %s (%s).", format_count(kept).text,
-	       meta->events.items[0].attr.exclude_kernel ? "user-mode " : "",
+	       user_only ? "user-mode " : "",
 	       counts_only_faults(&meta->events) ? "page fault" : "sample", plural(kept),
 	       format_duration(s->status.now.time - meta->start.time).text, scope,
 	       summary_has_loss(s) ? "" : ", none lost", unaccounted(s) ? rest : "",
@@ -74,7 +77,8 @@ static char *loss_advice(const struct session *s)
 							 : ", real-time readers (sudo)";
 
 	if (!s->totals.sample_gaps)
-		return xstrdup("the PMU's driver dropped them. Try a longer period.");
+		return xstrdup(
+			"the kernel dropped them before they reached a ring. Try a longer period.");
 	if (s->totals.stalled_ns)
 		return xasprintf(
 			"the output was too slow, and the %s of buffers filled. Write to a "
@@ -95,12 +99,19 @@ static void warn_of_loss(const struct session *s)
 			sum_of(s, ROLE_RESIDENT).samples;
 
 	if (lost) {
+		uint64_t faults = s->totals.events[0].lost;
+		bool folded = counts_only_faults(&s->setup.meta.events) && faults < lost;
+		char *of = folded ? xasprintf(", %s of them faults", format_count(faults).text)
+				  : xstrdup("");
+		char *when = gaps ? xasprintf(" in %s gap%s", format_count(gaps).text, plural(gaps))
+				  : xstrdup("");
 		char *advice = loss_advice(s);
 
-		warning("lost %s sample%s (%s) in %s gap%s: %s When and where: umrec stats",
+		warning("lost %s sample%s (%s%s)%s: %s When and where: umrec stats",
 			format_count(lost).text, plural(lost),
-			format_percent(lost, kept + lost).text, format_count(gaps).text,
-			plural(gaps), advice);
+			format_percent(lost, kept + lost).text, of, when, advice);
+		free(of);
+		free(when);
 		free(advice);
 	}
 	if (s->totals.sideband_lost)

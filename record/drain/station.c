@@ -198,8 +198,16 @@ void station_settle(struct station *st, uint64_t end)
 	station_read_counts(st);
 	for (size_t i = 0; i < st->tally.event_count; i++) {
 		enum ring_id ring = ring_of(&st->setup->events->items[i]);
+		struct ledger_entry *entry = &st->tally.entries[i];
 
-		lost[ring] = sum_known(lost[ring], st->tally.entries[i].lost);
+		/* Some kernels count the timer samples that they skip here too. Those make no gap.
+		 */
+		if (ring == RING_SAMPLES && !st->streams[ring].lost && entry->lost != UNKNOWN &&
+		    !stream_may_have_overflowed(&st->streams[ring])) {
+			entry->dropped += entry->lost;
+			entry->lost = 0;
+		}
+		lost[ring] = sum_known(lost[ring], entry->lost);
 	}
 	for (int ring = 0; ring < RING_COUNT; ring++)
 		stream_close_gap(&st->streams[ring], lost[ring], end);

@@ -56,6 +56,11 @@ static void note_gap(struct stream *s, uint64_t lost, uint64_t end, uint64_t los
 				});
 }
 
+bool stream_may_have_overflowed(const struct stream *s)
+{
+	return s->ring.head - s->pass_starts[1] + RECORD_MAX_BYTES > s->ring.size;
+}
+
 void stream_close_gap(struct stream *s, uint64_t total_lost, uint64_t end)
 {
 	if (total_lost != UNKNOWN && total_lost > s->lost)
@@ -131,6 +136,10 @@ int stream_drain(struct stream *s)
 	if (!ring->control)
 		return 0;
 	perf_ring_refresh(ring);
+	if (ring->head != ring->tail) {
+		s->pass_starts[1] = s->pass_starts[0];
+		s->pass_starts[0] = ring->tail;
+	}
 	if (s->drain->discard)
 		ring->tail = ring->head;
 	for (const struct perf_event_header *record;;) {

@@ -24,8 +24,9 @@ struct stream {
 	struct tally *tally;
 	struct encoder *encoder;
 	bool is_sideband;
-	bool full;	    /* the encoder's chunk must go out before it takes more */
-	uint64_t last_time; /* where a gap would start */
+	bool full;		 /* the encoder's chunk must go out before it takes more */
+	uint64_t last_time;	 /* where a gap would start */
+	uint64_t pass_starts[2]; /* in the ring, of the last two passes that found records */
 	uint64_t samples;
 	uint64_t lost; /* that the gaps so far account for */
 };
@@ -43,6 +44,9 @@ int stream_drain(struct stream *s);
 
 /* Sends the part-full chunk. Returns 0 or -ENOBUFS. */
 int stream_flush(struct stream *s);
+
+/* Whether the ring, which is empty now, can have been full since its last record. */
+bool stream_may_have_overflowed(const struct stream *s);
 
 /* When the ring gets no more records: dates whatever of @total_lost no LOST record reported. */
 void stream_close_gap(struct stream *s, uint64_t total_lost, uint64_t end);

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/units.h"
+#include "report/balance.h"
 #include "report/input/merge.h"
 #include "report/perfdata/layout.h"
 #include "report/samples/item.h"
@@ -29,6 +31,9 @@ struct exporter {
 	struct identity who;
 	struct buffer record;
 	uint64_t round_bytes;
+	struct balance balance;
+	uint64_t lost,
+		lost_written; /* in the gaps so far: of all events, and of the exported ones */
 };
 
 static void choose_events(struct exporter *x)
@@ -160,17 +165,47 @@ static void put_kernel_mapping(struct exporter *x)
 		put_other(x, sideband_build(&m, &x->trailer, 0, words), &x->trailer, 0, 0);
 }
 
+/* A gap does not say which events lost, so they share it as they share the whole loss. */
+static double share_of_loss(const struct exporter *x, size_t event)
+{
+	uint64_t lost = x->balance.events.items[event].sum.lost;
+
+	if (lost == UNKNOWN)
+		return (double)x->balance.events.items[event].sum.samples /
+		       (double)MAX(x->balance.samples, 1);
+	return (double)lost / (double)MAX(x->balance.lost_samples, 1);
+}
+
 static void put_gaps(struct exporter *x, struct gap_list *gaps, uint64_t until)
 {
 	for (; gaps->len && gaps->items[gaps->len - 1].end <= until; gaps->len--) {
 		const struct gap *gap = &gaps->items[gaps->len - 1];
+		double share = 0;
+		uint64_t lost;
 
-		if (gap->kind == GAP_OFFLINE || !filter_takes_time(x->filter, gap->start, gap->end))
+		if (gap->kind != GAP_SAMPLES || !filter_takes_time(x->filter, gap->start, gap->end))
 			continue;
+		for (size_t i = 0; i < x->r->meta.events.len; i++)
+			share += x->ids[i] ? share_of_loss(x, i) : 0;
+		x->lost += gap->lost;
+		lost = (uint64_t)(share * (double)x->lost + 0.5) - x->lost_written;
+		x->lost_written += lost;
 		begin_record(x, PERF_RECORD_LOST, 0);
 		put_word(&x->record, 1);
-		put_word(&x->record, gap->lost);
+		put_word(&x->record, lost);
 		end_with_trailer(x, 0, gap->end, gap->cpu, 1);
+	}
+}
+
+/* As perf does when it ends: each event's loss, without a time. */
+static void put_losses(struct exporter *x)
+{
+	for (size_t i = 0; x->lost && i < x->r->meta.events.len; i++) {
+		if (!x->ids[i])
+			continue;
+		begin_record(x, PERF_RECORD_LOST_SAMPLES, 0);
+		put_word(&x->record, (uint64_t)(share_of_loss(x, i) * (double)x->lost + 0.5));
+		end_with_trailer(x, 0, 0, 0, x->ids[i]);
 	}
 }
 
@@ -213,6 +248,7 @@ static void put_data(struct exporter *x)
 	put_records(x, KIND_BIT(CHUNK_SNAPSHOT), &gaps);
 	put_records(x, KIND_BIT(CHUNK_SIDEBAND) | KIND_BIT(CHUNK_SAMPLES), &gaps);
 	put_gaps(x, &gaps, UINT64_MAX);
+	put_losses(x);
 	array_free(&gaps);
 	/* Without any data, perf would take the file for an unfinished one. */
 	begin_record(x, USER_RECORD_FINISHED_ROUND, 0);
@@ -298,6 +334,7 @@ void export_perf(FILE *out, const struct analysis *a, const struct filter *filte
 
 	memcpy(header.magic, PERF_MAGIC, sizeof(header.magic));
 	choose_events(&x);
+	balance_make(&x.balance, a->r);
 	buffer_append(&start, &header, sizeof(header));
 	for (size_t i = 0; i < x.events.len; i++)
 		put_word(&start, i + 1);
@@ -316,4 +353,5 @@ void export_perf(FILE *out, const struct analysis *a, const struct filter *filte
 	buffer_free(&start);
 	buffer_free(&x.record);
 	array_free(&x.events);
+	balance_free(&x.balance);
 }

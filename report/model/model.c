@@ -14,9 +14,10 @@ struct versions {
 };
 
 struct model {
-	struct map names;     /* by tid, to versions of a string */
-	struct map programs;  /* by pid, to versions of a struct program */
-	struct map build_ids; /* by path, for records that carry none */
+	struct map names;	 /* by tid, to versions of a string */
+	struct map programs;	 /* by pid, to versions of a struct program */
+	struct map build_ids;	 /* by path, for records that carry none */
+	struct map first_mapped; /* by mapped file, to a time plus one */
 	struct intern_pool *pool;
 };
 
@@ -69,6 +70,11 @@ void model_search(const struct model *m, uint32_t pid, uint32_t tid, uint64_t ti
 	who->program = value_at(&m->programs, pid, time, who);
 }
 
+uint64_t model_first_mapped(const struct model *m, const struct mapped_file *file)
+{
+	return map_get(&m->first_mapped, (uintptr_t)file) - 1;
+}
+
 static struct program *start_program(struct model *m, uint32_t pid, uint64_t from, uint64_t born)
 {
 	struct program *p = xcalloc(1, sizeof(*p));
@@ -115,9 +121,7 @@ static void take_comm(struct model *m, const struct sideband *s, uint64_t time, 
 
 	if (!from_proc)
 		add_version(&m->names, s->tid, time, name);
-	else if (!known)
-		add_version(&m->names, s->tid, 0, name);
-	else if (!known->value)
+	else if (known && !known->value)
 		known->value = (void *)name;
 	p->other_threads += !known && s->pid != s->tid;
 	if (s->exec) {
@@ -181,6 +185,8 @@ static void take_mapping(struct model *m, const struct sideband *s, uint64_t tim
 	mapping.file = intern(m->pool, &file, sizeof(file));
 	if (from_proc && !was_mapped_meanwhile(space, &mapping))
 		mapping.from = 0;
+	if (!map_get(&m->first_mapped, (uintptr_t)mapping.file) || !mapping.from)
+		map_put(&m->first_mapped, (uintptr_t)mapping.file, mapping.from + 1);
 	*array_push(&space->mappings) = mapping;
 }
 
@@ -198,6 +204,31 @@ static void index_programs(struct versions *programs)
 		space_index(&((struct program *)v->value)->space);
 }
 
+/* A thread that forks before /proc has been read must already have its name to pass on. */
+static void take_old_names(struct model *m, struct recording *r)
+{
+	struct map renamed = { 0 };
+	struct merge *merge;
+	struct sideband s;
+	uint64_t until = 0;
+
+	array_for_each (chunk, &r->chunks)
+		until = chunk->kind == CHUNK_SNAPSHOT ? MAX(until, chunk->max_time) : until;
+	merge = merge_open(r, SIDEBAND_KINDS, 0, until);
+	for (struct merged item; until && merge_next(merge, &item);) {
+		if (!sideband_parse(item.decoded.record, &s) ||
+		    (s.type != PERF_RECORD_COMM && s.type != PERF_RECORD_FORK))
+			continue;
+		if (item.chunk->kind == CHUNK_SNAPSHOT && !map_get(&renamed, s.tid)) {
+			add_version(&m->names, s.tid, 0, intern_string(m->pool, s.name));
+			current_program(m, s.pid)->other_threads += s.pid != s.tid;
+		}
+		map_put(&renamed, s.tid, 1);
+	}
+	merge_close(merge);
+	map_free(&renamed);
+}
+
 struct model *model_build(struct recording *r, struct intern_pool *pool)
 {
 	struct merge *merge = merge_open(r, SIDEBAND_KINDS, 0, UINT64_MAX);
@@ -212,6 +243,7 @@ struct model *model_build(struct recording *r, struct intern_pool *pool)
 	/* The idle task is in no record and not in /proc. */
 	add_version(&m->names, 0, 0, intern_string(m->pool, "swapper"));
 	current_program(m, 0)->name = intern_string(m->pool, "swapper");
+	take_old_names(m, r);
 	while (merge_next(merge, &item)) {
 		bool from_proc = item.chunk->kind == CHUNK_SNAPSHOT;
 
@@ -255,5 +287,6 @@ void model_free(struct model *m)
 	map_free(&m->names);
 	map_free(&m->programs);
 	map_free(&m->build_ids);
+	map_free(&m->first_mapped);
 	free(m);
 }

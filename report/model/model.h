@@ -34,6 +34,9 @@ struct model;
 struct model *model_build(struct recording *r, struct intern_pool *pool);
 void model_free(struct model *m);
 
+/* When any process first had @file mapped; 0 if before the recording. */
+uint64_t model_first_mapped(const struct model *m, const struct mapped_file *file);
+
 void model_search(const struct model *m, uint32_t pid, uint32_t tid, uint64_t time,
 		  struct identity *who);
 

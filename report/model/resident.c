@@ -212,5 +212,6 @@ void resident_settle(struct resident *t, struct item *fault)
 		fault->populated = t->r->meta.resident.size
 					   ? by_difference(b, fault->completion.page_bytes)
 					   : by_page_size(t, fault);
+	fault->populated.anonymous = b->raised_anon;
 	forget(&t->brackets, fault->sample.tid);
 }

@@ -331,25 +331,58 @@ static int no_room(const char *name, int code, struct error *err)
 		    file_temp_dir(), strerror(-code));
 }
 
+static int check_header(const struct perf_header *header, int fd, const char *name,
+			struct error *err)
+{
+	struct stat st;
+
+	if (memcmp(header->magic, PERF_MAGIC, 8) != 0)
+		return fail(err,
+			    "'%s' is from a big-endian machine, and umrec reads only little-endian "
+			    "files.",
+			    name);
+	if (header->size != PERF_PIPE_HEADER_BYTES &&
+	    (header->features[0] >> FEATURE_DIR_FORMAT & 1) && !fstat(fd, &st) &&
+	    !S_ISDIR(st.st_mode))
+		return fail(err,
+			    "'%s' is only the header of what `perf record --threads` wrote. Name "
+			    "its directory.",
+			    name);
+	return 0;
+}
+
+static void warn_of_leader_sampling(const struct event_list *events, const char *name)
+{
+	array_for_each (e, events) {
+		if ((e->attr.sample_type & PERF_SAMPLE_READ) &&
+		    (e->attr.read_format & PERF_FORMAT_GROUP)) {
+			warning("'%s' has a group that its leader samples (:S). Only the leader's "
+				"samples are "
+				"shown; perf shows the members' counts.",
+				name);
+			return;
+		}
+	}
+}
+
 static int convert(struct importer *im, int fd, const char *name, struct error *err)
 {
 	struct perf_header header;
 	int main_fd = open_header(fd, &header);
 	bool finished;
 
-	if (main_fd < 0 || memcmp(header.magic, PERF_MAGIC, 8) != 0) {
-		if (main_fd >= 0)
-			close(main_fd);
-		return fail(err,
-			    "'%s' is from a big-endian machine. Convert it there, or with `perf "
-			    "inject`.",
-			    name);
+	if (main_fd < 0)
+		return fail(err, "'%s' changed while it was being read. Try again.", name);
+	if (check_header(&header, fd, name, err)) {
+		close(main_fd);
+		return -1;
 	}
 	finished = read_main_file(im, main_fd, &header);
 	close(main_fd);
 	read_ring_files(im, fd);
 	finish(im, finished);
 	progress_clear();
+	warn_of_leader_sampling(&im->catalog.meta.events, name);
 	if (!im->catalog.meta.events.len)
 		return fail(err,
 			    "'%s' is a perf.data file that is cut or damaged before its list of "

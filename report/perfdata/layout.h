@@ -28,6 +28,7 @@ enum perf_feature {
 	FEATURE_CMDLINE = 11,
 	FEATURE_EVENT_DESC = 12,
 	FEATURE_NUMA_TOPOLOGY = 14,
+	FEATURE_DIR_FORMAT = 24,
 };
 
 /* Records that the perf tool adds to the kernel's. */

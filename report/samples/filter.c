@@ -176,6 +176,7 @@ int filter_bind(struct filter *f, const struct recording *r, struct error *err)
 		array_for_each (name, &f->events)
 			f->event_wanted[i] |= e->role == ROLE_SAMPLES && event_matches(e, *name);
 		any |= f->event_wanted[i];
+		f->event_wanted[i] &= !f->addresses.len || (e->attr.sample_type & PERF_SAMPLE_ADDR);
 	}
 	return any ? 0 : no_such_event(f, r, err);
 }

@@ -37,7 +37,7 @@ struct filter {
 int filter_add(struct filter *f, enum filter_key key, const char *text, struct error *err);
 void filter_free(struct filter *f);
 
-/* Call before matching. Fails if --event names an event that @r does not have. */
+/* Call before matching. Fails if --event names no event of @r; it then matches nothing. */
 int filter_bind(struct filter *f, const struct recording *r, struct error *err);
 
 bool filter_takes_thread(const struct filter *f, const struct identity *who);

@@ -38,6 +38,7 @@ extern const char *const populated_source_names[POPULATED_SOURCES];
 struct populated {
 	uint64_t bytes;
 	enum populated_source source;
+	bool anonymous; /* the kernel counted it as anonymous memory */
 };
 
 struct item {

@@ -1,5 +1,7 @@
 #include "report/samples/resolver.h"
 
+#include <sys/mman.h>
+
 #include "events/regs.h"
 
 #define MAX_FRAMES 1024
@@ -59,7 +61,8 @@ struct hit_code resolver_describe_code(const struct resolver *r, const struct lo
 		.path = xstrdup(m->file->path),
 		.inode = m->file->inode,
 		.build_id = m->file->build_id,
-		.seen_realtime_ns = analysis_realtime(a, m->from, a->r->modified_realtime_ns),
+		.seen_realtime_ns = analysis_realtime(a, model_first_mapped(a->model, m->file),
+						      a->r->modified_realtime_ns),
 	};
 }
 
@@ -172,12 +175,12 @@ static bool load_registers(struct unwind_state *state, const struct arch_regs *a
 }
 
 /* A JIT's code has no call frame information, and usually keeps frame pointers. */
-static bool follow_frame_pointer(struct unwind_state *state, int fp_number)
+static bool follow_frame_pointer(struct unwind_state *state, unsigned int fp_number)
 {
 	uint64_t frame = state->regs[fp_number];
 
-	if (!(state->known >> fp_number & 1) || frame < state->regs[state->sp_number] ||
-	    !unwind_read(state, frame + 8, &state->pc) ||
+	if (!(state->known >> fp_number % CFI_REGISTERS & 1) ||
+	    frame < state->regs[state->sp_number] || !unwind_read(state, frame + 8, &state->pc) ||
 	    !unwind_read(state, frame, &state->regs[fp_number]))
 		return false;
 	state->regs[state->sp_number] = frame + 16;
@@ -247,8 +250,15 @@ void resolver_unwind(struct resolver *r, const struct item *item)
 const struct mapping *resolver_data(struct resolver *r, const struct item *item)
 {
 	/* A stack's new pages are reported during the fault that needs them. */
-	return space_find(identity_space(&r->who), item->sample.addr,
-			  item->time + item->completion.latency_ns, &r->data_cache);
+	const struct mapping *m =
+		space_find(identity_space(&r->who), item->sample.addr,
+			   item->time + item->completion.latency_ns, &r->data_cache);
+
+	/* Memory that mremap() has moved here is not reported, so this mapping may be long gone. */
+	if (m && item->populated.anonymous && m->file->kind == MAPPING_FILE &&
+	    !(m->prot & PROT_WRITE))
+		return NULL;
+	return m;
 }
 
 const char *resolver_kind(struct resolver *r, const struct item *item)
@@ -260,5 +270,7 @@ const char *resolver_kind(struct resolver *r, const struct item *item)
 	if (item_page_bytes(item) >= SMALLEST_HUGE_PAGE)
 		return "huge";
 	m = resolver_data(r, item);
-	return m ? mapping_kind_name(m->file->kind) : "unknown";
+	if (!m)
+		return item->populated.anonymous ? mapping_kind_name(MAPPING_ANONYMOUS) : "unknown";
+	return mapping_kind_name(m->file->kind);
 }

@@ -19,6 +19,7 @@ struct job {
 	const struct filter *filter;
 	size_t count;
 	unsigned int keys; /* a bit for each that some grouping has */
+	bool is_damaged;   /* so anything may be missing */
 	atomic_size_t next_chunk, stray_bytes;
 };
 
@@ -38,12 +39,14 @@ struct worker {
 };
 
 /* Nobody knows whose samples were lost, so any process that existed then may have lost some. */
-static bool overlaps_gap(const struct job *job, const struct program *program, uint32_t cpu)
+static bool may_have_lost(const struct job *job, const struct program *program, uint32_t cpu)
 {
 	const struct recording *r = job->analysis->r;
 	uint64_t from = MAX(program ? program->from : 0, job->filter->times.first);
 	uint64_t to = MIN(program ? program->until : UINT64_MAX, job->filter->times.last);
 
+	if (job->is_damaged || (!r->status.finished && to >= r->end_time))
+		return true;
 	if (!r->paused.len)
 		return false;
 	if (cpu != STREAM_NO_CPU && (job->keys >> KEY_CPU & 1))
@@ -91,7 +94,7 @@ static void count_sample(struct worker *w, const struct item *item)
 		group = grouping_find_or_add(g, values);
 		add_to_group(group, item);
 		group->lower_bound =
-			group->lower_bound || overlaps_gap(job, who->program, item->cpu);
+			group->lower_bound || may_have_lost(job, who->program, item->cpu);
 		if (name && item->time >= group->name_time) {
 			group->name = name;
 			group->name_time = item->time;
@@ -270,7 +273,10 @@ static void tally_in_order(struct job *job, struct grouping *const *groupings)
 void tally_recording(const struct analysis *a, const struct filter *filter,
 		     struct grouping *const *groupings, size_t count)
 {
-	struct job job = { .analysis = a, .filter = filter, .count = count };
+	struct job job = { .analysis = a,
+			   .filter = filter,
+			   .count = count,
+			   .is_damaged = a->r->damaged_chunks > 0 };
 
 	for (size_t g = 0; g < count; g++) {
 		for (size_t i = 0; i < groupings[g]->keys.len; i++)

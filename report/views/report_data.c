@@ -126,7 +126,7 @@ static void put_members(struct members *m, const struct summary *s, const struct
 	put_count(m, "period", g->period);
 	if (s->has_latency) {
 		put_count(m, "completed", g->latencies.count);
-		put_count(m, "major", g->major);
+		put_count(m, "major", timed ? g->major : UNKNOWN);
 		put_count(m, "latency_ns", timed ? g->latency_ns : UNKNOWN);
 		put_count(m, "p50_ns", latencies_percentile(&g->latencies, 50));
 		put_count(m, "p99_ns", latencies_percentile(&g->latencies, 99));

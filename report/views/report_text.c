@@ -88,7 +88,7 @@ static void add_numbers(struct printer *p, const struct group *g, const struct g
 		table_cell(t, "%s", populated_figure(g).text);
 	if (!p->s->has_latency)
 		return;
-	table_cell(t, "%s", format_count(g->major).text);
+	table_cell(t, "%s", g->latencies.count ? format_count(g->major).text : "-");
 	add_duration(t, g->latencies.count ? g->latency_ns : UNKNOWN);
 	add_duration(t, latencies_percentile(&g->latencies, 50));
 	add_duration(t, latencies_percentile(&g->latencies, 99));
@@ -189,7 +189,10 @@ static void print_title(FILE *out, const struct summary *s)
 		samples += (*g)->samples;
 	text_print(out, s->title);
 	fprintf(out, "   %s   %s %s%s", format_duration(s->elapsed_ns).text,
-		format_count(samples).text, s->only_faults ? "fault" : "sample", plural(samples));
+		format_count(samples).text,
+		s->only_faults && totals->groups.len <= 1 ? "fault" : "sample", plural(samples));
+	if (totals->groups.len > 1)
+		fprintf(out, " of %zu events", totals->groups.len);
 	if (total && !s->only_faults) {
 		fputs(" of ", out);
 		text_print(out, (const char *)total->values[0]);
@@ -199,9 +202,10 @@ static void print_title(FILE *out, const struct summary *s)
 			format_duration(total->latency_ns).text);
 	if (total && s->has_populated)
 		fprintf(out, "   %s populated", populated_figure(total).text);
-	fprintf(out, "   %s lost\n",
-		s->lost_samples ? format_percent(s->lost_samples, s->samples + s->lost_samples).text
-				: "none");
+	if (s->lost_samples)
+		fprintf(out, "   %s lost",
+			format_percent(s->lost_samples, s->samples + s->lost_samples).text);
+	fputs(!s->complete ? "   INCOMPLETE\n" : s->lost_samples ? "\n" : "   none lost\n", out);
 }
 
 static void print_overview(struct printer *p, size_t top)

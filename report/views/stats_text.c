@@ -90,8 +90,8 @@ static void add_rusage(struct table *t, const struct balance *b)
 	table_cell(t, "rusage says");
 	table_cell(t, "%s", format_count(b->rusage_faults).text);
 	table_cells(t, "\t\t");
-	if (b->r->meta.cpu_wide)
-		table_cells(t, "for the command alone");
+	if (!b->r->meta.command_is_target)
+		table_cells(t, "for the whole command, which is not what was recorded");
 	else if (b->rusage_faults > faults->sum.counted)
 		table_cell(t, "%s more: %sprefaulted or before exec",
 			   format_count(b->rusage_faults - faults->sum.counted).text,

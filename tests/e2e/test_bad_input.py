@@ -119,3 +119,16 @@ def test_damage_anywhere_warns_and_never_crashes(u):
         (u.dir / "bad.data").write_bytes(whole[:at] + filler + whole[at + length :])
         assert not u.stats("bad.data")["complete"]
         assert "warning" in u.run("script", "bad.data").stderr
+
+
+@needs_root
+def test_another_users_file_in_a_sticky_directory(u):
+    u.dir.chmod(0o1777)
+    assert_refused(u, ["record", "touch", "ran"], 1, "another user's file", **NOBODY)
+
+
+def test_a_directory_in_the_way_of_the_old_file(u):
+    u.run("record", "true")
+    (u.dir / "umrec.data.old").mkdir()
+    assert "is a directory" in u.run("record", "touch", "ran", status=1).stderr
+    assert not (u.dir / "ran").exists()

@@ -161,7 +161,7 @@ def test_a_completion_is_folded_into_its_own_fault_only(u):
 
 
 def test_a_fixed_period_samples_that_share(u):
-    u.record("-e", "page-faults", "-c", "100", workload="faultstorm 1 10000 1")
+    u.record("-e", "page-faults", "-c", "100", "-P", workload="faultstorm 1 10000 1")
     event = u.stats()["events"][0]
     assert abs(event["samples"] - event["counted"] / 100) <= 2 * len(CPUS)
     assert event["unaccounted"] is None
@@ -174,3 +174,15 @@ def test_a_delay_leaves_out_the_start_but_not_its_names(u):
     counts = list(faults_by_page(samples, ranges_in(done.stdout)).values())
     assert counts[0] == 0 and counts[-1] == 1 and counts == sorted(counts)
     assert samples[0]["time"] >= 300e6 and samples[0]["dso"] == u.workload
+
+
+def test_threads_born_while_attaching_have_their_parents_name(u):
+    process = u.spawn(u.workload, "churn", 200)
+    process.stdout.readline()
+    u.run("record", "-p", process.pid, "sleep", "0.2")
+    process.kill()
+    records = u.script()
+    born = {r["tid"] for r in records if r["type"] == "fork"}
+    assert {r["comm"] for r in records if r["type"] == "sample" and r["tid"] in born} == {
+        "workload"
+    }

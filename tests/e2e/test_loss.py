@@ -201,3 +201,11 @@ def test_script_reads_in_bounded_memory(u):
     u.record("--call-graph", "dwarf", "-e", "page-faults", workload="faultstorm 4 4096 4 read")
     assert u.stats()["raw_bytes"] > 256 << 20 or u.stats()["lost_samples"]
     u.run("script", "--json", stdout=subprocess.DEVNULL, preexec_fn=limit)
+
+
+def test_a_ring_that_never_filled_has_no_gap(u):
+    # Some kernels skip timer samples at this rate, and count them as lost.
+    done = u.record("-e", "cpu-clock", "-c", "10000", workload="faultstorm 1 4000 2")
+    stats = u.stats()
+    assert stats["gaps"] == [] and stats["lost_samples"] == stats["events"][0]["lost"]
+    assert "filled" not in done.stderr

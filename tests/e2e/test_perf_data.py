@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import needs_perf, needs_root
+from harness import finish, needs_perf, needs_root, stopped_flood
 
 SAMPLES = Path(os.environ.get("UMREC_PERF_DATA", "/nonexistent"))
 INDEX = SAMPLES / "INDEX.tsv"
@@ -171,3 +171,16 @@ def test_folded_stacks(u):
     assert lines[0][1] == "300" and re.fullmatch(
         r"app;_start;.*;main;outer;shop::Cart::fill\(long\)", lines[0][0]
     )
+
+
+def test_an_export_has_the_losses_of_its_own_events(u):
+    finish(stopped_flood(u, f"{u.workload} faultstorm 2 5000 1"))
+    u.run("export", "-o", "perf.data")
+    faults, exported = u.stats()["events"][0], u.stats("perf.data")
+    assert exported["lost_samples"] == exported["events"][0]["lost"] == faults["lost"] > 9000
+
+
+@needs_perf
+def test_the_header_of_a_directory_is_not_taken_for_the_whole(u):
+    perf_record(u, "--threads", "true")
+    assert "Name its directory" in u.run("stats", "perf.data/data", status=1).stderr

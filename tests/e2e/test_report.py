@@ -101,6 +101,8 @@ def test_several_files_are_summed_and_events_kept_apart(u):
     rows = [r for r in u.rows("a.data", "b.data", "--sort", "sym") if r["sym"] == "storm_touch"]
     assert (rows[0]["event"], rows[0]["samples"], rows[0]["period"]) == ("page-faults", 800, 800)
     assert rows[1]["period"] == 10 * rows[1]["samples"] == pytest.approx(500, abs=20)
+    only = u.rows("b.data", "a.data", "--event", "minor-faults", "--sort", "sym")
+    assert only[0]["samples"] == rows[1]["samples"] and rows[1]["major"] is None
     assert "sum of periods" in u.run("report", "b.data").stdout
 
 
@@ -209,6 +211,8 @@ def test_an_ordinary_user_gets_page_sizes(u):
         ("report --json --csv", 2, "--csv"),
         ("report --symfs missing", 1, "not a directory"),
         ("export", 2, "-o"),
+        ("export -o ./umrec.data", 2, "the recording itself"),
+        ("report --event cycles", 2, "no event"),
         ("export -o out.xyz", 2, "--format"),
         ("export -o out --format xml", 2, "unknown format"),
         ("export -o - --format perf", 2, "regular file"),
@@ -220,3 +224,30 @@ def test_mistakes_are_named(u, args, status, cause):
     u.run("record", "true")
     assert cause in u.run(*args.split(), status=status).stderr
     assert os.listdir(u.dir) == ["umrec.data"]
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_rows_of_an_incomplete_file_are_lower_bounds(u, cut):
+    u.record(workload="faultstorm 2 16384 4 read")
+    data = bytearray((u.dir / "umrec.data").read_bytes())
+    data[len(data) * 2 // 3] ^= 1
+    (u.dir / "umrec.data").write_bytes(data[: len(data) * 2 // 3] if cut else data)
+    assert all(row["lower_bound"] for row in u.rows("--sort", "pid"))
+    text = u.run("report").stdout
+    assert "INCOMPLETE" in text and "none lost" not in text
+
+
+def test_an_address_filter_leaves_out_events_without_addresses(u):
+    u.record("-e", "page-faults,cpu-clock", workload="matrix 1 300")
+    assert [row["event"] for row in u.rows("--sort", "event", "--addr", "0-ffffffffffff")] == [
+        "page-faults"
+    ]
+
+
+@needs_root
+def test_moved_memory_is_pointed_out_and_not_charged_to_a_file_that_has_gone(u):
+    done = u.run("record", "--populated", u.compile("lives.c", "lives", "-pthread"), "move")
+    skip_unless_measured(done)
+    (row,) = u.rows("--sort", "kind,mapping", "--addr", done.stdout.strip() + "+400K")
+    assert (row["kind"], row["mapping"], row["samples"]) == ("anonymous", None, 100)
+    assert "mremap" in u.run("report").stdout

@@ -201,3 +201,10 @@ def test_a_recorder_killed_while_naming_has_left_a_whole_recording(u):
     first_symbols = re.search(rb"\x89UMREC\r\n....\x07", data, re.DOTALL).start()
     (u.dir / "umrec.data").write_bytes(data[:first_symbols])
     assert u.stats()["complete"] and by_symbol(u)["storm_touch"] == 2000
+
+
+def test_a_file_overwritten_during_the_recording_lends_no_name_backwards(u):
+    two(u, "-Wl,--build-id=none")
+    u.run("record", "sh", "-c", "cp one app; sleep .1; ./app; cp two app; sleep .1; ./app")
+    for _ in range(10):  # whichever thread gets there first
+        assert by_symbol(u).get("in_two", 0) <= 200

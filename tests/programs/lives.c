@@ -1,5 +1,6 @@
 /* lives SCENARIO ARGS...: the ways in which one address, or one pid, comes to mean two things. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <linux/sched.h>
 #include <pthread.h>
 #include <signal.h>
@@ -93,12 +94,28 @@ static int helpers(void)
 	return 0;
 }
 
+/* Anonymous memory takes the place of a file, which the kernel does not report. */
+static int move(const char *path)
+{
+	char *place = mmap(NULL, 100 * PAGE, PROT_READ, MAP_PRIVATE, open(path, O_RDONLY), 0);
+
+	if (mremap(fresh_pages(100), 100 * PAGE, 100 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+		   place) != place)
+		return 1;
+	printf("%p\n", (void *)place);
+	for (long i = 0; i < 100; i++)
+		place[i * PAGE] = 1;
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t id;
 
 	if (argc < 2)
 		return 2;
+	if (!strcmp(argv[1], "move"))
+		return move(argv[0]);
 	if (!strcmp(argv[1], "remap"))
 		return remap(argv + 2);
 	if (!strcmp(argv[1], "exec") || !strcmp(argv[1], "reuse"))

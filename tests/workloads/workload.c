@@ -71,6 +71,32 @@ static int names_main(int argc, char **argv)
 	return 0;
 }
 
+static void *idle_thread(void *unused)
+{
+	pause();
+	return unused;
+}
+
+static void *brief_thread(void *unused)
+{
+	munmap(memset(fresh_pages(4, PROT_READ | PROT_WRITE), 1, 4 * PAGE), 4 * PAGE);
+	return unused;
+}
+
+/* churn THREADS: that many idle threads, while the main one starts brief ones without end. */
+static int churn_main(int argc, char **argv)
+{
+	pthread_t id;
+
+	for (long i = 0; i < number(argv[argc - 1]); i++)
+		pthread_create(&id, NULL, idle_thread, NULL);
+	puts("ready");
+	fflush(stdout);
+	while (!pthread_create(&id, NULL, brief_thread, NULL))
+		pthread_join(id, NULL);
+	return 1;
+}
+
 static pthread_barrier_t gate;
 
 static void *gated_thread(void *unused)
@@ -198,6 +224,7 @@ int main(int argc, char **argv)
 		{ "paced", paced_main },
 		{ "segv", segv_main },
 		{ "tour", tour_main },
+		{ "churn", churn_main },
 		{ "rename", rename_main },
 		{ "no-uring", no_uring_main },
 	};
