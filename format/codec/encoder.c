@@ -93,6 +93,12 @@ void encoder_restart(struct encoder *enc)
 	start_chunk(enc);
 }
 
+void encoder_prefetch(const struct encoder *enc)
+{
+	for (size_t i = 0; i < ARRAY_LEN(enc->state.last.dictionary); i += 8)
+		__builtin_prefetch(&enc->state.last.dictionary[i], 1);
+}
+
 bool encoder_is_empty(const struct encoder *enc)
 {
 	return !enc->header.records;

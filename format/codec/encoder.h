@@ -29,6 +29,9 @@ void encoder_free(struct encoder *enc);
 bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_header *record,
 		 uint64_t time);
 
+/* Starts loading its tables into the cache, ahead of many records. */
+void encoder_prefetch(const struct encoder *enc);
+
 bool encoder_is_empty(const struct encoder *enc);
 
 /* The chunk so far, valid until the encoder next changes. */

@@ -10,7 +10,8 @@
 #include "report/input/merge.h"
 
 #define CORPUS_BYTES (192 * MIB)
-#define RING_BYTES (256 * KIB)
+/* Filled before each pass, which then takes as much as a reader finds at a wake-up. */
+#define RING_BYTES (1 * MIB)
 #define SINK_BYTES (4 * MIB)
 
 int corpus_load(struct corpus *c, const char *path, struct error *err)

@@ -277,7 +277,7 @@ static int part_replay(struct suite *s)
 	if (replay(s, "storm", FAULTS " -- " STORM, 512 * 65536))
 		return -1;
 	return has(s, "g++ --version", "replay")
-		       ? replay(s, "compile", STACKS " -- " COMPILE, 512 * 1024)
+		       ? replay(s, "compile", STACKS " -- " COMPILE, 512 * 2048)
 		       : 0;
 }
 

@@ -142,6 +142,9 @@ int stream_drain(struct stream *s)
 	}
 	if (s->drain->discard)
 		ring->tail = ring->head;
+	/* The program, or other rings, have had the cache since the last pass. */
+	if (ring->head - ring->tail >= RELEASE_STEP_BYTES)
+		encoder_prefetch(s->encoder);
 	for (const struct perf_event_header *record;;) {
 		if (s->full || ring->tail - ring->released >= RELEASE_STEP_BYTES) {
 			perf_ring_release(ring);
