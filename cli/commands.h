@@ -15,6 +15,7 @@ int command_export(int argc, char **argv);
 int command_pack(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_bench(int argc, char **argv);
+int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_workload(int argc, char **argv);
 

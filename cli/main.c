@@ -20,6 +20,7 @@ static const struct {
 	{ "pack", command_pack, "make a recording small, self-contained and safe to share" },
 	{ "bench", command_bench, "what recording costs and keeps, beside perf" },
 	{ "workload", command_workload, "run one of the benchmark's programs" },
+	{ "list", command_list, "the events that can be recorded here" },
 	{ "doctor", command_doctor, "what this machine allows, and how to allow more" },
 };
 

@@ -20,6 +20,8 @@ enum {
 	BUFFER_BUDGET,
 	DISCARD,
 	POPULATED,
+	MEMORY,
+	LEAST_LATENCY,
 	NO_SYMBOLS,
 	IGNORED,
 };
@@ -36,6 +38,9 @@ static const struct flag flags[] = {
 	{ 'c', "count", "N", "sample every Nth event; default 1 for faults and tracepoints" },
 	{ 'F', "freq", "HZ", "sample at this rate, or max; default 4000 for other events" },
 	{ POPULATED, "populated", NULL, "record the bytes that each fault mapped" },
+	{ MEMORY, "mem", NULL, "sample loads and stores too, with latency and source (PEBS, IBS)" },
+	{ LEAST_LATENCY, "ldlat", "CYCLES",
+	  "with --mem, only loads that take this long; default 30" },
 	{ 'g', NULL, NULL, "call stacks from frame pointers" },
 	{ CALL_GRAPH, "call-graph", "MODE",
 	  "fp[,DEPTH], or dwarf[,BYTES] to dump the stack (8192)" },
@@ -183,6 +188,14 @@ static int take_recorder(struct record_options *o, int id, const char *value, st
 			return fail_usage(err, "bad -D '%s'. Give milliseconds, such as -D 500.",
 					  value);
 		return 0;
+	case MEMORY:
+		o->memory = true;
+		return 0;
+	case LEAST_LATENCY:
+		if (!parse_u64(value, &o->least_latency) || !o->least_latency)
+			return fail_usage(err, "bad --ldlat '%s'. Give a number of cycles above 0.",
+					  value);
+		return 0;
 	case NO_SYMBOLS:
 		o->no_symbols = true;
 		return 0;
@@ -234,5 +247,6 @@ struct flag_group record_flag_group(struct record_options *options)
 bool record_flag_tunes_recorder(int id)
 {
 	return id == THREADS || id == 'r' || id == 'm' || id == 'z' || id == BUFFER_BUDGET ||
-	       id == DISCARD || id == POPULATED || id == NO_SYMBOLS;
+	       id == DISCARD || id == MEMORY || id == LEAST_LATENCY || id == POPULATED ||
+	       id == NO_SYMBOLS;
 }

@@ -128,6 +128,8 @@ static int configure(struct event *e, const struct sampling *s, uint64_t max_rat
 		return 0;
 	/* -P must not undo a fixed period, which readers know anyway. */
 	attr->sample_type |= s->fields & ~(uint64_t)(hardware ? 0 : PERF_SAMPLE_PERIOD);
+	if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
+		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_WEIGHT; /* the kernel takes only one */
 	if (hardware && (s->fields & PERF_SAMPLE_ADDR))
 		attr->sample_type |= PERF_SAMPLE_DATA_SRC;
 	if (hardware && (attr->precise_ip || e->max_precise) && !attr->exclude_host)
@@ -156,7 +158,8 @@ static void add_sideband(struct event_list *list, const struct sampling *s)
 int event_list_configure(struct event_list *list, const struct sampling *sampling,
 			 uint64_t max_rate, struct error *err)
 {
-	bool details = !list->len || sampling->populated, every_fault = false;
+	bool details = !list->len || sampling->populated || sampling->completions,
+	     every_fault = false;
 
 	if (!list->len)
 		add_software(list, "page-faults", PERF_COUNT_SW_PAGE_FAULTS, ROLE_SAMPLES);

@@ -19,7 +19,8 @@ struct sampling {
 	struct call_graph call_graph;
 	clockid_t clock;
 	bool user_only, kernel_only;
-	bool populated;		      /* record completions even with -e */
+	bool populated;
+	bool completions; /* record them though the list is not empty, as --populated does too */
 	uint64_t resident_tracepoint; /* the id of kmem:rss_stat if it is to be recorded, or 0 */
 };
 

@@ -19,6 +19,7 @@ enum event_role {
 	ROLE_COMPLETION = 1, /* only tells how the page-faults sample before it ended */
 	ROLE_SIDEBAND = 2,   /* carries names and mappings, in a ring of its own */
 	ROLE_RESIDENT = 3,   /* only tells how the resident size changed, for --populated */
+	ROLE_HELPER = 4,     /* only leads a group that needs it; its samples mean nothing */
 };
 
 enum call_graph_mode {
@@ -38,6 +39,7 @@ struct event {
 	char *name;
 	struct perf_event_attr attr;
 	enum event_role role;
+	bool memory_only; /* only its samples of loads and stores are wanted */
 
 	/* How to open it. Not stored in recordings. */
 	size_t leader;	      /* index of its group's leader; its own if it has none */

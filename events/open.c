@@ -70,7 +70,8 @@ static int try_precisions(struct event *e, const struct trial *t)
 			fd = event_open(&attr, t->pid, t->cpu, t->group_fd, 0);
 			e->attr.exclude_guest = fd < 0;
 		}
-		if (fd >= 0 || !e->max_precise || !e->attr.precise_ip)
+		/* Without any precision a memory sample has no address. */
+		if (fd >= 0 || !e->max_precise || e->attr.precise_ip <= e->memory_only)
 			return fd;
 		e->attr.precise_ip--;
 	}
@@ -106,9 +107,11 @@ static bool drop_newest_feature(struct event_list *list)
 	}
 	if (!sideband->build_id)
 		return false;
-	/* Build ids came with Linux 5.12, and page sizes one release earlier. */
+	/* Build ids and split weights came with Linux 5.12, and page sizes one release earlier. */
 	sideband->build_id = 0;
 	array_for_each (e, list) {
+		if (e->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
+			e->attr.sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
 		if (e->role == ROLE_COMPLETION)
 			e->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_DATA_PAGE_SIZE;
 	}

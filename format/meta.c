@@ -12,6 +12,7 @@ static const struct field event_schema[] = {
 	FIELD(1, STRING, struct event, name),
 	FIELD(2, BYTES, struct event, attr),
 	FIELD(3, NUMBER, struct event, role),
+	FIELD(4, NUMBER, struct event, memory_only),
 	{ 0 },
 };
 

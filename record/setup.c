@@ -7,6 +7,7 @@
 #include "events/open.h"
 #include "events/regs.h"
 #include "events/syntax/parse.h"
+#include "events/syntax/precise.h"
 #include "record/advice/refusal.h"
 #include "record/plan/resident_probe.h"
 
@@ -26,6 +27,22 @@ void record_options_free(struct record_options *options)
 	array_free(&options->target.tids);
 }
 
+/* -c and -F are then meant for the memory events, so the default faults keep their period. */
+static int add_memory_events(struct event_list *events, const struct record_options *o,
+			     struct sampling *sampling, struct error *err)
+{
+	if (!o->memory)
+		return o->least_latency
+			       ? fail_usage(err, "--ldlat is a setting of --mem. Give that too.")
+			       : 0;
+	sampling->completions = !events->len;
+	if (!events->len)
+		event_list_add(events, "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS)
+			->attr.sample_period = 1;
+	return event_list_add_memory(events, "/sys", o->least_latency,
+				     !sampling->period && !sampling->frequency, err);
+}
+
 static int make_events(struct setup *s, const struct record_options *o, struct error *err)
 {
 	struct sampling sampling = o->sampling;
@@ -35,6 +52,8 @@ static int make_events(struct setup *s, const struct record_options *o, struct e
 		if (event_list_parse(&s->meta.events, *text, "/sys", err))
 			return -1;
 	}
+	if (add_memory_events(&s->meta.events, o, &sampling, err))
+		return -1;
 	s->meta.populated = sampling.populated;
 	if (sampling.populated &&
 	    resident_probe(&sampling.resident_tracepoint, &s->meta.resident, &why)) {

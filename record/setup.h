@@ -13,6 +13,8 @@ struct record_options {
 	struct sampling sampling;
 	struct target_options target;
 	struct resource_options resources;
+	bool memory;
+	uint64_t least_latency; /* --ldlat, or 0 */
 	uint64_t delay_ns;
 	int zstd_level; /* 0 for lz4 */
 	bool discard, no_symbols;

@@ -11,8 +11,7 @@ static void note_event(struct summary *s, const struct event *e)
 	s->has_faults |= event_is_fault(e);
 	s->has_periods |= !exact_faults;
 	s->has_addresses |=
-		event_is_fault(e) ? e->attr.sample_type & PERF_SAMPLE_ADDR
-				  : e->attr.precise_ip && (e->attr.sample_type & PERF_SAMPLE_ADDR);
+		(event_is_fault(e) || e->memory_only) && (e->attr.sample_type & PERF_SAMPLE_ADDR);
 	s->has_stacks |= e->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 }
 
@@ -78,6 +77,7 @@ static void choose_keys(struct summary *s, const struct summary_request *request
 		key_list_add(&parts[PART_CODE].keys, KEY_SYM);
 		key_list_add(&parts[PART_MAPPINGS].keys, KEY_REGION);
 		key_list_add(&parts[PART_KINDS].keys, KEY_KIND);
+		key_list_add(&parts[PART_LEVELS].keys, KEY_LEVEL);
 	}
 	for (int part = 0; part < PART_COUNT; part++) {
 		if (part == PART_TOTAL || parts[part].keys.len)
@@ -151,6 +151,9 @@ int summary_make(struct summary *s, const struct summary_request *request, struc
 	if (request->callers && !s->has_stacks)
 		*array_push(&s->notes) = xstrdup(
 			"There are no callers to show. Record with -g or --call-graph dwarf.");
+	array_for_each (total, &s->parts[PART_TOTAL].groups)
+		s->has_weights |= (*total)->weights.count > 0;
+	s->has_addresses |= s->has_weights;
 	note_unknown_mappings(s);
 	s->shows_event = s->parts[PART_TOTAL].groups.len > 1 ||
 			 key_list_find(&request->keys, KEY_EVENT) >= 0;

@@ -21,6 +21,7 @@ enum summary_part {
 	PART_CODE,    /* the rest is for the overview */
 	PART_MAPPINGS,
 	PART_KINDS,
+	PART_LEVELS,
 	PART_COUNT,
 };
 
@@ -37,6 +38,7 @@ struct summary {
 	bool complete;
 	bool only_faults, has_faults, has_periods, has_latency, has_populated, has_addresses,
 		has_stacks;
+	bool has_weights;
 	struct names notes;
 };
 

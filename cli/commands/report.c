@@ -13,7 +13,8 @@ enum {
 };
 
 static const struct flag flags[] = {
-	{ 's', "sort", "KEYS", "event pid tid comm cpu node sym dso line mapping page kind" },
+	{ 's', "sort", "KEYS",
+	  "event pid tid comm cpu node sym dso line mapping page kind level tlb snoop cacheline" },
 	{ BY, "by", "WHAT", "rank by samples (default), time or bytes" },
 	{ TOP, "top", "N", "only the first N rows" },
 	{ 'g', "call-graph", NULL, "show each row's commonest callers" },

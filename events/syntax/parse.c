@@ -3,11 +3,12 @@
 #include <ctype.h>
 
 #include "events/syntax/generic.h"
+#include "events/syntax/pfm.h"
 #include "events/syntax/terms.h"
 #include "events/syntax/tracefs.h"
 
-/* The side-band, two completions and the resident size may be added later. */
-#define ADDED_EVENTS 4
+/* Room for what is added later: the side-band, the details of faults, and the events of --mem. */
+#define ADDED_EVENTS 24
 
 struct parser {
 	struct event_list *list;
@@ -78,15 +79,6 @@ static int split(const struct parser *p, char *text, const char *typed, struct p
 	return 0;
 }
 
-static struct event *add_for_pmu(struct parser *p, const struct pmu *pmu, const char *name)
-{
-	struct event *e = event_list_add(p->list, name, pmu->type, 0);
-
-	if (pmu->cpus)
-		e->cpus = xmemdup(pmu->cpus, sizeof(*pmu->cpus));
-	return e;
-}
-
 /* On a hybrid CPU the copies of an event are told apart as cpu_core/cycles/u. */
 static void name_for_core(struct parser *p, struct event *e, const struct parts *parts)
 {
@@ -110,11 +102,8 @@ static int unknown_event(struct parser *p, const char *name, bool has_terms)
 			    "as is usual in a virtual machine. Use -e cpu-clock.");
 	if (near.best)
 		return fail_usage(p->err, "unknown event '%s'. Did you mean %s?", name, near.best);
-	return fail_usage(
-		p->err,
-		"unknown event '%s'. Give a name such as page-faults or cycles, a tracepoint "
-		"such as sched:sched_switch, or PMU/TERMS/ with a PMU that `umrec doctor` lists.",
-		name);
+	return fail_usage(p->err, "unknown event '%s'. `umrec list` shows what this machine has.",
+			  name);
 }
 
 /* An event that sysfs names under some PMU, such as mem-loads. */
@@ -132,7 +121,7 @@ static int add_pmu_event(struct parser *p, const struct parts *parts, const char
 		p->used_core |= p->core && pmu->is_core;
 		if (p->core && pmu->is_core && pmu != p->core)
 			continue;
-		e = add_for_pmu(p, pmu, typed);
+		e = pmu_add_event(pmu, p->list, typed);
 		if (pmu == p->core)
 			name_for_core(p, e, parts);
 		if (event_apply_terms(e, pmu, parts->name, p->err) ||
@@ -157,6 +146,28 @@ static int add_tracepoints(struct parser *p, const struct parts *parts)
 	return rc;
 }
 
+/* Tracepoints have no capitals in their first part, so that tells the two kinds of A:B apart. */
+static struct event *add_cpu_event(struct parser *p, const struct parts *parts, const char *typed)
+{
+	char *name = xasprintf("%s%s%s", parts->name, parts->tracepoint ? ":" : "",
+			       parts->tracepoint ? parts->tracepoint : "");
+	struct perf_event_attr attr = { 0 };
+	struct event *e = NULL;
+
+	if (*parts->name && (!parts->tracepoint || isupper((unsigned char)*name)) &&
+	    pfm_encode(name, &attr)) {
+		e = event_list_add(p->list, typed, attr.type, attr.config);
+		e->attr.config1 = attr.config1;
+		e->attr.config2 = attr.config2;
+		array_for_each (pmu, &p->pmus) {
+			if (pmu->type == attr.type && pmu->cpus && !e->cpus)
+				e->cpus = xmemdup(pmu->cpus, sizeof(*pmu->cpus));
+		}
+	}
+	free(name);
+	return e;
+}
+
 static int add_events(struct parser *p, const struct parts *parts, const char *typed)
 {
 	const struct pmu *pmu = pmu_find(&p->pmus, parts->name);
@@ -164,12 +175,16 @@ static int add_events(struct parser *p, const struct parts *parts, const char *t
 	uint64_t config;
 	uint32_t type;
 
-	if (parts->tracepoint)
-		return add_tracepoints(p, parts);
-	if (pmu && strchr(typed, '/'))
-		return event_apply_terms(add_for_pmu(p, pmu, typed), pmu, parts->terms, p->err);
-	if (!generic_event_find(parts->name, &type, &config))
-		return add_pmu_event(p, parts, typed);
+	if (pmu && !parts->tracepoint && strchr(typed, '/'))
+		return event_apply_terms(pmu_add_event(pmu, p->list, typed), pmu, parts->terms,
+					 p->err);
+	if (parts->tracepoint || !generic_event_find(parts->name, &type, &config)) {
+		e = is_pmu_event(p, parts->name) ? NULL : add_cpu_event(p, parts, typed);
+		if (e)
+			return event_apply_terms(e, NULL, parts->terms, p->err);
+		return parts->tracepoint ? add_tracepoints(p, parts)
+					 : add_pmu_event(p, parts, typed);
+	}
 	e = event_list_add(p->list, typed, type, config);
 	if (p->core && type != PERF_TYPE_SOFTWARE) {
 		event_bind_generic(e, p->core);

@@ -46,6 +46,15 @@ const struct pmu *pmu_find(const struct pmu_list *list, const char *name)
 	return NULL;
 }
 
+struct event *pmu_add_event(const struct pmu *pmu, struct event_list *list, const char *name)
+{
+	struct event *e = event_list_add(list, name, pmu->type, 0);
+
+	if (pmu->cpus)
+		e->cpus = xmemdup(pmu->cpus, sizeof(*pmu->cpus));
+	return e;
+}
+
 char *pmu_event_terms(const struct pmu *pmu, const char *name)
 {
 	return file_read_text("%s/events/%s", pmu->dir, name);

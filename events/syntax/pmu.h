@@ -23,6 +23,9 @@ void pmu_list_load(struct pmu_list *list, const char *sysfs);
 void pmu_list_free(struct pmu_list *list);
 const struct pmu *pmu_find(const struct pmu_list *list, const char *name);
 
+/* event_list_add() for an event of @pmu, with nothing configured yet. */
+struct event *pmu_add_event(const struct pmu *pmu, struct event_list *list, const char *name);
+
 /* The terms of the PMU's event @name, such as "event=0xcd,umask=0x1", or NULL. Free them. */
 char *pmu_event_terms(const struct pmu *pmu, const char *name);
 

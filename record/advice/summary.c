@@ -27,7 +27,8 @@ bool summary_has_loss(const struct session *s)
 static bool counts_only_faults(const struct event_list *events)
 {
 	return event_is_software(&events->items[0], PERF_COUNT_SW_PAGE_FAULTS) &&
-	       event_is_exact(&events->items[0]) && events->items[1].role != ROLE_SAMPLES;
+	       event_is_exact(&events->items[0]) && events->items[1].role != ROLE_SAMPLES &&
+	       !events->items[1].memory_only;
 }
 
 static uint64_t unaccounted(const struct session *s)

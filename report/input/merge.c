@@ -56,13 +56,13 @@ static void sift_top(struct merge *m)
 	}
 }
 
-static void release(struct merge *m, struct entry *entry)
+static void release(struct merge *m, const struct entry *entry)
 {
 	if (entry->decoder)
 		*array_push(&m->spare) = entry->decoder;
 	else
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of the heap's moves */
 		free((void *)entry->item.decoded.record);
-	entry->item.decoded.record = NULL;
 }
 
 static bool advance(struct merge *m, struct entry *entry)

@@ -1,5 +1,7 @@
 #include "report/samples/item.h"
 
+#include "events/memory.h"
+
 const char *const populated_source_names[POPULATED_SOURCES] = {
 	[POPULATED_UNKNOWN] = "unknown",
 	[POPULATED_MEASURED] = "measured",
@@ -12,7 +14,8 @@ static bool init_sample(struct item *item, const struct recording *r)
 	const struct event *e = &r->meta.events.items[item->event];
 	const struct sample_layout *layout = &r->layouts[item->event];
 
-	if (!sample_parse(layout, item->record, &item->sample))
+	if (!sample_parse(layout, item->record, &item->sample) || e->role == ROLE_HELPER ||
+	    (e->memory_only && !memory_operation(item->sample.data_src)))
 		return false;
 	if (layout->cpu_at)
 		item->cpu = item->sample.cpu;

@@ -55,7 +55,8 @@ struct item {
 	const struct gap *gap;
 };
 
-/* Borrows the record. False for one that is malformed, or that the ledger stands in for. */
+/* Borrows the record. False for one that is malformed or unwanted, or that the ledger stands in
+ * for. */
 bool item_init(struct item *item, const struct recording *r, const struct chunk_ref *chunk,
 	       const struct decoded *decoded);
 

@@ -52,6 +52,8 @@ static void add_group(struct group *to, struct group *from)
 	to->major += from->major;
 	to->latency_ns += from->latency_ns;
 	latencies_merge(&to->latencies, &from->latencies);
+	to->cycles += from->cycles;
+	latencies_merge(&to->weights, &from->weights);
 	to->populated_bytes += from->populated_bytes;
 	for (int i = 0; i < POPULATED_SOURCES; i++)
 		to->populated_by[i] += from->populated_by[i];
@@ -114,15 +116,17 @@ static int compare_groups(const void *left, const void *right, void *grouping)
 
 void grouping_rank(struct grouping *g, enum ranking by)
 {
-	bool any_latency = false;
+	bool measured = false;
 
 	array_for_each (group, &g->groups)
-		any_latency |= (*group)->latencies.count > 0;
+		measured |= (*group)->latencies.count || (*group)->weights.count;
 	array_for_each (each, &g->groups) {
 		struct group *group = *each;
 
+		/* A group is of one event, so it has at most one of the two. */
 		if (by == BY_TIME)
-			group->weight = any_latency ? group->latency_ns : group->period;
+			group->weight =
+				measured ? group->latency_ns + group->cycles : group->period;
 		else
 			group->weight = by == BY_BYTES ? group->populated_bytes : group->samples;
 	}
@@ -135,6 +139,7 @@ void grouping_free(struct grouping *g)
 {
 	array_for_each (group, &g->groups) {
 		latencies_free(&(*group)->latencies);
+		latencies_free(&(*group)->weights);
 		free(*group);
 	}
 	array_free(&g->groups);

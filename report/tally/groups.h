@@ -8,6 +8,8 @@ struct group {
 	uint64_t samples, period;
 	uint64_t major, latency_ns; /* of the faults whose completion is known */
 	struct latencies latencies;
+	uint64_t cycles; /* the sum of the weights of memory samples */
+	struct latencies weights;
 	uint64_t populated_bytes, populated_by[POPULATED_SOURCES]; /* the second counts faults */
 	uint64_t weight;					   /* what it is ranked by */
 	const char *name; /* of its process or thread, as of its last sample */
@@ -33,7 +35,7 @@ void grouping_merge(struct grouping *to, struct grouping *from);
 
 enum ranking {
 	BY_SAMPLES,
-	BY_TIME, /* in faults; for other events, the sum of periods */
+	BY_TIME, /* in faults, in memory accesses, or else the sum of periods */
 	BY_BYTES,
 };
 

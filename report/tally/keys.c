@@ -4,10 +4,20 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "events/memory.h"
+
+#define CACHE_LINE_BYTES 64
 
 const char *const sort_key_names[KEY_COUNT] = {
-	"event", "comm", "dso", "kind", "line", "mapping", "mapping",
-	"pid",	 "tid",	 "cpu", "node", "page", "sym",	   "stack",
+	[KEY_EVENT] = "event",	   [KEY_COMM] = "comm",
+	[KEY_DSO] = "dso",	   [KEY_KIND] = "kind",
+	[KEY_LEVEL] = "level",	   [KEY_TLB] = "tlb",
+	[KEY_SNOOP] = "snoop",	   [KEY_LINE] = "line",
+	[KEY_MAPPING] = "mapping", [KEY_REGION] = "mapping",
+	[KEY_PID] = "pid",	   [KEY_TID] = "tid",
+	[KEY_CPU] = "cpu",	   [KEY_NODE] = "node",
+	[KEY_PAGE] = "page",	   [KEY_CACHELINE] = "cacheline",
+	[KEY_SYM] = "sym",	   [KEY_STACK] = "stack",
 };
 
 int key_list_find(const struct key_list *keys, enum sort_key key)
@@ -41,7 +51,7 @@ static int add_named(struct key_list *keys, const char *name, struct error *err)
 	return fail_usage(
 		err,
 		"unknown sort key '%s'.%s%s%s The keys: event pid tid comm cpu node sym dso "
-		"line mapping page kind.",
+		"line mapping page kind level tlb snoop cacheline.",
 		name, near.best ? " Did you mean " : "", near.best ? near.best : "",
 		near.best ? "?" : "");
 }
@@ -177,17 +187,28 @@ static uint64_t node_value(struct key_reader *k, uint32_t cpu)
 	return map_get(&k->cached[KEY_NODE], cpu);
 }
 
+/* perf asks for addresses along with stack dumps, and gets zeros or leftovers from most events. */
+static bool has_data_address(const struct recording *r, const struct item *item)
+{
+	uint64_t type = r->layouts[item->event].type;
+
+	if (event_is_fault(&r->meta.events.items[item->event]))
+		return type & PERF_SAMPLE_ADDR;
+	return item->sample.addr &&
+	       (!(type & PERF_SAMPLE_DATA_SRC) || memory_operation(item->sample.data_src));
+}
+
 static uint64_t memory_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
 	const struct recording *r = k->resolver.analysis->r;
 	uint64_t page_bytes = r->meta.page_bytes ? r->meta.page_bytes : 4096;
 
-	/* perf sets this bit for stack dumps too, and then every address is 0. */
-	if (!(r->layouts[item->event].type & PERF_SAMPLE_ADDR) ||
-	    (!item->sample.addr && !event_is_fault(&r->meta.events.items[item->event])))
+	if (!has_data_address(r, item))
 		return 0;
 	if (key == KEY_KIND)
 		return string_value(k, key, resolver_kind(&k->resolver, item));
+	if (key == KEY_CACHELINE)
+		return (item->sample.addr & -(uint64_t)CACHE_LINE_BYTES) + 1;
 	return key == KEY_PAGE ? (item->sample.addr & -page_bytes) + 1
 			       : mapping_value(k, key, item);
 }
@@ -205,6 +226,12 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 		return (uintptr_t)who->comm;
 	case KEY_DSO:
 		return (uintptr_t)resolver_locate_sample(&k->resolver, item).dso;
+	case KEY_LEVEL:
+		return string_value(k, key, memory_level(item->sample.data_src));
+	case KEY_TLB:
+		return string_value(k, key, memory_tlb(item->sample.data_src));
+	case KEY_SNOOP:
+		return string_value(k, key, memory_snoop(item->sample.data_src));
 	case KEY_LINE:
 		return line_value(k, item);
 	case KEY_PID:

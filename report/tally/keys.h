@@ -4,10 +4,13 @@
 #include "report/samples/resolver.h"
 
 enum sort_key {
-	KEY_EVENT, /* the first seven are interned strings, or 0 */
+	KEY_EVENT, /* up to KEY_REGION they are interned strings, or 0 */
 	KEY_COMM,
 	KEY_DSO,
 	KEY_KIND,
+	KEY_LEVEL,
+	KEY_TLB,
+	KEY_SNOOP,
 	KEY_LINE,
 	KEY_MAPPING,
 	KEY_REGION, /* a mapping, with all anonymous ones as one; not for users */
@@ -15,7 +18,8 @@ enum sort_key {
 	KEY_TID,
 	KEY_CPU, /* a number plus one, or 0 */
 	KEY_NODE,
-	KEY_PAGE,  /* an address plus one, or 0 */
+	KEY_PAGE, /* an address plus one, or 0 */
+	KEY_CACHELINE,
 	KEY_SYM,   /* an interned struct function_key */
 	KEY_STACK, /* an interned array of names that ends with NULL, leaf first; not for users */
 	KEY_COUNT,
@@ -24,6 +28,11 @@ enum sort_key {
 static inline bool key_is_string(enum sort_key key)
 {
 	return key <= KEY_REGION;
+}
+
+static inline bool key_is_address(enum sort_key key)
+{
+	return key == KEY_PAGE || key == KEY_CACHELINE;
 }
 
 extern const char *const sort_key_names[KEY_COUNT];

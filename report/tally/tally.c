@@ -61,6 +61,10 @@ static void add_to_group(struct group *g, const struct item *item)
 	g->major += item->completion.major;
 	g->populated_bytes += item->populated.bytes;
 	g->populated_by[item->populated.source]++;
+	if (item->sample.weight) {
+		g->cycles += item->sample.weight;
+		latencies_add(&g->weights, item->sample.weight);
+	}
 	if (item->completion.known) {
 		g->latency_ns += item->completion.latency_ns;
 		latencies_add(&g->latencies, item->completion.latency_ns);

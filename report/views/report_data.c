@@ -98,7 +98,7 @@ static void put_key(struct members *m, const struct key_list *keys, enum sort_ke
 		put_string(m, name, (const char *)value);
 	} else if (key == KEY_PID || key == KEY_TID) {
 		put_count(m, name, (int32_t)value < 0 ? UNKNOWN : (uint32_t)value);
-	} else if (key == KEY_PAGE) {
+	} else if (key_is_address(key)) {
 		snprintf(address, sizeof(address), "0x%" PRIx64, value - 1);
 		put_string(m, name, value ? address : NULL);
 	} else if (key == KEY_SYM) {
@@ -130,6 +130,11 @@ static void put_members(struct members *m, const struct summary *s, const struct
 		put_count(m, "latency_ns", timed ? g->latency_ns : UNKNOWN);
 		put_count(m, "p50_ns", latencies_percentile(&g->latencies, 50));
 		put_count(m, "p99_ns", latencies_percentile(&g->latencies, 99));
+	}
+	if (s->has_weights) {
+		put_count(m, "weight", g->weights.count ? g->cycles : UNKNOWN);
+		put_count(m, "weight_p50", latencies_percentile(&g->weights, 50));
+		put_count(m, "weight_p99", latencies_percentile(&g->weights, 99));
 	}
 	if (s->has_populated) {
 		put_count(m, "populated_bytes",
@@ -207,6 +212,8 @@ void report_print_json(FILE *out, const struct summary *s, size_t top)
 		put_part(&j, "mappings", s, PART_MAPPINGS, &callers, top);
 		put_part(&j, "kinds", s, PART_KINDS, &callers, top);
 	}
+	if (s->is_overview && s->has_weights)
+		put_part(&j, "levels", s, PART_LEVELS, &callers, top);
 	json_begin_array(&j, "notes");
 	array_for_each (note, &s->notes)
 		json_string(&j, NULL, *note);

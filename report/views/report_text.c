@@ -55,7 +55,7 @@ static void add_key(struct printer *p, const struct key_list *keys, size_t i, co
 	} else if (!g->values[i]) {
 		table_cell(t, "%s", or_unknown(NULL));
 	} else {
-		table_cell(t, key == KEY_PAGE ? "0x%" PRIx64 : "%" PRIu64, g->values[i] - 1);
+		table_cell(t, key_is_address(key) ? "0x%" PRIx64 : "%" PRIu64, g->values[i] - 1);
 	}
 }
 
@@ -76,6 +76,11 @@ static void add_duration(struct table *t, uint64_t ns)
 	table_cell(t, "%s", ns == UNKNOWN ? "-" : format_duration(ns).text);
 }
 
+static void add_count(struct table *t, uint64_t count)
+{
+	table_cell(t, "%s", count == UNKNOWN ? "-" : format_count(count).text);
+}
+
 static void add_numbers(struct printer *p, const struct group *g, const struct group *total)
 {
 	struct table *t = &p->table;
@@ -86,9 +91,14 @@ static void add_numbers(struct printer *p, const struct group *g, const struct g
 		table_cell(t, "%s", format_count(g->period).text);
 	if (p->s->has_populated)
 		table_cell(t, "%s", populated_figure(g).text);
+	if (p->s->has_weights) {
+		add_count(t, g->weights.count ? g->cycles : UNKNOWN);
+		add_count(t, latencies_percentile(&g->weights, 50));
+		add_count(t, latencies_percentile(&g->weights, 99));
+	}
 	if (!p->s->has_latency)
 		return;
-	table_cell(t, "%s", g->latencies.count ? format_count(g->major).text : "-");
+	add_count(t, g->latencies.count ? g->major : UNKNOWN);
 	add_duration(t, g->latencies.count ? g->latency_ns : UNKNOWN);
 	add_duration(t, latencies_percentile(&g->latencies, 50));
 	add_duration(t, latencies_percentile(&g->latencies, 99));
@@ -129,6 +139,8 @@ static void add_heading(struct printer *p, enum summary_part part)
 		table_cells(&p->table, "sum of periods");
 	if (p->s->has_populated)
 		table_cells(&p->table, "populated");
+	if (p->s->has_weights)
+		table_cells(&p->table, "cycles\tp50\tp99");
 	if (p->s->has_latency)
 		table_cells(&p->table, "major\ttime\tp50\tp99");
 	p->number_columns = p->table.cells.len;
@@ -157,7 +169,7 @@ static void print_part(struct printer *p, enum summary_part part, size_t top)
 {
 	const struct grouping *rows = &p->s->parts[part];
 	size_t shown = top ? MIN(top, rows->groups.len) : rows->groups.len;
-	char align[32] = "";
+	char align[KEY_COUNT + 16] = "";
 	uint64_t rest = 0;
 
 	p->table = (struct table){ .align = align };
@@ -220,6 +232,8 @@ static void print_overview(struct printer *p, size_t top)
 		print_part(p, PART_MAPPINGS, top);
 	if (s->has_addresses && s->has_faults)
 		print_part(p, PART_KINDS, top);
+	if (s->has_weights)
+		print_part(p, PART_LEVELS, top);
 	fprintf(p->out, "\nMore: --sort sym|line|tid|mapping|page   --by time|bytes   %s\n",
 		s->has_stacks ? "-g for callers" : "record with -g for callers");
 }

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/units.h"
+#include "events/memory.h"
 #include "events/regs.h"
 #include "report/samples/resolver.h"
 #include "report/samples/timeline.h"
@@ -113,6 +114,12 @@ static void put_memory(struct script *s, const struct item *item, uint64_t type)
 		field_count(&s->out, "weight", item->sample.weight);
 	if (type & PERF_SAMPLE_DATA_SRC)
 		field_address(&s->out, "data_src", item->sample.data_src);
+	if (memory_operation(item->sample.data_src)) {
+		field_string(&s->out, "op", memory_operation(item->sample.data_src));
+		field_string(&s->out, "level", memory_level(item->sample.data_src));
+		field_string(&s->out, "tlb", memory_tlb(item->sample.data_src));
+		field_string(&s->out, "snoop", memory_snoop(item->sample.data_src));
+	}
 }
 
 static bool begin(struct script *s, const struct item *item, const char *type, const char *label,

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("UMREC_BUILD", ROOT / "build")).resolve()
 SANITIZED = "UMREC_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+SAMPLES = Path(os.environ.get("UMREC_PERF_DATA", "/nonexistent"))
 CPUS = sorted(os.sched_getaffinity(0))
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -22,6 +23,7 @@ HAS_PERF = (
     subprocess.run("perf --version", shell=True, capture_output=True, check=False).returncode == 0
 )
 
+needs_samples = pytest.mark.skipif(not SAMPLES.exists(), reason="UMREC_PERF_DATA names no folder")
 needs_perf = pytest.mark.skipif(not HAS_PERF, reason="needs perf")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
@@ -157,3 +159,13 @@ def stopped_flood(u, flood, *flags, afterwards="true", **options):
         wait_for(lambda: proc_field(child, "State") == "Z")
     recorder.send_signal(signal.SIGCONT)
     return recorder
+
+
+def perf(u, *args, **options):
+    command = ["perf", "--buildid-dir", str(u.dir / "cache"), *map(str, args)]
+    options.setdefault("stdout", subprocess.PIPE)
+    done = subprocess.run(
+        command, cwd=u.dir, stderr=subprocess.PIPE, text=True, check=False, **options
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout

@@ -9,26 +9,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import finish, needs_perf, needs_root, stopped_flood
+from harness import SAMPLES, finish, needs_perf, needs_root, needs_samples, perf, stopped_flood
 
-SAMPLES = Path(os.environ.get("UMREC_PERF_DATA", "/nonexistent"))
 INDEX = SAMPLES / "INDEX.tsv"
 FILES = (
     list(csv.DictReader(INDEX.read_text().splitlines(), delimiter="\t")) if INDEX.exists() else []
 )
-needs_files = pytest.mark.skipif(
-    not FILES, reason="UMREC_PERF_DATA names no folder of sample files"
-)
-
-
-def perf(u, *args, **options):
-    command = ["perf", "--buildid-dir", str(u.dir / "cache"), *map(str, args)]
-    options.setdefault("stdout", subprocess.PIPE)
-    done = subprocess.run(
-        command, cwd=u.dir, stderr=subprocess.PIPE, text=True, check=False, **options
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def perf_record(u, *args, **options):
@@ -47,7 +33,7 @@ def perf_record(u, *args, **options):
     )
 
 
-@needs_files
+@needs_samples
 @pytest.mark.parametrize("row", FILES or [None], ids=lambda row: row and row["name"])
 def test_files_from_real_hardware(u, row):
     path = SAMPLES / row["name"]
@@ -65,7 +51,7 @@ def test_files_from_real_hardware(u, row):
         assert u.stats("out.data")["samples"] == len(times)
 
 
-@needs_files
+@needs_samples
 def test_damaged_files_give_what_is_whole_or_a_message(u):
     chance = random.Random(5)
     for row in FILES * 4:
