@@ -108,7 +108,7 @@ static void *work(void *arg)
 
 struct slow_sink {
 	int fd;
-	uint64_t cpu_ns;
+	_Atomic uint64_t cpu_ns;
 	pthread_t thread;
 };
 
@@ -124,8 +124,8 @@ static void *read_slowly(void *arg)
 		      got * NS_PER_S / SLOW_SINK_BYTES_PER_S;
 		clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
 				&(struct timespec){ due / NS_PER_S, due % NS_PER_S }, NULL);
+		s->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	}
-	s->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	return NULL;
 }
 
@@ -195,13 +195,40 @@ static void finish_worker(struct worker *w, struct replay_result *result)
 	pages_free(w->drain.scratch, RECORD_MAX_BYTES);
 }
 
-/* Returns false if a thread could not start. */
+/* Sends @samples through each ring. Returns false if a thread could not start. */
+static bool run_pass(struct worker *workers, size_t count, uint64_t samples, struct output *out,
+		     struct replay_result *result)
+{
+	uint64_t wall = clock_ns(CLOCK_MONOTONIC), cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+	uint64_t bytes = output_bytes(out);
+	size_t started = 0;
+
+	for (struct worker *w = workers; w < workers + count; w++) {
+		w->fill_ns = w->raw_bytes = 0;
+		for (struct lane *lane = w->lanes; lane < w->end; lane++) {
+			lane->left = samples;
+			lane->stream.samples = 0;
+		}
+	}
+	while (started < count &&
+	       !pthread_create(&workers[started].thread, NULL, work, &workers[started]))
+		started++;
+	for (size_t i = 0; i < started; i++)
+		pthread_join(workers[i].thread, NULL);
+	*result = (struct replay_result){
+		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu,
+		.wall_ns = clock_ns(CLOCK_MONOTONIC) - wall,
+		.file_bytes = output_bytes(out) - bytes,
+	};
+	return started == count;
+}
+
 static bool run_workers(const struct replay_request *rq, size_t count, struct lane *lanes,
-			struct output *out, struct replay_result *result)
+			struct output *out, struct slow_sink *slow, struct replay_result *result)
 {
 	struct worker *workers = xcalloc(count, sizeof(*workers));
-	uint64_t resident, wall, cpu;
-	size_t started = 0;
+	uint64_t resident, slow_ns;
+	bool ran;
 
 	malloc_trim(0);
 	resident = resident_bytes();
@@ -211,23 +238,17 @@ static bool run_workers(const struct replay_request *rq, size_t count, struct la
 					      .end = lanes + (i + 1) * rq->rings / count };
 		init_worker(&workers[i], out, lanes);
 	}
-	wall = clock_ns(CLOCK_MONOTONIC);
-	cpu = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-	while (started < count &&
-	       !pthread_create(&workers[started].thread, NULL, work, &workers[started]))
-		started++;
-	for (size_t i = 0; i < started; i++)
-		pthread_join(workers[i].thread, NULL);
-	*result = (struct replay_result){
-		.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu,
-		.wall_ns = clock_ns(CLOCK_MONOTONIC) - wall,
-		.file_bytes = output_bytes(out),
-	};
+	/* A ring's buffers are faulted in once in a recording, so a first pass does that untimed.
+	 */
+	ran = run_pass(workers, count, rq->samples / REPLAY_MAX_RINGS, out, result);
+	slow_ns = slow->cpu_ns;
+	ran = ran && run_pass(workers, count, rq->samples / rq->rings, out, result);
+	result->cpu_ns -= slow->cpu_ns - slow_ns;
 	result->resident_bytes = MAX(resident_bytes(), resident) - resident;
 	for (size_t i = 0; i < count; i++)
 		finish_worker(&workers[i], result);
 	free(workers);
-	return started == count;
+	return ran;
 }
 
 int replay_run(const struct lab *lab, const struct replay_request *request,
@@ -247,11 +268,10 @@ int replay_run(const struct lab *lab, const struct replay_request *request,
 	for (size_t i = 0; i < rings; i++) {
 		lanes[i].memory = memset(pages_alloc(ring_span), 0, ring_span);
 		lanes[i].next = i * request->corpus->offsets.len / rings;
-		lanes[i].left = request->samples / rings;
 		perf_ring_attach(&lanes[i].stream.ring, lanes[i].memory, RING_BYTES);
 	}
 	out = output_open(&destination);
-	if (!run_workers(request, MIN(rings, lab->cpus), lanes, out, result))
+	if (!run_workers(request, MIN(rings, lab->cpus), lanes, out, &slow, result))
 		rc = fail(err, "cannot start a thread. Raise `ulimit -u`.");
 	else if (output_error(out))
 		rc = destination_explain(&destination, output_error(out), err);
@@ -260,7 +280,6 @@ int replay_run(const struct lab *lab, const struct replay_request *request,
 	if (request->slow_sink) {
 		pthread_join(slow.thread, NULL);
 		close(slow.fd);
-		result->cpu_ns -= MIN(slow.cpu_ns, result->cpu_ns);
 	}
 	for (size_t i = 0; i < rings; i++)
 		pages_free(lanes[i].memory, ring_span);

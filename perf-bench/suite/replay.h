@@ -8,6 +8,7 @@
 #include "perf-bench/lab.h"
 #include "report/input/recording.h"
 
+#define REPLAY_MAX_RINGS 512
 #define SLOW_SINK_BYTES_PER_S (140 * MIB)
 
 /* The first samples of a recording, as the kernel wrote them. */

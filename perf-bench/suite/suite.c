@@ -230,7 +230,7 @@ static int replay_once(struct suite *s, struct replay_row *row, struct replay_re
 
 static int replay_corpus(struct suite *s, const char *name, struct replay_request request)
 {
-	static const size_t rings[] = { 2, 16, 128, 512 };
+	static const size_t rings[] = { 2, 16, 128, REPLAY_MAX_RINGS };
 	const size_t sizes = ARRAY_LEN(rings), first = s->results->replays.len;
 	struct replay_row *rows;
 
@@ -274,10 +274,10 @@ static int replay(struct suite *s, const char *name, const char *recorded, uint6
 /* Enough samples that each of 512 rings fills a chunk or more. */
 static int part_replay(struct suite *s)
 {
-	if (replay(s, "storm", FAULTS " -- " STORM, 512 * 65536))
+	if (replay(s, "storm", FAULTS " -- " STORM, REPLAY_MAX_RINGS * 65536))
 		return -1;
 	return has(s, "g++ --version", "replay")
-		       ? replay(s, "compile", STACKS " -- " COMPILE, 512 * 2048)
+		       ? replay(s, "compile", STACKS " -- " COMPILE, REPLAY_MAX_RINGS * 2048)
 		       : 0;
 }
 
