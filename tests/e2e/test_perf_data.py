@@ -2,11 +2,8 @@
 
 import collections
 import csv
-import os
 import random
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
 from harness import SAMPLES, finish, needs_perf, needs_root, needs_samples, perf, stopped_flood
