@@ -10,15 +10,35 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+include(GNUInstallDirs)
+set(helper_dir ${CMAKE_INSTALL_LIBDIR}/umrec)
+file(RELATIVE_PATH helpers_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/umrec)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library liburing numa liblz4 libzstd libxxhash libdw libelf)
+foreach(library liburing numa liblz4 libzstd libxxhash libdw libelf libtraceevent sqlite3)
   pkg_check_modules(${library} QUIET IMPORTED_TARGET ${library})
   if(NOT ${library}_FOUND)
     message(FATAL_ERROR "${library} is missing. On Debian and Ubuntu, ./dev build installs it.")
   endif()
 endforeach()
+
+# Not FindCUDAToolkit: it wants nvcc and the runtime, and before CMake 3.17 it does not exist.
+option(UMREC_CUDA "Build the library behind --cuda, where the CUDA toolkit is found" ON)
+if(UMREC_CUDA)
+  find_program(UMREC_NVCC nvcc)
+  get_filename_component(beside_nvcc "${UMREC_NVCC}/../.." ABSOLUTE)
+  set(roots ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_PATH ENV CUDA_HOME ${beside_nvcc}
+            /usr/local/cuda /opt/cuda)
+  set(target targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
+  find_path(UMREC_CUDA_INCLUDE cuda.h HINTS ${roots} PATH_SUFFIXES include ${target}/include)
+  find_path(UMREC_CUPTI_INCLUDE cupti.h HINTS ${roots}
+            PATH_SUFFIXES include extras/CUPTI/include ${target}/include)
+  find_library(UMREC_CUPTI_LIBRARY cupti HINTS ${roots}
+               PATH_SUFFIXES lib64 lib extras/CUPTI/lib64 ${target}/lib)
+endif()
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat-security
@@ -27,7 +47,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wformat-security
 # Everything but the tests' workloads, whose faults a sanitizer would change.
 add_library(common INTERFACE)
 target_include_directories(common INTERFACE ${PROJECT_SOURCE_DIR})
-target_compile_definitions(common INTERFACE UMREC_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(common INTERFACE UMREC_VERSION="${PROJECT_VERSION}"
+                           UMREC_HELPERS_FROM_BIN="${helpers_from_bin}")
 target_compile_options(common INTERFACE -Wmissing-prototypes)
 if(UMREC_SANITIZE)
   set(sanitize -fsanitize=${UMREC_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -49,12 +70,14 @@ target_link_libraries(events PUBLIC ${CMAKE_DL_LIBS})
 layer(format base events PkgConfig::liblz4 PkgConfig::libzstd)
 layer(writer base format PkgConfig::liburing PkgConfig::numa Threads::Threads)
 layer(record base ringbuf events format writer PkgConfig::libdw PkgConfig::libelf)
-layer(report base events format PkgConfig::libdw PkgConfig::libelf Threads::Threads)
+layer(report base events format PkgConfig::libdw PkgConfig::libelf PkgConfig::libtraceevent PkgConfig::sqlite3 Threads::Threads)
 layer(perf-bench base ringbuf events format writer record report)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(umrec ${cli_sources})
 target_link_libraries(umrec PRIVATE record report perf-bench)
+
+add_subdirectory(client)
 
 enable_testing()
 add_subdirectory(tests)

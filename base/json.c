@@ -1,6 +1,7 @@
 #include "base/json.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -11,12 +12,35 @@ static void put_plain(struct json *j, const char *text)
 		putc_unlocked(*text++, j->out);
 }
 
+static void put_quoted(struct json *j, const char *text)
+{
+	putc_unlocked('"', j->out);
+	while (*text) {
+		uint32_t code;
+		int len = utf8_decode(text, &code);
+
+		if (!len || utf8_is_control(code) || (code == '<' && j->in_html)) {
+			fprintf(j->out, "\\u%04x", len ? code : 0xfffd);
+			text += len ? len : 1;
+			continue;
+		}
+		if (code == '"' || code == '\\')
+			putc_unlocked('\\', j->out);
+		while (len--)
+			putc_unlocked(*text++, j->out);
+	}
+	putc_unlocked('"', j->out);
+}
+
 static void begin_value(struct json *j, const char *key)
 {
 	if (j->needs_comma)
 		putc_unlocked(',', j->out);
 	j->needs_comma = true;
-	if (key) {
+	if (key && j->escapes_keys) {
+		put_quoted(j, key);
+		putc_unlocked(':', j->out);
+	} else if (key) {
 		putc_unlocked('"', j->out);
 		put_plain(j, key);
 		put_plain(j, "\":");
@@ -114,6 +138,17 @@ void json_double(struct json *j, const char *key, double value)
 		put_plain(j, "null");
 }
 
+void json_exact(struct json *j, const char *key, double value)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%.15g", value);
+	if (strtod(text, NULL) != value)
+		snprintf(text, sizeof(text), "%.17g", value);
+	begin_value(j, key);
+	put_plain(j, isfinite(value) ? text : "null");
+}
+
 void json_address(struct json *j, const char *key, uint64_t address)
 {
 	begin_value(j, key);
@@ -129,20 +164,5 @@ void json_string(struct json *j, const char *key, const char *text)
 		return;
 	}
 	begin_value(j, key);
-	putc_unlocked('"', j->out);
-	while (*text) {
-		uint32_t code;
-		int len = utf8_decode(text, &code);
-
-		if (!len || utf8_is_control(code)) {
-			fprintf(j->out, "\\u%04x", len ? code : 0xfffd);
-			text += len ? len : 1;
-			continue;
-		}
-		if (code == '"' || code == '\\')
-			putc_unlocked('\\', j->out);
-		while (len--)
-			putc_unlocked(*text++, j->out);
-	}
-	putc_unlocked('"', j->out);
+	put_quoted(j, text);
 }

@@ -10,6 +10,8 @@ struct json {
 	FILE *out;
 	int depth;
 	bool needs_comma;
+	bool escapes_keys; /* set it while keys are not umrec's own */
+	bool in_html;	   /* no text can then end the script element around it */
 };
 
 /* @key is a plain ASCII name inside an object, and NULL elsewhere. */
@@ -24,5 +26,6 @@ void json_int(struct json *j, const char *key, int64_t value);
 void json_count(struct json *j, const char *key, uint64_t value);     /* UNKNOWN is null */
 void json_index(struct json *j, const char *key, int64_t value);      /* negative is null */
 void json_double(struct json *j, const char *key, double value);      /* NAN is null */
+void json_exact(struct json *j, const char *key, double value);	      /* with every digit */
 void json_string(struct json *j, const char *key, const char *text);  /* NULL is null */
 void json_address(struct json *j, const char *key, uint64_t address); /* "0x..." */

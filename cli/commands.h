@@ -16,6 +16,7 @@ int command_pack(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_bench(int argc, char **argv);
 int command_list(int argc, char **argv);
+int command_mark(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_workload(int argc, char **argv);
 

@@ -2,6 +2,7 @@
 
 enum {
 	SYMFS = FLAG_LONG_ONLY,
+	WRAPPER,
 };
 
 static const struct flag input_flags[] = {
@@ -11,6 +12,8 @@ static const struct flag input_flags[] = {
 
 static const struct flag symfs_flags[] = {
 	{ SYMFS, "symfs", "DIR", "look for the recorded binaries under this root too" },
+	{ WRAPPER, "wrapper", "PATTERN",
+	  "a function that allocates for its callers, and so is no site" },
 	{ 0 },
 };
 
@@ -24,6 +27,7 @@ static const struct flag filter_flags[] = {
 	  "only this data: ADDR, START-END or START+LEN" },
 	{ FLAG_LONG_ONLY + FILTER_TIME, "time", "A,B",
 	  "only from A to B, in seconds from the start" },
+	{ FLAG_LONG_ONLY + FILTER_MARKER, "marker", "NAME", "only within slices of this name" },
 	{ 0 },
 };
 
@@ -34,6 +38,8 @@ static int take_input(void *context, int id, const char *value, struct error *er
 	(void)err;
 	if (id == SYMFS)
 		inputs->symfs = value;
+	else if (id == WRAPPER)
+		*array_push(&inputs->wrappers) = xstrdup(value);
 	else
 		*array_push(&inputs->paths) = value;
 	return 0;
@@ -78,5 +84,14 @@ int inputs_open_one(const struct inputs *inputs, struct analysis *a, struct inte
 	*a = (struct analysis){ 0 };
 	if (inputs->paths.len > 1)
 		return fail_usage(err, "this reads one recording at a time. Name one file.");
-	return analysis_open(a, inputs->paths.items[0], pool, inputs->symfs, err);
+	if (analysis_open(a, inputs->paths.items[0], pool, inputs->symfs, err))
+		return -1;
+	a->wrappers = &inputs->wrappers;
+	return 0;
+}
+
+void inputs_free(struct inputs *inputs)
+{
+	array_free(&inputs->paths);
+	names_free(&inputs->wrappers);
 }

@@ -8,6 +8,7 @@
 struct inputs {
 	ARRAY(const char *) paths;
 	const char *symfs;
+	struct names wrappers;
 	bool json;
 };
 
@@ -22,3 +23,5 @@ int inputs_parse(struct inputs *inputs, const struct command_line *line, int arg
 /* analysis_open(), for a subcommand that takes one file. Close @a even after a failure. */
 int inputs_open_one(const struct inputs *inputs, struct analysis *a, struct intern_pool *pool,
 		    struct error *err);
+
+void inputs_free(struct inputs *inputs);

@@ -18,6 +18,7 @@ static const struct {
 	{ "script", command_script, "every record, in time order" },
 	{ "export", command_export, "write perf.data or folded stacks" },
 	{ "pack", command_pack, "make a recording small, self-contained and safe to share" },
+	{ "mark", command_mark, "mark a phase, from a script that is being recorded" },
 	{ "bench", command_bench, "what recording costs and keeps, beside perf" },
 	{ "workload", command_workload, "run one of the benchmark's programs" },
 	{ "list", command_list, "the events that can be recorded here" },

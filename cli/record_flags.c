@@ -23,6 +23,12 @@ enum {
 	MEMORY,
 	LEAST_LATENCY,
 	NO_SYMBOLS,
+	ALLOC,
+	ALLOC_LEAST,
+	CUDA,
+	GPU_COUNTERS,
+	TRACE_MARKER,
+	SCHED,
 	IGNORED,
 };
 
@@ -41,6 +47,12 @@ static const struct flag flags[] = {
 	{ MEMORY, "mem", NULL, "sample loads and stores too, with latency and source (PEBS, IBS)" },
 	{ LEAST_LATENCY, "ldlat", "CYCLES",
 	  "with --mem, only loads that take this long; default 30" },
+	{ ALLOC, "alloc", "[=mmap]", "record the command's allocations, or only its mappings" },
+	{ ALLOC_LEAST, "alloc-min", "SIZE", "the same, leaving out smaller blocks" },
+	{ CUDA, "cuda", NULL, "record the command's unified memory, kernels, copies and NVTX" },
+	{ GPU_COUNTERS, "gpu-counters", NULL, "sample each GPU's load, memory, clocks and PCIe" },
+	{ SCHED, "sched", NULL, "record context switches, wake-ups and CPU frequency" },
+	{ TRACE_MARKER, "trace-marker", NULL, "record what is written to tracefs's trace_marker" },
 	{ 'g', NULL, NULL, "call stacks from frame pointers" },
 	{ CALL_GRAPH, "call-graph", "MODE",
 	  "fp[,DEPTH], or dwarf[,BYTES] to dump the stack (8192)" },
@@ -165,6 +177,22 @@ static int take_level(int *level, const char *flag, const char *value, uint64_t 
 	return 0;
 }
 
+static int take_clients(struct client_options *c, int id, const char *value, struct error *err)
+{
+	c->cuda |= id == CUDA;
+	c->gpu_counters |= id == GPU_COUNTERS;
+	c->trace_marker |= id == TRACE_MARKER;
+	if (id == ALLOC_LEAST && !parse_size(value, &c->alloc_least))
+		return fail_usage(err, "bad --alloc-min '%s'. Give a size, such as 4K.", value);
+	if (id == ALLOC && value && strcasecmp(value, "mmap") != 0 && strcasecmp(value, "all") != 0)
+		return fail_usage(
+			err, "bad --alloc '%s'. Give mmap or all; a size goes with --alloc-min.",
+			value);
+	if (id == ALLOC || (id == ALLOC_LEAST && !c->alloc))
+		c->alloc = value && !strcasecmp(value, "mmap") ? ALLOC_MAPPINGS : ALLOC_ALL;
+	return 0;
+}
+
 static int take_recorder(struct record_options *o, int id, const char *value, struct error *err)
 {
 	struct resource_options *r = &o->resources;
@@ -234,6 +262,11 @@ static int take(void *context, int id, const char *value, struct error *err)
 	case 'e':
 		*array_push(&o->events) = value;
 		return 0;
+	case ALLOC ... TRACE_MARKER:
+		return take_clients(&o->clients, id, value, err);
+	case SCHED:
+		o->sampling.scheduling = true;
+		return 0;
 	default:
 		return take_recorder(o, id, value, err);
 	}
@@ -248,5 +281,5 @@ bool record_flag_tunes_recorder(int id)
 {
 	return id == THREADS || id == 'r' || id == 'm' || id == 'z' || id == BUFFER_BUDGET ||
 	       id == DISCARD || id == MEMORY || id == LEAST_LATENCY || id == POPULATED ||
-	       id == NO_SYMBOLS;
+	       (id >= NO_SYMBOLS && id <= SCHED);
 }

@@ -124,7 +124,7 @@ static int configure(struct event *e, const struct sampling *s, uint64_t max_rat
 	}
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW;
-	if (e->role == ROLE_RESIDENT)
+	if (e->role == ROLE_RESIDENT || e->role == ROLE_SCHEDULING || e->role == ROLE_SWITCHES)
 		return 0;
 	/* -P must not undo a fixed period, which readers know anyway. */
 	attr->sample_type |= s->fields & ~(uint64_t)(hardware ? 0 : PERF_SAMPLE_PERIOD);

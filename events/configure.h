@@ -20,6 +20,7 @@ struct sampling {
 	clockid_t clock;
 	bool user_only, kernel_only;
 	bool populated;
+	bool scheduling;
 	bool completions; /* record them though the list is not empty, as --populated does too */
 	uint64_t resident_tracepoint; /* the id of kmem:rss_stat if it is to be recorded, or 0 */
 };

@@ -17,6 +17,7 @@ void event_list_free(struct event_list *list)
 {
 	array_for_each (e, list) {
 		free(e->name);
+		free(e->format);
 		free(e->cpus);
 	}
 	array_free(list);
@@ -31,7 +32,8 @@ bool event_is_fault(const struct event *e)
 
 bool event_is_exact(const struct event *e)
 {
-	if (e->attr.freq || e->attr.sample_period != 1 || e->role == ROLE_SIDEBAND)
+	if (e->attr.freq || e->attr.sample_period != 1 || e->role == ROLE_SIDEBAND ||
+	    e->role == ROLE_SWITCHES)
 		return false;
 	if (e->attr.type == PERF_TYPE_SOFTWARE)
 		return e->attr.config != PERF_COUNT_SW_CPU_CLOCK &&

@@ -20,6 +20,9 @@ enum event_role {
 	ROLE_SIDEBAND = 2,   /* carries names and mappings, in a ring of its own */
 	ROLE_RESIDENT = 3,   /* only tells how the resident size changed, for --populated */
 	ROLE_HELPER = 4,     /* only leads a group that needs it; its samples mean nothing */
+	ROLE_SCHEDULING =
+		5,	   /* a tracepoint of --sched: for timelines, and in no sum unless asked */
+	ROLE_SWITCHES = 6, /* gives SWITCH records and no samples, and the kernel keeps no count */
 };
 
 enum call_graph_mode {
@@ -40,6 +43,7 @@ struct event {
 	struct perf_event_attr attr;
 	enum event_role role;
 	bool memory_only; /* only its samples of loads and stores are wanted */
+	char *format;	  /* of a tracepoint, as tracefs gives it; or NULL */
 
 	/* How to open it. Not stored in recordings. */
 	size_t leader;	      /* index of its group's leader; its own if it has none */

@@ -56,6 +56,11 @@ static inline uint64_t record_field(const struct perf_event_header *record, unsi
 	return at < record->size / 8U ? ((const record_word *)record)[at] : 0;
 }
 
+static inline bool record_is_switch(const struct perf_event_header *record)
+{
+	return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
 enum mapping_kind {
 	MAPPING_ANONYMOUS,
 	MAPPING_FILE,

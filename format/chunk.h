@@ -23,6 +23,8 @@ enum chunk_kind {
 	CHUNK_LEDGER = 5,   /* the stream is the CPU */
 	CHUNK_STATUS = 6,
 	CHUNK_SYMBOLS = 7,
+	CHUNK_CLIENT = 8, /* the stream is the client reader */
+	CHUNK_CLIENT_LEDGER = 9,
 };
 
 enum chunk_codec {

@@ -9,11 +9,9 @@
 #define RUSAGE_NOISE 500
 
 static const struct field event_schema[] = {
-	FIELD(1, STRING, struct event, name),
-	FIELD(2, BYTES, struct event, attr),
-	FIELD(3, NUMBER, struct event, role),
-	FIELD(4, NUMBER, struct event, memory_only),
-	{ 0 },
+	FIELD(1, STRING, struct event, name),	FIELD(2, BYTES, struct event, attr),
+	FIELD(3, NUMBER, struct event, role),	FIELD(4, NUMBER, struct event, memory_only),
+	FIELD(5, STRING, struct event, format), { 0 },
 };
 
 static const struct field cpu_schema[] = {
@@ -62,6 +60,7 @@ const struct field meta_schema[] = {
 	FIELD(29, NUMBER, struct meta, resident.member),
 	FIELD(30, NUMBER, struct meta, resident.size),
 	FIELD(31, NUMBER, struct meta, command_is_target),
+	FIELD(32, NUMBER, struct meta, names_objects),
 	{ 0 },
 };
 
@@ -80,7 +79,7 @@ static const struct field entry_schema[] = {
 	{ 0 },
 };
 
-static const struct field gap_schema[] = {
+const struct field gap_schema[] = {
 	FIELD(1, NUMBER, struct gap, kind),	    FIELD(2, NUMBER, struct gap, start),
 	FIELD(3, NUMBER, struct gap, end),	    FIELD(4, NUMBER, struct gap, lost),
 	FIELD(5, NUMBER, struct gap, lost_records), { 0 },

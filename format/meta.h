@@ -50,6 +50,7 @@ struct meta {
 	bool command_is_target; /* all of it, so its rusage can be set against the count */
 	bool populated;		/* the bytes that each fault mapped were asked for */
 	struct resident_fields resident;
+	bool names_objects; /* --alloc, --mem or --cuda: the global variables are stored too */
 };
 
 /* Totals since the start, for one event on one CPU. Any of them may be UNKNOWN. */
@@ -120,7 +121,7 @@ struct status {
 	ARRAY(struct reader_status) readers;
 };
 
-extern const struct field meta_schema[], ledger_schema[], status_schema[];
+extern const struct field meta_schema[], gap_schema[], ledger_schema[], status_schema[];
 
 /* One layout for each event. The caller frees the array. */
 struct sample_layout *meta_layouts(const struct meta *meta);

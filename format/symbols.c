@@ -8,10 +8,18 @@ static const struct field entry_schema[] = {
 	{ 0 },
 };
 
+static const struct field global_schema[] = {
+	FIELD(1, NUMBER, struct global_entry, offset),
+	FIELD(2, NUMBER, struct global_entry, size),
+	FIELD(3, STRING, struct global_entry, name),
+	{ 0 },
+};
+
 const struct field symbol_block_schema[] = {
 	FIELD(1, STRING, struct symbol_block, path),
 	FIELD(2, NUMBER, struct symbol_block, inode),
 	FIELD(3, BYTES, struct symbol_block, build_id),
 	FIELD_ITEMS(4, struct symbol_block, entries, entry_schema, 65536),
+	FIELD_ITEMS(5, struct symbol_block, globals, global_schema, 65536),
 	{ 0 },
 };

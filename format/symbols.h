@@ -16,12 +16,19 @@ struct symbol_entry {
 	uint32_t line;
 };
 
+/* A global variable, at the offset that it would have if the file's code segment reached it. */
+struct global_entry {
+	uint64_t offset, size;
+	char *name; /* NULL for a whole writable segment */
+};
+
 /* CHUNK_SYMBOLS: some offsets of one file, which is identified as in its mappings. */
 struct symbol_block {
 	char *path;
 	uint64_t inode;
 	struct build_id build_id;
 	ARRAY(struct symbol_entry) entries;
+	ARRAY(struct global_entry) globals;
 };
 
 extern const struct field symbol_block_schema[];
@@ -37,6 +44,7 @@ struct hit_code {
 	uint64_t seen_realtime_ns; /* a file without a build id must be older; a JIT's map newer */
 	char *reachable_path;	   /* where to find it if it was in another namespace, or NULL */
 	bool is_jit;
+	bool with_globals; /* its variables are to be named too */
 	ARRAY(uint64_t) offsets;
 };
 

@@ -233,6 +233,7 @@ struct capture_totals capture_totals(const struct capture *c)
 			sum.sample_gaps += st->tally.sample_gaps;
 			sum.offline_gaps += st->tally.offline_gaps;
 			sum.processes += st->tally.processes;
+			sum.execs += st->tally.execs;
 		}
 		sum.stalled_ns = MAX(sum.stalled_ns, r->status.stalled_ns);
 		sum.stopped_at = MAX(sum.stopped_at, r->stopped_at);

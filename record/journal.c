@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/units.h"
 
-/* Room for the metadata of the most events and CPUs that there can be. */
-#define JOURNAL_BYTES (1 * MIB)
+/* Room for the largest chunk, which the formats of a thousand tracepoints can approach. */
+#define JOURNAL_BYTES (CHUNK_MAX_BYTES + MIB)
 
 void journal_open(struct journal *j, struct sink_options options,
 		  const struct sample_layout *layouts, size_t event_count)

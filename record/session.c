@@ -66,17 +66,36 @@ static bool take_signal(struct session *s, const struct signalfd_siginfo *info)
 	return false;
 }
 
+static void start_intake(struct session *s)
+{
+	intake_start(&s->intake, &(struct intake_options){
+					 .door = &s->door,
+					 .clock = &s->setup.clock,
+					 .sink = s->sink,
+					 .earliest = s->setup.meta.start.time,
+					 .cpus = s->setup.topology.cpus.len,
+					 .notes_hits = stores_symbols(s),
+					 .stop_fd = s->capture.crew.stop_fd,
+					 .notify_fd = s->capture.crew.notify_fd,
+				 });
+}
+
 /* Sleeps until a signal or a reader has news. Returns whether the user has insisted on stopping. */
 static bool wait_for_news(struct session *s, int timeout_ms)
 {
 	struct pollfd fds[] = { { s->signal_fd, POLLIN, 0 },
-				{ s->capture.crew.notify_fd, POLLIN, 0 } };
+				{ s->capture.crew.notify_fd, POLLIN, 0 },
+				{ s->door.fds[DOOR_INHERITED], POLLIN, 0 },
+				{ s->door.fds[DOOR_NAMED], POLLIN, 0 } };
+	bool answers_door = s->capture.started && !s->intake.readers && !s->door_is_shut;
 	struct signalfd_siginfo info;
 	bool insisted = false;
 	eventfd_t count;
 
-	if (poll(fds, ARRAY_LEN(fds), timeout_ms) <= 0)
+	if (poll(fds, answers_door ? ARRAY_LEN(fds) : 2, timeout_ms) <= 0)
 		return false;
+	if (fds[2].revents || fds[3].revents)
+		start_intake(s);
 	if (!eventfd_read(fds[1].fd, &count) && stores_symbols(s))
 		code_map_hold_files(&s->code);
 	while (read(s->signal_fd, &info, sizeof(info)) == sizeof(info))
@@ -131,6 +150,7 @@ static int open_everything(struct session *s, struct error *err)
 	cpumask_set_affinity(&setup->topology.housekeeping);
 	sink.output = s->output = output_open(&s->destination);
 	sink.plain_writes = setup->plan.plain_writes;
+	s->sink = sink;
 	journal_open(&s->journal, sink, setup->layouts, setup->meta.events.len);
 	code_map_init(
 		&s->code, clock_ns(CLOCK_REALTIME) - record_clock_now(&setup->clock),
@@ -197,6 +217,10 @@ static int begin(struct session *s, struct error *err)
 			      add_to_snapshot, s);
 	while (journal_flush_snapshot(&s->journal) && wait_for_output(s))
 		;
+	if (s->door.trace_marker.path)
+		start_intake(s);
+	if (s->options->clients.gpu_counters)
+		gpu_counters_start(&s->gpu_counters, &s->door.address);
 	if (s->child.pid && child_release(&s->child, err)) {
 		s->exit_status = s->child.exit_status;
 		return -1;
@@ -318,9 +342,12 @@ static void store_symbols(struct session *s)
 	s->signals = 0;
 	for (size_t i = 0; i < s->capture.reader_count; i++)
 		code_map_charge(&s->code, &s->capture.readers[i].drain.hits);
+	for (size_t i = 0; i < s->intake.count; i++)
+		code_map_charge(&s->code, &s->intake.readers[i].desk.hits);
 	for (; done < count && keep_naming(s); done++) {
-		const struct hit_code *code = &s->code.files.items[done]->code;
+		struct hit_code *code = &s->code.files.items[done]->code;
 
+		code->with_globals = s->setup.meta.names_objects;
 		if (!code->offsets.len)
 			continue;
 		progress("storing names, %zu of %zu (Ctrl-C skips this): %s", done + 1, count,
@@ -337,8 +364,12 @@ static void store_symbols(struct session *s)
 
 static int finish(struct session *s, struct error *err)
 {
+	gpu_counters_stop(&s->gpu_counters);
+	wait_for_news(s, 0);
+	s->door_is_shut = true;
 	capture_stop(&s->capture);
-	while (!capture_reached(&s->capture, READER_DONE) && !s->abandoned) {
+	while (!(capture_reached(&s->capture, READER_DONE) && intake_is_done(&s->intake)) &&
+	       !s->abandoned) {
 		uint64_t before = clock_ns(CLOCK_MONOTONIC);
 
 		s->abandoned = wait_for_news(s, TICK_MS);
@@ -350,6 +381,7 @@ static int finish(struct session *s, struct error *err)
 	if (check_output(s, err))
 		return -1;
 	s->totals = capture_totals(&s->capture);
+	s->client_totals = intake_totals(&s->intake);
 	describe_ending(s);
 	while (journal_put_meta(&s->journal, &s->setup.meta) && wait_for_output(s))
 		;
@@ -369,9 +401,15 @@ int session_run(struct session *s, const struct record_options *options, struct 
 	*s = (struct session){
 		.options = options, .destination.fd = -1, .signal_fd = -1, .exit_status = 1
 	};
-	if (options->target.command &&
-	    child_fork(&s->child, options->target.command, writes_to_stdout(options), err))
+	if (door_open(&s->door, &options->clients, options->target.command, options->sampling.clock,
+		      err) ||
+	    (options->target.command &&
+	     child_fork(&s->child,
+			&(struct child_options){ options->target.command, writes_to_stdout(options),
+						 door_prepare_command, &s->door },
+			err)))
 		return -1;
+	door_forked(&s->door);
 	if (open_everything(s, err) || begin(s, err))
 		return -1;
 	record(s);
@@ -388,8 +426,12 @@ void session_close(struct session *s)
 		/* The threads are stuck in the output, so only leaving ends them. */
 		_exit(s->exit_status);
 	}
+	gpu_counters_stop(&s->gpu_counters);
+	s->door_is_shut = true;
 	if (s->capture.readers)
 		capture_stop(&s->capture);
+	intake_close(&s->intake);
+	door_close(&s->door);
 	while (s->child.pid && !s->child.ended && !s->signal)
 		wait_for_news(s, -1);
 	capture_close(&s->capture);
@@ -404,5 +446,6 @@ void session_close(struct session *s)
 		close(s->signal_fd);
 	schema_free(status_schema, &s->status);
 	free(s->totals.events);
+	names_free(&s->client_totals.problems);
 	setup_free(&s->setup);
 }

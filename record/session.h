@@ -2,6 +2,8 @@
 #pragma once
 
 #include "record/capture.h"
+#include "record/clients/gpu_counters.h"
+#include "record/clients/intake.h"
 #include "record/journal.h"
 #include "record/setup.h"
 #include "record/target/child.h"
@@ -14,6 +16,11 @@ struct session {
 	struct output *output;
 	struct journal journal;
 	struct capture capture;
+	struct door door;
+	struct intake intake;
+	struct gpu_counters gpu_counters;
+	struct sink_options sink;
+	bool door_is_shut;    /* nobody is let in any more */
 	struct code_map code; /* unused if no names are to be stored */
 
 	int signal_fd;
@@ -26,6 +33,7 @@ struct session {
 	int exit_status;
 	struct status status;
 	struct capture_totals totals;
+	struct desk_totals client_totals;
 };
 
 /*

@@ -10,6 +10,7 @@
 #include "events/syntax/precise.h"
 #include "record/advice/refusal.h"
 #include "record/plan/resident_probe.h"
+#include "record/plan/scheduling.h"
 
 void record_options_init(struct record_options *options)
 {
@@ -54,6 +55,13 @@ static int make_events(struct setup *s, const struct record_options *o, struct e
 	}
 	if (add_memory_events(&s->meta.events, o, &sampling, err))
 		return -1;
+	if (sampling.scheduling && !s->meta.events.len) {
+		event_list_add(&s->meta.events, "page-faults", PERF_TYPE_SOFTWARE,
+			       PERF_COUNT_SW_PAGE_FAULTS);
+		sampling.completions = true;
+	}
+	if (sampling.scheduling)
+		scheduling_add_events(&s->meta.events, &s->machine, target_is_cpu_wide(&o->target));
 	s->meta.populated = sampling.populated;
 	if (sampling.populated &&
 	    resident_probe(&sampling.resident_tracepoint, &s->meta.resident, &why)) {
@@ -188,6 +196,7 @@ void setup_stamp(struct setup *s, const struct record_options *options, int comm
 	m->command_is_target =
 		s->target.starts_on_exec && !options->delay_ns && !options->target.no_inherit;
 	m->cpu_wide = s->target.cpu_wide;
+	m->names_objects = options->clients.alloc || options->clients.cuda || options->memory;
 	describe_cpus(s);
 	m->start = record_clock_pair(&s->clock);
 }

@@ -3,6 +3,7 @@
 
 #include "events/configure.h"
 #include "format/symbols.h"
+#include "record/clients/door.h"
 #include "record/clock.h"
 #include "record/plan/plan.h"
 #include "record/target/target.h"
@@ -13,6 +14,7 @@ struct record_options {
 	struct sampling sampling;
 	struct target_options target;
 	struct resource_options resources;
+	struct client_options clients;
 	bool memory;
 	uint64_t least_latency; /* --ldlat, or 0 */
 	uint64_t delay_ns;

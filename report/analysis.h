@@ -1,6 +1,7 @@
 /* A recording with its model and its symbols: all that a view needs to make sense of a sample. */
 #pragma once
 
+#include "base/file.h"
 #include "report/model/model.h"
 #include "report/symbols/symbolizer.h"
 
@@ -9,6 +10,7 @@ struct analysis {
 	struct model *model;
 	struct symbolizer *symbolizer;
 	bool same_kernel; /* the running one is the recording's, with the same addresses */
+	const struct names *wrappers; /* patterns for more allocator wrappers; set by the caller */
 };
 
 /* Borrows @pool, which keeps every name for as long as it lasts, and @symfs, which may be NULL. */

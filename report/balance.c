@@ -20,12 +20,12 @@ static void add_account(struct balance *b, const struct account *account, struct
 	struct ledger_entry entry = account->ledger;
 
 	e->checkpointed = sum_known(e->checkpointed, entry.counted);
-	if (e->event->role != ROLE_SIDEBAND) {
+	if (e->event->role != ROLE_SIDEBAND && e->event->role != ROLE_SWITCHES) {
 		/* The sum of periods holds only for the samples that the recorder saw. */
 		entry.period += entry.period ? account->readable - entry.samples : 0;
 		entry.samples = account->readable;
 	}
-	if (!account->final)
+	if (!account->final || e->event->role == ROLE_SWITCHES)
 		entry.counted = UNKNOWN;
 	ledger_entry_add(&e->sum, &entry);
 	if (cpu)

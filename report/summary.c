@@ -15,6 +15,22 @@ static void note_event(struct summary *s, const struct event *e)
 	s->has_stacks |= e->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 }
 
+static void note_client_losses(struct summary *s, const struct recording *r)
+{
+	for (int source = 1; source < SOURCE_COUNT; source++) {
+		struct client_total total = recording_client_total(r, source);
+		char *loss = client_total_describe_loss(&total);
+
+		if (*loss)
+			*array_push(&s->notes) = xasprintf(
+				"%s lost %s records (%s)%s. When: umrec stats", r->name,
+				client_source_name(source), loss,
+				source == SOURCE_ALLOC ? ", so objects marked ? are uncertain"
+						       : "");
+		free(loss);
+	}
+}
+
 static void note_caveats(struct summary *s, const struct balance *b)
 {
 	const struct event_balance *faults = balance_faults(b);
@@ -39,6 +55,7 @@ static void note_caveats(struct summary *s, const struct balance *b)
 		*array_push(&s->notes) = xasprintf(
 			"%s lost %s side-band records, so some names may be missing or stale.",
 			b->r->name, format_count(b->sideband_lost).text);
+	note_client_losses(s, b->r);
 	if (unseen)
 		*array_push(&s->notes) = unseen;
 }
@@ -58,8 +75,11 @@ static void note_recording(struct summary *s, const struct recording *r,
 	s->lost_samples += b.lost_samples;
 	s->has_latency |= r->has_completions;
 	s->has_populated |= r->meta.populated;
+	s->has_allocations |= recording_has(r, CLIENT_ALLOC);
+	s->has_um |= recording_has(r, CLIENT_UM);
 	for (size_t i = 0; i < b.events.len; i++) {
-		if (b.events.items[i].event->role == ROLE_SAMPLES && filter->event_wanted[i])
+		if (filter->event_wanted[i] &&
+		    (b.events.items[i].event->role == ROLE_SAMPLES || filter->events.len))
 			note_event(s, b.events.items[i].event);
 	}
 	note_caveats(s, &b);
@@ -89,6 +109,47 @@ static void choose_keys(struct summary *s, const struct summary_request *request
 	}
 }
 
+/* These take a pass in time order, so the overview has them only if its first file calls for it. */
+static void choose_costly_keys(struct summary *s, const struct recording *r)
+{
+	struct grouping *parts = s->parts;
+
+	if (s->is_overview && recording_names_objects(r))
+		parts[PART_OBJECTS].keys = (struct key_list){ 2, { KEY_OBJECT, KEY_EVENT } };
+	if (s->is_overview && recording_has(r, CLIENT_MARKER))
+		parts[PART_MARKERS].keys = (struct key_list){ 2, { KEY_MARKER, KEY_EVENT } };
+	if (parts[PART_OBJECTS].keys.len || key_list_has_objects(&parts[PART_ROWS].keys))
+		parts[PART_COVERAGE].keys = (struct key_list){ 2, { KEY_OBJECT_KIND, KEY_KIND } };
+}
+
+static void sum_coverage(struct summary *s)
+{
+	struct coverage *c = &s->coverage;
+
+	array_for_each (each, &s->parts[PART_COVERAGE].groups) {
+		const struct group *g = *each;
+		const char *object = (const char *)g->values[0],
+			   *memory = (const char *)g->values[1];
+		bool charged = object && strcmp(object, object_kind_names[OBJECT_MAPPING]) != 0;
+		/* Memory that mremap() has moved is in no known mapping. */
+		bool anonymous = memory && (!strcmp(memory, "anonymous") ||
+					    !strcmp(memory, "huge") || !strcmp(memory, "unknown"));
+
+		c->samples += object || memory ? g->samples : 0;
+		c->charged += charged ? g->samples : 0;
+		c->anonymous += anonymous ? g->samples : 0;
+		c->anonymous_charged += anonymous && charged ? g->samples : 0;
+		c->uncertain |= g->uncertain;
+		for (int kind = 0; object && kind < OBJECT_KINDS; kind++)
+			c->by_kind[kind] +=
+				strcmp(object, object_kind_names[kind]) ? 0 : g->samples;
+	}
+	if (s->parts[PART_COVERAGE].keys.len && !s->has_allocations)
+		*array_push(&s->notes) = xstrdup(
+			"Only globals, the main stack and mappings have names. To see where "
+			"the heap was allocated, record with --alloc.");
+}
+
 static int add_file(struct summary *s, const struct summary_request *request, const char *path,
 		    struct error *err)
 {
@@ -98,6 +159,9 @@ static int add_file(struct summary *s, const struct summary_request *request, co
 
 	if (analysis_open(&a, path, &s->pool, request->symfs, err))
 		return -1;
+	a.wrappers = request->wrappers;
+	if (!s->title)
+		choose_costly_keys(s, a.r);
 	for (int part = 0; part < PART_COUNT; part++) {
 		if (s->parts[part].keys.len)
 			used[count++] = &s->parts[part];
@@ -154,7 +218,9 @@ int summary_make(struct summary *s, const struct summary_request *request, struc
 	array_for_each (total, &s->parts[PART_TOTAL].groups)
 		s->has_weights |= (*total)->weights.count > 0;
 	s->has_addresses |= s->has_weights;
-	note_unknown_mappings(s);
+	if (!s->parts[PART_OBJECTS].keys.len)
+		note_unknown_mappings(s);
+	sum_coverage(s);
 	s->shows_event = s->parts[PART_TOTAL].groups.len > 1 ||
 			 key_list_find(&request->keys, KEY_EVENT) >= 0;
 	for (int part = 0; part < PART_COUNT; part++)

@@ -8,6 +8,7 @@ struct summary_request {
 	const char *const *paths;
 	size_t path_count;
 	const char *symfs;
+	const struct names *wrappers;
 	struct filter *filter;
 	struct key_list keys; /* none for the overview */
 	enum ranking by;
@@ -22,7 +23,18 @@ enum summary_part {
 	PART_MAPPINGS,
 	PART_KINDS,
 	PART_LEVELS,
+	PART_OBJECTS,
+	PART_MARKERS,
+	PART_COVERAGE, /* wherever there are objects */
 	PART_COUNT,
+};
+
+/* How many of the samples with a data address were charged to what. */
+struct coverage {
+	uint64_t samples, by_kind[OBJECT_KINDS];
+	uint64_t charged;		       /* to more than a mapping */
+	uint64_t anonymous, anonymous_charged; /* of the faults on anonymous memory */
+	bool uncertain;
 };
 
 struct summary {
@@ -39,6 +51,8 @@ struct summary {
 	bool only_faults, has_faults, has_periods, has_latency, has_populated, has_addresses,
 		has_stacks;
 	bool has_weights;
+	bool has_allocations, has_um;
+	struct coverage coverage; /* if its part was made */
 	struct names notes;
 };
 

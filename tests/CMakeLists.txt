@@ -1,4 +1,5 @@
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB benchmark_workloads ${PROJECT_SOURCE_DIR}/perf-bench/workloads/*.c)
 add_executable(workload workloads/workload.c ${benchmark_workloads})
@@ -12,6 +13,8 @@ add_library(programs OBJECT ${programs})
 
 add_library(old_kernel MODULE workloads/old_kernel.c)
 target_link_libraries(old_kernel PRIVATE ${CMAKE_DL_LIBS})
+
+add_subdirectory(cuda)
 
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
 if(NOT cmocka_FOUND)

@@ -10,5 +10,6 @@ while read -r layer uses; do
 		echo "$layer/ may use only: ${uses:-nothing}" >&2
 		status=1
 	fi
-done < <(sed -nE 's/ [A-Za-z]+::[A-Za-z0-9]+//g; s/^layer\(([^)]*)\)?$/\1/p' CMakeLists.txt)
+done < <(sed -nE 's/ [A-Za-z]+::[A-Za-z0-9]+//g; s/^layer\(([^)]*)\)?$/\1/p' CMakeLists.txt
+	echo client base ringbuf events format)
 exit $status

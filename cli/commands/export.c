@@ -134,6 +134,6 @@ int command_export(int argc, char **argv)
 	if (!rc)
 		rc = export(&a, &err);
 	filter_free(&a.filter);
-	array_free(&a.inputs.paths);
+	inputs_free(&a.inputs);
 	return command_status(rc, &err);
 }

@@ -75,6 +75,6 @@ int command_pack(int argc, char **argv)
 
 	if (!rc)
 		rc = pack(&inputs, output, &err);
-	array_free(&inputs.paths);
+	inputs_free(&inputs);
 	return command_status(rc, &err);
 }

@@ -14,7 +14,8 @@ enum {
 
 static const struct flag flags[] = {
 	{ 's', "sort", "KEYS",
-	  "event pid tid comm cpu node sym dso line mapping page kind level tlb snoop cacheline" },
+	  "event pid tid comm cpu node sym dso line mapping page kind object site level tlb snoop "
+	  "cacheline marker host" },
 	{ BY, "by", "WHAT", "rank by samples (default), time or bytes" },
 	{ TOP, "top", "N", "only the first N rows" },
 	{ 'g', "call-graph", NULL, "show each row's commonest callers" },
@@ -69,9 +70,12 @@ static int print_report(struct arguments *a, const struct inputs *inputs, struct
 	a->request.paths = inputs->paths.items;
 	a->request.path_count = inputs->paths.len;
 	a->request.symfs = inputs->symfs;
+	a->request.wrappers = &inputs->wrappers;
 	rc = summary_make(&summary, &a->request, err);
 	if (!rc && a->csv) {
 		report_print_csv(stdout, &summary, a->top);
+		if (summary.parts[PART_COVERAGE].keys.len)
+			*array_push(&summary.notes) = report_describe_coverage(&summary);
 		array_for_each (note, &summary.notes)
 			notice("%s", *note);
 	} else if (!rc) {
@@ -106,6 +110,6 @@ int command_report(int argc, char **argv)
 	if (!rc)
 		rc = print_report(&a, &inputs, &err);
 	filter_free(&filter);
-	array_free(&inputs.paths);
+	inputs_free(&inputs);
 	return command_status(rc, &err);
 }

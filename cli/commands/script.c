@@ -35,6 +35,6 @@ int command_script(int argc, char **argv)
 	if (!rc)
 		rc = print_script(&inputs, &filter, &err);
 	filter_free(&filter);
-	array_free(&inputs.paths);
+	inputs_free(&inputs);
 	return command_status(rc, &err);
 }

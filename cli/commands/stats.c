@@ -68,6 +68,6 @@ int command_stats(int argc, char **argv)
 			putchar('\n');
 		rc = print_stats(inputs.paths.items[i], inputs.json, &options, &err);
 	}
-	array_free(&inputs.paths);
+	inputs_free(&inputs);
 	return command_status(rc, &err);
 }

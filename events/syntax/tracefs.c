@@ -66,7 +66,8 @@ static void add_from_system(const struct tracefs *fs, const char *system, const 
 		if (id < 0)
 			continue;
 		full = xasprintf("%s:%s", system, *name);
-		event_list_add(list, full, PERF_TYPE_TRACEPOINT, id);
+		event_list_add(list, full, PERF_TYPE_TRACEPOINT, id)->format =
+			file_read_text("%s/events/%s/%s/format", fs->root, system, *name);
 		free(full);
 	}
 	names_free(&names);

@@ -242,7 +242,7 @@ static bool run_workers(const struct replay_request *rq, size_t count, struct la
 	 */
 	ran = run_pass(workers, count, rq->samples / REPLAY_MAX_RINGS, out, result);
 	slow_ns = slow->cpu_ns;
-	ran = ran && run_pass(workers, count, rq->samples / rq->rings, out, result);
+	ran = ran && run_pass(workers, count, rq->samples / MAX(rq->rings, 1), out, result);
 	result->cpu_ns -= slow->cpu_ns - slow_ns;
 	result->resident_bytes = MAX(resident_bytes(), resident) - resident;
 	for (size_t i = 0; i < count; i++)

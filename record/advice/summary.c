@@ -1,6 +1,7 @@
 #include "record/advice/summary.h"
 
 #include "base/units.h"
+#include "record/advice/clients.h"
 
 static struct ledger_entry sum_of(const struct session *s, enum event_role role)
 {
@@ -19,9 +20,14 @@ static uint64_t samples_lost(const struct session *s)
 	return s->totals.lost_in_gaps + sum_of(s, ROLE_SAMPLES).dropped;
 }
 
-bool summary_has_loss(const struct session *s)
+static bool rings_lost_any(const struct session *s)
 {
 	return samples_lost(s) || s->totals.sideband_lost;
+}
+
+bool summary_has_loss(const struct session *s)
+{
+	return rings_lost_any(s) || clients_have_loss(&s->client_totals);
 }
 
 static bool counts_only_faults(const struct event_list *events)
@@ -62,7 +68,7 @@ static void print_headline(const struct session *s)
 	       user_only ? "user-mode " : "",
 	       counts_only_faults(&meta->events) ? "page fault" : "sample", plural(kept),
 	       format_duration(s->status.now.time - meta->start.time).text, scope,
-	       summary_has_loss(s) ? "" : ", none lost", unaccounted(s) ? rest : "",
+	       rings_lost_any(s) ? "" : ", none lost", unaccounted(s) ? rest : "",
 	       strcmp(s->destination.path, "-") ? s->destination.path : "standard output",
 	       format_file_size(output_bytes(s->output)).text);
 	free(rest);
@@ -164,6 +170,7 @@ void summary_print(const struct session *s)
 	warn_of_loss(s);
 	warn_of_events(s);
 	warn_of_unseen_faults(s);
+	clients_print_summary(s);
 	notice("recorder used %s of CPU. Next: umrec report",
 	       format_duration(s->status.recorder_cpu_ns).text);
 }

@@ -94,6 +94,9 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 		tally_throttle(tally, event_of(s, record_field(record, THROTTLE_ID_AT)), time,
 			       record->type == PERF_RECORD_THROTTLE);
 		break;
+	case PERF_RECORD_COMM:
+		tally->execs += !!(record->misc & PERF_RECORD_MISC_COMM_EXEC);
+		break;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_MMAP2:
 		if (!sideband_parse(record, &parsed))
@@ -105,7 +108,7 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 	default:
 		break;
 	}
-	if (s->is_sideband && record->type != PERF_RECORD_LOST)
+	if (s->is_sideband ? record->type != PERF_RECORD_LOST : record_is_switch(record))
 		tally->entries[event].samples++;
 	s->last_time = time;
 	s->full = encoder_add(s->encoder, event, record, time);

@@ -17,6 +17,7 @@ struct tally {
 	uint64_t sample_gaps; /* in the whole recording */
 	uint64_t offline_gaps;
 	uint64_t processes; /* that were born on this CPU */
+	uint64_t execs;
 };
 
 void tally_init(struct tally *t, int cpu, size_t event_count);

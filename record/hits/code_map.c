@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/lock.h"
+#include "record/clients/thread_ids.h"
 
 /* Bounds the memory of a recording that lasts for days. */
 #define MAX_ENTRIES 500000
@@ -124,23 +125,11 @@ void code_map_note(struct code_map *map, const struct sideband *record, uint64_t
 	pthread_mutex_unlock(&map->lock);
 }
 
-/* The last of the ids on the NSpid line is the one that the process knows itself by. */
-static uint32_t inner_pid(uint32_t pid)
-{
-	char *status = file_read_text("/proc/%u/status", pid),
-	     *at = status ? strstr(status, "\nNSpid:") : NULL;
-
-	for (at = at ? at + strlen("\nNSpid:") : NULL; at && *at == '\t';)
-		pid = strtoul(at, &at, 10);
-	free(status);
-	return pid;
-}
-
 /* A JIT may write its map much later, so for a JIT the directory is held. */
 static void hold_if_foreign(struct code_map *map, struct code_file *file)
 {
 	const char *path = file->code.is_jit ? "/tmp" : file->code.path;
-	uint32_t inner = file->code.is_jit ? inner_pid(file->pid) : file->pid;
+	uint32_t inner = file->code.is_jit ? thread_inner_id(file->pid) : file->pid;
 	char *theirs = xasprintf("/proc/%u/root%s", file->pid, path);
 	struct stat there, here;
 

@@ -1,6 +1,6 @@
 #include "record/hits/hit_set.h"
 
-static inline void add(struct hit_set *set, uint32_t pid, uint64_t address)
+void hit_set_add(struct hit_set *set, uint32_t pid, uint64_t address)
 {
 	uint64_t key = hit_key(pid, address);
 
@@ -19,12 +19,12 @@ void hit_set_take(struct hit_set *set, const struct sample_layout *layout,
 	uint32_t pid = (uint32_t)words[layout->tid_at];
 	bool is_return = false;
 
-	add(set, kernel ? HIT_KERNEL : pid, words[layout->ip_at]);
+	hit_set_add(set, kernel ? HIT_KERNEL : pid, words[layout->ip_at]);
 	for (uint64_t i = 0; i < len; i++) {
 		if (chain[i] >= PERF_CONTEXT_MAX)
 			kernel = chain[i] == PERF_CONTEXT_KERNEL;
 		else
-			add(set, kernel ? HIT_KERNEL : pid, chain[i] - is_return);
+			hit_set_add(set, kernel ? HIT_KERNEL : pid, chain[i] - is_return);
 		is_return = chain[i] < PERF_CONTEXT_MAX;
 	}
 }

@@ -26,6 +26,7 @@ static inline uint64_t hit_key(uint32_t pid, uint64_t address)
 	return address + pid * 0xd6e8feb86659fd93ULL;
 }
 
+void hit_set_add(struct hit_set *set, uint32_t pid, uint64_t address);
 void hit_set_take(struct hit_set *set, const struct sample_layout *layout,
 		  const struct perf_event_header *sample);
 

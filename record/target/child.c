@@ -7,7 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static _Noreturn void run_when_released(char *const *argv, int release_fd, int failure_fd)
+static _Noreturn void run_when_released(const struct child_options *o, int release_fd,
+					int failure_fd)
 {
 	char go;
 	int cause;
@@ -15,8 +16,11 @@ static _Noreturn void run_when_released(char *const *argv, int release_fd, int f
 	/* End of file means that the recorder gave up. */
 	if (read(release_fd, &go, 1) != 1)
 		_exit(1);
-	execvp(argv[0], argv);
-	cause = errno;
+	cause = -o->prepare(o->context);
+	if (!cause) {
+		execvp(o->argv[0], o->argv);
+		cause = errno;
+	}
 	if (write(failure_fd, &cause, sizeof(cause)) < 0)
 		_exit(1);
 	_exit(cause == ENOENT ? 127 : 126);
@@ -28,8 +32,9 @@ static int cannot_start(const char *name, struct error *err)
 		    strerror(errno));
 }
 
-int child_fork(struct child *child, char *const *argv, bool quiet_stdout, struct error *err)
+int child_fork(struct child *child, const struct child_options *options, struct error *err)
 {
+	char *const *argv = options->argv;
 	int release[2], failure[2], pid;
 	sighandler_t on_child;
 
@@ -47,9 +52,9 @@ int child_fork(struct child *child, char *const *argv, bool quiet_stdout, struct
 	if (!pid) {
 		signal(SIGCHLD, on_child);
 		close(release[1]);
-		if (quiet_stdout)
+		if (options->quiet_stdout)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
-		run_when_released(argv, release[0], failure[1]);
+		run_when_released(options, release[0], failure[1]);
 	}
 	if (pid < 0)
 		cannot_start(argv[0], err);
@@ -85,6 +90,11 @@ int child_release(struct child *child, struct error *err)
 	if (!cause)
 		return 0;
 	child_reap(child, true);
+	if (cause < 0)
+		return fail(
+			err,
+			"cannot redirect the trace_marker of '%s': %s. That takes CAP_SYS_ADMIN.",
+			child->name, strerror(-cause));
 	if (cause == EPIPE)
 		return fail(err, "'%s' was killed before it could start.", child->name);
 	if (cause == ENOENT)

@@ -16,11 +16,15 @@ struct child {
 	uint64_t minor_faults, major_faults;
 };
 
-/*
- * Forks a process that waits to run @argv. With @quiet_stdout its standard output goes to standard
- * error, because the recording needs the real one. Call before starting any thread.
- */
-int child_fork(struct child *child, char *const *argv, bool quiet_stdout, struct error *err);
+struct child_options {
+	char *const *argv;
+	bool quiet_stdout; /* it goes to standard error: the recording needs the real one */
+	int (*prepare)(void *context); /* runs just before the exec; returns 0 or an errno */
+	void *context;
+};
+
+/* Forks a process that waits to run the command. Call before starting any thread. */
+int child_fork(struct child *child, const struct child_options *options, struct error *err);
 
 /* Lets it exec, and waits until it has. On failure the child has ended with status 126 or 127. */
 int child_release(struct child *child, struct error *err);

@@ -178,7 +178,7 @@ int target_open(struct target *t, const struct target_options *options, int comm
 
 	*t = (struct target){
 		.options = options,
-		.cpu_wide = options->all_cpus || options->cpus || options->cgroups,
+		.cpu_wide = target_is_cpu_wide(options),
 	};
 	if (t->cpu_wide && attaches)
 		return fail_usage(err,

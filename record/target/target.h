@@ -22,6 +22,11 @@ struct target_options {
 	char *const *command; /* or NULL */
 };
 
+static inline bool target_is_cpu_wide(const struct target_options *o)
+{
+	return o->all_cpus || o->cpus || o->cgroups;
+}
+
 /* One task that events are opened on; tid -1 stands for the whole CPU. */
 struct task {
 	int pid, tid;

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "report/file_writer.h"
+#include "report/input/merge.h"
 #include "report/input/scan.h"
 #include "report/samples/resolver.h"
 #include "report/symbols/store.h"
@@ -157,11 +158,31 @@ static void copy_chunks(struct packing *p)
 		int kind = chunk.header.kind;
 
 		if (chunk.header.recording == p->a->r->id &&
-		    (kind == CHUNK_SIDEBAND || kind == CHUNK_SNAPSHOT || kind == CHUNK_LEDGER))
+		    (kind == CHUNK_SIDEBAND || kind == CHUNK_SNAPSHOT || kind == CHUNK_LEDGER ||
+		     kind == CHUNK_CLIENT || kind == CHUNK_CLIENT_LEDGER))
 			file_writer_copy(&p->out, chunk.bytes,
 					 chunk.header.header_bytes + chunk.header.payload_bytes);
 	}
 	scan_fini(&scan);
+}
+
+static void note_client_code(struct packing *p)
+{
+	struct merge *merge = merge_open(p->a->r, KIND_BIT(CHUNK_CLIENT), 0, UINT64_MAX);
+
+	for (struct merged m; merge_next(merge, &m);) {
+		struct location own;
+
+		resolver_enter_thread(&p->resolver, m.client->pid, m.client->tid, m.client->time);
+		resolver_take_frames(&p->resolver, m.client);
+		array_for_each (l, &p->resolver.stack)
+			note_location(p, l);
+		if (m.client->type != CLIENT_UM || m.client->um.kind != UM_CPU_FAULT)
+			continue;
+		own = resolver_locate(&p->resolver, m.client->um.value);
+		note_location(p, &own);
+	}
+	merge_close(merge);
 }
 
 static bool put_block(void *out, const struct symbol_block *block)
@@ -178,6 +199,7 @@ static void store_symbols(struct packing *p)
 		if (!hits)
 			continue;
 		progress("naming addresses in %s", hits->code.path);
+		hits->code.with_globals = recording_names_objects(p->a->r);
 		symbols_store(p->a->symbolizer, &hits->code, DETAIL_SOURCE, put_block, &p->out);
 		free(hits->code.path);
 		array_free(&hits->code.offsets);
@@ -210,6 +232,7 @@ int export_packed(int fd, const struct analysis *a)
 	file_writer_put(&p.out, CHUNK_META, STREAM_NO_CPU, meta_schema, &p.meta);
 	copy_chunks(&p);
 	pack_samples(&p);
+	note_client_code(&p);
 	store_symbols(&p);
 	progress_clear();
 	file_writer_put(&p.out, CHUNK_META, STREAM_NO_CPU, meta_schema, &p.meta);

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "report/balance.h"
 #include "report/input/merge.h"
+#include "report/model/phases.h"
 #include "report/perfdata/layout.h"
 #include "report/samples/item.h"
 #include "report/symbols/listing.h"
@@ -216,12 +217,19 @@ static int compare_ends_backwards(const void *a, const void *b)
 
 static void put_records(struct exporter *x, unsigned int kinds, struct gap_list *gaps)
 {
-	struct merge *merge = merge_open(x->a->r, kinds, 0, x->filter->times.last);
+	struct phases *phases =
+		x->filter->markers.len ? phases_new(x->a, &x->filter->markers) : NULL;
+	struct merge *merge = merge_open(x->a->r, phases ? kinds | KIND_BIT(CHUNK_CLIENT) : kinds,
+					 0, x->filter->times.last);
 	struct item item;
 	uint64_t seen = 0;
 
 	for (struct merged m; !ferror_unlocked(x->out) && merge_next(merge, &m);) {
-		if (!item_init(&item, x->r, m.chunk, &m.decoded))
+		if (m.client)
+			item = item_of_client(m.client);
+		else if (!item_init(&item, x->r, m.chunk, &m.decoded))
+			continue;
+		if (phases && !phases_take(phases, &item))
 			continue;
 		recording_show_progress(x->r, ++seen, item.time);
 		if (!item.from_proc)
@@ -234,6 +242,7 @@ static void put_records(struct exporter *x, unsigned int kinds, struct gap_list 
 	}
 	progress_clear();
 	merge_close(merge);
+	phases_free(phases);
 }
 
 static void put_data(struct exporter *x)

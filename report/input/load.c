@@ -10,6 +10,7 @@ struct loader {
 	struct scan scan;
 	uint64_t own_chunks;
 	struct map accounts; /* CPU and event, to an index plus one */
+	struct map clients;  /* by id, likewise */
 	struct buffer unpacked;
 };
 
@@ -55,6 +56,28 @@ static void take_ledger(struct loader *l, const struct found_chunk *chunk)
 	schema_free(ledger_schema, &ledger);
 }
 
+static void take_client_ledger(struct loader *l, const struct found_chunk *chunk)
+{
+	struct client_ledger ledger = { 0 };
+	struct recording *r = l->r;
+
+	if (!decode_object(l, chunk, client_ledger_schema, &ledger))
+		return;
+	array_for_each (account, &ledger.accounts) {
+		struct client_account *known;
+
+		if (!map_get(&l->clients, account->id)) {
+			array_push(&r->clients);
+			map_put(&l->clients, account->id, r->clients.len);
+		}
+		known = &r->clients.items[map_get(&l->clients, account->id) - 1];
+		schema_free(client_account_schema, known);
+		*known = *account;
+		r->client_types |= account->types;
+	}
+	array_free(&ledger.accounts);
+}
+
 static void take_status(struct loader *l, const struct found_chunk *chunk)
 {
 	struct status status = { 0 };
@@ -86,6 +109,13 @@ static void take_records(struct loader *l, const struct found_chunk *chunk)
 
 	*array_push(&l->r->chunks) = ref_of(chunk);
 	l->r->raw_bytes += h->raw_bytes;
+	if (h->kind == CHUNK_CLIENT) {
+		/* Its counts are by type, so that they are known even if no ledger followed. */
+		for (uint32_t i = 0; i < h->count_entries; i++)
+			l->r->client_types |=
+				1U << chunk_header_count(chunk->bytes, i).event % CLIENT_TYPES;
+		return;
+	}
 	if (h->kind != CHUNK_SAMPLES)
 		l->r->sideband_records += h->records;
 	for (uint32_t i = 0; i < h->count_entries; i++) {
@@ -107,7 +137,8 @@ static void take_chunk(struct loader *l, const struct found_chunk *chunk)
 		return;
 	}
 	l->own_chunks++;
-	r->end_time = MAX(r->end_time, h->max_time);
+	if (h->kind != CHUNK_CLIENT) /* a client may date its records ahead */
+		r->end_time = MAX(r->end_time, h->max_time);
 	switch (h->kind) {
 	case CHUNK_META:
 		if (!r->meta.events.len) {
@@ -124,6 +155,10 @@ static void take_chunk(struct loader *l, const struct found_chunk *chunk)
 	case CHUNK_SYMBOLS:
 		*array_push(&r->symbol_chunks) = ref_of(chunk);
 		break;
+	case CHUNK_CLIENT_LEDGER:
+		take_client_ledger(l, chunk);
+		break;
+	case CHUNK_CLIENT:
 	case CHUNK_SAMPLES:
 	case CHUNK_SIDEBAND:
 	case CHUNK_SNAPSHOT:
@@ -242,6 +277,7 @@ int recording_scan(struct recording *r, struct error *err)
 		settle(&l);
 	scan_fini(&l.scan);
 	map_free(&l.accounts);
+	map_free(&l.clients);
 	buffer_free(&l.unpacked);
 	return rc;
 }

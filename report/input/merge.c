@@ -9,7 +9,9 @@ struct entry {
 	uint64_t key;
 	uint64_t serial; /* of a copy; chunks come after copies, and among them the earlier first */
 	struct merged item;
-	struct decoder *decoder; /* NULL for a copy, which owns its record */
+	struct decoder *decoder;    /* NULL for a copy, which owns its record */
+	struct client_batch *batch; /* in place of a decoder */
+	size_t next;
 	uint64_t disorder_ns;
 };
 
@@ -22,6 +24,7 @@ struct merge {
 	ARRAY(struct entry) heap;
 	bool top_was_given;
 	ARRAY(struct decoder *) spare;
+	ARRAY(struct client_batch *) spare_batches;
 	struct buffer scratch;
 };
 
@@ -58,7 +61,9 @@ static void sift_top(struct merge *m)
 
 static void release(struct merge *m, const struct entry *entry)
 {
-	if (entry->decoder)
+	if (entry->batch)
+		*array_push(&m->spare_batches) = entry->batch;
+	else if (entry->decoder)
 		*array_push(&m->spare) = entry->decoder;
 	else
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of the heap's moves */
@@ -67,6 +72,11 @@ static void release(struct merge *m, const struct entry *entry)
 
 static bool advance(struct merge *m, struct entry *entry)
 {
+	if (entry->batch && entry->next < entry->batch->sorted.len) {
+		entry->item.client = entry->batch->sorted.items[entry->next++];
+		entry->key = entry->item.decoded.time = entry->item.client->time;
+		return true;
+	}
 	if (!entry->decoder || !recording_next(m->r, entry->decoder, &entry->item.decoded)) {
 		release(m, entry);
 		return false;
@@ -102,6 +112,21 @@ static void open_chunk(struct merge *m, const struct chunk_ref *ref)
 		push(m, entry);
 }
 
+static void open_client_chunk(struct merge *m, const struct chunk_ref *ref)
+{
+	struct entry entry = {
+		.serial = 1ULL << 63 | 1ULL << 61 | ref->offset,
+		.item.chunk = ref,
+		.batch = m->spare_batches.len ? m->spare_batches.items[--m->spare_batches.len]
+					      : xcalloc(1, sizeof(*entry.batch)),
+	};
+
+	if (!recording_load_batch(m->r, ref, entry.batch, &m->scratch))
+		release(m, &entry);
+	else if (advance(m, &entry))
+		push(m, entry);
+}
+
 static void open_due_chunks(struct merge *m)
 {
 	for (; m->next_chunk < m->r->chunks.len; m->next_chunk++) {
@@ -111,7 +136,7 @@ static void open_due_chunks(struct merge *m)
 			return;
 		if ((m->kinds & KIND_BIT(ref->kind)) && ref->max_time >= m->from &&
 		    ref->min_time <= m->to)
-			open_chunk(m, ref);
+			(ref->kind == CHUNK_CLIENT ? open_client_chunk : open_chunk)(m, ref);
 	}
 }
 
@@ -152,6 +177,11 @@ void merge_close(struct merge *m)
 		release(m, entry);
 	array_for_each (decoder, &m->spare)
 		decoder_free(*decoder);
+	array_for_each (batch, &m->spare_batches) {
+		client_batch_free(*batch);
+		free(*batch);
+	}
+	array_free(&m->spare_batches);
 	array_free(&m->heap);
 	array_free(&m->spare);
 	buffer_free(&m->scratch);

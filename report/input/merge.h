@@ -9,6 +9,8 @@
 struct merged {
 	struct decoded decoded;
 	const struct chunk_ref *chunk;
+	const struct client_record
+		*client; /* from a client chunk; @decoded then has only the time */
 };
 
 struct merge;

@@ -98,6 +98,9 @@ void recording_close(struct recording *r)
 	array_free(&r->gaps);
 	array_free(&r->paused);
 	array_free(&r->symbol_chunks);
+	array_for_each (client, &r->clients)
+		schema_free(client_account_schema, client);
+	array_free(&r->clients);
 	free(r->layouts);
 	free(r->name);
 	free(r);
@@ -106,6 +109,17 @@ void recording_close(struct recording *r)
 bool recording_is_complete(const struct recording *r)
 {
 	return r->status.finished && !r->damaged_chunks && !r->unknown_chunks;
+}
+
+struct client_total recording_client_total(const struct recording *r, enum client_source source)
+{
+	struct client_total total = { 0 };
+
+	array_for_each (client, &r->clients) {
+		if (client->source == source)
+			client_total_add(&total, client);
+	}
+	return total;
 }
 
 void recording_warn(const struct recording *r)
@@ -206,6 +220,18 @@ bool recording_load(struct recording *r, const struct chunk_ref *ref, struct dec
 		*header = chunk.header;
 		return true;
 	}
+	r->damaged_chunks++;
+	return false;
+}
+
+bool recording_load_batch(struct recording *r, const struct chunk_ref *ref,
+			  struct client_batch *batch, struct buffer *scratch)
+{
+	struct found_chunk chunk;
+
+	if (read_chunk(r, ref, scratch, &chunk) &&
+	    client_batch_decode(batch, &chunk.header, chunk.bytes + chunk.header.header_bytes))
+		return true;
 	r->damaged_chunks++;
 	return false;
 }

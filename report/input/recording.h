@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "base/map.h"
 #include "base/message.h"
+#include "format/client_ledger.h"
+#include "format/codec/client_codec.h"
 #include "format/codec/decoder.h"
 #include "format/meta.h"
 #include "format/symbols.h"
@@ -39,6 +41,8 @@ struct recording {
 	struct gap_list gaps;	/* by kind, then CPU, then time */
 	struct gap_list paused; /* the union of the gaps in samples, in order */
 	bool has_completions;
+	ARRAY(struct client_account) clients;
+	uint32_t client_types; /* a bit for each type of record that they sent */
 	uint64_t id, modified_realtime_ns;
 	uint64_t file_bytes, raw_bytes, sideband_records;
 
@@ -64,6 +68,24 @@ static inline uint64_t recording_offset(const struct recording *r, uint64_t time
 	return time > r->meta.start.time ? time - r->meta.start.time : 0;
 }
 
+static inline uint64_t recording_page_bytes(const struct recording *r)
+{
+	return r->meta.page_bytes ? r->meta.page_bytes : 4096;
+}
+
+static inline bool recording_has(const struct recording *r, enum client_type type)
+{
+	return r->client_types >> type & 1;
+}
+
+/* Whether it was made to tell data structures apart, so that views show them unasked. */
+static inline bool recording_names_objects(const struct recording *r)
+{
+	return r->meta.names_objects || recording_has(r, CLIENT_ALLOC);
+}
+
+struct client_total recording_client_total(const struct recording *r, enum client_source source);
+
 /* For a pass in time order that is at its record number @seen, and at @time. */
 void recording_show_progress(const struct recording *r, uint64_t seen, uint64_t time);
 
@@ -84,6 +106,10 @@ void recording_read_symbols(struct recording *r,
  */
 bool recording_load(struct recording *r, const struct chunk_ref *ref, struct decoder *decoder,
 		    struct buffer *scratch, struct chunk_header *header);
+
+/* The same for a client chunk. */
+bool recording_load_batch(struct recording *r, const struct chunk_ref *ref,
+			  struct client_batch *batch, struct buffer *scratch);
 
 /* decoder_next() that counts damage. Returns false at the chunk's end. */
 bool recording_next(struct recording *r, struct decoder *decoder, struct decoded *out);

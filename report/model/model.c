@@ -15,6 +15,7 @@ struct versions {
 
 struct model {
 	struct map names;	 /* by tid, to versions of a string */
+	struct map owners;	 /* by tid, to versions of a pid */
 	struct map programs;	 /* by pid, to versions of a struct program */
 	struct map build_ids;	 /* by path, for records that carry none */
 	struct map first_mapped; /* by mapped file, to a time plus one */
@@ -70,6 +71,11 @@ void model_search(const struct model *m, uint32_t pid, uint32_t tid, uint64_t ti
 	who->program = value_at(&m->programs, pid, time, who);
 }
 
+uint32_t model_process_of(const struct model *m, uint32_t tid, uint64_t time)
+{
+	return (uintptr_t)value_at(&m->owners, tid, time, &(struct identity){ 0 });
+}
+
 uint64_t model_first_mapped(const struct model *m, const struct mapped_file *file)
 {
 	return map_get(&m->first_mapped, (uintptr_t)file) - 1;
@@ -102,6 +108,7 @@ static void take_fork(struct model *m, const struct sideband *s, uint64_t time)
 	struct program *child;
 
 	add_version(&m->names, s->tid, time, name);
+	add_version(&m->owners, s->tid, time, (const void *)(uintptr_t)s->pid);
 	if (s->pid != s->tid || s->pid == s->parent_pid) {
 		current_program(m, s->pid)->other_threads++;
 		return;
@@ -283,6 +290,8 @@ void model_free(struct model *m)
 	if (!m)
 		return;
 	for_each_history(&m->names, free_versions);
+	for_each_history(&m->owners, free_versions);
+	map_free(&m->owners);
 	for_each_history(&m->programs, free_programs);
 	map_free(&m->names);
 	map_free(&m->programs);

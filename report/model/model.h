@@ -37,6 +37,9 @@ void model_free(struct model *m);
 /* When any process first had @file mapped; 0 if before the recording. */
 uint64_t model_first_mapped(const struct model *m, const struct mapped_file *file);
 
+/* 0 unless the thread was seen to start. */
+uint32_t model_process_of(const struct model *m, uint32_t tid, uint64_t time);
+
 void model_search(const struct model *m, uint32_t pid, uint32_t tid, uint64_t time,
 		  struct identity *who);
 

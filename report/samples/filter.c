@@ -97,6 +97,8 @@ static bool add(struct filter *f, enum filter_key key, char *text)
 		return add_cpus(f, text);
 	case FILTER_EVENT:
 		return add_names(&f->events, text);
+	case FILTER_MARKER:
+		return add_names(&f->markers, text);
 	case FILTER_ADDR:
 		return add_address(f, text);
 	default:
@@ -128,6 +130,7 @@ void filter_free(struct filter *f)
 	map_free(&f->tids);
 	names_free(&f->comms);
 	names_free(&f->events);
+	names_free(&f->markers);
 	free(f->cpus);
 	array_free(&f->addresses);
 }
@@ -174,10 +177,15 @@ int filter_bind(struct filter *f, const struct recording *r, struct error *err)
 
 		f->event_wanted[i] = !f->events.len;
 		array_for_each (name, &f->events)
-			f->event_wanted[i] |= e->role == ROLE_SAMPLES && event_matches(e, *name);
+			f->event_wanted[i] |=
+				(e->role == ROLE_SAMPLES || e->role == ROLE_SCHEDULING) &&
+				event_matches(e, *name);
 		any |= f->event_wanted[i];
 		f->event_wanted[i] &= !f->addresses.len || (e->attr.sample_type & PERF_SAMPLE_ADDR);
 	}
+	if (f->markers.len && !recording_has(r, CLIENT_MARKER))
+		warning("'%s' has no markers, so --marker leaves nothing. See `umrec mark --help`.",
+			r->name);
 	return any ? 0 : no_such_event(f, r, err);
 }
 
@@ -202,4 +210,38 @@ bool filter_takes_sample(const struct filter *f, uint32_t event, const struct sa
 			return true;
 	}
 	return !f->addresses.len;
+}
+
+static bool takes_range(const struct filter *f, uint64_t start, uint64_t len)
+{
+	array_for_each (range, &f->addresses) {
+		if (start <= range->last && (start >= range->first || range->first - start < len))
+			return true;
+	}
+	return !f->addresses.len;
+}
+
+static bool takes_client(const struct filter *f, const struct client_record *r)
+{
+	if (f->events.len || !filter_takes_time(f, r->time, r->time + client_duration(r)))
+		return false;
+	if (r->type == CLIENT_ALLOC || r->type == CLIENT_FREE)
+		return takes_range(f, r->alloc.address, r->alloc.size);
+	if (r->type == CLIENT_ADVICE)
+		return takes_range(f, r->advice.address, r->advice.size);
+	if (r->type == CLIENT_UM)
+		return takes_range(
+			f, r->um.address,
+			r->um.kind == UM_CPU_FAULT || r->um.kind == UM_GPU_FAULT ? 1 : r->um.value);
+	return !f->addresses.len;
+}
+
+bool filter_takes_item(const struct filter *f, const struct item *item)
+{
+	if (!filter_takes_cpu(f, item->cpu))
+		return false;
+	if (item->client)
+		return takes_client(f, item->client);
+	return filter_takes_time(f, item->time, item->time) &&
+	       filter_takes_sample(f, item->event, &item->sample);
 }

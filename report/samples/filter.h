@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "report/model/model.h"
+#include "report/samples/item.h"
 
 enum filter_key {
 	FILTER_PID,
@@ -14,6 +15,7 @@ enum filter_key {
 	FILTER_EVENT,
 	FILTER_ADDR,
 	FILTER_TIME,
+	FILTER_MARKER,
 };
 
 struct range {
@@ -23,7 +25,7 @@ struct range {
 /* All zeros lets everything through. */
 struct filter {
 	struct map pids, tids;
-	struct names comms, events;
+	struct names comms, events, markers;
 	struct cpumask *cpus;
 	ARRAY(struct range) addresses;
 	bool has_time;
@@ -43,6 +45,9 @@ int filter_bind(struct filter *f, const struct recording *r, struct error *err);
 bool filter_takes_thread(const struct filter *f, const struct identity *who);
 bool filter_takes_sample(const struct filter *f, uint32_t event, const struct sample *sample);
 
+/* All but the filter on threads, for a sample or a client's record. A timeline does --marker. */
+bool filter_takes_item(const struct filter *f, const struct item *item);
+
 static inline bool filter_takes_cpu(const struct filter *f, uint32_t cpu)
 {
 	return !f->cpus || cpumask_has(f->cpus, (int)cpu);
@@ -57,5 +62,5 @@ static inline bool filter_takes_time(const struct filter *f, uint64_t start, uin
 /* Whether the filter asks about something that only samples have. */
 static inline bool filter_wants_only_samples(const struct filter *f)
 {
-	return f->events.len || f->addresses.len;
+	return f->events.len || f->addresses.len || f->markers.len;
 }

@@ -9,6 +9,23 @@ const char *const populated_source_names[POPULATED_SOURCES] = {
 	[POPULATED_PAGE_SIZE] = "page size",
 };
 
+const char *const object_kind_names[OBJECT_KINDS] = {
+	[OBJECT_HEAP] = "heap",	      [OBJECT_NAMED] = "named", [OBJECT_MANAGED] = "managed",
+	[OBJECT_GLOBAL] = "global",   [OBJECT_STACK] = "stack", [OBJECT_MMAP] = "mmap",
+	[OBJECT_MAPPING] = "mapping",
+};
+
+/* perf asks for addresses along with stack dumps, and gets zeros or leftovers from most events. */
+bool item_has_data_address(const struct item *item, const struct recording *r)
+{
+	uint64_t type = r->layouts[item->event].type;
+
+	if (event_is_fault(&r->meta.events.items[item->event]))
+		return type & PERF_SAMPLE_ADDR;
+	return item->sample.addr &&
+	       (!(type & PERF_SAMPLE_DATA_SRC) || memory_operation(item->sample.data_src));
+}
+
 static bool init_sample(struct item *item, const struct recording *r)
 {
 	const struct event *e = &r->meta.events.items[item->event];
@@ -21,9 +38,10 @@ static bool init_sample(struct item *item, const struct recording *r)
 		item->cpu = item->sample.cpu;
 	if (!layout->period_at && !e->attr.freq)
 		item->sample.period = e->attr.sample_period;
-	item->type = e->role == ROLE_COMPLETION ? ITEM_COMPLETION
-		     : e->role == ROLE_RESIDENT ? ITEM_RESIDENT
-						: ITEM_SAMPLE;
+	item->type = e->role == ROLE_COMPLETION	  ? ITEM_COMPLETION
+		     : e->role == ROLE_RESIDENT	  ? ITEM_RESIDENT
+		     : e->role == ROLE_SCHEDULING ? ITEM_SCHEDULING
+						  : ITEM_SAMPLE;
 	item->completion.major = event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 	item->awaits_completion =
 		r->has_completions && event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS);
@@ -44,6 +62,11 @@ bool item_init(struct item *item, const struct recording *r, const struct chunk_
 	item->completion = (struct completion){ 0 };
 	item->populated = (struct populated){ 0 };
 	item->gap = NULL;
+	item->client = NULL;
+	item->object = (struct object){ 0 };
+	item->uncertain = false;
+	item->marker = item->kernel = NULL;
+	item->fault = NULL;
 	if (item->record->type == PERF_RECORD_SAMPLE)
 		return init_sample(item, r);
 	item->type = sideband_parse(item->record, &sideband) ? ITEM_SIDEBAND : ITEM_OTHER;

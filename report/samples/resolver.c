@@ -29,6 +29,7 @@ void resolver_free(struct resolver *r)
 	}
 	map_free(&r->knowledge);
 	map_free(&r->codes);
+	map_free(&r->wrappers);
 	array_free(&r->stack);
 }
 
@@ -114,6 +115,18 @@ static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool
 	l.code = known->code;
 	l.dso = known->dso;
 	return l;
+}
+
+struct location resolver_locate(struct resolver *r, uint64_t ip)
+{
+	return locate(r, ip, false, false);
+}
+
+void resolver_take_frames(struct resolver *r, const struct client_record *record)
+{
+	r->stack.len = 0;
+	for (size_t i = 0; i < record->frame_count; i++)
+		*array_push(&r->stack) = locate(r, record->frames[i], false, true);
 }
 
 struct location resolver_locate_sample(struct resolver *r, const struct item *item)

@@ -22,17 +22,30 @@ struct resolver {
 	struct space_cache code_cache[2], data_cache;
 	struct map codes;     /* knowledge by mapped file, or by program for a JIT */
 	struct map knowledge; /* by code, to what is cached about its offsets */
+	struct map wrappers;  /* by frame: whether it is an allocator's */
 	ARRAY(struct location) stack;
 };
 
 void resolver_free(struct resolver *r);
 
+static inline void resolver_enter_thread(struct resolver *r, uint32_t pid, uint32_t tid,
+					 uint64_t time)
+{
+	r->time = time;
+	model_identify(r->analysis->model, pid, tid, time, &r->who);
+}
+
 /* Call first for each sample; it sets r->who. */
 static inline void resolver_enter(struct resolver *r, const struct item *item)
 {
-	r->time = item->time;
-	model_identify(r->analysis->model, item->sample.pid, item->sample.tid, item->time, &r->who);
+	resolver_enter_thread(r, item->sample.pid, item->sample.tid, item->time);
 }
+
+/* An instruction in user space. */
+struct location resolver_locate(struct resolver *r, uint64_t ip);
+
+/* Fills r->stack from a client's record. It may be empty. */
+void resolver_take_frames(struct resolver *r, const struct client_record *record);
 
 struct location resolver_locate_sample(struct resolver *r, const struct item *item);
 

@@ -1,7 +1,9 @@
 #include "report/samples/timeline.h"
 
+#include "report/gpu/um.h"
 #include "report/input/merge.h"
 #include "report/model/resident.h"
+#include "report/objects/objects.h"
 
 /*
  * A fault cannot be given out until its completion is found, and everything after it must wait
@@ -12,6 +14,7 @@
 struct waiting {
 	struct waiting *next;
 	struct item item;
+	size_t bytes;
 	bool open; /* a fault that may yet complete */
 	record_word record[];
 };
@@ -19,6 +22,11 @@ struct waiting {
 struct timeline {
 	struct recording *r;
 	struct merge *merge;
+	const struct model *model;
+	bool gives_clients;
+	struct objects *objects; /* these three may be NULL */
+	struct phases *phases;
+	struct um *um;
 	struct resident *resident; /* NULL unless populated bytes were asked for */
 	bool merge_ended;
 	struct waiting *first, *last, *given;
@@ -29,20 +37,39 @@ struct timeline {
 	struct item gap_item;
 };
 
-struct timeline *timeline_open(struct recording *r, const struct model *model, uint64_t from,
-			       uint64_t to)
+struct timeline *timeline_open(const struct analysis *a, const struct filter *filter,
+			       unsigned int wants)
 {
 	struct timeline *t = xcalloc(1, sizeof(*t));
+	unsigned int kinds = SIDEBAND_KINDS | KIND_BIT(CHUNK_SAMPLES);
+	uint64_t to = filter->times.last;
+	struct recording *r = a->r;
 
 	t->r = r;
-	t->resident = r->meta.populated ? resident_new(r, model) : NULL;
+	t->model = a->model;
+	t->gives_clients = wants & WANT_CLIENTS;
+	t->resident = r->meta.populated ? resident_new(r, a->model) : NULL;
+	t->objects = wants & WANT_OBJECTS ? objects_new(a) : NULL;
+	if (((wants & WANT_MARKERS) && recording_has(r, CLIENT_MARKER)) || filter->markers.len)
+		t->phases = phases_new(a, &filter->markers);
+	if ((wants & WANT_UM) && (recording_has(r, CLIENT_UM) || recording_has(r, CLIENT_KERNEL)))
+		t->um = um_build(a);
+	if (r->client_types && (wants || t->phases))
+		kinds |= KIND_BIT(CHUNK_CLIENT);
 	/* A resident size means something only against the one before it. */
-	t->merge = merge_open(r, SIDEBAND_KINDS | KIND_BIT(CHUNK_SAMPLES), t->resident ? 0 : from,
-			      MAX(to, to + COMPLETION_SLACK_NS));
+	t->merge = merge_open(
+		r, kinds, t->resident || (kinds & KIND_BIT(CHUNK_CLIENT)) ? 0 : filter->times.first,
+		MAX(to, to + COMPLETION_SLACK_NS));
 	array_for_each (gap, &r->gaps)
 		*array_push(&t->gaps) = *gap;
 	array_sort(&t->gaps, gap_compare_ends);
 	return t;
+}
+
+void timeline_on_slice(struct timeline *t, slice_fn *take, void *context)
+{
+	if (t->phases)
+		phases_on_slice(t->phases, take, context);
 }
 
 void timeline_close(struct timeline *t)
@@ -54,6 +81,9 @@ void timeline_close(struct timeline *t)
 	free(t->given);
 	merge_close(t->merge);
 	resident_free(t->resident);
+	objects_free(t->objects);
+	phases_free(t->phases);
+	um_free(t->um);
 	map_free(&t->open_faults);
 	array_free(&t->gaps);
 	free(t);
@@ -94,31 +124,63 @@ static bool take(struct timeline *t, struct waiting *w)
 	return item->type != ITEM_RESIDENT;
 }
 
+static struct waiting *new_waiting(size_t record_bytes)
+{
+	struct waiting *w = xrealloc(NULL, 1, sizeof(*w) + record_bytes);
+
+	w->next = NULL;
+	w->bytes = sizeof(*w) + record_bytes;
+	w->open = false;
+	return w;
+}
+
+static struct waiting *hold_client(const struct timeline *t, const struct client_record *record)
+{
+	size_t frame_bytes = record->frame_count * sizeof(*record->frames);
+	struct waiting *w = new_waiting(sizeof(*record) + frame_bytes + record->text_bytes);
+	struct client_record *copy = memcpy(w->record, record, sizeof(*record));
+	uint32_t owner = record->type == CLIENT_MARKER && record->pid == record->tid
+				 ? model_process_of(t->model, record->tid, record->time)
+				 : 0;
+
+	if (frame_bytes)
+		copy->frames = memcpy(copy + 1, record->frames, frame_bytes);
+	copy->text = memcpy((char *)(copy + 1) + frame_bytes, record->text, record->text_bytes);
+	/* trace_marker tells only the thread, which may have ended before the recorder asked. */
+	copy->pid = owner ? owner : copy->pid;
+	w->item = item_of_client(copy);
+	return w;
+}
+
+static struct waiting *hold_record(struct timeline *t, struct merged *merged)
+{
+	struct waiting *w = new_waiting(merged->decoded.record->size);
+
+	merged->decoded.record =
+		memcpy(w->record, merged->decoded.record, merged->decoded.record->size);
+	if (item_init(&w->item, t->r, merged->chunk, &merged->decoded) && take(t, w))
+		return w;
+	free(w);
+	return NULL;
+}
+
 static void read_one(struct timeline *t)
 {
 	struct merged merged;
 	struct waiting *w;
-	size_t bytes;
 
 	t->merge_ended = !merge_next(t->merge, &merged);
 	if (t->merge_ended)
 		return;
-	bytes = sizeof(*w) + merged.decoded.record->size;
-	w = xrealloc(NULL, 1, bytes);
-	w->next = NULL;
-	w->open = false;
-	merged.decoded.record =
-		memcpy(w->record, merged.decoded.record, merged.decoded.record->size);
-	if (!item_init(&w->item, t->r, merged.chunk, &merged.decoded) || !take(t, w)) {
-		free(w);
+	w = merged.client ? hold_client(t, merged.client) : hold_record(t, &merged);
+	if (!w)
 		return;
-	}
 	*(t->first ? &t->last->next : &t->first) = w;
 	t->last = w;
-	t->waiting_bytes += bytes;
+	t->waiting_bytes += w->bytes;
 }
 
-const struct item *timeline_next(struct timeline *t)
+static struct item *next_item(struct timeline *t)
 {
 	const struct gap *gap = t->next_gap < t->gaps.len ? &t->gaps.items[t->next_gap] : NULL;
 
@@ -138,8 +200,25 @@ const struct item *timeline_next(struct timeline *t)
 		return NULL;
 	t->given = t->first;
 	t->first = t->given->next;
-	t->waiting_bytes -= sizeof(*t->given) + t->given->item.record->size;
+	t->waiting_bytes -= t->given->bytes;
 	if (t->given->open)
 		close_fault(t, t->given->item.sample.tid, NULL);
 	return &t->given->item;
+}
+
+const struct item *timeline_next(struct timeline *t)
+{
+	for (struct item *item; (item = next_item(t));) {
+		bool wanted = !t->phases || phases_take(t->phases, item);
+
+		if (t->objects)
+			objects_take(t->objects, item);
+		if (t->um)
+			um_take(t->um, item);
+		if (wanted && (t->gives_clients || !item->client))
+			return item;
+	}
+	if (t->phases)
+		phases_finish(t->phases, t->r->end_time);
+	return NULL;
 }

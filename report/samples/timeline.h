@@ -1,14 +1,29 @@
 /* Everything in a recording in time order, with each fault's completion folded into its sample. */
 #pragma once
 
-#include "report/model/model.h"
-#include "report/samples/item.h"
+#include "report/model/phases.h"
+#include "report/samples/filter.h"
+
+/* Each of these needs the recording from its start. */
+enum timeline_wants {
+	WANT_CLIENTS = 1, /* their records as items */
+	WANT_OBJECTS = 2,
+	WANT_MARKERS = 4,
+	WANT_UM = 8,
+	WANT_ALL = 15,
+};
 
 struct timeline;
 
-/* Gives at least the items from @from to @to, on the recording's clock. */
-struct timeline *timeline_open(struct recording *r, const struct model *model, uint64_t from,
-			       uint64_t to);
+/*
+ * Gives at least the items within --time, and no sample or client's record outside --marker. The
+ * other filters are the caller's to apply. @filter is bound to the recording.
+ */
+struct timeline *timeline_open(const struct analysis *a, const struct filter *filter,
+			       unsigned int wants);
+
+/* As phases_on_slice(), for a timeline that wants markers. */
+void timeline_on_slice(struct timeline *t, slice_fn *take, void *context);
 void timeline_close(struct timeline *t);
 
 /* NULL at the end. The item is valid until the next call. */

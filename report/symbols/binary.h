@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "events/sideband.h"
+#include "format/symbols.h"
 #include "report/symbols/ranges.h"
 
 struct binary {
@@ -33,6 +34,10 @@ bool binary_address(const struct binary *b, uint64_t offset, uint64_t *address);
 
 /* The symbol that covers @address, still mangled; or NULL. A nearby one is never used. */
 const char *binary_function(struct binary *b, uint64_t address);
+
+/* Its writable segments, its variables and its larger constants. The names are its own, mangled. */
+void binary_list_globals(struct binary *b, void (*take)(void *, const struct global_entry *),
+			 void *context);
 
 /* NULL if there is none. Opening it can take a tenth of a second, so this waits until asked. */
 Dwarf *binary_dwarf(struct binary *b);

@@ -18,6 +18,38 @@ static size_t add_place(struct symbol_block *block, uint64_t offset, const struc
 	return bytes;
 }
 
+struct global_writer {
+	struct symbol_block block;
+	size_t bytes;
+	symbol_block_fn *emit;
+	void *context;
+	bool more;
+};
+
+static void flush_globals(struct global_writer *w)
+{
+	w->more = w->more && (!w->block.globals.len || w->emit(w->context, &w->block));
+	w->block.globals.len = w->bytes = 0;
+}
+
+static void add_global(void *writer, const struct global_entry *global)
+{
+	struct global_writer *w = writer;
+
+	*array_push(&w->block.globals) = *global;
+	w->bytes += 16 + (global->name ? strlen(global->name) : 0);
+	if (w->bytes >= BLOCK_BYTES)
+		flush_globals(w);
+}
+
+static bool store_globals(struct symbolizer *s, struct code *code, struct global_writer w)
+{
+	symbolizer_list_globals(s, code, add_global, &w);
+	flush_globals(&w);
+	array_free(&w.block.globals);
+	return w.more;
+}
+
 bool symbols_store(struct symbolizer *s, const struct hit_code *hits, enum detail detail,
 		   symbol_block_fn *emit, void *context)
 {
@@ -25,7 +57,8 @@ bool symbols_store(struct symbolizer *s, const struct hit_code *hits, enum detai
 	struct symbol_block block = { hits->path, hits->inode, hits->build_id };
 	struct map done = { 0 };
 	size_t bytes = 0;
-	bool more = true;
+	bool more = !hits->with_globals ||
+		    store_globals(s, code, (struct global_writer){ block, 0, emit, context, true });
 
 	for (size_t i = 0; i < hits->offsets.len && more; i++) {
 		uint64_t offset = hits->offsets.items[i];

@@ -26,7 +26,9 @@ struct code {
 	struct listing jit;
 	bool tried_eh_frame;
 	Dwarf_CFI *eh_frame;
-	struct map rules; /* by offset */
+	struct map rules;		       /* by offset */
+	struct range_list variables, segments; /* the first to their mangled names */
+	bool has_globals;
 };
 
 struct symbolizer {
@@ -36,6 +38,7 @@ struct symbolizer {
 	struct kallsyms kallsyms;
 	bool tried_demangler;
 	demangle_fn *demangle;
+	struct map demangled; /* by interned name */
 };
 
 struct symbolizer *symbolizer_new(const struct symbolizer_options *options)
@@ -51,6 +54,8 @@ static void free_code(struct code *code)
 {
 	map_free_values(&code->rules);
 	map_free(&code->stored);
+	array_free(&code->variables);
+	array_free(&code->segments);
 	if (code->eh_frame)
 		dwarf_cfi_end(code->eh_frame);
 	source_index_free(&code->source);
@@ -68,6 +73,7 @@ void symbolizer_free(struct symbolizer *s)
 			free_code((struct code *)s->codes.slots[i].value);
 	}
 	map_free(&s->codes);
+	map_free(&s->demangled);
 	kallsyms_free(&s->kallsyms);
 	pthread_mutex_destroy(&s->lock);
 	free(s);
@@ -134,6 +140,15 @@ static const struct place *keep(struct symbolizer *s, const struct place *place)
 		      sizeof(*place) + place->depth * sizeof(*place->frames));
 }
 
+static void add_global(void *code, const struct global_entry *g)
+{
+	struct range_list *list =
+		g->name ? &((struct code *)code)->variables : &((struct code *)code)->segments;
+
+	*array_push(list) =
+		(struct address_range){ g->offset, g->offset + g->size, (uintptr_t)g->name };
+}
+
 void symbolizer_add_stored(struct symbolizer *s, const struct symbol_block *block)
 {
 	struct code *code =
@@ -142,6 +157,10 @@ void symbolizer_add_stored(struct symbolizer *s, const struct symbol_block *bloc
 						       .build_id = block->build_id });
 	union place_draft draft = { .place.depth = 0 };
 
+	array_for_each (g, &block->globals)
+		add_global(code, &(struct global_entry){
+					 g->offset, g->size,
+					 (char *)intern_string(s->options.pool, g->name) });
 	array_for_each (entry, &block->entries) {
 		if (draft.place.depth < MAX_INLINE_DEPTH)
 			add_frame(s, &draft.place, entry->function, entry->source, entry->line);
@@ -228,23 +247,78 @@ static void open_code(const struct symbolizer *s, struct code *code)
 }
 
 /* The C++ library has a demangler, and a machine with C++ programs has that library. */
-static void add_demangled(struct symbolizer *s, struct place *place, const char *name,
-			  const struct source_frame *source)
+static const char *demangle(struct symbolizer *s, const char *name)
 {
-	char *bare = name ? xstrndup(name, strcspn(name, "@")) : NULL, *plain = NULL;
+	const char *bare = intern(s->options.pool, name, MIN(strcspn(name, "@"), MAX_NAME_BYTES));
+	const char *known = (const char *)map_get(&s->demangled, (uintptr_t)bare);
+	void *library;
+	char *plain;
 	int status;
 
-	if (bare && !strncmp(bare, "_Z", 2)) {
-		void *library = s->tried_demangler ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY);
-
-		if (library)
-			s->demangle = (demangle_fn *)dlsym(library, "__cxa_demangle");
-		s->tried_demangler = true;
-		plain = s->demangle ? s->demangle(bare, NULL, NULL, &status) : NULL;
-	}
-	add_frame(s, place, plain ? plain : bare, source->file, source->line);
+	if (known || strncmp(bare, "_Z", 2) != 0)
+		return known ? known : bare;
+	library = s->tried_demangler ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY);
+	if (library)
+		s->demangle = (demangle_fn *)dlsym(library, "__cxa_demangle");
+	s->tried_demangler = true;
+	plain = s->demangle ? s->demangle(bare, NULL, NULL, &status) : NULL;
+	known = plain ? intern(s->options.pool, plain, strnlen(plain, MAX_NAME_BYTES)) : bare;
+	map_put(&s->demangled, (uintptr_t)bare, (uintptr_t)known);
 	free(plain);
-	free(bare);
+	return known;
+}
+
+const char *symbolizer_demangle(struct symbolizer *s, const char *name)
+{
+	pthread_mutex_lock(&s->lock);
+	name = demangle(s, name);
+	pthread_mutex_unlock(&s->lock);
+	return name;
+}
+
+static void load_globals(struct symbolizer *s, struct code *code)
+{
+	if (code->has_globals)
+		return;
+	code->has_globals = true;
+	if (!code->segments.len && !code->variables.len) {
+		open_code(s, code);
+		if (code->binary)
+			binary_list_globals(code->binary, add_global, code);
+	}
+	range_list_sort(&code->variables);
+	range_list_sort(&code->segments);
+}
+
+bool symbolizer_global(struct symbolizer *s, struct code *code, uint64_t offset,
+		       struct global_entry *found)
+{
+	const struct address_range *at;
+
+	pthread_mutex_lock(&s->lock);
+	load_globals(s, code);
+	at = range_list_find(&code->variables, offset);
+	at = at ? at : range_list_find(&code->segments, offset);
+	if (at)
+		*found = (struct global_entry){
+			at->start, at->end - at->start,
+			at->value ? (char *)demangle(s, (const char *)at->value) : NULL
+		};
+	pthread_mutex_unlock(&s->lock);
+	return at;
+}
+
+void symbolizer_list_globals(struct symbolizer *s, struct code *code,
+			     void (*take)(void *, const struct global_entry *), void *context)
+{
+	pthread_mutex_lock(&s->lock);
+	load_globals(s, code);
+	pthread_mutex_unlock(&s->lock);
+	array_for_each (at, &code->segments)
+		take(context, &(struct global_entry){ at->start, at->end - at->start, NULL });
+	array_for_each (at, &code->variables)
+		take(context,
+		     &(struct global_entry){ at->start, at->end - at->start, (char *)at->value });
 }
 
 static void describe(struct symbolizer *s, struct code *code, uint64_t address, enum detail detail,
@@ -258,7 +332,8 @@ static void describe(struct symbolizer *s, struct code *code, uint64_t address, 
 		depth = source_lookup(&code->source, binary_dwarf(code->binary), address, frames);
 	frames[depth - 1].function = binary_function(code->binary, address);
 	for (size_t i = 0; i < depth; i++)
-		add_demangled(s, place, frames[i].function, &frames[i]);
+		add_frame(s, place, frames[i].function ? demangle(s, frames[i].function) : NULL,
+			  frames[i].file, frames[i].line);
 }
 
 static const struct place *find_place(struct symbolizer *s, struct code *code, uint64_t offset,

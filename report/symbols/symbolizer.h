@@ -53,6 +53,17 @@ const struct place *symbolizer_place(struct symbolizer *s, struct code *code, ui
 /* NULL if there is none. It lasts as long as the symbolizer. */
 const struct cfi_rule *symbolizer_rule(struct symbolizer *s, struct code *code, uint64_t offset);
 
+/* The variable at @offset, with its name demangled and interned; failing that, the segment. */
+bool symbolizer_global(struct symbolizer *s, struct code *code, uint64_t offset,
+		       struct global_entry *found);
+
+/* Hands over every variable and segment, as they are stored. */
+void symbolizer_list_globals(struct symbolizer *s, struct code *code,
+			     void (*take)(void *, const struct global_entry *), void *context);
+
+/* Interned. */
+const char *symbolizer_demangle(struct symbolizer *s, const char *name);
+
 /* intern() on the pool, under the lock. */
 const void *symbolizer_intern(struct symbolizer *s, const void *data, size_t len);
 

@@ -58,6 +58,13 @@ static void add_group(struct group *to, struct group *from)
 	for (int i = 0; i < POPULATED_SOURCES; i++)
 		to->populated_by[i] += from->populated_by[i];
 	to->lower_bound |= from->lower_bound;
+	to->uncertain |= from->uncertain;
+	if (from->footprint) {
+		to->footprint = to->footprint ? to->footprint : xcalloc(1, sizeof(*to->footprint));
+		to->footprint->touched_bytes += footprint_touched(from->footprint);
+		to->footprint->allocated_bytes += from->footprint->allocated_bytes;
+		to->footprint->blocks += from->footprint->blocks;
+	}
 	if (from->name && from->name_time >= to->name_time) {
 		to->name = from->name;
 		to->name_time = from->name_time;
@@ -140,6 +147,7 @@ void grouping_free(struct grouping *g)
 	array_for_each (group, &g->groups) {
 		latencies_free(&(*group)->latencies);
 		latencies_free(&(*group)->weights);
+		free((*group)->footprint);
 		free(*group);
 	}
 	array_free(&g->groups);

@@ -1,6 +1,7 @@
 /* Samples summed by the values of some keys. */
 #pragma once
 
+#include "report/tally/footprint.h"
 #include "report/tally/keys.h"
 #include "report/tally/latencies.h"
 
@@ -15,6 +16,8 @@ struct group {
 	const char *name; /* of its process or thread, as of its last sample */
 	uint64_t name_time;
 	bool lower_bound; /* one of its processes existed during a gap */
+	bool uncertain;	  /* some of its samples came after allocation records were lost */
+	struct footprint *footprint; /* NULL unless it is grouped by object or site */
 	uint64_t values[];
 };
 

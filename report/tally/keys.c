@@ -9,15 +9,29 @@
 #define CACHE_LINE_BYTES 64
 
 const char *const sort_key_names[KEY_COUNT] = {
-	[KEY_EVENT] = "event",	   [KEY_COMM] = "comm",
-	[KEY_DSO] = "dso",	   [KEY_KIND] = "kind",
-	[KEY_LEVEL] = "level",	   [KEY_TLB] = "tlb",
-	[KEY_SNOOP] = "snoop",	   [KEY_LINE] = "line",
-	[KEY_MAPPING] = "mapping", [KEY_REGION] = "mapping",
-	[KEY_PID] = "pid",	   [KEY_TID] = "tid",
-	[KEY_CPU] = "cpu",	   [KEY_NODE] = "node",
-	[KEY_PAGE] = "page",	   [KEY_CACHELINE] = "cacheline",
-	[KEY_SYM] = "sym",	   [KEY_STACK] = "stack",
+	[KEY_EVENT] = "event",
+	[KEY_COMM] = "comm",
+	[KEY_DSO] = "dso",
+	[KEY_KIND] = "kind",
+	[KEY_LEVEL] = "level",
+	[KEY_TLB] = "tlb",
+	[KEY_SNOOP] = "snoop",
+	[KEY_LINE] = "line",
+	[KEY_MAPPING] = "mapping",
+	[KEY_REGION] = "mapping",
+	[KEY_PID] = "pid",
+	[KEY_TID] = "tid",
+	[KEY_CPU] = "cpu",
+	[KEY_NODE] = "node",
+	[KEY_PAGE] = "page",
+	[KEY_CACHELINE] = "cacheline",
+	[KEY_SYM] = "sym",
+	[KEY_STACK] = "stack",
+	[KEY_OBJECT] = "object",
+	[KEY_SITE] = "site",
+	[KEY_MARKER] = "marker",
+	[KEY_HOST] = "host",
+	[KEY_OBJECT_KIND] = "object_kind",
 };
 
 int key_list_find(const struct key_list *keys, enum sort_key key)
@@ -51,7 +65,7 @@ static int add_named(struct key_list *keys, const char *name, struct error *err)
 	return fail_usage(
 		err,
 		"unknown sort key '%s'.%s%s%s The keys: event pid tid comm cpu node sym dso "
-		"line mapping page kind level tlb snoop cacheline.",
+		"line mapping page kind object site level tlb snoop cacheline marker host.",
 		name, near.best ? " Did you mean " : "", near.best ? near.best : "",
 		near.best ? "?" : "");
 }
@@ -187,23 +201,26 @@ static uint64_t node_value(struct key_reader *k, uint32_t cpu)
 	return map_get(&k->cached[KEY_NODE], cpu);
 }
 
-/* perf asks for addresses along with stack dumps, and gets zeros or leftovers from most events. */
-static bool has_data_address(const struct recording *r, const struct item *item)
+/* What has no site is still told apart, in brackets. */
+static uint64_t site_value(struct key_reader *k, const struct origin *origin)
 {
-	uint64_t type = r->layouts[item->event].type;
+	uint64_t known = origin && !origin->site
+				 ? map_get(&k->cached[KEY_SITE], (uintptr_t)origin->label)
+				 : 0;
 
-	if (event_is_fault(&r->meta.events.items[item->event]))
-		return type & PERF_SAMPLE_ADDR;
-	return item->sample.addr &&
-	       (!(type & PERF_SAMPLE_DATA_SRC) || memory_operation(item->sample.data_src));
+	if (!origin || origin->site || known)
+		return origin && origin->site ? (uintptr_t)origin->site : known;
+	return remember(
+		k, KEY_SITE, (uintptr_t)origin->label,
+		keep_text(k, xasprintf(*origin->label == '[' ? "%s" : "[%s]", origin->label)));
 }
 
 static uint64_t memory_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
 	const struct recording *r = k->resolver.analysis->r;
-	uint64_t page_bytes = r->meta.page_bytes ? r->meta.page_bytes : 4096;
+	uint64_t page_bytes = recording_page_bytes(r);
 
-	if (!has_data_address(r, item))
+	if (!item_has_data_address(item, r))
 		return 0;
 	if (key == KEY_KIND)
 		return string_value(k, key, resolver_kind(&k->resolver, item));
@@ -216,6 +233,7 @@ static uint64_t memory_value(struct key_reader *k, enum sort_key key, const stru
 uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
 	const struct identity *who = &k->resolver.who;
+	const struct origin *origin = item->object.origin;
 	uint64_t born = who->program ? who->program->born : 0;
 
 	switch (key) {
@@ -232,6 +250,16 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 		return string_value(k, key, memory_tlb(item->sample.data_src));
 	case KEY_SNOOP:
 		return string_value(k, key, memory_snoop(item->sample.data_src));
+	case KEY_OBJECT:
+		return origin ? (uintptr_t)origin->label : 0;
+	case KEY_OBJECT_KIND:
+		return string_value(k, key, origin ? object_kind_names[origin->kind] : NULL);
+	case KEY_SITE:
+		return site_value(k, origin);
+	case KEY_MARKER:
+		return (uintptr_t)item->marker;
+	case KEY_HOST:
+		return string_value(k, key, k->resolver.analysis->r->meta.hostname);
 	case KEY_LINE:
 		return line_value(k, item);
 	case KEY_PID:

@@ -13,6 +13,11 @@ enum sort_key {
 	KEY_SNOOP,
 	KEY_LINE,
 	KEY_MAPPING,
+	KEY_OBJECT,
+	KEY_SITE,
+	KEY_MARKER,
+	KEY_HOST,
+	KEY_OBJECT_KIND,
 	KEY_REGION, /* a mapping, with all anonymous ones as one; not for users */
 	KEY_PID,    /* the pid, and above it a mark that tells processes with one pid apart */
 	KEY_TID,
@@ -50,6 +55,11 @@ int key_list_parse(struct key_list *keys, const char *text, struct error *err);
 
 /* The position of @key, or -1. */
 int key_list_find(const struct key_list *keys, enum sort_key key);
+
+static inline bool key_list_has_objects(const struct key_list *keys)
+{
+	return key_list_find(keys, KEY_OBJECT) >= 0 || key_list_find(keys, KEY_SITE) >= 0;
+}
 
 /* Does nothing if it is there already. */
 void key_list_add(struct key_list *keys, enum sort_key key);

@@ -18,8 +18,9 @@ struct job {
 	const struct analysis *analysis;
 	const struct filter *filter;
 	size_t count;
-	unsigned int keys; /* a bit for each that some grouping has */
-	bool is_damaged;   /* so anything may be missing */
+	unsigned int keys;	 /* a bit for each that some grouping has */
+	bool is_damaged;	 /* so anything may be missing */
+	unsigned int footprints; /* a bit for each grouping that has them */
 	atomic_size_t next_chunk, stray_bytes;
 };
 
@@ -57,6 +58,7 @@ static bool may_have_lost(const struct job *job, const struct program *program, 
 static void add_to_group(struct group *g, const struct item *item)
 {
 	g->samples++;
+	g->uncertain |= item->uncertain;
 	g->period += item->sample.period;
 	g->major += item->completion.major;
 	g->populated_bytes += item->populated.bytes;
@@ -77,9 +79,9 @@ static void count_sample(struct worker *w, const struct item *item)
 	const struct job *job = w->job;
 	uint64_t all[KEY_COUNT];
 
-	if (item->type != ITEM_SAMPLE || !filter_takes_time(job->filter, item->time, item->time) ||
-	    !filter_takes_cpu(job->filter, item->cpu) ||
-	    !filter_takes_sample(job->filter, item->event, &item->sample))
+	if ((item->type != ITEM_SAMPLE &&
+	     (item->type != ITEM_SCHEDULING || !job->filter->events.len)) ||
+	    !filter_takes_item(job->filter, item))
 		return;
 	resolver_enter(&w->keys.resolver, item);
 	if (!filter_takes_thread(job->filter, who))
@@ -97,6 +99,12 @@ static void count_sample(struct worker *w, const struct item *item)
 		}
 		group = grouping_find_or_add(g, values);
 		add_to_group(group, item);
+		if (job->footprints >> (g - w->groupings) & 1) {
+			if (!group->footprint)
+				group->footprint = xcalloc(1, sizeof(*group->footprint));
+			footprint_add(group->footprint, item,
+				      recording_page_bytes(job->analysis->r));
+		}
 		group->lower_bound =
 			group->lower_bound || may_have_lost(job, who->program, item->cpu);
 		if (name && item->time >= group->name_time) {
@@ -257,11 +265,10 @@ static bool tally_in_parallel(struct job *job, struct grouping *const *groupings
 	return done;
 }
 
-static void tally_in_order(struct job *job, struct grouping *const *groupings)
+static void tally_in_order(struct job *job, struct grouping *const *groupings, unsigned int wants)
 {
 	const struct analysis *a = job->analysis;
-	struct timeline *t =
-		timeline_open(a->r, a->model, job->filter->times.first, job->filter->times.last);
+	struct timeline *t = timeline_open(a, job->filter, wants);
 	uint64_t seen = 0;
 	struct worker w;
 
@@ -269,6 +276,12 @@ static void tally_in_order(struct job *job, struct grouping *const *groupings)
 	for (const struct item *item; (item = timeline_next(t));) {
 		recording_show_progress(a->r, ++seen, item->time);
 		count_sample(&w, item);
+	}
+	for (size_t i = 0; i < job->count; i++) {
+		array_for_each (group, &w.groupings[i].groups) {
+			if ((*group)->footprint)
+				footprint_settle((*group)->footprint);
+		}
 	}
 	worker_finish(&w, groupings);
 	timeline_close(t);
@@ -281,13 +294,20 @@ void tally_recording(const struct analysis *a, const struct filter *filter,
 			   .filter = filter,
 			   .count = count,
 			   .is_damaged = a->r->damaged_chunks > 0 };
+	unsigned int wants = 0;
 
 	for (size_t g = 0; g < count; g++) {
+		job.footprints |= key_list_has_objects(&groupings[g]->keys) << g;
 		for (size_t i = 0; i < groupings[g]->keys.len; i++)
 			job.keys |= 1U << groupings[g]->keys.items[i];
 	}
+	if (job.footprints || (job.keys >> KEY_OBJECT_KIND & 1))
+		wants |= WANT_OBJECTS;
+	if (filter->markers.len ||
+	    ((job.keys >> KEY_MARKER & 1) && recording_has(a->r, CLIENT_MARKER)))
+		wants |= WANT_MARKERS;
 	/* Populated bytes are differences between sizes in time order. */
-	if (a->r->meta.populated || !tally_in_parallel(&job, groupings))
-		tally_in_order(&job, groupings);
+	if (wants || a->r->meta.populated || !tally_in_parallel(&job, groupings))
+		tally_in_order(&job, groupings, wants);
 	progress_clear();
 }

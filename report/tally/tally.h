@@ -4,7 +4,7 @@
 #include "report/samples/filter.h"
 #include "report/tally/groups.h"
 
-#define MAX_GROUPINGS 8
+#define MAX_GROUPINGS 12
 
 /* Adds to what the groupings hold. @filter is bound to the recording. */
 void tally_recording(const struct analysis *a, const struct filter *filter,

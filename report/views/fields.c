@@ -55,20 +55,65 @@ void fields_end(struct fields *f)
 		putc_unlocked('\n', f->json.out);
 }
 
-void field_count(struct fields *f, const char *key, uint64_t value)
+static void put_key(struct fields *f, const char *key)
+{
+	putc_unlocked(' ', f->json.out);
+	text_print(f->json.out, key);
+	putc_unlocked('=', f->json.out);
+}
+
+void fields_begin_group(struct fields *f, const char *key)
 {
 	if (f->as_json)
+		json_begin_object(&f->json, key);
+	f->json.escapes_keys = true;
+}
+
+void fields_end_group(struct fields *f)
+{
+	f->json.escapes_keys = false;
+	if (f->as_json)
+		json_end_object(&f->json);
+}
+
+void field_count(struct fields *f, const char *key, uint64_t value)
+{
+	if (f->as_json) {
 		json_count(&f->json, key, value);
-	else if (value != UNKNOWN)
-		fprintf(f->json.out, " %s=%" PRIu64, key, value);
+	} else if (value != UNKNOWN) {
+		put_key(f, key);
+		fprintf(f->json.out, "%" PRIu64, value);
+	}
+}
+
+void field_signed(struct fields *f, const char *key, int64_t value)
+{
+	if (f->as_json) {
+		json_int(&f->json, key, value);
+	} else {
+		put_key(f, key);
+		fprintf(f->json.out, "%" PRId64, value);
+	}
+}
+
+void field_real(struct fields *f, const char *key, double value)
+{
+	if (f->as_json) {
+		json_exact(&f->json, key, value);
+	} else {
+		put_key(f, key);
+		fprintf(f->json.out, "%.15g", value);
+	}
 }
 
 void field_address(struct fields *f, const char *key, uint64_t value)
 {
-	if (f->as_json)
+	if (f->as_json) {
 		json_address(&f->json, key, value);
-	else
-		fprintf(f->json.out, " %s=0x%" PRIx64, key, value);
+	} else {
+		put_key(f, key);
+		fprintf(f->json.out, "0x%" PRIx64, value);
+	}
 }
 
 void field_string(struct fields *f, const char *key, const char *value)
@@ -76,7 +121,7 @@ void field_string(struct fields *f, const char *key, const char *value)
 	if (f->as_json) {
 		json_string(&f->json, key, value);
 	} else if (value) {
-		fprintf(f->json.out, " %s=", key);
+		put_key(f, key);
 		text_print(f->json.out, value);
 	}
 }

@@ -20,6 +20,13 @@ void field_address(struct fields *f, const char *key, uint64_t value);
 void field_string(struct fields *f, const char *key, const char *value);
 void field_flag(struct fields *f, const char *key, bool value);
 
+void field_signed(struct fields *f, const char *key, int64_t value);
+void field_real(struct fields *f, const char *key, double value);
+
+/* An object in JSON, and nothing in text. The keys within it may be any text. */
+void fields_begin_group(struct fields *f, const char *key);
+void fields_end_group(struct fields *f);
+
 /* A place in the code. Its strings may be NULL. */
 struct frame {
 	uint64_t ip;

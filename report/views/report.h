@@ -25,3 +25,6 @@ const char *const *report_stack_of(const struct summary *s, const struct group *
 
 /* The weakest source among the group's figures. */
 enum populated_source report_populated_source(const struct group *g);
+
+/* One sentence, which the caller frees. */
+char *report_describe_coverage(const struct summary *s);

@@ -87,6 +87,14 @@ static void put_string(struct members *m, const char *key, const char *text)
 		put_csv_text(m->out, text);
 }
 
+static void put_flag(struct members *m, const char *key, bool value)
+{
+	if (m->json)
+		json_bool(m->json, key, value);
+	else
+		put_count(m, key, value);
+}
+
 static void put_key(struct members *m, const struct key_list *keys, enum sort_key key,
 		    uint64_t value)
 {
@@ -142,10 +150,15 @@ static void put_members(struct members *m, const struct summary *s, const struct
 		put_string(m, "populated_source",
 			   populated_source_names[report_populated_source(g)]);
 	}
-	if (m->json)
-		json_bool(m->json, "lower_bound", g->lower_bound);
-	else
-		put_count(m, "lower_bound", g->lower_bound);
+	if (key_list_has_objects(keys)) {
+		const struct footprint *f = g->footprint;
+
+		put_count(m, "touched_bytes", f ? footprint_touched(f) : UNKNOWN);
+		put_count(m, "allocated_bytes", f && f->blocks ? f->allocated_bytes : UNKNOWN);
+		put_count(m, "blocks", f && f->blocks ? f->blocks : UNKNOWN);
+		put_flag(m, "uncertain", g->uncertain);
+	}
+	put_flag(m, "lower_bound", g->lower_bound);
 }
 
 void report_print_csv(FILE *out, const struct summary *s, size_t top)
@@ -196,6 +209,37 @@ static void put_part(struct json *j, const char *key, const struct summary *s,
 	json_end_array(j);
 }
 
+static void put_coverage(struct json *j, const struct coverage *c)
+{
+	json_begin_object(j, "coverage");
+	json_count(j, "samples", c->samples);
+	json_count(j, "charged", c->charged);
+	json_double(j, "percent", percent(c->charged, c->samples));
+	json_count(j, "anonymous", c->anonymous);
+	json_count(j, "anonymous_charged", c->anonymous_charged);
+	json_bool(j, "uncertain", c->uncertain);
+	json_begin_object(j, "by_kind");
+	for (int kind = 0; kind < OBJECT_KINDS; kind++)
+		json_count(j, object_kind_names[kind], c->by_kind[kind]);
+	json_end_object(j);
+	json_end_object(j);
+}
+
+char *report_describe_coverage(const struct summary *s)
+{
+	const struct coverage *c = &s->coverage;
+	struct buffer text = { 0 };
+
+	buffer_printf(&text, "Coverage: %s of the %s have an object",
+		      format_percent(c->charged, c->samples).text,
+		      s->only_faults ? "faults" : "data addresses");
+	if (c->anonymous)
+		buffer_printf(&text, ", and %s of those on anonymous memory",
+			      format_percent(c->anonymous_charged, c->anonymous).text);
+	buffer_printf(&text, "%s.", c->charged < c->samples ? ". The rest show their mapping" : "");
+	return buffer_string(&text);
+}
+
 void report_print_json(FILE *out, const struct summary *s, size_t top)
 {
 	struct map callers = report_index_callers(s);
@@ -214,6 +258,12 @@ void report_print_json(FILE *out, const struct summary *s, size_t top)
 	}
 	if (s->is_overview && s->has_weights)
 		put_part(&j, "levels", s, PART_LEVELS, &callers, top);
+	if (s->parts[PART_OBJECTS].keys.len)
+		put_part(&j, "objects", s, PART_OBJECTS, &callers, top);
+	if (s->parts[PART_MARKERS].keys.len)
+		put_part(&j, "markers", s, PART_MARKERS, &callers, top);
+	if (s->parts[PART_COVERAGE].keys.len)
+		put_coverage(&j, &s->coverage);
 	json_begin_array(&j, "notes");
 	array_for_each (note, &s->notes)
 		json_string(&j, NULL, *note);

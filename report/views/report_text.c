@@ -40,7 +40,12 @@ static void add_key(struct printer *p, const struct key_list *keys, size_t i, co
 	const char *text = key_is_string(key) ? or_unknown((const char *)g->values[i]) : NULL;
 	struct table *t = &p->table;
 
-	if (text) {
+	if (key == KEY_MARKER && !g->values[i]) {
+		table_cells(t, "[no marker]");
+	} else if (key == KEY_OBJECT || key == KEY_SITE) {
+		table_cell(t, "%s%.*s%s", g->uncertain ? "? " : "", shown_len(p, text), text,
+			   text[shown_len(p, text)] ? "..." : "");
+	} else if (text) {
 		table_cell(t, "%s",
 			   key == KEY_LINE || (p->s->is_overview && *text == '/') ? basename(text)
 										  : text);
@@ -104,6 +109,13 @@ static void add_numbers(struct printer *p, const struct group *g, const struct g
 	add_duration(t, latencies_percentile(&g->latencies, 99));
 }
 
+static void add_footprint(struct table *t, const struct footprint *f)
+{
+	table_cell(t, "%s", f->touched_bytes ? format_memory(footprint_touched(f)).text : "-");
+	table_cell(t, "%s", f->blocks ? format_memory(f->allocated_bytes).text : "-");
+	add_count(t, f->blocks ? f->blocks : UNKNOWN);
+}
+
 static void add_callers(struct printer *p, const struct group *row)
 {
 	const struct callers *c = (const struct callers *)map_get(&p->callers, (uintptr_t)row);
@@ -143,6 +155,8 @@ static void add_heading(struct printer *p, enum summary_part part)
 		table_cells(&p->table, "cycles\tp50\tp99");
 	if (p->s->has_latency)
 		table_cells(&p->table, "major\ttime\tp50\tp99");
+	if (key_list_has_objects(keys))
+		table_cells(&p->table, "touched\tallocated\tblocks");
 	p->number_columns = p->table.cells.len;
 	for (size_t i = 0; i < keys->len; i++) {
 		if (shows_key(p, part, keys->items[i]))
@@ -158,6 +172,8 @@ static void add_row(struct printer *p, enum summary_part part, const struct grou
 	add_numbers(p, g,
 		    grouping_find(&p->s->parts[PART_TOTAL],
 				  &g->values[key_list_find(keys, KEY_EVENT)]));
+	if (g->footprint)
+		add_footprint(&p->table, g->footprint);
 	for (size_t i = 0; i < keys->len; i++) {
 		if (shows_key(p, part, keys->items[i]))
 			add_key(p, keys, i, g);
@@ -189,6 +205,12 @@ static void print_part(struct printer *p, enum summary_part part, size_t top)
 	}
 	putc('\n', p->out);
 	table_print(&p->table, p->out);
+	if (key_list_has_objects(&rows->keys)) {
+		char *coverage = report_describe_coverage(p->s);
+
+		fprintf(p->out, "%s\n", coverage);
+		free(coverage);
+	}
 }
 
 static void print_title(FILE *out, const struct summary *s)
@@ -229,13 +251,18 @@ static void print_overview(struct printer *p, size_t top)
 	print_part(p, PART_ROWS, top);
 	print_part(p, PART_CODE, top);
 	if (s->has_addresses)
-		print_part(p, PART_MAPPINGS, top);
+		print_part(p, s->parts[PART_OBJECTS].keys.len ? PART_OBJECTS : PART_MAPPINGS, top);
+	if (s->parts[PART_MARKERS].keys.len)
+		print_part(p, PART_MARKERS, top);
 	if (s->has_addresses && s->has_faults)
 		print_part(p, PART_KINDS, top);
 	if (s->has_weights)
 		print_part(p, PART_LEVELS, top);
-	fprintf(p->out, "\nMore: --sort sym|line|tid|mapping|page   --by time|bytes   %s\n",
+	fprintf(p->out, "\nMore: %s--sort sym|line|tid|object|page   --by time|bytes   %s\n",
+		s->has_um ? "--um   " : "",
 		s->has_stacks ? "-g for callers" : "record with -g for callers");
+	if (s->has_addresses && !s->parts[PART_OBJECTS].keys.len)
+		fputs("To see which allocations fault, record with --alloc.\n", p->out);
 }
 
 void report_print_text(FILE *out, const struct summary *s, size_t top)

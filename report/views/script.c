@@ -5,15 +5,19 @@
 #include "base/units.h"
 #include "events/memory.h"
 #include "events/regs.h"
+#include "report/gpu/um.h"
 #include "report/samples/resolver.h"
 #include "report/samples/timeline.h"
+#include "report/samples/tracepoints.h"
 #include "report/views/fields.h"
+#include "report/views/script_clients.h"
 
 struct script {
 	struct fields out;
 	const struct recording *r;
 	const struct filter *filter;
 	struct resolver resolver;
+	struct tracepoints tracepoints;
 	ARRAY(struct frame) stack;
 	struct buffer text;
 };
@@ -28,9 +32,8 @@ static void put_code(struct script *s, const struct item *item)
 					      place->frames[0].file, place->frames[0].line });
 }
 
-static void put_stack(struct script *s, const struct item *item)
+static void put_stack(struct script *s)
 {
-	resolver_unwind(&s->resolver, item);
 	s->stack.len = 0;
 	array_for_each (l, &s->resolver.stack) {
 		const struct place *place = resolver_place(&s->resolver, l, DETAIL_SOURCE);
@@ -75,6 +78,27 @@ static void put_raw(struct script *s, const struct sample *sample)
 			      (char[]){ digits[sample->raw[i] >> 4], digits[sample->raw[i] & 15] },
 			      2);
 	field_string(&s->out, "raw", buffer_string(&s->text));
+}
+
+static void put_tracepoint(struct script *s, const struct item *item)
+{
+	bool decoded = tracepoints_decode(&s->tracepoints, item);
+
+	if (s->out.as_json || !decoded)
+		put_raw(s, &item->sample);
+	if (!decoded)
+		return;
+	fields_begin_group(&s->out, "fields");
+	array_for_each (f, &s->tracepoints.fields) {
+		if (f->type == TRACE_TEXT)
+			field_string(&s->out, f->name, f->text);
+		else if (f->type == TRACE_SIGNED ||
+			 (f->type == TRACE_UNSIGNED && f->number <= INT64_MAX))
+			field_signed(&s->out, f->name, (int64_t)f->number);
+		else
+			field_address(&s->out, f->name, f->number);
+	}
+	fields_end_group(&s->out);
 }
 
 static void put_fault(struct script *s, const struct item *item)
@@ -125,8 +149,7 @@ static void put_memory(struct script *s, const struct item *item, uint64_t type)
 static bool begin(struct script *s, const struct item *item, const char *type, const char *label,
 		  uint32_t pid, uint32_t tid)
 {
-	s->resolver.time = item->time;
-	model_identify(s->resolver.analysis->model, pid, tid, item->time, &s->resolver.who);
+	resolver_enter_thread(&s->resolver, pid, tid, item->time);
 	if (!filter_takes_thread(s->filter, &s->resolver.who))
 		return false;
 	fields_begin(&s->out, type, label, recording_offset(s->r, item->time), item->cpu,
@@ -140,22 +163,51 @@ static void put_sample(struct script *s, const struct item *item)
 	const struct sample *sample = &item->sample;
 
 	if (!filter_takes_sample(s->filter, item->event, sample) ||
-	    !begin(s, item, item->type == ITEM_SAMPLE ? "sample" : "completion",
+	    !begin(s, item, item->type == ITEM_COMPLETION ? "completion" : "sample",
 		   s->r->meta.events.items[item->event].name, sample->pid, sample->tid))
 		return;
 	put_code(s, item);
 	if (sample->period > !s->out.as_json)
 		field_count(&s->out, "period", sample->period);
 	put_memory(s, item, layout->type);
+	if (recording_names_objects(s->r) && item->type == ITEM_SAMPLE &&
+	    item_has_data_address(item, s->r))
+		script_put_object(&s->out, item);
+	if (item->fault)
+		script_put_fault_size(&s->out, item->fault);
+	if (item->marker)
+		field_string(&s->out, "marker", item->marker);
 	if (layout->type & PERF_SAMPLE_CODE_PAGE_SIZE)
 		field_count(&s->out, "code_page_size", sample->code_page_size);
 	if (s->r->meta.events.items[item->event].attr.type == PERF_TYPE_TRACEPOINT && sample->raw)
-		put_raw(s, sample);
+		put_tracepoint(s, item);
 	put_registers(s, layout, sample);
 	if (layout->type & PERF_SAMPLE_STACK_USER)
 		field_count(&s->out, "stack_bytes", sample->stack_used);
-	if (layout->type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
-		put_stack(s, item);
+	if (layout->type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) {
+		resolver_unwind(&s->resolver, item);
+		put_stack(s);
+	}
+	fields_end(&s->out);
+}
+
+static void put_client(struct script *s, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	bool has_sample = r->type == CLIENT_UM && r->um.kind == UM_CPU_FAULT && item->fault &&
+			  item->fault->has_sample;
+
+	if (!client_type_name(r) || !filter_takes_item(s->filter, item) ||
+	    !begin(s, item, client_type_name(r), NULL, r->pid,
+		   has_sample ? item->fault->tid
+		   : r->tid   ? r->tid
+			      : r->pid))
+		return;
+	script_put_client(&s->out, item);
+	if (r->frame_count) {
+		resolver_take_frames(&s->resolver, r);
+		put_stack(s);
+	}
 	fields_end(&s->out);
 }
 
@@ -226,8 +278,18 @@ static void put_other(struct script *s, const struct item *item)
 		type = "unthrottle";
 	else if (item->record->type == PERF_RECORD_LOST_SAMPLES)
 		type = "dropped";
+	else if (record_is_switch(item->record))
+		type = "switch";
 	if (!begin(s, item, type, NULL, (uint32_t)task, task >> 32))
 		return;
+	if (record_is_switch(item->record)) {
+		field_string(&s->out, "direction",
+			     item->record->misc & PERF_RECORD_MISC_SWITCH_OUT ? "out" : "in");
+		field_flag(&s->out, "preempted",
+			   item->record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+		fields_end(&s->out);
+		return;
+	}
 	field_string(&s->out, "event", s->r->meta.events.items[item->event].name);
 	if (item->record->type == PERF_RECORD_LOST_SAMPLES)
 		field_count(&s->out, "lost", record_field(item->record, LOST_SAMPLES_COUNT_AT));
@@ -238,12 +300,16 @@ static void put_other(struct script *s, const struct item *item)
 
 static void put_item(struct script *s, const struct item *item)
 {
+	if (item->client) {
+		put_client(s, item);
+		return;
+	}
 	if (!filter_takes_cpu(s->filter, item->cpu) ||
 	    !filter_takes_time(s->filter, item->gap ? item->gap->start : item->time, item->time))
 		return;
 	if (item->gap)
 		put_gap(s, item->gap);
-	else if (item->type == ITEM_SAMPLE || item->type == ITEM_COMPLETION)
+	else if (item_is_sampled(item))
 		put_sample(s, item);
 	else if (filter_wants_only_samples(s->filter))
 		return;
@@ -255,19 +321,21 @@ static void put_item(struct script *s, const struct item *item)
 
 void script_print(FILE *out, const struct analysis *a, const struct filter *filter, bool as_json)
 {
-	struct timeline *timeline =
-		timeline_open(a->r, a->model, filter->times.first, filter->times.last);
+	struct timeline *timeline = timeline_open(
+		a, filter, recording_names_objects(a->r) ? WANT_ALL : WANT_ALL & ~WANT_OBJECTS);
 	struct script s = {
 		.out = { .json.out = out, .as_json = as_json },
 		.r = a->r,
 		.filter = filter,
 		.resolver.analysis = a,
+		.tracepoints.r = a->r,
 	};
 
 	for (const struct item *item; !ferror_unlocked(out) && (item = timeline_next(timeline));)
 		put_item(&s, item);
 	timeline_close(timeline);
 	resolver_free(&s.resolver);
+	tracepoints_free(&s.tracepoints);
 	array_free(&s.stack);
 	buffer_free(&s.text);
 }

@@ -12,3 +12,6 @@ void stats_print_text(FILE *out, const struct balance *b, const struct stats_opt
 
 /* Writes the members of the object; the caller opens and closes it. */
 void stats_print_json(struct json *j, const struct balance *b);
+
+void stats_print_clients(FILE *out, const struct recording *r);
+void stats_put_clients(struct json *j, const struct recording *r);

@@ -150,8 +150,7 @@ void stats_print_json(struct json *j, const struct balance *b)
 	put_events(j, b);
 	put_cpus(j, b);
 	put_gaps(j, "gaps", r, &b->gaps, GAP_SAMPLES);
-	json_begin_array(j, "clients");
-	json_end_array(j);
+	stats_put_clients(j, r);
 	json_begin_object(j, "sideband");
 	json_count(j, "records", r->sideband_records);
 	json_count(j, "lost", b->sideband_lost);

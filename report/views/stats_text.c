@@ -289,6 +289,7 @@ void stats_print_text(FILE *out, const struct balance *b, const struct stats_opt
 	print_file(out, b);
 	print_events(out, b);
 	print_cpus(out, b, options->all_cpus);
+	stats_print_clients(out, b->r);
 	print_loss(out, b, options->all_gaps);
 	print_cost(out, b);
 }

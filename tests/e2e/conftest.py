@@ -12,8 +12,8 @@ def programs():
     """Copies of the programs, in a place that an unprivileged user can reach."""
     with tempfile.TemporaryDirectory(prefix="umrec-bin-") as directory:
         os.chmod(directory, 0o755)
-        for name in ("umrec", "tests/workload"):
-            shutil.copy(BUILD / name, directory)
+        for path in (BUILD / "umrec", BUILD / "tests/workload", *BUILD.glob("libumrec*.so*")):
+            shutil.copy(path, directory)
         yield Path(directory)
 
 

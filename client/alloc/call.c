@@ -1,0 +1,99 @@
+#include "client/alloc/call.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const enum client_source link_source = SOURCE_ALLOC;
+
+struct real_functions real;
+struct settings settings;
+atomic_bool prepared;
+THREAD_LOCAL bool inside_hook;
+
+void *find_next(void *_Atomic *slot, const char *name)
+{
+	void *found = atomic_load_explicit(slot, memory_order_relaxed);
+	bool was_inside = inside_hook;
+
+	if (found)
+		return found;
+	inside_hook = true;
+	found = dlsym(RTLD_NEXT, name);
+	inside_hook = was_inside;
+	atomic_store_explicit(slot, found, memory_order_relaxed);
+	return found;
+}
+
+static bool in_one_library(void *a, void *b)
+{
+	Dl_info one, other;
+
+	return a && dladdr(a, &one) && dladdr(b, &other) && one.dli_fbase == other.dli_fbase;
+}
+
+/* UMREC_ALLOC is "1,LEAST" for the heap and mappings, or "0,LEAST" for mappings alone. */
+static void read_settings(void)
+{
+	char *text = secure_getenv("UMREC_ALLOC");
+
+	if (!text)
+		return;
+	settings.heap = strtoul(text, &text, 10);
+	settings.least = *text ? strtoull(text + 1, NULL, 10) : 0;
+}
+
+/* The first call comes before the program can have a second thread: pthread_create() is hooked. */
+bool prepare_slowly(void)
+{
+	static bool started;
+	int saved = errno;
+	void *usable_size;
+
+	if (started)
+		return real.malloc != NULL;
+	started = true;
+	real.free = (__typeof__(real.free))dlsym(RTLD_NEXT, "free");
+	real.calloc = (__typeof__(real.calloc))dlsym(RTLD_NEXT, "calloc");
+	real.realloc = (__typeof__(real.realloc))dlsym(RTLD_NEXT, "realloc");
+	real.malloc = (__typeof__(real.malloc))dlsym(RTLD_NEXT, "malloc");
+	usable_size = dlsym(RTLD_NEXT, "malloc_usable_size");
+	if (in_one_library(usable_size, (void *)real.free))
+		real.usable_size = (__typeof__(real.usable_size))usable_size;
+	unwind_prepare();
+	read_settings();
+	atomic_store_explicit(&prepared, true, memory_order_release);
+	errno = saved;
+	return true;
+}
+
+/* Tells the recorder that the hooks have loaded, even in a program that never allocates. */
+static __attribute__((constructor)) void announce(void)
+{
+	hooks_are_ready();
+	read_settings();
+	if (call_enter(true).entry)
+		call_end();
+}
+
+void call_record(const struct call *c, const struct caller *from, enum alloc_call how,
+		 const void *address, size_t size)
+{
+	const size_t fixed = CLIENT_HEADER_WORDS + VALUE_COUNT(struct alloc_values);
+	struct client_header header = { .type = from ? CLIENT_ALLOC : CLIENT_FREE,
+					.value_count = VALUE_COUNT(struct alloc_values),
+					.time = c->entry };
+	struct alloc_values values = { how, c->exit - c->entry, (uintptr_t)address, size };
+	/* The real call may have forked, in a new-handler or a signal handler. */
+	uint64_t *room =
+		address && link_is_up() ? link_reserve(fixed + STACK_FRAMES, c->exit) : NULL;
+
+	if (!room)
+		return;
+	header.tid = link_thread.tid;
+	header.frame_count = from ? unwind(from, room + fixed, STACK_FRAMES) : 0;
+	memcpy(room, &header, sizeof(header));
+	memcpy(room + CLIENT_HEADER_WORDS, &values, sizeof(values));
+	link_commit(fixed + header.frame_count);
+}

@@ -1,0 +1,172 @@
+/* The hooks on the calls that map memory, threads' stacks included. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "client/alloc/call.h"
+
+/* An allocator maps memory while it starts up, when looking up a symbol could call back into it. */
+static __typeof__(&mmap) next_mmap;
+static __typeof__(&munmap) next_munmap;
+
+static __attribute__((constructor)) void find_mapping_calls(void)
+{
+	next_mmap = NEXT(mmap);
+	next_munmap = NEXT(munmap);
+}
+
+static struct call enter(void)
+{
+	return call_enter(atomic_load_explicit(&prepared, memory_order_acquire));
+}
+
+/* Even a mapping that is too small to record ends whatever it replaces. */
+static void record_mapping(const struct call *c, const struct caller *from, enum alloc_call how,
+			   void *address, size_t size)
+{
+	call_record(c, size >= settings.least ? from : NULL, how, address, size);
+}
+
+EXPORTED void *mmap(void *hint, size_t size, int prot, int flags, int fd, off_t offset)
+{
+	struct call c = enter();
+	void *address = next_mmap ? next_mmap(hint, size, prot, flags, fd, offset)
+				  : (void *)syscall(SYS_mmap, hint, size, prot, flags, fd, offset);
+
+	if (call_exit(&c)) {
+		if (address != MAP_FAILED)
+			record_mapping(&c, &CALLER(), CALL_MMAP, address, size);
+		call_end();
+	}
+	return address;
+}
+
+EXPORTED __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
+
+EXPORTED int munmap(void *address, size_t size)
+{
+	struct call c = enter();
+	int rc = next_munmap ? next_munmap(address, size) : (int)syscall(SYS_munmap, address, size);
+
+	call_finish(&c, NULL, CALL_MMAP, rc ? NULL : address, size);
+	return rc;
+}
+
+EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
+{
+	__typeof__(&mremap) next = NEXT(mremap);
+	struct call c = enter();
+	void *address;
+	va_list rest;
+
+	va_start(rest, flags);
+	address = flags & ~MREMAP_MAYMOVE ? va_arg(rest, void *) : NULL;
+	va_end(rest);
+	address = next(old, old_size, size, flags, address);
+	if (!call_exit(&c))
+		return address;
+	if (address != MAP_FAILED && old_size && !(flags & MREMAP_DONTUNMAP))
+		call_record(&c, NULL, CALL_MREMAP, old, old_size);
+	if (address != MAP_FAILED)
+		record_mapping(&c, &CALLER(), CALL_MREMAP, address, size);
+	call_end();
+	return address;
+}
+
+void *__sbrk(intptr_t growth);
+
+static void record_break(struct call *c, const struct caller *from, char *before, intptr_t growth)
+{
+	if (!call_exit(c))
+		return;
+	if (growth > 0)
+		record_mapping(c, from, CALL_BRK, before, growth);
+	else if (growth < 0)
+		call_record(c, NULL, CALL_BRK, before + growth, -growth);
+	call_end();
+}
+
+EXPORTED void *sbrk(intptr_t growth)
+{
+	struct call c = enter();
+	char *before = __sbrk(growth);
+
+	record_break(&c, &CALLER(), before, before == (char *)-1 ? 0 : growth);
+	return before;
+}
+
+EXPORTED int brk(void *end)
+{
+	__typeof__(&brk) next = NEXT(brk);
+	char *before = __sbrk(0);
+	struct call c = enter();
+	int rc = next(end);
+
+	record_break(&c, &CALLER(), before, rc ? 0 : (char *)end - before);
+	return rc;
+}
+
+struct launch {
+	void *(*run)(void *);
+	void *argument;
+};
+
+static __attribute__((noinline)) void record_own_stack(void)
+{
+	struct call c = enter();
+	pthread_attr_t attr;
+	size_t size = 0;
+	void *low = NULL;
+
+	if (!call_exit(&c))
+		return;
+	if (!pthread_getattr_np(pthread_self(), &attr)) {
+		pthread_attr_getstack(&attr, &low, &size);
+		pthread_attr_destroy(&attr);
+	}
+	call_record(&c, &CALLER(), CALL_STACK, low, size);
+	call_end();
+}
+
+static void *start_thread(void *launch)
+{
+	struct launch l = *(struct launch *)launch;
+
+	inside_hook = true;
+	real.free(launch);
+	inside_hook = false;
+	record_own_stack();
+	return l.run(l.argument);
+}
+
+EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*run)(void *),
+			    void *argument)
+{
+	__typeof__(&pthread_create) next = NEXT(pthread_create);
+	struct launch *launch = NULL;
+	int rc;
+
+	if (call_enter(hooks_are_ready()).entry) {
+		launch = real.malloc(sizeof(*launch));
+		call_end();
+	}
+	if (!launch)
+		return next(thread, attr, run, argument);
+	*launch = (struct launch){ run, argument };
+	rc = next(thread, attr, start_thread, launch);
+	if (rc)
+		real.free(launch);
+	return rc;
+}
+
+EXPORTED int dlclose(void *library)
+{
+	int rc = NEXT(dlclose)(library);
+
+	unwind_forget();
+	return rc;
+}

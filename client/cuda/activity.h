@@ -1,0 +1,15 @@
+/* Turns CUPTI's buffers into records. CUPTI calls the first three from any of its threads. */
+#pragma once
+
+#include "client/cuda/library.h"
+
+uint64_t activity_clock(void);
+void activity_lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records);
+void activity_take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+			  size_t used);
+
+/* Passes on how many records CUPTI has dropped since it was last asked. */
+void activity_count_drops(CUcontext context, uint32_t stream);
+
+/* Ends the NVTX ranges that are still open. */
+void activity_finish(void);

@@ -1,0 +1,130 @@
+#include "client/cuda/counters.h"
+
+#include <glob.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "client/core/link.h"
+#include "client/cuda/library.h"
+
+#define PARAMETER(name) "/sys/module/nvidia_uvm/parameters/uvm_perf_prefetch_" name
+#define ALL_KINDS (UM_KINDS - 1)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static CUptiResult untold;
+static bool settled;
+
+static bool read_parameter(const char *path, uint64_t *value)
+{
+	FILE *file = fopen(path, "re");
+	char text[32];
+	bool found = file && fgets(text, sizeof(text), file);
+
+	if (file)
+		fclose(file);
+	if (found)
+		*value = strtoull(text, NULL, 10);
+	return found;
+}
+
+/* The record also says that the counters are on. */
+static void send_parameters(void)
+{
+	struct client_record r = { .type = CLIENT_UM_DRIVER,
+				   .value_count = VALUE_COUNT(r.driver),
+				   .time = link_now(),
+				   .driver = UM_DRIVER_DEFAULTS };
+
+	r.driver.is_assumed =
+		!read_parameter(PARAMETER("enable"), &r.driver.prefetch_enabled) |
+		!read_parameter(PARAMETER("threshold"), &r.driver.prefetch_threshold) |
+		!read_parameter(PARAMETER("min_faults"), &r.driver.prefetch_min_faults);
+	link_send(&r);
+}
+
+static bool has_several_gpus(void)
+{
+	glob_t found;
+	bool several = !glob("/proc/driver/nvidia/gpus/*", GLOB_NOSORT, NULL, &found) &&
+		       found.gl_pathc > 1;
+
+	globfree(&found);
+	return several;
+}
+
+static CUptiResult configure(uint32_t kinds, CUpti_ActivityUnifiedMemoryCounterScope scope)
+{
+	CUpti_ActivityUnifiedMemoryCounterConfig config[ALL_KINDS];
+
+	for (uint32_t i = 0; i < kinds; i++)
+		config[i] = (CUpti_ActivityUnifiedMemoryCounterConfig){ scope, i + 1, 0, 1 };
+	return cupti.cuptiActivityConfigureUnifiedMemoryCounter(config, kinds);
+}
+
+static bool asked_too_much(CUptiResult result)
+{
+	return result == CUPTI_ERROR_INVALID_PARAMETER || result == CUPTI_ERROR_NOT_SUPPORTED;
+}
+
+/* The scope is deprecated. NVIDIA's sample gives one device; with several, all are asked first. */
+static CUptiResult switch_on(void)
+{
+	CUptiResult result = CUPTI_ERROR_INVALID_PARAMETER;
+	uint32_t kinds = ALL_KINDS;
+
+	if (has_several_gpus())
+		result = configure(kinds,
+				   CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES);
+	while (asked_too_much(result) && kinds >= UM_DTOH) {
+		result = configure(
+			kinds, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_SINGLE_DEVICE);
+		kinds /= asked_too_much(result) ? 2 : 1;
+	}
+	if (!result)
+		result = cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+	if (!result && kinds < ALL_KINDS)
+		link_note(NOTE_PROBLEM, CUPTI_ERROR_NOT_SUPPORTED,
+			  kinds == UM_DTOH
+				  ? "this GPU reports migrations to and from the host, but no "
+				    "faults. Those need Pascal or later."
+				  : "this GPU reports no thrashing, throttling, remote maps or "
+				    "migrations between GPUs. A newer driver may.");
+	return result;
+}
+
+static void tell(void)
+{
+	if (untold)
+		cupti_complain("no unified-memory data", untold);
+	untold = CUPTI_SUCCESS;
+	settled = true;
+}
+
+void counters_try(bool last_chance)
+{
+	/* CUPTI may make a driver call of its own meanwhile, and so call us again. */
+	static THREAD_LOCAL bool trying;
+
+	if (trying)
+		return;
+	trying = true;
+	pthread_mutex_lock(&lock);
+	if (!settled) {
+		untold = switch_on();
+		if (!untold)
+			send_parameters();
+		if (!untold || last_chance || cupti_refusal_is_final(untold))
+			tell();
+	}
+	pthread_mutex_unlock(&lock);
+	trying = false;
+}
+
+void counters_finish(void)
+{
+	if (pthread_mutex_trylock(&lock))
+		return;
+	tell();
+	pthread_mutex_unlock(&lock);
+}

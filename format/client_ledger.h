@@ -1,0 +1,62 @@
+/* The ledger of the clients: what each one sent, dropped and complained of. */
+#pragma once
+
+#include "format/client.h"
+#include "format/meta.h"
+
+#define MAX_CLIENT_GAPS 64
+#define MAX_CLIENT_PROBLEMS 16
+#define MAX_CLIENTS_PER_CHUNK 64
+
+struct client_problem {
+	uint64_t code;
+	char *text;
+};
+
+/* One ring, or one source that has none. Totals since its start. */
+struct client_account {
+	uint64_t id;
+	uint32_t source, pid;
+	uint64_t started;
+	uint64_t records;
+	uint64_t dropped;	 /* for want of room in the ring */
+	uint64_t source_dropped; /* before the ring: by CUPTI, or the kernel */
+	uint64_t bad_times;	 /* records left out for their timestamps */
+	uint64_t invalid;	 /* runs of bytes that were no records */
+	uint64_t version;
+	uint32_t types; /* a bit for each type of record that it has sent */
+	bool buffering; /* at the end, this means that its stream was cut short */
+	struct gap_list gaps;
+	ARRAY(struct client_problem) problems;
+};
+
+/* CHUNK_CLIENT_LEDGER: an account replaces any earlier one with its id. */
+struct client_ledger {
+	ARRAY(struct client_account) accounts;
+};
+
+extern const struct field client_account_schema[], client_ledger_schema[];
+
+const char *client_source_name(uint32_t source);
+
+/* Whether anything that it had to say may be missing. */
+static inline bool client_has_loss(const struct client_account *a)
+{
+	return a->dropped || a->source_dropped || a->bad_times || a->invalid || a->buffering;
+}
+
+/* What many accounts of one source add up to. */
+struct client_total {
+	uint64_t clients, records, dropped, source_dropped, bad_times, invalid, cut_short;
+};
+
+void client_total_add(struct client_total *total, const struct client_account *a);
+void client_total_merge(struct client_total *total, const struct client_total *part);
+
+static inline bool client_total_has_loss(const struct client_total *t)
+{
+	return t->dropped || t->source_dropped || t->bad_times || t->invalid || t->cut_short;
+}
+
+/* "12 dropped, 1 cut short"; empty if there is no loss. The caller frees it. */
+char *client_total_describe_loss(const struct client_total *total);

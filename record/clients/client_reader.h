@@ -1,0 +1,29 @@
+/*
+ * A thread that drains clients' rings into its own sink. It is not one of the perf readers, so no
+ * flood can cost a sample; and it is neither pinned nor real-time, so it runs on an idle CPU, and
+ * clients, which can wait for it, get no hold on a real-time thread.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "record/clients/desk.h"
+#include "record/clients/door.h"
+
+struct client;
+
+struct client_reader {
+	/* Set by the main thread before the start; from then on the reader's. */
+	struct door *door;
+	struct desk desk;
+	int stop_fd, notify_fd;
+
+	pthread_t thread;
+	ARRAY(struct client *) clients;
+	struct desk_account *lines, *traced; /* opened at first need */
+	struct map processes;		     /* by tid, for trace_marker */
+	atomic_bool done;		     /* then the main thread may read every field */
+};
+
+/* A thread's start routine. Whichever reader takes a ring from the door keeps it. */
+void *client_reader_main(void *reader);

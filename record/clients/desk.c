@@ -1,0 +1,214 @@
+#include "record/clients/desk.h"
+
+#include "base/units.h"
+
+#define MAX_PROBLEM_BYTES 400
+
+/* A program may know when work that it has queued will end. */
+#define FUTURE_NS (60 * NS_PER_S)
+
+void desk_open(struct desk *d)
+{
+	d->encoder = client_encoder_new(d->index);
+	desk_tick(d);
+}
+
+void desk_close(struct desk *d)
+{
+	client_encoder_free(d->encoder);
+	array_free(&d->accounts);
+	hit_set_free(&d->hits);
+	names_free(&d->totals.problems);
+}
+
+struct desk_account *desk_open_account(struct desk *d, enum client_source source, uint32_t pid)
+{
+	struct desk_account *a = xcalloc(1, sizeof(*a));
+
+	a->stored = (struct client_account){ .id = (uint64_t)++d->opened << 8 | d->index,
+					     .source = source,
+					     .pid = pid,
+					     .started = d->now };
+	a->changed = true;
+	*array_push(&d->accounts) = a;
+	return a;
+}
+
+static void flush(struct desk *d)
+{
+	struct chunk_draft draft;
+
+	if (client_encoder_is_empty(d->encoder))
+		return;
+	client_encoder_draft(d->encoder, &draft);
+	while (sink_put(d->sink, &draft))
+		sink_wait(d->sink);
+	client_encoder_restart(d->encoder);
+}
+
+static void add_count(uint64_t *count, uint64_t more)
+{
+	*count += MIN(more, INT64_MAX - *count);
+}
+
+static void add_gap(struct desk *d, struct desk_account *a, uint64_t lost, uint64_t first,
+		    uint64_t last)
+{
+	struct gap_list *gaps = &a->stored.gaps;
+	struct gap *latest = gaps->len ? &gaps->items[gaps->len - 1] : NULL;
+	uint64_t floor = latest ? latest->end : d->earliest;
+
+	desk_tick(d);
+	first = first >= floor && first <= d->now ? first : floor;
+	last = last >= first && last <= d->now ? last : d->now;
+	if (!latest || (first > latest->end + NS_PER_MS && gaps->len < MAX_CLIENT_GAPS)) {
+		latest = array_push(gaps);
+		latest->start = first;
+	}
+	latest->end = last;
+	add_count(&latest->lost, lost);
+	a->changed = true;
+}
+
+void desk_note_gap(struct desk *d, struct desk_account *a, uint64_t lost, uint64_t first,
+		   uint64_t last)
+{
+	add_count(&a->stored.dropped, lost);
+	add_gap(d, a, lost, first, last);
+}
+
+void desk_note_problem(struct desk_account *a, uint64_t code, const char *text)
+{
+	array_for_each (known, &a->stored.problems) {
+		if (known->code == code && !strncmp(known->text, text, MAX_PROBLEM_BYTES))
+			return;
+	}
+	if (a->stored.problems.len < MAX_CLIENT_PROBLEMS)
+		*array_push(&a->stored.problems) =
+			(struct client_problem){ code, xstrndup(text, MAX_PROBLEM_BYTES) };
+	a->changed = true;
+}
+
+static void take_note(struct desk *d, struct desk_account *a, const struct client_record *r)
+{
+	switch (r->note.kind) {
+	case NOTE_PROBLEM:
+		desk_note_problem(a, r->note.number, client_string(r, 0));
+		break;
+	case NOTE_DROPPED:
+		add_count(&a->stored.source_dropped, r->note.number);
+		add_gap(d, a, r->note.number, r->time - r->note.duration, r->time);
+		break;
+	case NOTE_BAD_TIMES:
+		add_count(&a->stored.bad_times, r->note.number);
+		break;
+	case NOTE_BUFFERING:
+		/* Notes from different threads need not arrive in order. */
+		a->flushed |= !r->note.number;
+		a->stored.buffering = !a->flushed;
+		break;
+	case NOTE_VERSION:
+		a->stored.version = r->note.number;
+		break;
+	default:
+		a->stored.invalid++;
+	}
+}
+
+static bool has_sound_times(const struct desk *d, const struct client_record *r)
+{
+	uint64_t latest = d->now + FUTURE_NS;
+
+	return r->time >= d->earliest && r->time <= latest &&
+	       client_duration(r) <= latest - r->time;
+}
+
+void desk_take(struct desk *d, struct desk_account *a, const struct client_record *r)
+{
+	a->changed = true;
+	if (r->type == CLIENT_NOTE) {
+		take_note(d, a, r);
+		return;
+	}
+	if (!has_sound_times(d, r)) {
+		add_count(&a->stored.bad_times, 1);
+		return;
+	}
+	a->stored.records++;
+	a->stored.types |= 1U << r->type;
+	if (client_encoder_add(d->encoder, r)) {
+		for (size_t i = 0; i < r->frame_count; i++)
+			hit_set_add(&d->hits, r->pid, r->frames[i] - 1);
+	}
+	if (r->type == CLIENT_UM && r->um.kind == UM_CPU_FAULT)
+		hit_set_add(&d->hits, r->pid, r->um.value);
+	if (client_encoder_is_full(d->encoder))
+		flush(d);
+}
+
+static void add_problem(struct desk_totals *totals, const char *text)
+{
+	array_for_each (known, &totals->problems) {
+		if (!strcmp(*known, text))
+			return;
+	}
+	if (totals->problems.len < MAX_CLIENT_PROBLEMS)
+		*array_push(&totals->problems) = xstrdup(text);
+}
+
+void desk_totals_add(struct desk_totals *sum, const struct desk_totals *part)
+{
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		client_total_merge(&sum->sources[source], &part->sources[source]);
+	sum->hooked_programs += part->hooked_programs;
+	sum->types |= part->types;
+	array_for_each (text, &part->problems)
+		add_problem(sum, *text);
+}
+
+static void put_ledger(struct desk *d, struct client_ledger *ledger)
+{
+	struct chunk_header header = { .kind = CHUNK_CLIENT_LEDGER,
+				       .flags = chunk_flags(CHUNK_CLIENT_LEDGER),
+				       .stream = d->index,
+				       .sequence = d->ledger_sequence++ };
+
+	while (sink_put_object(d->sink, &header, client_ledger_schema, ledger))
+		sink_wait(d->sink);
+	ledger->accounts.len = 0;
+}
+
+static void retire(struct desk *d, struct desk_account *a)
+{
+	client_total_add(&d->totals.sources[a->stored.source], &a->stored);
+	d->totals.types |= a->stored.types;
+	array_for_each (problem, &a->stored.problems)
+		add_problem(&d->totals, problem->text);
+	schema_free(client_account_schema, &a->stored);
+	free(a);
+}
+
+void desk_checkpoint(struct desk *d)
+{
+	struct client_ledger ledger = { 0 }; /* it only borrows the accounts' lists */
+	size_t kept = 0;
+
+	flush(d);
+	array_for_each (a, &d->accounts) {
+		if ((*a)->changed)
+			*array_push(&ledger.accounts) = (*a)->stored;
+		(*a)->changed = false;
+		if (ledger.accounts.len == MAX_CLIENTS_PER_CHUNK)
+			put_ledger(d, &ledger);
+	}
+	if (ledger.accounts.len)
+		put_ledger(d, &ledger);
+	array_free(&ledger.accounts);
+	array_for_each (a, &d->accounts) {
+		if ((*a)->closed)
+			retire(d, *a);
+		else
+			d->accounts.items[kept++] = *a;
+	}
+	d->accounts.len = kept;
+}

@@ -1,0 +1,63 @@
+/*
+ * One client reader's books: it checks records, encodes them, and keeps each client's account.
+ * Everything that it is given is untrusted.
+ */
+#pragma once
+
+#include "base/file.h"
+#include "format/client_ledger.h"
+#include "format/codec/client_codec.h"
+#include "record/clock.h"
+#include "record/hits/hit_set.h"
+#include "writer/sink.h"
+
+/* What the summary says of the clients. */
+struct desk_totals {
+	struct client_total sources[SOURCE_COUNT];
+	uint64_t hooked_programs;
+	uint32_t types;
+	struct names problems; /* distinct ones */
+};
+
+struct desk_account {
+	struct client_account stored;
+	bool changed, closed, flushed;
+};
+
+/* Set the members up to @hits, call desk_open(), and use it from one thread. */
+struct desk {
+	const struct record_clock *clock;
+	uint64_t earliest; /* the start of the recording */
+	uint32_t index;
+	struct sink *sink;
+	struct hit_set hits; /* with a limit of 0 if no names are to be stored */
+
+	struct client_encoder *encoder;
+	uint64_t now; /* as of desk_tick() */
+	ARRAY(struct desk_account *) accounts;
+	uint32_t opened, ledger_sequence;
+	struct desk_totals totals; /* of the accounts that have been closed and written */
+};
+
+void desk_open(struct desk *d);
+void desk_close(struct desk *d);
+
+static inline void desk_tick(struct desk *d)
+{
+	d->now = record_clock_now(d->clock);
+}
+
+/* The desk frees it, at the first checkpoint after it is closed. */
+struct desk_account *desk_open_account(struct desk *d, enum client_source source, uint32_t pid);
+
+/* Its time is on the recording's clock. This waits for as long as the output is full. */
+void desk_take(struct desk *d, struct desk_account *a, const struct client_record *r);
+
+void desk_note_gap(struct desk *d, struct desk_account *a, uint64_t lost, uint64_t first,
+		   uint64_t last);
+void desk_note_problem(struct desk_account *a, uint64_t code, const char *text);
+
+/* Writes the part-full chunk, and the accounts that have changed. */
+void desk_checkpoint(struct desk *d);
+
+void desk_totals_add(struct desk_totals *sum, const struct desk_totals *part);

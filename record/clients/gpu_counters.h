@@ -1,0 +1,21 @@
+/*
+ * --gpu-counters: a thread that asks NVML for each GPU's state. Some of those calls take tens of
+ * milliseconds, so it is a client like any other, with a ring of its own.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "ringbuf/handover.h"
+
+/* All zeros is one that has not started. */
+struct gpu_counters {
+	struct handover_address address;
+	pthread_t thread;
+	int stop_fd;
+	bool started;
+};
+
+/* What goes wrong later is noted in the recording, as for any client. */
+void gpu_counters_start(struct gpu_counters *g, const struct handover_address *address);
+void gpu_counters_stop(struct gpu_counters *g);

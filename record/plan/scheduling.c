@@ -1,0 +1,49 @@
+#include "record/plan/scheduling.h"
+
+#include <unistd.h>
+
+#include "events/syntax/tracefs.h"
+
+static bool add_tracepoint(struct event_list *events, const struct tracefs *fs, const char *system,
+			   const char *name)
+{
+	char *full = xasprintf("%s:%s", system, name);
+	bool present = false;
+	struct error ignored;
+
+	array_for_each (e, events)
+		present |= !strcmp(e->name, full);
+	free(full);
+	if (present || tracefs_add_events(fs, system, name, events, &ignored))
+		return present;
+	events->items[events->len - 1].role = ROLE_SCHEDULING;
+	events->items[events->len - 1].attr.sample_period = 1;
+	events->items[events->len - 1].modes_given = true;
+	return true;
+}
+
+/* A task's own sched_switch shows only when it leaves a CPU. Switch records show both ways. */
+void scheduling_add_events(struct event_list *events, const struct machine *m, bool cpu_wide)
+{
+	bool has_switches = false;
+	struct error ignored;
+	struct tracefs fs;
+	struct event *e;
+
+	if (machine_permits(m, ACCESS_TRACEPOINTS) && !tracefs_open(&fs, "/sys", &ignored)) {
+		has_switches = cpu_wide && add_tracepoint(events, &fs, "sched", "sched_switch");
+		add_tracepoint(events, &fs, "sched", "sched_waking");
+		if (cpu_wide && !access("/sys/devices/system/cpu/cpu0/cpufreq", F_OK))
+			add_tracepoint(events, &fs, "power", "cpu_frequency");
+		tracefs_close(&fs);
+	} else {
+		notice("--sched records only switches here. Wake-ups are tracepoints; use sudo.");
+	}
+	if (has_switches)
+		return;
+	e = event_list_add(events, "switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	e->role = ROLE_SWITCHES;
+	e->modes_given = true;
+	e->attr.sample_period = e->attr.context_switch = 1;
+	e->attr.exclude_kernel = e->attr.exclude_hv = 1;
+}

@@ -1,0 +1,9 @@
+/* The events behind --sched. */
+#pragma once
+
+#include "base/message.h"
+#include "events/event.h"
+#include "record/plan/machine.h"
+
+/* Appends what this user may have, and says what is left out. */
+void scheduling_add_events(struct event_list *events, const struct machine *m, bool cpu_wide);

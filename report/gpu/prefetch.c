@@ -1,0 +1,80 @@
+#include "report/gpu/prefetch.h"
+
+#include "base/alloc.h"
+
+#define EACH_WORD(i) for (unsigned int i = 0; (i) < UM_BLOCK_PAGES / 64; (i)++)
+
+static uint64_t bits_below(unsigned int page, unsigned int word)
+{
+	return page >= 64 * (word + 1) ? ~0ULL : page > 64 * word ? (1ULL << page % 64) - 1 : 0;
+}
+
+struct page_set page_range(unsigned int first, unsigned int end)
+{
+	struct page_set s;
+
+	EACH_WORD(i)
+	s.bits[i] = bits_below(end, i) & ~bits_below(first, i);
+	return s;
+}
+
+struct page_set page_set_and(struct page_set a, struct page_set b)
+{
+	EACH_WORD(i)
+	a.bits[i] &= b.bits[i];
+	return a;
+}
+
+struct page_set page_set_or(struct page_set a, struct page_set b)
+{
+	EACH_WORD(i)
+	a.bits[i] |= b.bits[i];
+	return a;
+}
+
+struct page_set page_set_minus(struct page_set a, struct page_set b)
+{
+	EACH_WORD(i)
+	a.bits[i] &= ~b.bits[i];
+	return a;
+}
+
+unsigned int page_set_count(struct page_set s)
+{
+	unsigned int count = 0;
+
+	EACH_WORD(i)
+	count += __builtin_popcountll(s.bits[i]);
+	return count;
+}
+
+static struct page_set around(unsigned int page, unsigned int span, unsigned int pages)
+{
+	return page_range(page & -span, MIN((page & -span) + span, pages));
+}
+
+/*
+ * The fault marks its whole 64 KiB. Then the largest aligned range that is marked beyond the
+ * threshold comes along, even if a smaller one within it is not.
+ */
+struct page_set prefetch_predict(const struct um_driver_values *driver, unsigned int page,
+				 unsigned int pages, struct page_set resident,
+				 struct page_set thrashing)
+{
+	struct page_set own = page_range(page, page + 1), chosen = own;
+	struct page_set chunk = around(page, UM_CHUNK_PAGES, pages), marked;
+
+	/* One fault is all that a record tells of. */
+	if (!driver->prefetch_enabled || driver->prefetch_min_faults > 1)
+		return own;
+	marked =
+		page_set_or(resident, page_set_count(page_set_and(chunk, thrashing)) ? own : chunk);
+	for (unsigned int span = 2; span <= UM_BLOCK_PAGES; span *= 2) {
+		struct page_set range = around(page, span, pages);
+
+		if (page_set_count(page_set_and(range, marked)) * 100ULL >
+		    page_set_count(range) * driver->prefetch_threshold)
+			chosen = range;
+	}
+	return page_set_or(own, page_set_minus(chosen, thrashing));
+}

@@ -1,0 +1,328 @@
+#include "report/gpu/um.h"
+
+#include "report/gpu/residency.h"
+#include "report/input/merge.h"
+
+/* A copy is timed on the GPU, and can seem to start this long before the fault that caused it. */
+#define SKEW_NS 20000ULL
+
+/* How long after a CPU fault its copies can start, and after a perf sample its record can come. */
+#define CPU_FAULT_NS (100 * NS_PER_MS)
+
+#define MAX_RUNNING 256
+
+const char *const size_source_names[SIZE_SOURCES] = {
+	[SIZE_MODELLED] = "modelled",
+	[SIZE_COPIES] = "copies",
+	[SIZE_POPULATED] = "populated",
+};
+
+struct um_process {
+	struct residency residency;
+	struct map last_gpu_faults; /* by device, to an id */
+};
+
+struct waiting_copy {
+	uint64_t time;
+	uint32_t pid;
+	size_t index; /* in links */
+	struct um_values um;
+};
+
+struct running_kernel {
+	uint64_t end;
+	uint32_t pid, device;
+	const char *name;
+};
+
+struct um {
+	const struct analysis *a;
+	struct intern_pool page_sets;
+	ARRAY(struct um_fault) faults; /* in time order */
+	ARRAY(uint64_t) links;	       /* for each CLIENT_UM record, its fault's id or 0 */
+
+	/* While it is built. */
+	struct map processes;
+	ARRAY(struct waiting_copy) copies;
+	size_t next_copy;
+
+	/* While it follows a timeline. */
+	size_t next_link, next_fault;
+	ARRAY(struct running_kernel) running;
+};
+
+static struct um_process *process_of(struct um *um, uint32_t pid)
+{
+	bool is_new = !map_get(&um->processes, pid);
+	struct um_process *p = map_find_or_add(&um->processes, pid, sizeof(*p));
+
+	if (is_new)
+		p->residency.driver = UM_DRIVER_DEFAULTS;
+	return p;
+}
+
+static unsigned int page_in_block(uint64_t address)
+{
+	return address % UM_BLOCK_BYTES / UM_PAGE_BYTES;
+}
+
+static void split_size(const struct um *um, struct um_fault *f, uint64_t bytes)
+{
+	f->demanded_bytes = MIN(bytes, recording_page_bytes(um->a->r));
+	f->extra_bytes = bytes - f->demanded_bytes;
+}
+
+static uint64_t add_fault(struct um *um, const struct client_record *r)
+{
+	struct um_process *p = process_of(um, r->pid);
+	struct prediction predicted = residency_fault(&p->residency, r->time, &r->um);
+	uint64_t *recent = residency_block(&p->residency, r->um.address)->recent;
+	struct um_fault *f = array_push(&um->faults);
+
+	*f = (struct um_fault){
+		.id = um->faults.len,
+		.time = r->time,
+		.duration = r->um.duration,
+		.address = r->um.address,
+		.pid = r->pid,
+		.processor = um_processor(&r->um),
+		.migrated_bytes = page_set_count(predicted.migrated) * UM_PAGE_BYTES,
+		.predicted =
+			intern(&um->page_sets, &predicted.migrated, sizeof(predicted.migrated)),
+		.latency_ns = UNKNOWN,
+	};
+	f->modelled_bytes = f->migrated_bytes + page_set_count(predicted.fresh) * UM_PAGE_BYTES;
+	split_size(um, f, f->modelled_bytes);
+	memmove(recent + 1, recent, (RECENT_FAULTS - 1) * sizeof(*recent));
+	recent[0] = f->id;
+	if (f->processor != DEVICE_CPU)
+		map_put(&p->last_gpu_faults, f->processor, f->id);
+	return f->id;
+}
+
+static bool may_have_caused(const struct um_fault *f, const struct waiting_copy *c)
+{
+	uint64_t lasts = f->processor == DEVICE_CPU ? CPU_FAULT_NS : f->duration + SKEW_NS;
+
+	return f->processor == um_processor(&c->um) && c->time <= f->time + lasts;
+}
+
+static bool holds_fault(const struct waiting_copy *c, const struct um_fault *f)
+{
+	return f->address - c->um.address < c->um.value;
+}
+
+/*
+ * The latest fault of the block that the copy serves, was predicted for, or follows other copies
+ * of. Failing that, any in the block; or on a GPU, whose one record stands for a batch, the last.
+ */
+static struct um_fault *cause_of(struct um *um, struct um_process *p, const struct waiting_copy *c)
+{
+	const uint64_t *recent = residency_block(&p->residency, c->um.address)->recent;
+	uint64_t batch = map_get(&p->last_gpu_faults, um_processor(&c->um));
+	struct um_fault *earlier = NULL;
+
+	for (int i = 0; i < RECENT_FAULTS && recent[i]; i++) {
+		struct um_fault *f = &um->faults.items[recent[i] - 1];
+
+		if (!may_have_caused(f, c))
+			continue;
+		if (page_set_has(f->predicted, page_in_block(c->um.address)) ||
+		    (f->copies && f->time <= c->time) || (holds_fault(c, f) && f->modelled_bytes))
+			return f;
+		if (holds_fault(c, f) || (!earlier && f->time <= c->time))
+			earlier = f;
+	}
+	while (!earlier && batch > 1 && um->faults.items[batch - 1].time > c->time)
+		batch--;
+	if (!earlier && batch && um->faults.items[batch - 1].pid == c->pid &&
+	    may_have_caused(&um->faults.items[batch - 1], c))
+		earlier = &um->faults.items[batch - 1];
+	return earlier;
+}
+
+static void add_copy(const struct um *um, struct um_fault *f, const struct waiting_copy *c)
+{
+	uint64_t demanded = 0;
+
+	if (!f->copies++)
+		f->migrated_bytes = f->demanded_bytes = f->extra_bytes = 0;
+	if (c->um.flags == CAUSE_DEMAND)
+		demanded = c->um.value;
+	else if (c->um.flags == CAUSE_UNKNOWN && holds_fault(c, f))
+		demanded = MIN(c->um.value, recording_page_bytes(um->a->r));
+	f->source = SIZE_COPIES;
+	f->migrated_bytes += c->um.value;
+	f->demanded_bytes += demanded;
+	f->extra_bytes += c->um.value - demanded;
+}
+
+static void join_copy(struct um *um, const struct waiting_copy *c)
+{
+	struct um_process *p = process_of(um, c->pid);
+	bool for_fault = c->um.flags == CAUSE_UNKNOWN || c->um.flags == CAUSE_DEMAND ||
+			 c->um.flags == CAUSE_DRIVER_PREFETCH;
+	struct um_fault *f = for_fault ? cause_of(um, p, c) : NULL;
+
+	if (f) {
+		um->links.items[c->index] = f->id;
+		add_copy(um, f, c);
+	}
+	/* What the model foresaw is done already, and later faults may have moved it on since. */
+	if (!f || f->address / UM_BLOCK_BYTES != c->um.address / UM_BLOCK_BYTES ||
+	    f->migrated_bytes > f->modelled_bytes ||
+	    !page_set_has(f->predicted, page_in_block(c->um.address)))
+		residency_move(&p->residency, c->um.address, c->um.value, um_processor(&c->um));
+}
+
+static void join_copies_before(struct um *um, uint64_t time)
+{
+	while (um->next_copy < um->copies.len &&
+	       um->copies.items[um->next_copy].time + SKEW_NS < time)
+		join_copy(um, &um->copies.items[um->next_copy++]);
+	if (um->next_copy == um->copies.len)
+		um->next_copy = um->copies.len = 0;
+}
+
+static void take_record(struct um *um, const struct client_record *r)
+{
+	bool is_um = r->type == CLIENT_UM;
+
+	if (r->type == CLIENT_MARKER ||
+	    ((r->type == CLIENT_ALLOC || r->type == CLIENT_FREE) && r->alloc.call != CALL_MANAGED))
+		return;
+	join_copies_before(um, r->time);
+	if (is_um && um_is_migration(&r->um))
+		*array_push(&um->copies) =
+			(struct waiting_copy){ r->time, r->pid, um->links.len, r->um };
+	else
+		residency_take(&process_of(um, r->pid)->residency, r);
+	if (is_um) {
+		uint64_t id = um_is_fault(&r->um) ? add_fault(um, r) : 0;
+
+		*array_push(&um->links) = id;
+	}
+}
+
+struct um *um_build(const struct analysis *a)
+{
+	struct um *um = xcalloc(1, sizeof(*um));
+	struct merge *merge = merge_open(a->r, KIND_BIT(CHUNK_CLIENT), 0, UINT64_MAX);
+
+	um->a = a;
+	for (struct merged m; merge_next(merge, &m);)
+		take_record(um, m.client);
+	merge_close(merge);
+	join_copies_before(um, UINT64_MAX);
+	for (size_t i = 0; i < um->processes.cap; i++) {
+		struct um_process *p = (struct um_process *)um->processes.slots[i].value;
+
+		if (p) {
+			residency_free(&p->residency);
+			map_free(&p->last_gpu_faults);
+		}
+	}
+	map_free_values(&um->processes);
+	array_free(&um->copies);
+	return um;
+}
+
+void um_free(struct um *um)
+{
+	if (!um)
+		return;
+	intern_free(&um->page_sets);
+	array_free(&um->faults);
+	array_free(&um->links);
+	array_free(&um->running);
+	free(um);
+}
+
+/* Threads that fault on one page together are told apart by the order of their records. */
+static struct um_fault *fault_of_sample(struct um *um, const struct item *item)
+{
+	uint64_t lasts = item->completion.known ? item->completion.latency_ns : NS_PER_MS;
+	uint64_t page = recording_page_bytes(um->a->r);
+
+	while (um->next_fault < um->faults.len &&
+	       um->faults.items[um->next_fault].time + SKEW_NS < item->time)
+		um->next_fault++;
+	for (struct um_fault *f = um->faults.items + um->next_fault;
+	     f && f < um->faults.items + um->faults.len &&
+	     f->time <= item->time + MIN(lasts, CPU_FAULT_NS) + SKEW_NS;
+	     f++) {
+		if (f->processor == DEVICE_CPU && !f->has_sample && f->pid == item->sample.pid &&
+		    f->address / page == item->sample.addr / page)
+			return f;
+	}
+	return NULL;
+}
+
+static void take_sample(struct um *um, struct item *item)
+{
+	struct um_fault *f = fault_of_sample(um, item);
+
+	item->fault = f;
+	if (!f)
+		return;
+	f->has_sample = true;
+	f->tid = item->sample.tid;
+	f->latency_ns = item->completion.known ? item->completion.latency_ns : UNKNOWN;
+	/* A kernel that cannot see the driver's pages reports none, which is no measurement. */
+	if (!f->copies && item->populated.source == POPULATED_MEASURED && item->populated.bytes) {
+		f->source = SIZE_POPULATED;
+		split_size(um, f, item->populated.bytes);
+		f->migrated_bytes = MIN(f->migrated_bytes, item->populated.bytes);
+	}
+}
+
+static void start_kernel(struct um *um, struct item *item)
+{
+	const struct client_record *r = item->client;
+	size_t kept = 0;
+
+	item->kernel = symbolizer_demangle(um->a->symbolizer, client_string(r, 0));
+	array_for_each (k, &um->running) {
+		if (k->end >= r->time && kept < MAX_RUNNING)
+			um->running.items[kept++] = *k;
+	}
+	um->running.len = kept;
+	*array_push(&um->running) = (struct running_kernel){ r->time + r->kernel.duration, r->pid,
+							     r->kernel.device, item->kernel };
+}
+
+/* Of kernels that overlap, nothing tells which one faulted. The last to start is named. */
+static const char *kernel_at(const struct um *um, uint32_t pid, uint32_t device, uint64_t time)
+{
+	for (size_t i = um->running.len; i--;) {
+		const struct running_kernel *k = &um->running.items[i];
+
+		if (k->pid == pid && k->device == device && time <= k->end)
+			return k->name;
+	}
+	return NULL;
+}
+
+static void take_um_record(struct um *um, struct item *item)
+{
+	const struct um_values *v = &item->client->um;
+	uint64_t id = um->next_link < um->links.len ? um->links.items[um->next_link++] : 0;
+	bool evicts = v->kind == UM_DTOH && v->flags == CAUSE_EVICTION;
+
+	item->fault = id ? &um->faults.items[id - 1] : NULL;
+	if (um_is_fault(v) || (um_is_migration(v) && v->flags != CAUSE_USER_PREFETCH))
+		item->kernel = kernel_at(um, item->client->pid, evicts ? v->from : um_processor(v),
+					 id ? MIN(item->fault->time, item->time) : item->time);
+}
+
+void um_take(struct um *um, struct item *item)
+{
+	if (item->client && item->client->type == CLIENT_UM)
+		take_um_record(um, item);
+	else if (item->client && item->client->type == CLIENT_KERNEL)
+		start_kernel(um, item);
+	else if (item->type == ITEM_SAMPLE &&
+		 event_is_software(&um->a->r->meta.events.items[item->event],
+				   PERF_COUNT_SW_PAGE_FAULTS))
+		take_sample(um, item);
+}

@@ -1,0 +1,25 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(nvml_double SHARED nvml_double.c)
+set_target_properties(nvml_double PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1)
+
+if(NOT TARGET umrec-cuda)
+  return()
+endif()
+file(STRINGS ${UMREC_CUPTI_INCLUDE}/cupti_version.h version REGEX "define CUPTI_API_VERSION")
+string(REGEX MATCH "[0-9]+" version "${version}")
+if(version LESS 26)
+  return()
+endif()
+
+add_library(cupti_double SHARED double.c)
+set_target_properties(cupti_double PROPERTIES OUTPUT_NAME cupti SOVERSION 13)
+target_include_directories(cupti_double PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(cupti_double SYSTEM PUBLIC ${UMREC_CUPTI_INCLUDE} ${UMREC_CUDA_INCLUDE})
+target_compile_definitions(cupti_double PRIVATE UMREC_CUPTI_PATH="${UMREC_CUPTI_LIBRARY}")
+target_link_libraries(cupti_double PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+add_executable(puppet puppet.c)
+target_compile_options(puppet PRIVATE -O1 -g)
+target_link_libraries(puppet PRIVATE cupti_double)

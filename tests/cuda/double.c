@@ -1,0 +1,294 @@
+#include "tests/cuda/double.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_THREADS 64
+#define MAX_CALLBACKS 1024
+
+#define REFUSE_IF_TOLD()                                                                           \
+	if (!strcmp(double_settings.refused, __func__))                                            \
+	return double_settings.refusal
+
+struct double_settings double_settings = { CUPTI_API_VERSION, STAGE_INITIALISED, 8 };
+
+struct lent {
+	uint8_t *data;
+	size_t size, used;
+};
+
+static struct {
+	enum driver_stage stage;
+	pid_t pid;
+	CUpti_CallbackFunc callback;
+	bool wanted[CUPTI_CB_DOMAIN_SIZE][MAX_CALLBACKS];
+	CUpti_TimestampCallbackFunc clock;
+	CUpti_BuffersCallbackRequestFunc request;
+	CUpti_BuffersCallbackCompleteFunc complete;
+	bool enabled[CUPTI_ACTIVITY_KIND_COUNT], any_enabled, system_tids, failed;
+	uint32_t um_kinds; /* a bit for each that is configured */
+	atomic_size_t dropped, threads, correlation;
+	struct lent buffers[MAX_THREADS];
+} state;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void require(bool condition, const char *rule)
+{
+	if (condition)
+		return;
+	fprintf(stderr, "CUPTI double: %s\n", rule);
+	_exit(70);
+}
+
+static void *real_function(const char *name)
+{
+	void *function = dlsym(dlopen(UMREC_CUPTI_PATH, RTLD_NOW), name);
+
+	require(function, "the real libcupti is missing");
+	return function;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBytes,
+				       CUpti_Activity **record)
+{
+	static __thread __typeof__(cuptiActivityGetNextRecord) *real;
+
+	real = real ? real : real_function(__func__);
+	return real(buffer, validBufferSizeBytes, record);
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+	return ((__typeof__(cuptiGetResultString) *)real_function(__func__))(result, str);
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+	*version = double_settings.version;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+			   void *userdata)
+{
+	(void)userdata;
+	REFUSE_IF_TOLD();
+	if (state.callback)
+		return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+	state.callback = callback;
+	state.pid = getpid();
+	*subscriber = (CUpti_SubscriberHandle)&state;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+				CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
+{
+	REFUSE_IF_TOLD();
+	if (subscriber != (CUpti_SubscriberHandle)&state || domain >= CUPTI_CB_DOMAIN_SIZE ||
+	    cbid >= MAX_CALLBACKS)
+		return CUPTI_ERROR_INVALID_PARAMETER;
+	state.wanted[domain][cbid] = enable;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type)
+{
+	require(state.callback, "settings changed without a subscription");
+	state.system_tids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc funcTimestamp)
+{
+	REFUSE_IF_TOLD();
+	require(state.callback && !state.any_enabled, "the clock was set after a kind was enabled");
+	state.clock = funcTimestamp;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
+					   CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
+{
+	REFUSE_IF_TOLD();
+	require(state.callback, "buffers were taken over from another profiler");
+	state.request = funcBufferRequested;
+	state.complete = funcBufferCompleted;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult
+cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterConfig *config,
+					   uint32_t count)
+{
+	uint32_t kinds = 0;
+
+	require(!state.enabled[CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER],
+		"the counters were configured while they were on");
+	if (state.stage < double_settings.um_from)
+		return CUPTI_ERROR_NOT_READY;
+	REFUSE_IF_TOLD();
+	for (uint32_t i = 0; i < count; i++) {
+		if (!config[i].scope || !config[i].kind)
+			return CUPTI_ERROR_INVALID_PARAMETER;
+		if (config[i].kind > double_settings.um_kinds)
+			return CUPTI_ERROR_NOT_SUPPORTED;
+		kinds |= !!config[i].enable << config[i].kind;
+	}
+	state.um_kinds = kinds;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+	REFUSE_IF_TOLD();
+	require(state.request && state.system_tids,
+		"a kind was enabled before it could be recorded");
+	if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && !state.um_kinds)
+		return CUPTI_ERROR_NOT_READY;
+	state.enabled[kind] = state.any_enabled = true;
+	return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *dropped)
+{
+	(void)context;
+	(void)streamId;
+	*dropped = atomic_exchange(&state.dropped, 0);
+	return CUPTI_SUCCESS;
+}
+
+static void *deliver(void *lent)
+{
+	struct lent *b = lent;
+
+	state.complete(NULL, 0, b->data, b->size, b->used);
+	return NULL;
+}
+
+/* The buffers are delivered all at once, each by a thread of its own. */
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+	struct lent taken[MAX_THREADS];
+	pthread_t threads[MAX_THREADS];
+
+	(void)flag;
+	require(state.pid == getpid(), "a forked child flushed, which hangs");
+	require(!state.failed, "flushed after a fatal error");
+	REFUSE_IF_TOLD();
+	pthread_mutex_lock(&lock);
+	memcpy(taken, state.buffers, sizeof(taken));
+	memset(state.buffers, 0, sizeof(taken));
+	pthread_mutex_unlock(&lock);
+	for (int i = 0; i < MAX_THREADS; i++)
+		require(!taken[i].data || !pthread_create(&threads[i], NULL, deliver, &taken[i]),
+			"no thread");
+	for (int i = 0; i < MAX_THREADS; i++) {
+		if (taken[i].data)
+			pthread_join(threads[i], NULL);
+	}
+	return CUPTI_SUCCESS;
+}
+
+static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+{
+	if (state.wanted[domain][id])
+		state.callback(NULL, domain, id, data);
+}
+
+void double_init(void)
+{
+	const char *path = getenv("CUDA_INJECTION64_PATH");
+	int (*entry)(void) = path ? dlsym(dlopen(path, RTLD_NOW), "InitializeInjection") : NULL;
+
+	require(!path || (entry && entry() == 1 && entry() == 1), "the injection failed");
+	state.stage = STAGE_INITIALISED;
+	call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,
+		  &(CUpti_ResourceData){ 0 });
+}
+
+void double_make_context(void)
+{
+	state.stage = STAGE_CONTEXT;
+	call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+		  &(CUpti_ResourceData){ 0 });
+}
+
+uint32_t double_call(CUpti_CallbackId id, const void *parameters)
+{
+	CUresult result = CUDA_SUCCESS;
+	uint64_t scratch = 0;
+	CUpti_CallbackData data = { .callbackSite = CUPTI_API_ENTER,
+				    .functionParams = parameters,
+				    .correlationData = &scratch,
+				    .correlationId = ++state.correlation };
+
+	call_back(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+	if (id == CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged)
+		state.stage = STAGE_MANAGED;
+	data.callbackSite = CUPTI_API_EXIT;
+	data.functionReturnValue = &result;
+	call_back(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+	return data.correlationId;
+}
+
+uint64_t double_now(bool for_um)
+{
+	struct timespec now;
+
+	if (state.clock && !(for_um && double_settings.um_in_real_time))
+		return state.clock();
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static bool is_on(const CUpti_Activity *record)
+{
+	const CUpti_ActivityUnifiedMemoryCounter2 *um = (const void *)record;
+
+	return !state.failed && state.enabled[record->kind] &&
+	       (record->kind != CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER ||
+		(state.um_kinds >> um->counterKind & 1));
+}
+
+void double_put(const void *record, size_t size)
+{
+	static __thread struct lent *b;
+	struct lent full = { 0 };
+	size_t most;
+
+	if (!is_on(record))
+		return;
+	b = b ? b : &state.buffers[state.threads++ % MAX_THREADS];
+	pthread_mutex_lock(&lock);
+	if (b->used + size > b->size) {
+		full = *b;
+		b->used = 0;
+		state.request(&b->data, &b->size, &most);
+		require(b->size >= size && (uintptr_t)b->data % 8 == 0, "a bad buffer was lent");
+	}
+	memcpy(b->data + b->used, record, size);
+	b->used += size;
+	pthread_mutex_unlock(&lock);
+	if (full.data)
+		deliver(&full);
+}
+
+void double_drop(size_t records)
+{
+	state.dropped += records;
+}
+
+void double_fail(CUptiResult result)
+{
+	call_back(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR,
+		  &(CUpti_StateData){ .notification.result = result });
+	state.failed = true;
+}
