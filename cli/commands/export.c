@@ -5,22 +5,28 @@
 
 #include "cli/commands.h"
 #include "cli/input_flags.h"
-#include "report/export/folded.h"
-#include "report/export/perf.h"
+#include "report/export/export.h"
 #include "writer/destination.h"
 
+#define FORMAT_NAMES "perfetto, sqlite, html, perf or folded"
+
 static const struct format {
-	const char *name, *extensions[3];
-	void (*write)(FILE *out, const struct analysis *a, const struct filter *filter);
+	const char *name, *extensions[5];
+	export_fn *write;
 	bool seeks;
 } formats[] = {
+	{ "perfetto",
+	  { ".pftrace", ".perfetto-trace", ".perfetto", ".pb", ".trace" },
+	  export_perfetto },
+	{ "sqlite", { ".sqlite", ".sqlite3", ".db" }, export_sqlite, true },
+	{ "html", { ".html", ".htm" }, export_html },
 	{ "perf", { ".data", ".perf" }, export_perf, true },
-	{ "folded", { ".folded", ".collapsed", ".txt" }, export_folded, false },
+	{ "folded", { ".folded", ".collapsed", ".txt" }, export_folded },
 };
 
 static const struct flag flags[] = {
 	{ 'o', "output", "FILE", "where to write; - is standard output" },
-	{ 'f', "format", "FORMAT", "perf or folded; by default the file's extension tells" },
+	{ 'f', "format", "FORMAT", FORMAT_NAMES "; default: by extension" },
 	{ 0 },
 };
 
@@ -55,19 +61,21 @@ static const struct format *choose_format(const struct arguments *a)
 }
 
 static int write_file(const struct arguments *a, const struct format *format,
-		      const struct analysis *analysis, struct error *err)
+		      struct export_job *job, struct error *err)
 {
 	struct destination d;
-	FILE *out;
 	int rc;
 
 	if (destination_open(&d, a->output, err))
 		return -1;
-	out = format->seeks && !d.seekable ? NULL : fdopen(dup(d.fd), "w");
-	if (out) {
-		format->write(out, analysis, &a->filter);
-		rc = ferror(out) | fclose(out) ? destination_explain(&d, -errno, err)
-					       : destination_publish(&d, err);
+	job->out = format->seeks && !d.seekable ? NULL : fdopen(dup(d.fd), "w");
+	job->path = d.temp_path;
+	if (job->out) {
+		rc = format->write(job, err);
+		if ((ferror(job->out) | fclose(job->out)) && !rc)
+			rc = destination_explain(&d, -errno, err);
+		if (!rc)
+			rc = destination_publish(&d, err);
 	} else {
 		rc = fail_usage(err, "the %s format needs a regular file. Name one with -o.",
 				format->name);
@@ -89,26 +97,27 @@ static int export(struct arguments *a, struct error *err)
 	const struct format *format = a->output ? choose_format(a) : NULL;
 	struct intern_pool pool = { 0 };
 	struct analysis analysis;
+	struct export_job job = { &analysis, &a->filter, stdout };
 	int rc;
 
 	if (!a->output)
 		return fail_usage(err, "export needs a file to write. Give one with -o.");
 	if (!format && a->format)
-		return fail_usage(err, "unknown format '%s'. Give perf or folded.", a->format);
+		return fail_usage(err, "unknown format '%s'. Give " FORMAT_NAMES ".", a->format);
 	if (!format)
 		return fail_usage(
 			err,
-			"the name '%s' does not tell the format. Give --format perf or folded.",
+			"the name '%s' does not tell the format. Give --format " FORMAT_NAMES ".",
 			a->output);
 	if (is_same_file(a->output, a->inputs.paths.items[0]))
 		return fail_usage(err, "'%s' is the recording itself. Give another name with -o.",
 				  a->output);
 	rc = inputs_open_one(&a->inputs, &analysis, &pool, err) ||
 	     filter_bind(&a->filter, analysis.r, err);
-	if (!rc && !format->seeks && !strcmp(a->output, "-"))
-		format->write(stdout, &analysis, &a->filter);
+	if (!rc && format->write == export_folded && !strcmp(a->output, "-"))
+		rc = format->write(&job, err);
 	else if (!rc)
-		rc = write_file(a, format, &analysis, err);
+		rc = write_file(a, format, &job, err);
 	analysis_close(&analysis);
 	intern_free(&pool);
 	return rc ? -1 : 0;
@@ -121,7 +130,10 @@ int command_export(int argc, char **argv)
 		.usage = "export [FILE] -o OUT [FLAGS]",
 		.about = "Writes a recording, or the part that the filters choose, for another "
 			 "tool.",
-		.examples = "  umrec export -o perf.data && perf report\n"
+		.examples = "  umrec export -o trace.pftrace --time 2,3\n"
+			    "  umrec export -o faults.html\n"
+			    "  umrec export -o faults.sqlite\n"
+			    "  umrec export -o perf.data && perf report\n"
 			    "  umrec export --format folded -o - | flamegraph.pl > faults.svg\n",
 		.groups = { { flags, take, &a },
 			    input_flag_group(&a.inputs),

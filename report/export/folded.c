@@ -1,4 +1,4 @@
-#include "report/export/folded.h"
+#include "report/export/export.h"
 
 #include <inttypes.h>
 
@@ -15,12 +15,14 @@ static void put_frame(FILE *out, const char *name, char after)
 	free(safe);
 }
 
-void export_folded(FILE *out, const struct analysis *a, const struct filter *filter)
+int export_folded(const struct export_job *job, struct error *err)
 {
 	struct grouping stacks = { .keys = { 3, { KEY_EVENT, KEY_COMM, KEY_STACK } } };
+	FILE *out = job->out;
 	bool several = false;
 
-	tally_recording(a, filter, &(struct grouping *){ &stacks }, 1);
+	(void)err;
+	tally_recording(job->analysis, job->filter, &(struct grouping *){ &stacks }, 1);
 	grouping_rank(&stacks, BY_SAMPLES);
 	array_for_each (g, &stacks.groups)
 		several |= (*g)->values[0] != stacks.groups.items[0]->values[0];
@@ -38,4 +40,5 @@ void export_folded(FILE *out, const struct analysis *a, const struct filter *fil
 		fprintf(out, "%" PRIu64 "\n", (*g)->samples);
 	}
 	grouping_free(&stacks);
+	return 0;
 }

@@ -1,4 +1,4 @@
-#include "report/export/perf.h"
+#include "report/export/export.h"
 
 #include <sys/mman.h>
 
@@ -334,13 +334,16 @@ static void put_features(const struct exporter *x, struct perf_header *header)
 	buffer_free(&b);
 }
 
-void export_perf(FILE *out, const struct analysis *a, const struct filter *filter)
+int export_perf(const struct export_job *job, struct error *err)
 {
-	struct exporter x = { .out = out, .a = a, .r = a->r, .filter = filter };
+	const struct analysis *a = job->analysis;
+	FILE *out = job->out;
+	struct exporter x = { .out = out, .a = a, .r = a->r, .filter = job->filter };
 	struct perf_header header = { .size = sizeof(header),
 				      .attr_size = ATTR_BYTES + sizeof(struct perf_section) };
 	struct buffer start = { 0 };
 
+	(void)err;
 	memcpy(header.magic, PERF_MAGIC, sizeof(header.magic));
 	choose_events(&x);
 	balance_make(&x.balance, a->r);
@@ -363,4 +366,5 @@ void export_perf(FILE *out, const struct analysis *a, const struct filter *filte
 	buffer_free(&x.record);
 	array_free(&x.events);
 	balance_free(&x.balance);
+	return 0;
 }
