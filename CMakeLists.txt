@@ -71,6 +71,7 @@ layer(format base events PkgConfig::liblz4 PkgConfig::libzstd)
 layer(writer base format PkgConfig::liburing PkgConfig::numa Threads::Threads)
 layer(record base ringbuf events format writer PkgConfig::libdw PkgConfig::libelf)
 layer(report base events format PkgConfig::libdw PkgConfig::libelf PkgConfig::libtraceevent PkgConfig::sqlite3 Threads::Threads)
+include(report/export/html/embed.cmake OPTIONAL)
 layer(perf-bench base ringbuf events format writer record report)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
