@@ -80,5 +80,11 @@ target_link_libraries(umrec PRIVATE record report perf-bench)
 
 add_subdirectory(client)
 
+add_executable(pool examples/pool.c)
+target_link_libraries(pool PRIVATE libumrec)
+set_target_properties(pool PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples)
+
+install(TARGETS umrec)
+
 enable_testing()
 add_subdirectory(tests)

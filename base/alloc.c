@@ -4,14 +4,14 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <unistd.h>
+
+#include "base/message.h"
 
 static void *checked(void *memory)
 {
-	if (memory)
-		return memory;
-	fputs("umrec: out of memory. Free some, or raise the limit (ulimit -v).\n", stderr);
-	_exit(1);
+	if (!memory)
+		out_of_memory();
+	return memory;
 }
 
 void *xcalloc(size_t count, size_t size)

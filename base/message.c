@@ -76,6 +76,12 @@ void error_print(const struct error *err)
 	print_wrapped("", err->text);
 }
 
+void out_of_memory(void)
+{
+	fputs("umrec: out of memory. Free some, or raise the limit (ulimit -v).\n", stderr);
+	_exit(1);
+}
+
 void notice(const char *format, ...)
 {
 	va_list args;

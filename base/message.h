@@ -20,6 +20,9 @@ __attribute__((format(printf, 3, 4))) void error_format(struct error *err, bool 
 							const char *format, ...);
 void error_print(const struct error *err);
 
+/* Says so, and exits with status 1. Any thread may call it. */
+__attribute__((noreturn)) void out_of_memory(void);
+
 enum verbosity {
 	VERBOSITY_QUIET = -1, /* errors only */
 	VERBOSITY_NORMAL,

@@ -30,3 +30,36 @@ if(UMREC_CUDA AND UMREC_CUPTI_LIBRARY AND UMREC_CUPTI_INCLUDE AND UMREC_CUDA_INC
   target_include_directories(umrec-cuda SYSTEM PRIVATE ${UMREC_CUPTI_INCLUDE} ${UMREC_CUDA_INCLUDE})
   target_compile_definitions(umrec-cuda PRIVATE UMREC_CUPTI_PATH="${UMREC_CUPTI_LIBRARY}")
 endif()
+
+file(GLOB library_sources CONFIGURE_DEPENDS library/*.c)
+foreach(shared base/alloc base/buffer base/cpumask base/file base/text base/units ringbuf/perf_ring
+        events/configure events/event events/memory events/open events/regs events/sample
+        events/syntax/generic events/syntax/pmu events/syntax/precise events/syntax/terms)
+  list(APPEND library_sources ../${shared}.c)
+endforeach()
+add_library(libumrec SHARED ${library_sources})
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)
+set_target_properties(libumrec PROPERTIES OUTPUT_NAME umrec EXPORT_NAME umrec SOVERSION 1
+                      VERSION 1.${PROJECT_VERSION_MINOR} C_VISIBILITY_PRESET default
+                      LINK_DEPENDS ${exports})
+target_compile_options(libumrec PRIVATE -ffunction-sections -fdata-sections)
+target_link_options(libumrec PRIVATE -Wl,--version-script=${exports}
+                    -Wl,--gc-sections,-z,now,-z,nodelete,--no-undefined)
+target_link_libraries(libumrec PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_dependencies(product libumrec)
+
+add_library(markers INTERFACE)
+target_include_directories(markers INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(libumrec INTERFACE markers)
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/umrec)
+file(RELATIVE_PATH prefix_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+configure_file(package/umrec.pc.in umrec.pc @ONLY)
+write_basic_package_version_file(umrecConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS libumrec markers EXPORT umrec DESTINATION ${CMAKE_INSTALL_LIBDIR})
+install(EXPORT umrec FILE umrecConfig.cmake NAMESPACE umrec:: DESTINATION ${package_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/umrecConfigVersion.cmake DESTINATION ${package_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/umrec.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES include/umrec.h TYPE INCLUDE)

@@ -1,0 +1,101 @@
+/* A treap by start and birth, whose nodes know the bounds of their subtrees. */
+#include "client/library/history.h"
+
+#include <stddef.h>
+
+static uint64_t priority(const struct tenant *t)
+{
+	uint64_t mixed = (t->start + t->born * 0xd6e8feb86659fd93ULL) * 0x9e3779b97f4a7c15ULL;
+
+	return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93ULL;
+}
+
+static int side_of(const struct tenant *t, const struct tenant *node)
+{
+	return t->start != node->start ? t->start > node->start : t->born > node->born;
+}
+
+static struct tenant *refresh(struct tenant *t)
+{
+	t->last_end = t->end;
+	t->first_born = t->born;
+	t->last_died = t->died;
+	for (int side = 0; side < 2; side++) {
+		const struct tenant *c = t->child[side];
+
+		if (c && c->last_end > t->last_end)
+			t->last_end = c->last_end;
+		if (c && c->first_born < t->first_born)
+			t->first_born = c->first_born;
+		if (c && c->last_died > t->last_died)
+			t->last_died = c->last_died;
+	}
+	return t;
+}
+
+void history_add(struct tenant **history, struct tenant *t)
+{
+	struct tenant *node = *history;
+	int side;
+
+	if (!node) {
+		t->child[0] = t->child[1] = NULL;
+		*history = refresh(t);
+		return;
+	}
+	side = side_of(t, node);
+	history_add(&node->child[side], t);
+	if (node->child[side] == t && priority(t) > priority(node)) {
+		node->child[side] = t->child[!side];
+		t->child[!side] = refresh(node);
+		node = *history = t;
+	}
+	refresh(node);
+}
+
+static struct tenant *join(struct tenant *low, struct tenant *high)
+{
+	if (!low || !high)
+		return low ? low : high;
+	if (priority(low) > priority(high)) {
+		low->child[1] = join(low->child[1], high);
+		return refresh(low);
+	}
+	high->child[0] = join(low, high->child[0]);
+	return refresh(high);
+}
+
+void history_remove(struct tenant **history, struct tenant *t)
+{
+	struct tenant *node = *history;
+
+	if (node == t) {
+		*history = join(t->child[0], t->child[1]);
+		return;
+	}
+	history_remove(&node->child[side_of(t, node)], t);
+	refresh(node);
+}
+
+void history_end(struct tenant *history, struct tenant *t, uint64_t died)
+{
+	if (history == t)
+		t->died = died;
+	else
+		history_end(history->child[side_of(t, history)], t, died);
+	refresh(history);
+}
+
+struct tenant *history_find(struct tenant *history, uint64_t first, uint64_t last, uint64_t time)
+{
+	for (struct tenant *t = history, *found; t; t = t->child[1]) {
+		if (t->last_end <= first || t->first_born > time || t->last_died <= time)
+			break;
+		if (t->start <= last && t->end > first && t->born <= time && time < t->died)
+			return t;
+		found = history_find(t->child[0], first, last, time);
+		if (found || t->start > last)
+			return found;
+	}
+	return NULL;
+}

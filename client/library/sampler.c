@@ -1,0 +1,253 @@
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "client/library/objects.h"
+#include "client/library/quiet.h"
+#include "client/library/taps.h"
+#include "events/memory.h"
+
+#define LISTEN_MS 10
+
+/* Large enough for any sample that is asked for, and for LOST and THROTTLE. */
+#define SCRATCH_WORDS 32
+
+/* The first version's, which every later one must go on taking. */
+#define LEAST_OPTIONS_BYTES (offsetof(struct umrec_options, ring_bytes) + sizeof(uint64_t))
+
+struct umrec_sampler {
+	struct taps taps;
+	struct watcher watcher;
+	pid_t pid;
+	pthread_mutex_t draining;
+	_Atomic uint64_t samples, throttled;
+
+	atomic_bool listens, stopped;
+	pthread_t listener;
+	umrec_sample_fn *take;
+	void *context;
+};
+
+static __thread struct error last_error;
+
+const char *umrec_error(void)
+{
+	return last_error.text;
+}
+
+static int refuse(int code, const char *why)
+{
+	error_format(&last_error, false, "%s", why);
+	return code;
+}
+
+/* A caller that was built against a later header is served unless it uses what that added. */
+static int take_options(struct umrec_options *out, const struct umrec_options *given)
+{
+	if (!given)
+		return 0;
+	if (given->size < LEAST_OPTIONS_BYTES)
+		return refuse(-EINVAL, "the options have no size. Set it to their sizeof.");
+	for (size_t i = sizeof(*out); i < given->size; i++) {
+		if (((const char *)given)[i])
+			return refuse(-E2BIG,
+				      "the options are newer than this libumrec. Upgrade it.");
+	}
+	memcpy(out, given, MIN(given->size, sizeof(*out)));
+	if (out->source > UMREC_MEMORY || out->period > INT64_MAX)
+		return refuse(-EINVAL, "the source must be UMREC_FAULTS or UMREC_MEMORY, and the "
+				       "period below 2^63.");
+	return 0;
+}
+
+int umrec_open(struct umrec_sampler **sampler, const struct umrec_options *options)
+{
+	struct umrec_sampler *s;
+	int rc;
+
+	if (!sampler)
+		return refuse(-EINVAL, "there is nowhere to put the sampler. Pass its address.");
+	*sampler = NULL;
+	s = calloc(1, sizeof(*s));
+	if (!s)
+		return refuse(-ENOMEM, "out of memory.");
+	s->pid = getpid();
+	pthread_mutex_init(&s->draining, NULL);
+	s->taps.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	rc = s->taps.epoll_fd < 0 ? refuse(-errno, "out of descriptors. Raise `ulimit -n`.")
+				  : take_options(&s->taps.options, options);
+	if (!rc)
+		rc = quietly(taps_open, &s->taps, &last_error);
+	if (rc) {
+		umrec_close(s);
+		return rc;
+	}
+	objects_watch(&s->watcher);
+	taps_switch(&s->taps, true);
+	*sampler = s;
+	return 0;
+}
+
+static bool is_usable(const struct umrec_sampler *s)
+{
+	return s && s->pid == getpid();
+}
+
+/* False for a record that the caller is not to see. */
+static bool decode(struct umrec_sampler *s, const struct perf_event_header *record,
+		   struct umrec_sample *out)
+{
+	const struct umrec_options *o = &s->taps.options;
+	bool is_fault = o->source == UMREC_FAULTS;
+	struct sample in;
+
+	if (record->type == PERF_RECORD_THROTTLE)
+		s->throttled++;
+	if (record->type != PERF_RECORD_SAMPLE ||
+	    (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER ||
+	    !sample_parse(&s->taps.layout, record, &in))
+		return false;
+	*out = (struct umrec_sample){ .time = in.time,
+				      .ip = in.ip,
+				      .address = in.addr,
+				      .tid = in.tid,
+				      .cpu = in.cpu,
+				      .period = is_fault ? MAX(o->period, 1) : in.period,
+				      .weight = in.weight,
+				      .operation =
+					      is_fault ? "fault" : memory_operation(in.data_src),
+				      .level = is_fault ? NULL : memory_level(in.data_src) };
+	return out->operation;
+}
+
+/* One pass, so that a callback which faults cannot keep it going. */
+static int drain(struct umrec_sampler *s, umrec_sample_fn *take, void *context)
+{
+	uint64_t scratch[SCRATCH_WORDS], began;
+	int count = 0;
+
+	pthread_mutex_lock(&s->draining);
+	began = clock_ns(CLOCK_MONOTONIC_RAW);
+	array_for_each (r, &s->taps.rings) {
+		const struct perf_event_header *record;
+
+		perf_ring_refresh(&r->ring);
+		while ((record = perf_ring_peek(&r->ring, scratch))) {
+			struct umrec_sample sample;
+			bool wanted = decode(s, record, &sample);
+
+			perf_ring_consume(&r->ring, record);
+			perf_ring_release(&r->ring);
+			if (!wanted)
+				continue;
+			objects_charge(&sample);
+			s->samples++;
+			count += count < INT32_MAX;
+			if (take)
+				take(&sample, context);
+		}
+	}
+	objects_advance(&s->watcher, began);
+	pthread_mutex_unlock(&s->draining);
+	return count;
+}
+
+static void wait_for_samples(const struct umrec_sampler *s, int timeout_ms)
+{
+	struct epoll_event ready[64];
+
+	while (epoll_wait(s->taps.epoll_fd, ready, ARRAY_LEN(ready), timeout_ms) ==
+	       ARRAY_LEN(ready))
+		timeout_ms = 0;
+}
+
+int umrec_poll(struct umrec_sampler *s, int timeout_ms, umrec_sample_fn *take, void *context)
+{
+	int count;
+
+	if (!is_usable(s))
+		return -EINVAL;
+	wait_for_samples(s, 0);
+	count = drain(s, take, context);
+	if (count || !timeout_ms || s->stopped)
+		return count;
+	wait_for_samples(s, timeout_ms);
+	return drain(s, take, context);
+}
+
+int umrec_fd(const struct umrec_sampler *s)
+{
+	return is_usable(s) ? s->taps.epoll_fd : -EINVAL;
+}
+
+static void *listen_until_stopped(void *sampler)
+{
+	struct umrec_sampler *s = sampler;
+
+	pthread_setname_np(pthread_self(), "umrec-listen");
+	while (!s->stopped) {
+		wait_for_samples(s, LISTEN_MS);
+		drain(s, s->take, s->context);
+	}
+	drain(s, s->take, s->context);
+	return NULL;
+}
+
+int umrec_listen(struct umrec_sampler *s, umrec_sample_fn *take, void *context)
+{
+	sigset_t blocked, old;
+	int rc;
+
+	if (!is_usable(s) || s->stopped)
+		return -EINVAL;
+	if (atomic_exchange(&s->listens, true))
+		return -EBUSY;
+	s->take = take;
+	s->context = context;
+	/* The program's signals are not for this thread, but a callback's own faults are. */
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGSEGV);
+	sigdelset(&blocked, SIGBUS);
+	pthread_sigmask(SIG_SETMASK, &blocked, &old);
+	rc = pthread_create(&s->listener, NULL, listen_until_stopped, s);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	s->listens = !rc;
+	return -rc;
+}
+
+int umrec_stop(struct umrec_sampler *s)
+{
+	if (!is_usable(s))
+		return -EINVAL;
+	if (!s->stopped)
+		taps_switch(&s->taps, false);
+	s->stopped = true;
+	if (atomic_exchange(&s->listens, false))
+		pthread_join(s->listener, NULL);
+	return 0;
+}
+
+int umrec_read_ledger(struct umrec_sampler *s, struct umrec_ledger *ledger)
+{
+	if (!is_usable(s) || !ledger)
+		return -EINVAL;
+	ledger->samples = s->samples;
+	ledger->throttled = s->throttled;
+	return taps_read(&s->taps, ledger);
+}
+
+void umrec_close(struct umrec_sampler *s)
+{
+	if (!s)
+		return;
+	umrec_stop(s);
+	objects_unwatch(&s->watcher);
+	taps_close(&s->taps, is_usable(s));
+	if (s->taps.epoll_fd >= 0)
+		close(s->taps.epoll_fd);
+	free(s);
+}
