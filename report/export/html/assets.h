@@ -1,0 +1,8 @@
+/* The parts of the page that are the same for every recording. They are the files in page/. */
+#pragma once
+
+#include <stdio.h>
+
+/* What goes before and after the JSON of the data. */
+void assets_put_opening(FILE *out);
+void assets_put_closing(FILE *out);

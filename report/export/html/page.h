@@ -1,0 +1,62 @@
+/*
+ * The data that the page's script reads: one JSON object. Names are stored once, in a list, and
+ * stand everywhere else as their positions in it.
+ *
+ * Each part of the page has a limit, and together they keep the file under 5 MB:
+ *
+ *   heat map      1.8 MB of cells, and 0.35 MB for its objects
+ *   flame graph   0.7 MB
+ *   tables        0.7 MB
+ *   rates         0.5 MB
+ *   markers       0.5 MB, and 0.25 MB of counters
+ */
+#pragma once
+
+#include <xxhash.h>
+
+#include "base/buffer.h"
+#include "base/file.h"
+#include "base/intern.h"
+#include "base/json.h"
+
+/* What one name may take in the file. A longer one loses its middle. */
+#define PAGE_NAME_BYTES 240
+
+/* Set json.out and json.in_html, and zero the rest. */
+struct page {
+	struct json json;
+	struct intern_pool pool;
+	struct map positions;
+	ARRAY(const char *) names;
+	size_t name_bytes; /* that the list takes in the file so far */
+};
+
+/* The position of @text, from 1; 0 for NULL. It is escaped as for a terminal. */
+size_t page_name(struct page *p, const char *text);
+void page_put_name(struct page *p, const char *key, const char *text);
+
+/* In base64. */
+void page_put_bytes(struct page *p, const char *key, const struct buffer *bytes);
+
+/* Writes the list, so it comes after every use of a name. */
+void page_put_names(struct page *p);
+void page_free(struct page *p);
+
+/* The caller frees it. */
+char *page_base64(const uint8_t *data, size_t len);
+
+/* Appends a varint. The script reads it exactly up to 2^53. */
+void page_pack(struct buffer *b, uint64_t number);
+
+/* For keys that are hashed a word at a time. */
+static inline uint64_t page_mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * 0xd6e8feb86659fd93ULL;
+	hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}
+
+static inline uint64_t page_mix_text(uint64_t hash, const char *text)
+{
+	return XXH3_64bits_withSeed(text, strlen(text), hash);
+}

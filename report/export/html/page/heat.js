@@ -1,0 +1,254 @@
+/* The heat map: address against time. */
+
+class HeatStrip extends Strip {
+	constructor(marks) {
+		super("heat", "Heat map of addresses over time. Each label gives an object's figures.");
+		this.marks = marks;
+		/* The driver's CPU faults are the same ones that the kernel's event has. */
+		this.hidden = new Set(this.has(chosenEvent) ? [CPU_FAULTS] : []);
+	}
+
+	has(series) {
+		return bands.some((band) => band.cells.has(series));
+	}
+
+	caveat() {
+		const series = [chosenEvent, GPU_FAULTS, HTOD, DTOH, DTOD];
+		const merged = bands.filter((band) => band.remainder);
+		const samples = sum(merged, (band) => band.cells.total(chosenEvent));
+
+		if (!merged.some((band) => series.some((each) => band.cells.has(each))))
+			return "";
+		return `The smallest objects (${plural(samples, sampleNoun())}) are summed by program, ` +
+			"without addresses." + (data.heat.dropped_early
+			? ` There were so many that those sums may hold the first ${sampleNoun()}s of others.`
+			: "");
+	}
+
+	/* In the order of drawing: a fault stays visible on the range that it migrated. */
+	allLayers() {
+		const samples = { series: chosenEvent, title: `${sampleNoun()}s`, format: count };
+
+		return [...GPU_LAYERS.slice(0, 3), samples, ...GPU_LAYERS.slice(3)]
+			.filter((layer) => this.has(layer.series));
+	}
+
+	whyEmpty() {
+		if (!this.allLayers().length && currentEvent().total.samples)
+			return `The samples of ${nameOf(currentEvent().name)} have no data addresses. ` +
+				"For a heat map, record page faults, or memory accesses with --mem.";
+		return data.facts.samples && data.facts.filters.length ? "No sample passes the filters."
+			: "The recording has no samples of this event.";
+	}
+
+	drawLayer(pen, layer, i) {
+		const { bins } = this;
+		const colorOf = layer.color ? null : ramp("heat");
+
+		layer.most = largest(this.shelves, (shelf) => largest(shelf.sums[i]));
+		if (layer.color)
+			pen.fillStyle = color(layer.color);
+		for (const shelf of this.shelves) {
+			shelf.sums[i].forEach((amount, at) => {
+				if (!amount)
+					return;
+				const line = Math.floor(at / bins.length), top = shelf.yOf(line + 1);
+				const level = layer.most > 1 ? Math.log(amount) / Math.log(layer.most) : 0.5;
+
+				if (colorOf)
+					pen.fillStyle = colorOf(level);
+				else
+					pen.globalAlpha = 0.45 + 0.55 * Math.sqrt(amount / layer.most);
+				bins.fill(pen, at % bins.length, top, shelf.yOf(line) - top);
+			});
+		}
+		pen.globalAlpha = 1;
+	}
+
+	drawBackground(pen) {
+		const [stripe, rule] = [color("stripe"), color("line")];
+
+		this.shelves.forEach((shelf, i) => {
+			pen.fillStyle = stripe;
+			if (i % 2)
+				pen.fillRect(0, shelf.top, timeline.width, shelf.height);
+		});
+		this.grid(pen);
+		pen.fillStyle = rule;
+		for (const shelf of this.shelves.slice(1))
+			pen.fillRect(0, shelf.top - 1, timeline.width, 1);
+		pen.fillStyle = color("quiet");
+		for (const time of this.marks.boundaries()) {
+			for (let y = 0; y < this.height; y += 5)
+				pen.fillRect(Math.round(xOf(time)) - 0.5, y, 0.5, 2);
+		}
+	}
+
+	/* A notch at each side, wherever unused addresses are left out. */
+	drawCuts(pen, shelf) {
+		const { band, low, high } = shelf.pieces[0];
+		const cuts = shelf.isPile ? [] : band.cuts.filter((slot) => slot >= low && slot < high);
+
+		pen.fillStyle = color("quiet");
+		for (const slot of cuts) {
+			const y = shelf.yOf((slot - low + 0.5) / shelf.slotsPerLine);
+
+			pen.fillRect(0, y, 5, 1);
+			pen.fillRect(timeline.width - 5, y, 5, 1);
+		}
+	}
+
+	drawGaps(pen) {
+		const bins = new Bins(allRates.ns, 2);
+
+		pen.fillStyle = color("loss");
+		shade(pen, bins, bins.gather(allRates, PAUSED, 1, () => 0), 1, 0, this.height, 0.13);
+	}
+
+	figures(sumOf) {
+		return this.layers.map((layer, i) => [layer.title, sumOf(i) && layer.format(sumOf(i))]);
+	}
+
+	/* @pieces is one, or part of a pile. */
+	identify(pieces) {
+		const { band } = pieces[0];
+		const path = names[band.label];
+
+		if (pieces.length > 1) {
+			const some = pieces.slice(-4).reverse().map((piece) => bandTitle(piece.band));
+
+			return {
+				title: `${count(pieces.length)} smaller objects`,
+				pairs: [["such as", [...new Set(some)].join(", ")]],
+			};
+		}
+		return {
+			title: bandTitle(band),
+			pairs: [
+				["path", path !== bandTitle(band) && path],
+				["kind", names[band.kind]],
+				["allocated at", names[band.site]],
+				["process", bandProcess(band)],
+				["addresses", addressesOf(pieces[0]).join(" – ")],
+			],
+		};
+	}
+
+	labelShelf(shelf, namesProcesses) {
+		const { title, pairs } = this.identify(shelf.pieces);
+		const figures = this.figures((i) => sum(shelf.pieces, (piece) => piece.sums[i]))
+			.filter(([, value]) => value);
+		const [what, amount] = figures.find(([each]) => each === `${sampleNoun()}s`) ?? figures[0];
+		const process = namesProcesses && !shelf.isPile ? bandProcess(shelf.pieces[0].band) : "";
+		const hasRoom = shelf.height >= 32;
+		const label = this.label(shelf.top, shelf.height,
+			hasRoom || !process ? title : `${title} · ${process}`, {
+				detail: hasRoom && [process, `${amount} ${what}`].filter(Boolean).join(" · "),
+				strong: shelf.share >= 0.05,
+				act: () => setView({ bands: shelf.pieces }),
+			});
+		const [low, high] = shelf.isPile ? [] : addressesOf(shelf.pieces[0]);
+		const tell = () => {
+			const box = label.getBoundingClientRect();
+
+			showTip({ title, pairs: [...pairs, ...figures] }, box.right - 14, box.top);
+		};
+
+		for (const type of ["pointerenter", "focus"])
+			label.addEventListener(type, tell);
+		for (const type of ["pointerleave", "blur"])
+			label.addEventListener(type, hideTip);
+		if (low && shelf.height >= 44)
+			this.note(shelf.top + 2, high);
+		if (low)
+			this.note(shelf.top + shelf.height - 17, low);
+	}
+
+	legendEntry(layer, isOptional) {
+		const swatch = layer.color ? element("span", "swatch") : rampSwatch("heat");
+		const box = element("input");
+		const parts = layer.color || !layer.most ? [swatch, layer.title]
+			: ["1", swatch, `${count(layer.most)} ${layer.title} in a cell`];
+
+		if (layer.color)
+			swatch.style.background = color(layer.color);
+		if (!isOptional)
+			return element("span", "", ...parts);
+		box.type = "checkbox";
+		box.id = `layer-${layer.series}`;
+		box.checked = !this.hidden.has(layer.series);
+		box.addEventListener("change", () => {
+			this.hidden[box.checked ? "delete" : "add"](layer.series);
+			drawTimeline();
+			byId(box.id).focus();
+		});
+		return element("label", "", box, ...parts);
+	}
+
+	drawLegend(layers) {
+		const gaps = { title: "samples were lost", color: "loss" };
+
+		byId("legend").hidden = !layers.length;
+		byId("legend").replaceChildren(
+			...layers.map((layer) =>
+				this.legendEntry(layer, layers.length > 1 || this.hidden.has(layer.series))),
+			...(allRates.has(PAUSED) ? [this.legendEntry(gaps)] : []),
+			element("span", "quiet", `a cell lasts ${duration(this.bins.ns)}`));
+	}
+
+	draw() {
+		const layers = this.allLayers();
+		const bins = this.bins = new Bins(data.column_ns * 2 ** data.heat.shift, 3);
+		const pieces = timeline.view.bands ?? bands.map(wholePiece);
+
+		this.layers = layers.filter((layer) => !this.hidden.has(layer.series));
+		this.shelves = shelve(weighPieces(pieces, this.layers, bins));
+		const pen = this.begin(layers.length ? HEAT_PIXELS : 0);
+		const pids = new Set(bands.filter((band) => !band.remainder).map(bandProcess));
+
+		byId("no-heat").hidden = layers.length > 0;
+		byId("no-heat").textContent = this.whyEmpty();
+		this.drawBackground(pen);
+		this.drawGaps(pen);
+		for (const shelf of this.shelves) {
+			shelf.sums = this.layers.map((layer) => shelf.gather(bins, layer.series));
+			this.drawCuts(pen, shelf);
+			this.labelShelf(shelf, pids.size > 1);
+		}
+		this.layers.forEach((layer, i) => this.drawLayer(pen, layer, i));
+		if (!this.shelves.length)
+			this.label(0, HEAT_PIXELS, "Nothing in this view");
+		this.drawLegend(layers);
+	}
+
+	describe(x, y) {
+		const shelf = this.shelves.find((each) => y < each.top + each.height);
+
+		if (!shelf)
+			return null;
+		const bin = this.bins.at(x), line = shelf.lineAt(y);
+		const { title, pairs } = this.identify(shelf.piecesIn(line, line));
+		const figures = this.figures((i) => shelf.sums[i][line * this.bins.length + bin]);
+
+		return { title, pairs: [...pairs, ["time", this.bins.stretch(bin)], ...figures] };
+	}
+
+	select(top, bottom) {
+		const pieces = this.shelves
+			.filter((shelf) => shelf.top < bottom && shelf.top + shelf.height > top)
+			.flatMap((shelf) => shelf.piecesIn(shelf.lineAt(bottom), shelf.lineAt(top)));
+
+		return pieces.length ? { bands: pieces } : null;
+	}
+}
+
+/* A function that shows the bands that @isWanted picks, or null if there are none. */
+function bandShower(isWanted) {
+	const pieces = bands.filter((band) => !band.remainder && isWanted(band)).map(wholePiece);
+
+	return pieces.length ? () => {
+		setView({ ...WHOLE_VIEW, bands: pieces });
+		byId("strips").focus({ preventScroll: true });
+		byId("heat").scrollIntoView({ block: "center" });
+	} : null;
+}

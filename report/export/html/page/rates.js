@@ -1,0 +1,241 @@
+/* Rates and loss over time: in all, and on each CPU. */
+
+const RATE_PIXELS = 46;
+const CPU_PIXELS = 30;
+const MAX_CHARTED_CPUS = 8;
+const CPU_MAP_PIXELS = 520;
+
+const GPU_LAYERS = [
+	{ series: HTOD, title: "host to device", color: "htod", format: memory },
+	{ series: DTOH, title: "device to host", color: "dtoh", format: memory },
+	{ series: DTOD, title: "device to device", color: "dtod", format: memory },
+	{ series: GPU_FAULTS, title: "GPU faults", color: "gpu-faults", format: count },
+	{ series: CPU_FAULTS, title: "CPU faults (driver)", color: "cpu-faults", format: count },
+];
+
+const allRates = Cells.of(data.rates.all);
+const cpuRates = Cells.of(data.rates.per_cpu);
+
+/* The CPUs that were recorded, and any other that has something. Row 0 is the unknown one. */
+function listCpus() {
+	const known = new Map();
+	const add = (row, node) => known.set(row, { row, node, sums: new Float64Array(SERIES) });
+
+	for (const packed = new Packed(data.rates.cpus); packed.more;)
+		add(packed.next() + 1, packed.next());
+	for (let series = 0; series < SERIES; series++) {
+		cpuRates.each(series, (row, column, amount) => {
+			if (!known.has(row))
+				add(row, null);
+			known.get(row).sums[series] += amount;
+		});
+	}
+	const cpus = [...known.values()].sort((a, b) => a.row - b.row);
+
+	/* A perf.data file may not say on which CPU any sample was. */
+	return known.has(0) ? cpus.filter((cpu) => cpu.sums.some(Boolean)) : cpus;
+}
+
+const cpuList = listCpus();
+
+function cpuTitle(first, last = first) {
+	if (first !== last)
+		return `CPUs ${Math.max(first.row - 1, 0)}–${last.row - 1}`;
+	return first.row ? `CPU ${first.row - 1}` : "Unknown CPU";
+}
+
+/* The last bin may be a sliver, in which a few samples would look like a burst. */
+function perSecond(bins, bin, amount) {
+	return (amount * 1e9) / Math.max(bins.lasts(bin), Math.min(bins.ns, data.span_ns) / 2);
+}
+
+function peakRate(bins, sums) {
+	return largest(sums.map((amount, i) => perSecond(bins, i % bins.length, amount)));
+}
+
+function drawBars(pen, bins, sums, peak, bottom, height) {
+	sums.forEach((amount, bin) => {
+		const tall = Math.max((perSecond(bins, bin, amount) / peak) * height, 1);
+
+		if (amount)
+			bins.fill(pen, bin, bottom - tall, tall);
+	});
+}
+
+/* Shades the bins in which a gap was open or the CPU was offline: the longer, the stronger. */
+function shade(pen, bins, ns, cpus, top, height, strength) {
+	ns.forEach((amount, bin) => {
+		if (!amount)
+			return;
+		pen.globalAlpha = strength * clamp(amount / cpus / bins.lasts(bin), 0.4, 1);
+		bins.fill(pen, bin, top, height);
+	});
+	pen.globalAlpha = 1;
+}
+
+function rateText(bins, bin, amount, format = count) {
+	const rate = (amount * 1e9) / bins.lasts(bin);
+
+	return amount ? `${format(amount)} (${(format === count ? brief : format)(rate)}/s)` : "0";
+}
+
+class RateStrip extends Strip {
+	constructor() {
+		super("rate", "Rates over time");
+	}
+
+	/* The parts of a chart are stacked. */
+	charts() {
+		const noun = `${sampleNoun()}s`;
+		const kept = { series: chosenEvent, title: noun, color: "accent", format: count };
+		const lost = { series: LOST, title: "lost, all events", color: "loss", format: count };
+
+		return [
+			{ title: noun[0].toUpperCase() + noun.slice(1), parts: [kept] },
+			{ title: "Lost samples", parts: [lost] },
+			{ title: "GPU faults", parts: GPU_LAYERS.filter((l) => l.series === GPU_FAULTS) },
+			{ title: "Migrations", parts: GPU_LAYERS.filter((l) => l.format === memory) },
+		].map((chart) => ({ ...chart, parts: chart.parts.filter((p) => allRates.has(p.series)) }))
+			.filter((chart) => chart.parts.length);
+	}
+
+	draw() {
+		const bins = this.bins = new Bins(allRates.ns, 3);
+
+		this.shown = this.charts();
+		const pen = this.begin(this.shown.length * RATE_PIXELS);
+
+		this.grid(pen);
+		this.shown.forEach((chart, i) => {
+			const stacked = new Float64Array(bins.length);
+			const format = chart.parts[0].format === count ? brief : memory;
+
+			chart.sums = chart.parts.map((part) => bins.gather(allRates, part.series, 1, () => 0));
+			chart.sums.forEach((sums) => sums.forEach((amount, bin) => (stacked[bin] += amount)));
+			const peak = peakRate(bins, stacked);
+
+			this.label(i * RATE_PIXELS, RATE_PIXELS, chart.title, { detail: "per second" });
+			this.note(i * RATE_PIXELS + 4, `peak ${format(peak)}/s`);
+			chart.parts.forEach((part, j) => {
+				pen.fillStyle = color(part.color);
+				drawBars(pen, bins, stacked, peak, (i + 1) * RATE_PIXELS, RATE_PIXELS - 6);
+				chart.sums[j].forEach((amount, bin) => (stacked[bin] -= amount));
+			});
+		});
+	}
+
+	describe(x, y) {
+		const chart = this.shown[Math.floor(y / RATE_PIXELS)];
+		const bin = this.bins.at(x);
+
+		return chart && {
+			title: this.bins.stretch(bin),
+			pairs: chart.parts.map((part, j) =>
+				[part.title, rateText(this.bins, bin, chart.sums[j][bin], part.format)]),
+		};
+	}
+}
+
+/* A few CPUs get a chart each. Many get a line of colour each, and thousands share lines. */
+class CpuStrip extends Strip {
+	constructor() {
+		super("cpus", "Rate and loss on each CPU over time");
+	}
+
+	layOut() {
+		const cpus = timeline.view.cpus ?? cpuList;
+		const perLine = Math.ceil(cpus.length / CPU_MAP_PIXELS);
+		const lineOf = new Map(cpus.map((cpu, i) => [cpu.row, Math.floor(i / perLine)]));
+
+		this.lines = Array.from({ length: Math.ceil(cpus.length / perLine) || 0 },
+			(_, i) => cpus.slice(i * perLine, (i + 1) * perLine));
+		this.charted = cpus.length <= MAX_CHARTED_CPUS;
+		this.pitch = this.charted ? CPU_PIXELS
+			: clamp(Math.floor(CPU_MAP_PIXELS / this.lines.length), 1, 14);
+		this.bins = new Bins(cpuRates.ns, 3);
+		[this.kept, this.lost, this.paused, this.offline] = [chosenEvent, LOST, PAUSED, OFFLINE]
+			.map((series) => this.bins.gather(cpuRates, series, this.lines.length,
+				(row) => lineOf.get(row) ?? -1));
+	}
+
+	line(sums, i) {
+		return sums.subarray(i * this.bins.length, (i + 1) * this.bins.length);
+	}
+
+	drawLabels() {
+		const step = this.charted ? 1 : 2 ** Math.ceil(Math.log2(28 / this.pitch));
+
+		for (let i = 0; i < this.lines.length; i += step) {
+			const cpus = this.lines.slice(i, i + step).flat();
+			const top = i * this.pitch, height = Math.min(step * this.pitch, this.height - top);
+			const inView = (sums) => sum(sums.subarray(i * this.bins.length,
+				(i + step) * this.bins.length));
+			const kept = inView(this.kept), lost = inView(this.lost);
+			const act = cpus.length > 1 ? () => setView({ cpus }) : null;
+
+			if (height < 13)
+				continue;
+			this.label(top, height, cpuTitle(cpus[0], cpus.at(-1)), { act });
+			if (!lost || height >= 26)
+				this.note(top + height / 2 - (lost ? 13 : 6), plural(kept, sampleNoun()));
+			if (lost)
+				this.note(top + height / 2 - (height >= 26 ? 0 : 6), `${count(lost)} lost`, "loss");
+		}
+	}
+
+	draw() {
+		this.layOut();
+		const { bins, pitch } = this;
+		const pen = this.begin(this.lines.length * pitch);
+		const peak = peakRate(bins, this.kept), load = ramp("load");
+		const [accent, loss, quiet] = ["accent", "loss", "quiet"].map(color);
+		const height = pitch > 5 ? pitch - 1 : pitch;
+
+		this.grid(pen);
+		this.lines.forEach((cpus, i) => {
+			const top = i * pitch, kept = this.line(this.kept, i);
+
+			pen.fillStyle = accent;
+			if (this.charted)
+				drawBars(pen, bins, kept, peak, top + pitch, pitch - 5);
+			for (let bin = 0; !this.charted && bin < bins.length; bin++) {
+				if (!kept[bin])
+					continue;
+				pen.fillStyle = load(perSecond(bins, bin, kept[bin]) / peak);
+				bins.fill(pen, bin, top, height);
+			}
+			pen.fillStyle = quiet;
+			shade(pen, bins, this.line(this.offline, i), cpus.length, top, height, 0.5);
+			pen.fillStyle = loss;
+			shade(pen, bins, this.line(this.paused, i), cpus.length, top + pitch - height, height,
+				this.charted ? 0.3 : 1);
+			this.line(this.lost, i).forEach((lost, bin) =>
+				lost && bins.fill(pen, bin, top + pitch - height, this.charted ? 3 : height));
+		});
+		this.drawLabels();
+	}
+
+	describe(x, y) {
+		const i = Math.floor(y / this.pitch), cpus = this.lines[i];
+		const bin = this.bins.at(x), at = i * this.bins.length + bin;
+
+		return cpus && {
+			title: cpuTitle(cpus[0], cpus.at(-1)),
+			pairs: [
+				["node", cpuList.some((cpu) => cpu.node) && cpus.length === 1 &&
+					cpus[0].node?.toString()],
+				["time", this.bins.stretch(bin)],
+				[`${sampleNoun()}s`, rateText(this.bins, bin, this.kept[at])],
+				["lost, all events", this.lost[at] && `about ${count(this.lost[at])}`],
+				["in a gap", this.paused[at] && duration(this.paused[at])],
+				["offline", this.offline[at] && duration(this.offline[at])],
+			],
+		};
+	}
+
+	select(top, bottom) {
+		const lines = this.lines.slice(Math.floor(top / this.pitch), Math.ceil(bottom / this.pitch));
+
+		return this.charted ? null : { cpus: lines.flat() };
+	}
+}

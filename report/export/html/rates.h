@@ -1,0 +1,22 @@
+/* Samples and their loss over time: in all, and on each CPU. */
+#pragma once
+
+#include "report/balance.h"
+#include "report/export/html/axis.h"
+#include "report/export/html/cells.h"
+
+/* All zeros is an empty one. */
+struct rates {
+	struct cells all;     /* it has one row */
+	struct cells per_cpu; /* a row is a CPU plus one, or 0 where the CPU is unknown */
+};
+
+void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_t column);
+void rates_add_gpu(struct rates *t, enum series series, uint32_t column, uint64_t amount);
+
+/* Nobody knows whose samples were in a gap, so only the filters on CPUs and time apply. */
+void rates_add_gaps(struct rates *t, const struct recording *r, const struct filter *filter,
+		    const struct axis *axis);
+void rates_put(struct rates *t, struct page *p, const struct balance *b,
+	       const struct filter *filter);
+void rates_free(struct rates *t);
