@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 
-#define EACH_WORD(i) for (unsigned int i = 0; (i) < UM_BLOCK_PAGES / 64; (i)++)
+#define WORDS (UM_BLOCK_PAGES / 64)
 
 static uint64_t bits_below(unsigned int page, unsigned int word)
 {
@@ -13,29 +13,29 @@ struct page_set page_range(unsigned int first, unsigned int end)
 {
 	struct page_set s;
 
-	EACH_WORD(i)
-	s.bits[i] = bits_below(end, i) & ~bits_below(first, i);
+	for (unsigned int i = 0; i < WORDS; i++)
+		s.bits[i] = bits_below(end, i) & ~bits_below(first, i);
 	return s;
 }
 
 struct page_set page_set_and(struct page_set a, struct page_set b)
 {
-	EACH_WORD(i)
-	a.bits[i] &= b.bits[i];
+	for (unsigned int i = 0; i < WORDS; i++)
+		a.bits[i] &= b.bits[i];
 	return a;
 }
 
 struct page_set page_set_or(struct page_set a, struct page_set b)
 {
-	EACH_WORD(i)
-	a.bits[i] |= b.bits[i];
+	for (unsigned int i = 0; i < WORDS; i++)
+		a.bits[i] |= b.bits[i];
 	return a;
 }
 
 struct page_set page_set_minus(struct page_set a, struct page_set b)
 {
-	EACH_WORD(i)
-	a.bits[i] &= ~b.bits[i];
+	for (unsigned int i = 0; i < WORDS; i++)
+		a.bits[i] &= ~b.bits[i];
 	return a;
 }
 
@@ -43,9 +43,18 @@ unsigned int page_set_count(struct page_set s)
 {
 	unsigned int count = 0;
 
-	EACH_WORD(i)
-	count += __builtin_popcountll(s.bits[i]);
+	for (unsigned int i = 0; i < WORDS; i++)
+		count += __builtin_popcountll(s.bits[i]);
 	return count;
+}
+
+struct um_driver_values prefetch_parameters(struct um_driver_values given)
+{
+	if (given.prefetch_threshold > 100)
+		given.prefetch_threshold = UM_DRIVER_DEFAULTS.prefetch_threshold;
+	if (given.prefetch_min_faults < 1 || given.prefetch_min_faults > 20)
+		given.prefetch_min_faults = UM_DRIVER_DEFAULTS.prefetch_min_faults;
+	return given;
 }
 
 static struct page_set around(unsigned int page, unsigned int span, unsigned int pages)
@@ -64,8 +73,7 @@ struct page_set prefetch_predict(const struct um_driver_values *driver, unsigned
 	struct page_set own = page_range(page, page + 1), chosen = own;
 	struct page_set chunk = around(page, UM_CHUNK_PAGES, pages), marked;
 
-	/* One fault is all that a record tells of. */
-	if (!driver->prefetch_enabled || driver->prefetch_min_faults > 1)
+	if (!driver->prefetch_enabled || page_set_has(&thrashing, page))
 		return own;
 	marked =
 		page_set_or(resident, page_set_count(page_set_and(chunk, thrashing)) ? own : chunk);

@@ -28,9 +28,13 @@ struct page_set page_set_or(struct page_set a, struct page_set b);
 struct page_set page_set_minus(struct page_set a, struct page_set b);
 unsigned int page_set_count(struct page_set s);
 
+/* What the driver uses. It replaces a parameter that is out of range, and sysfs does not tell. */
+struct um_driver_values prefetch_parameters(struct um_driver_values given);
+
 /*
  * The pages that a fault on @page leaves with its processor, which has @resident so far. The block
- * has @pages. Pages that are @thrashing do not come along.
+ * has @pages. Pages that are @thrashing do not come along. The driver's least number of faults
+ * is the caller's to count.
  */
 struct page_set prefetch_predict(const struct um_driver_values *driver, unsigned int page,
 				 unsigned int pages, struct page_set resident,

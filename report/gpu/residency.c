@@ -106,21 +106,31 @@ static void advise(struct um_block *b, struct page_set pages, const struct advic
 	}
 }
 
-/* Its pages are untouched again, for whatever gets the addresses next. */
+static void allocate(struct residency *r, uint64_t address, uint64_t bytes)
+{
+	const struct extent *old = extents_find(r->allocations, address);
+
+	residency_block(r, address)->allocations += !old || old->start != address;
+	extents_put(&r->allocations, &(struct extent){ address, address + bytes }, false);
+}
+
+/* Its pages are untouched again. Small allocations share a block, which lasts until the last. */
 static void release(struct residency *r, uint64_t address)
 {
 	const struct extent *e = extents_find(r->allocations, address);
-	uint64_t bytes = e && e->start == address ? e->end - e->start : 0, start;
+	uint64_t bytes = e && e->start == address ? e->end - e->start : 0;
+	struct um_block *first = residency_block(r, address);
 	struct page_set pages;
 
+	first->allocations -= bytes && first->allocations;
 	extents_clear(&r->allocations, address, address + bytes, false);
-	/* Small allocations share a block, which keeps its pages. */
-	while (address % UM_BLOCK_BYTES == 0 && next_part(&address, &bytes, &start, &pages)) {
+	for (uint64_t start; next_part(&address, &bytes, &start, &pages);) {
 		struct um_block *b = (struct um_block *)map_get(&r->blocks, start / UM_BLOCK_BYTES);
 
-		if (b && !extents_find(r->allocations, address)) {
-			map_remove(&r->blocks, start / UM_BLOCK_BYTES);
-			free_block(b);
+		/* Copies that are yet to be joined still need its faults. */
+		if (b && !b->allocations) {
+			b->holders.len = b->faults_in_row = b->thrashing_until = 0;
+			b->read_mostly = b->preferring = (struct page_set){ 0 };
 		}
 	}
 }
@@ -146,10 +156,9 @@ void residency_take(struct residency *r, const struct client_record *record)
 	struct page_set pages;
 
 	if (record->type == CLIENT_UM_DRIVER)
-		r->driver = record->driver;
+		r->driver = prefetch_parameters(record->driver);
 	if (record->type == CLIENT_ALLOC && a->call == CALL_MANAGED)
-		extents_put(&r->allocations, &(struct extent){ a->address, a->address + a->size },
-			    false);
+		allocate(r, a->address, a->size);
 	if (record->type == CLIENT_FREE && a->call == CALL_MANAGED)
 		release(r, a->address);
 	if (record->type == CLIENT_UM && record->um.kind == UM_THRASHING)
@@ -184,15 +193,20 @@ struct prediction residency_fault(struct residency *r, uint64_t time, const stru
 	struct page_set resident = *pages_of(b, processor), populated = { 0 }, wanted;
 	bool prefers = page_set_has(&b->preferring, page);
 
-	/* Another thread's fault has brought the page already. */
-	if (page_set_has(&resident, page))
+	/* Another thread's fault has brought the page already, or this is a write to a copy. */
+	if (page_set_has(&resident, page)) {
+		give(b, page_range(page, page + 1), processor, fault->flags == ACCESS_READ);
 		return (struct prediction){ 0 };
+	}
+	b->faults_in_row = b->faulting == processor ? b->faults_in_row + 1 : 1;
+	b->faulting = processor;
 	array_for_each (h, &b->holders)
 		populated = page_set_or(populated, h->pages);
-	if (prefers && b->preferred == processor && !page_set_count(populated))
-		wanted = page_range(0, pages);
-	else if (prefers && b->preferred != processor)
+	if (!r->driver.prefetch_enabled || b->faults_in_row < r->driver.prefetch_min_faults ||
+	    (prefers && b->preferred != processor))
 		wanted = page_range(page, page + 1);
+	else if (prefers && !page_set_count(populated))
+		wanted = page_range(0, pages);
 	else
 		wanted = prefetch_predict(&r->driver, page, pages, resident,
 					  time < b->thrashing_until ? b->thrashing

@@ -16,6 +16,9 @@ struct um_block {
 	struct page_set read_mostly, preferring, thrashing;
 	uint32_t preferred;
 	uint64_t thrashing_until;
+	uint32_t faulting;		/* the processor that faulted last */
+	uint64_t faults_in_row;		/* of that one */
+	uint64_t allocations;		/* that start in it */
 	uint64_t recent[RECENT_FAULTS]; /* the ids of its latest faults, the newest first */
 };
 

@@ -9,7 +9,8 @@
 /* How long after a CPU fault its copies can start, and after a perf sample its record can come. */
 #define CPU_FAULT_NS (100 * NS_PER_MS)
 
-#define MAX_RUNNING 256
+/* Bounds a search among kernels or faults that overlap in time. */
+#define MAX_OVERLAPPING 256
 
 const char *const size_source_names[SIZE_SOURCES] = {
 	[SIZE_MODELLED] = "modelled",
@@ -18,6 +19,8 @@ const char *const size_source_names[SIZE_SOURCES] = {
 };
 
 struct um_process {
+	struct identity who;
+	const struct program *program;
 	struct residency residency;
 	struct map last_gpu_faults; /* by device, to an id */
 };
@@ -30,7 +33,7 @@ struct waiting_copy {
 };
 
 struct running_kernel {
-	uint64_t end;
+	uint64_t start, end;
 	uint32_t pid, device;
 	const char *name;
 };
@@ -43,6 +46,7 @@ struct um {
 
 	/* While it is built. */
 	struct map processes;
+	ARRAY(uint64_t) earlier; /* for each fault, the id of the last one before it on its GPU */
 	ARRAY(struct waiting_copy) copies;
 	size_t next_copy;
 
@@ -59,6 +63,26 @@ static struct um_process *process_of(struct um *um, uint32_t pid)
 	if (is_new)
 		p->residency.driver = UM_DRIVER_DEFAULTS;
 	return p;
+}
+
+static void empty_process(struct um_process *p)
+{
+	residency_free(&p->residency);
+	map_free(&p->last_gpu_faults);
+	*p = (struct um_process){ .residency.driver = UM_DRIVER_DEFAULTS };
+}
+
+/* After an exec, or when a pid is used again, the same addresses are other memory. */
+static void follow_program(struct um *um, const struct client_record *r)
+{
+	struct um_process *p = process_of(um, r->pid);
+	const struct program *program;
+
+	model_identify(um->a->model, r->pid, r->pid, r->time, &p->who);
+	program = p->who.program;
+	if (program && p->program && program != p->program)
+		empty_process(p);
+	p->program = program ? program : p->program;
 }
 
 static unsigned int page_in_block(uint64_t address)
@@ -95,6 +119,7 @@ static uint64_t add_fault(struct um *um, const struct client_record *r)
 	split_size(um, f, f->modelled_bytes);
 	memmove(recent + 1, recent, (RECENT_FAULTS - 1) * sizeof(*recent));
 	recent[0] = f->id;
+	*array_push(&um->earlier) = map_get(&p->last_gpu_faults, f->processor);
 	if (f->processor != DEVICE_CPU)
 		map_put(&p->last_gpu_faults, f->processor, f->id);
 	return f->id;
@@ -112,33 +137,47 @@ static bool holds_fault(const struct waiting_copy *c, const struct um_fault *f)
 	return f->address - c->um.address < c->um.value;
 }
 
-/*
- * The latest fault of the block that the copy serves, was predicted for, or follows other copies
- * of. Failing that, any in the block; or on a GPU, whose one record stands for a batch, the last.
- */
+/* How well a fault explains a copy in its block; 0 if not at all. */
+static int fit(const struct um_fault *f, const struct waiting_copy *c)
+{
+	bool awaits_more =
+		!f->copies || f->migrated_bytes < page_set_count(*f->predicted) * UM_PAGE_BYTES;
+
+	if (!may_have_caused(f, c))
+		return 0;
+	if (awaits_more && (page_set_has(f->predicted, page_in_block(c->um.address)) ||
+			    (holds_fault(c, f) && f->modelled_bytes)))
+		return 3;
+	/* Where the model was wrong, the page that was asked for is the best sign, and then order.
+	 */
+	if (!f->copies && holds_fault(c, f))
+		return 2;
+	return f->time <= c->time + (f->copies ? SKEW_NS : 0);
+}
+
+/* The latest of those that fit best. A GPU's record can stand for a batch, in any blocks. */
 static struct um_fault *cause_of(struct um *um, struct um_process *p, const struct waiting_copy *c)
 {
 	const uint64_t *recent = residency_block(&p->residency, c->um.address)->recent;
 	uint64_t batch = map_get(&p->last_gpu_faults, um_processor(&c->um));
-	struct um_fault *earlier = NULL;
+	struct um_fault *best = NULL;
+	int best_fit = 0;
 
 	for (int i = 0; i < RECENT_FAULTS && recent[i]; i++) {
 		struct um_fault *f = &um->faults.items[recent[i] - 1];
+		int own_fit = fit(f, c);
 
-		if (!may_have_caused(f, c))
-			continue;
-		if (page_set_has(f->predicted, page_in_block(c->um.address)) ||
-		    (f->copies && f->time <= c->time) || (holds_fault(c, f) && f->modelled_bytes))
-			return f;
-		if (holds_fault(c, f) || (!earlier && f->time <= c->time))
-			earlier = f;
+		best = own_fit > best_fit ? f : best;
+		best_fit = MAX(best_fit, own_fit);
 	}
-	while (!earlier && batch > 1 && um->faults.items[batch - 1].time > c->time)
-		batch--;
-	if (!earlier && batch && um->faults.items[batch - 1].pid == c->pid &&
-	    may_have_caused(&um->faults.items[batch - 1], c))
-		earlier = &um->faults.items[batch - 1];
-	return earlier;
+	for (int i = 0; !best && batch && i < MAX_OVERLAPPING; i++) {
+		struct um_fault *f = &um->faults.items[batch - 1];
+
+		if (f->time <= c->time)
+			return may_have_caused(f, c) ? f : NULL;
+		batch = um->earlier.items[batch - 1];
+	}
+	return best;
 }
 
 static void add_copy(const struct um *um, struct um_fault *f, const struct waiting_copy *c)
@@ -180,8 +219,12 @@ static void join_copies_before(struct um *um, uint64_t time)
 	while (um->next_copy < um->copies.len &&
 	       um->copies.items[um->next_copy].time + SKEW_NS < time)
 		join_copy(um, &um->copies.items[um->next_copy++]);
-	if (um->next_copy == um->copies.len)
-		um->next_copy = um->copies.len = 0;
+	if (um->next_copy > um->copies.len / 2) {
+		um->copies.len -= um->next_copy;
+		memmove(um->copies.items, um->copies.items + um->next_copy,
+			um->copies.len * sizeof(*um->copies.items));
+		um->next_copy = 0;
+	}
 }
 
 static void take_record(struct um *um, const struct client_record *r)
@@ -192,6 +235,7 @@ static void take_record(struct um *um, const struct client_record *r)
 	    ((r->type == CLIENT_ALLOC || r->type == CLIENT_FREE) && r->alloc.call != CALL_MANAGED))
 		return;
 	join_copies_before(um, r->time);
+	follow_program(um, r);
 	if (is_um && um_is_migration(&r->um))
 		*array_push(&um->copies) =
 			(struct waiting_copy){ r->time, r->pid, um->links.len, r->um };
@@ -217,13 +261,12 @@ struct um *um_build(const struct analysis *a)
 	for (size_t i = 0; i < um->processes.cap; i++) {
 		struct um_process *p = (struct um_process *)um->processes.slots[i].value;
 
-		if (p) {
-			residency_free(&p->residency);
-			map_free(&p->last_gpu_faults);
-		}
+		if (p)
+			empty_process(p);
 	}
 	map_free_values(&um->processes);
 	array_free(&um->copies);
+	array_free(&um->earlier);
 	return um;
 }
 
@@ -272,7 +315,8 @@ static void take_sample(struct um *um, struct item *item)
 	if (!f->copies && item->populated.source == POPULATED_MEASURED && item->populated.bytes) {
 		f->source = SIZE_POPULATED;
 		split_size(um, f, item->populated.bytes);
-		f->migrated_bytes = MIN(f->migrated_bytes, item->populated.bytes);
+		/* The driver calls a fault major if it copied anything. */
+		f->migrated_bytes = item->completion.major ? item->populated.bytes : 0;
 	}
 }
 
@@ -283,36 +327,55 @@ static void start_kernel(struct um *um, struct item *item)
 
 	item->kernel = symbolizer_demangle(um->a->symbolizer, client_string(r, 0));
 	array_for_each (k, &um->running) {
-		if (k->end >= r->time && kept < MAX_RUNNING)
+		if (k->end >= r->time && kept < MAX_OVERLAPPING)
 			um->running.items[kept++] = *k;
 	}
 	um->running.len = kept;
-	*array_push(&um->running) = (struct running_kernel){ r->time + r->kernel.duration, r->pid,
-							     r->kernel.device, item->kernel };
+	*array_push(&um->running) =
+		(struct running_kernel){ r->time, r->time + r->kernel.duration, r->pid,
+					 r->kernel.device, item->kernel };
 }
 
 /* Of kernels that overlap, nothing tells which one faulted. The last to start is named. */
-static const char *kernel_at(const struct um *um, uint32_t pid, uint32_t device, uint64_t time)
+static const char *kernel_at(const struct um *um, uint32_t pid, uint32_t device, uint64_t time,
+			     bool *is_guess)
 {
-	for (size_t i = um->running.len; i--;) {
-		const struct running_kernel *k = &um->running.items[i];
+	const char *name = NULL;
 
-		if (k->pid == pid && k->device == device && time <= k->end)
-			return k->name;
+	array_for_each (k, &um->running) {
+		if (k->pid != pid || k->device != device || time < k->start || time > k->end)
+			continue;
+		*is_guess |= name && name != k->name;
+		name = k->name;
 	}
-	return NULL;
+	return name;
+}
+
+/* The GPU whose kernel a record without a fault is charged to, or DEVICE_CPU for none. */
+static uint32_t device_at_work(const struct um_values *v)
+{
+	if (um_is_migration(v))
+		return v->flags == CAUSE_EVICTION ? v->from : um_processor(v);
+	if (v->kind == UM_THRASHING)
+		return v->from ? (uint32_t)__builtin_ctzll(v->from) : DEVICE_CPU;
+	return v->kind == UM_THROTTLING && (v->flags & 1) ? DEVICE_CPU : v->from;
 }
 
 static void take_um_record(struct um *um, struct item *item)
 {
 	const struct um_values *v = &item->client->um;
 	uint64_t id = um->next_link < um->links.len ? um->links.items[um->next_link++] : 0;
-	bool evicts = v->kind == UM_DTOH && v->flags == CAUSE_EVICTION;
+	struct um_fault *f = id ? &um->faults.items[id - 1] : NULL;
+	bool is_guess = false;
 
-	item->fault = id ? &um->faults.items[id - 1] : NULL;
-	if (um_is_fault(v) || (um_is_migration(v) && v->flags != CAUSE_USER_PREFETCH))
-		item->kernel = kernel_at(um, item->client->pid, evicts ? v->from : um_processor(v),
-					 id ? MIN(item->fault->time, item->time) : item->time);
+	item->fault = f;
+	if (f && !f->kernel)
+		f->kernel = kernel_at(um, f->pid, f->processor, f->time, &f->kernel_is_guess);
+	if (f)
+		item->kernel = f->kernel;
+	else if (!um_is_migration(v) || v->flags != CAUSE_USER_PREFETCH)
+		item->kernel =
+			kernel_at(um, item->client->pid, device_at_work(v), item->time, &is_guess);
 }
 
 void um_take(struct um *um, struct item *item)

@@ -33,6 +33,10 @@ struct um_fault {
 	bool has_sample;
 	uint32_t tid;
 	uint64_t latency_ns; /* or UNKNOWN */
+
+	/* A GPU fault's kernel, once the timeline has passed the fault or one of its copies. */
+	const char *kernel;
+	bool kernel_is_guess; /* kernels of other names ran on that GPU too */
 };
 
 static inline bool um_is_fault(const struct um_values *um)
