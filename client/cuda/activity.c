@@ -28,7 +28,7 @@ struct clocks {
 	uint64_t realtime, from_realtime, from_raw;
 };
 
-static struct id_table ranges = ID_TABLE_EMPTY;
+static struct id_table ranges = ID_TABLE_EMPTY, lent = ID_TABLE_EMPTY;
 
 uint64_t activity_clock(void)
 {
@@ -44,6 +44,8 @@ void activity_lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 	*buffer = memory == -1 ? NULL : (uint8_t *)memory;
 	*size = *buffer ? BUFFER_BYTES : 0;
 	*most_records = 0;
+	if (*buffer)
+		id_table_add(&lent, memory);
 }
 
 /* Nothing promises that unified-memory records use our clock, and CUPTI's default is real time. */
@@ -167,7 +169,7 @@ static void join_halves(struct half_range *half)
 	end = half->is_end ? half : other;
 	if (other == half)
 		link_note(NOTE_DROPPED, 1, NULL);
-	else if (end->time < start->time)
+	else if (!start->time || end->time < start->time)
 		link_note(NOTE_BAD_TIMES, 1, NULL);
 	else
 		send_marker(start, MARKER_SLICE, end->time, end->tid);
@@ -186,7 +188,8 @@ static void take_marker(const struct clocks *c, const CUpti_ActivityMarker2 *a)
 		link_note(NOTE_DROPPED, 1, NULL);
 		return;
 	}
-	*half = (struct half_range){ a->id, convert(c, a->timestamp), a->objectId.pt.threadId,
+	*half = (struct half_range){ a->id, a->timestamp ? convert(c, a->timestamp) : 0,
+				     a->objectId.pt.threadId,
 				     a->flags & CUPTI_ACTIVITY_FLAG_MARKER_END };
 	memcpy(half->name, name, bytes);
 	if (a->flags & (CUPTI_ACTIVITY_FLAG_MARKER_START | CUPTI_ACTIVITY_FLAG_MARKER_END)) {
@@ -261,6 +264,7 @@ void activity_take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, s
 			take_records(buffer, used);
 		activity_count_drops(context, stream);
 	}
-	if (buffer)
+	/* A program that used CUPTI before us may have had buffers out. */
+	if (id_table_remove(&lent, (uintptr_t)buffer))
 		syscall(SYS_munmap, buffer, BUFFER_BYTES);
 }

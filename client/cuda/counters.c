@@ -72,10 +72,12 @@ static CUptiResult switch_on(void)
 {
 	CUptiResult result = CUPTI_ERROR_INVALID_PARAMETER;
 	uint32_t kinds = ALL_KINDS;
+	bool several = has_several_gpus(), only_first;
 
-	if (has_several_gpus())
+	if (several)
 		result = configure(kinds,
 				   CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES);
+	only_first = several && result;
 	while (asked_too_much(result) && kinds >= UM_DTOH) {
 		result = configure(
 			kinds, CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_SINGLE_DEVICE);
@@ -83,6 +85,10 @@ static CUptiResult switch_on(void)
 	}
 	if (!result)
 		result = cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER);
+	if (!result && only_first)
+		link_note(NOTE_PROBLEM, CUPTI_ERROR_NOT_SUPPORTED,
+			  "CUPTI took the unified-memory counters for the first GPU only, so the "
+			  "others' may be missing. Choose one with CUDA_VISIBLE_DEVICES.");
 	if (!result && kinds < ALL_KINDS)
 		link_note(NOTE_PROBLEM, CUPTI_ERROR_NOT_SUPPORTED,
 			  kinds == UM_DTOH
@@ -119,6 +125,11 @@ void counters_try(bool last_chance)
 	}
 	pthread_mutex_unlock(&lock);
 	trying = false;
+}
+
+void counters_forgo(void)
+{
+	settled = true;
 }
 
 void counters_finish(void)

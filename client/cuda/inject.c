@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "client/core/link.h"
@@ -98,20 +99,44 @@ static void finish(void)
 		link_note(NOTE_BUFFERING, 0, NULL);
 }
 
-static void check(const char *lost, CUptiResult result)
+/* A refusal usually holds for every kind, and is still told in one line. */
+static void enable_kinds(void)
 {
-	if (result)
-		cupti_complain(lost, result);
+	static const struct {
+		CUpti_ActivityKind kind;
+		const char *name;
+	} kinds[] = {
+		{ CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels" },
+		{ CUPTI_ACTIVITY_KIND_MEMCPY, "copies" },
+		{ CUPTI_ACTIVITY_KIND_MEMCPY2, "copies between GPUs" },
+		{ CUPTI_ACTIVITY_KIND_MEMORY2, "__managed__ variables" },
+		{ CUPTI_ACTIVITY_KIND_MARKER, "NVTX ranges" },
+	};
+	size_t count = sizeof(kinds) / sizeof(*kinds), refused = 0;
+	CUptiResult refusal = CUPTI_SUCCESS;
+	char lost[128], *end = lost;
+
+	for (size_t i = 0; i < count; i++) {
+		CUptiResult result = cupti.cuptiActivityEnable(kinds[i].kind);
+
+		if (result) {
+			end = stpcpy(stpcpy(end, refused++ ? ", no " : "no "), kinds[i].name);
+			refusal = result;
+		}
+	}
+	if (refused == count)
+		counters_forgo();
+	if (refused)
+		cupti_complain(refused == count ? "no GPU data" : lost, refusal);
 }
 
 static void enable(CUpti_SubscriberHandle subscriber)
 {
-	check("no kernels", cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
-	check("no copies", cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY));
-	check("no copies between GPUs", cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2));
-	check("no __managed__ variables", cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMORY2));
-	check("no NVTX ranges", cupti.cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MARKER));
-	check("no sites for managed memory", calls_enable(subscriber));
+	CUptiResult result = calls_enable(subscriber);
+
+	if (result)
+		cupti_complain("no sites for managed memory", result);
+	enable_kinds();
 	cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
 				  CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
 	cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
@@ -137,9 +162,10 @@ static void start(void)
 	if (!result)
 		result = cupti.cuptiActivityRegisterCallbacks(activity_lend_buffer,
 							      activity_take_buffer);
-	check("no GPU data", result);
-	if (result)
+	if (result) {
+		cupti_complain("no GPU data", result);
 		return;
+	}
 	link_note(NOTE_BUFFERING, 1, NULL);
 	activity_count_drops(NULL, 0);
 	owner = getpid();
@@ -148,11 +174,23 @@ static void start(void)
 	start_flushing();
 }
 
-static bool is_running(void)
+/*
+ * When NVTX comes first, CUPTI may initialise the driver, which calls us with its own lock held.
+ * So only NVTX @waits for a start that is under way, and never for one in its own thread.
+ */
+static bool is_running(bool waits)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	static _Atomic pid_t starter;
+	static atomic_bool started;
+	static THREAD_LOCAL bool starts;
 
-	pthread_once(&once, start);
+	if (atomic_compare_exchange_strong(&starter, &(pid_t){ 0 }, getpid())) {
+		starts = true;
+		start();
+		started = true;
+	}
+	while (waits && !starts && !started && starter == getpid())
+		usleep(1000);
 	if (owner && owner != getpid() && link_is_up())
 		link_note(
 			NOTE_PROBLEM, 0,
@@ -166,14 +204,25 @@ EXPORTED int InitializeInjection(void);
 
 int InitializeInjection(void)
 {
-	is_running();
+	is_running(false);
 	return 1;
+}
+
+/* For umrec doctor: the file of the libcupti that a program would get, or NULL. */
+EXPORTED const char *umrec_find_cupti(uint32_t *version, bool *is_usable);
+
+const char *umrec_find_cupti(uint32_t *version, bool *is_usable)
+{
+	const char *path = cupti_find(version);
+
+	*is_usable = *version >= CUPTI_OLDEST_VERSION;
+	return path;
 }
 
 /* NVTX's entries, which may come before the driver's. They go on to the libcupti that is in use. */
 static int forward(const char *name, void *argument)
 {
-	int (*entry)(void *) = is_running() ? (int (*)(void *))dlsym(cupti.handle, name) : NULL;
+	int (*entry)(void *) = is_running(true) ? (int (*)(void *))dlsym(cupti.handle, name) : NULL;
 
 	return entry ? entry(argument) : 0;
 }

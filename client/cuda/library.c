@@ -1,12 +1,12 @@
 #include "client/cuda/library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "client/core/link.h"
 
-#define OLDEST_VERSION 18     /* CUDA 11.8 */
 #define NEWEST_VERSION 130099 /* CUDA 13.0 */
 
 struct cupti_library cupti;
@@ -85,25 +85,35 @@ static void *open_library(void)
 	return handle;
 }
 
-bool cupti_load(void)
+const char *cupti_find(uint32_t *version)
 {
-	uint32_t version = 0;
+	struct link_map *loaded;
 	bool whole = true;
 
+	*version = 0;
 	cupti.handle = open_library();
-	if (!cupti.handle) {
+	if (!cupti.handle || dlinfo(cupti.handle, RTLD_DI_LINKMAP, &loaded))
+		return NULL;
+#define FIND(name) whole &= !!(cupti.name = (__typeof__(cupti.name))dlsym(cupti.handle, #name));
+	CUPTI_FUNCTIONS(FIND)
+#undef FIND
+	if (whole)
+		cupti.cuptiGetVersion(version);
+	return loaded->l_name;
+}
+
+bool cupti_load(void)
+{
+	uint32_t version;
+
+	if (!cupti_find(&version)) {
 		link_note(NOTE_PROBLEM, 0,
 			  "no GPU data: libcupti.so is missing. Put the CUDA toolkit's "
 			  "extras/CUPTI/lib64 on LD_LIBRARY_PATH.");
 		return false;
 	}
-#define FIND(name) whole &= !!(cupti.name = (__typeof__(cupti.name))dlsym(cupti.handle, #name));
-	CUPTI_FUNCTIONS(FIND)
-#undef FIND
-	if (whole)
-		cupti.cuptiGetVersion(&version);
 	link_note(NOTE_VERSION, version, NULL);
-	if (version < OLDEST_VERSION)
+	if (version < CUPTI_OLDEST_VERSION)
 		link_note(NOTE_PROBLEM, 0,
 			  "no GPU data: this libcupti is older than CUDA 11.8. Put a newer one on "
 			  "LD_LIBRARY_PATH.");
@@ -111,5 +121,5 @@ bool cupti_load(void)
 		link_note(NOTE_PROBLEM, 0,
 			  "this libcupti is newer than CUDA 13.0, whose records umrec knows. Check "
 			  "that the GPU figures are plausible.");
-	return version >= OLDEST_VERSION;
+	return version >= CUPTI_OLDEST_VERSION;
 }

@@ -4,6 +4,8 @@
 #include <cupti.h>
 #include <stdbool.h>
 
+#define CUPTI_OLDEST_VERSION 18 /* CUDA 11.8 */
+
 #define CUPTI_FUNCTIONS(EACH)                                                                      \
 	EACH(cuptiGetVersion)                                                                      \
 	EACH(cuptiGetResultString)                                                                 \
@@ -27,7 +29,13 @@ struct cupti_library {
 
 extern struct cupti_library cupti;
 
-/* Prefers one that the program has loaded. After false, the recorder has been told why. */
+/*
+ * Fills in cupti, preferring one that the program has loaded. Returns its path, or NULL. @version
+ * is 0 if it lacks a function.
+ */
+const char *cupti_find(uint32_t *version);
+
+/* The same for a recording. After false, the recorder has been told why. */
 bool cupti_load(void);
 
 /* Tells the recorder that @lost, such as "no GPU data", follows from @code, and the remedy. */
