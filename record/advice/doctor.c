@@ -12,6 +12,7 @@
 #include "events/open.h"
 #include "events/syntax/pmu.h"
 #include "events/syntax/tracefs.h"
+#include "record/advice/cuda.h"
 #include "writer/uring.h"
 
 struct check {
@@ -159,6 +160,15 @@ static void check_limits(struct doctor *d)
 			  : NULL);
 }
 
+static void check_cuda(struct doctor *d)
+{
+	struct cuda_check checks[CUDA_CHECKS];
+
+	cuda_examine(checks);
+	for (const struct cuda_check *c = checks; c < checks + CUDA_CHECKS; c++)
+		add_check(d, c->name, c->title, c->finding, c->fix ? xstrdup(c->fix) : NULL);
+}
+
 static void print_text(FILE *out, const struct doctor *d)
 {
 	const struct topology *t = &d->setup.topology;
@@ -274,6 +284,7 @@ static void examine(struct doctor *d)
 	check_io_uring(d);
 	check_priority(d);
 	check_limits(d);
+	check_cuda(d);
 }
 
 int doctor_print(FILE *out, const struct record_options *options, bool as_json, struct error *err)

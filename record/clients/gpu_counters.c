@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/message.h"
 #include "base/units.h"
 #include "format/client.h"
@@ -13,6 +14,7 @@
 
 #define INTERVAL_MS 100
 #define RING_BLOCKS 16
+#define NVML_MISSING "the NVIDIA driver's libnvidia-ml.so.1 is missing"
 
 /* NVML comes with the driver, and its header with the toolkit. This is the stable part of it. */
 enum {
@@ -116,7 +118,7 @@ static void sample_until_stopped(struct sender *s, int stop_fd)
 	int code;
 
 	if (!load(&n)) {
-		complain(s, 0, "the NVIDIA driver's libnvidia-ml.so.1 is missing");
+		complain(s, 0, NVML_MISSING);
 		return;
 	}
 	code = n.init();
@@ -149,6 +151,25 @@ static void *run(void *counters)
 		sample_until_stopped(&s, g->stop_fd);
 	client_ring_destroy(&s.ring);
 	return NULL;
+}
+
+bool gpu_counters_probe(char **finding)
+{
+	unsigned int count = 0;
+	struct nvml n;
+	int code;
+
+	if (!load(&n)) {
+		*finding = xstrdup(NVML_MISSING);
+		return false;
+	}
+	code = n.init();
+	if (!code) {
+		code = n.count(&count);
+		n.shutdown();
+	}
+	*finding = code ? xstrdup(n.describe(code)) : xasprintf("%u GPU%s", count, plural(count));
+	return !code && count;
 }
 
 void gpu_counters_start(struct gpu_counters *g, const struct handover_address *address)

@@ -19,3 +19,6 @@ struct gpu_counters {
 /* What goes wrong later is noted in the recording, as for any client. */
 void gpu_counters_start(struct gpu_counters *g, const struct handover_address *address);
 void gpu_counters_stop(struct gpu_counters *g);
+
+/* Whether NVML would give counters. The caller frees @finding, which says why not, or of what. */
+bool gpu_counters_probe(char **finding);

@@ -1,0 +1,13 @@
+/* What --cuda and --gpu-counters need of this build and this machine, for `umrec doctor`. */
+#pragma once
+
+#define CUDA_CHECKS 4
+
+struct cuda_check {
+	const char *name, *title;
+	char *finding;	 /* the caller frees it */
+	const char *fix; /* NULL if all is well */
+};
+
+/* It loads libcupti and NVML, and starts no CUDA context. */
+void cuda_examine(struct cuda_check checks[CUDA_CHECKS]);
