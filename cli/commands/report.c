@@ -4,11 +4,13 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "report/views/report.h"
+#include "report/views/um/print.h"
 
 enum {
 	BY = FLAG_LONG_ONLY,
 	TOP,
 	CSV,
+	UM,
 	IGNORED,
 };
 
@@ -19,6 +21,7 @@ static const struct flag flags[] = {
 	{ BY, "by", "WHAT", "rank by samples (default), time or bytes" },
 	{ TOP, "top", "N", "only the first N rows" },
 	{ 'g', "call-graph", NULL, "show each row's commonest callers" },
+	{ UM, "um", NULL, "CUDA unified memory, by allocation, kernel and CPU stack" },
 	{ CSV, "csv", NULL, "print CSV" },
 	{ IGNORED, "stdio", NULL, NULL },
 	{ 0 },
@@ -27,7 +30,7 @@ static const struct flag flags[] = {
 struct arguments {
 	struct summary_request request;
 	uint64_t top;
-	bool csv;
+	bool csv, um;
 };
 
 static int take_ranking(enum ranking *by, const char *value, struct error *err)
@@ -50,12 +53,38 @@ static int take(void *context, int id, const char *value, struct error *err)
 	struct arguments *a = context;
 
 	a->csv |= id == CSV;
+	a->um |= id == UM;
 	a->request.callers |= id == 'g';
 	if (id == TOP && (!parse_count(value, &a->top) || !a->top))
 		return fail_usage(err, "bad --top '%s'. Give a number above 0.", value);
 	if (id == BY)
 		return take_ranking(&a->request.by, value, err);
 	return id == 's' ? key_list_parse(&a->request.keys, value, err) : 0;
+}
+
+static int print_um(const struct arguments *a, bool as_json, struct error *err)
+{
+	struct um_usage usage;
+	int rc;
+
+	if (a->request.keys.len)
+		return fail_usage(err,
+				  "--um has tables of its own, so it takes no --sort. Rank them "
+				  "with --by.");
+	if (a->request.filter->events.len)
+		return fail_usage(err,
+				  "--um takes no --event, because CUDA's records belong to none. "
+				  "Leave it out.");
+	rc = um_usage_make(&usage, &a->request, err);
+	if (!rc && a->csv) {
+		um_print_csv(stdout, &usage, a->top);
+		array_for_each (note, &usage.notes)
+			notice("%s", *note);
+	} else if (!rc) {
+		(as_json ? um_print_json : um_print_text)(stdout, &usage, a->top);
+	}
+	um_usage_free(&usage);
+	return rc;
 }
 
 static int print_report(struct arguments *a, const struct inputs *inputs, struct error *err)
@@ -71,6 +100,8 @@ static int print_report(struct arguments *a, const struct inputs *inputs, struct
 	a->request.path_count = inputs->paths.len;
 	a->request.symfs = inputs->symfs;
 	a->request.wrappers = &inputs->wrappers;
+	if (a->um)
+		return print_um(a, inputs->json, err);
 	rc = summary_make(&summary, &a->request, err);
 	if (!rc && a->csv) {
 		report_print_csv(stdout, &summary, a->top);
@@ -97,6 +128,7 @@ int command_report(int argc, char **argv)
 			 "one table.\nSeveral files are summed.",
 		.examples = "  umrec report\n"
 			    "  umrec report --sort pid,sym --by time --top 20 -g\n"
+			    "  umrec report --um --by bytes\n"
 			    "  umrec report a.data b.data --sort mapping --comm cc1plus --csv\n",
 		.groups = { { flags, take, &a },
 			    input_flag_group(&inputs),

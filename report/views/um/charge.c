@@ -1,0 +1,413 @@
+/*
+ * A fault's record, its perf sample and its copies can come in any order, because their clocks are
+ * a little apart. So one pass collects them, and they are summed when all is known.
+ */
+#include "report/views/um/charge.h"
+
+#include <xxhash.h>
+
+#include "report/objects/extents.h"
+#include "report/samples/timeline.h"
+#include "report/views/um/stacks.h"
+
+#define ACCESS_READ 1
+
+/* One unified-memory record. */
+struct entry {
+	struct um_values um;
+	uint64_t time, serial;
+	const struct origin *origin;
+	const struct um_fault *fault;
+	const char *kernel;
+	struct um_row *prefetcher; /* the stack of the call that asked for it */
+	uint32_t pid;
+	bool passes;	     /* every filter but --addr */
+	bool passes_address; /* and that one */
+	bool during_kernel;
+};
+
+/* What a fault's copies take from it. */
+struct verdict {
+	struct um_row *stack;
+	bool passes, is_read;
+};
+
+struct process {
+	struct map prefetches; /* by device, to extents whose serial is the call's row, or 0 */
+	struct map marking_threads;
+	uint64_t kernels_end;
+	bool knows_driver;
+};
+
+struct charger {
+	struct um_usage *u;
+	const struct filter *filter;
+	struct filter all_but_address, only_address; /* these borrow the filter's lists */
+	struct resolver resolver;
+	struct phases *phases; /* NULL without --marker */
+	struct map processes;
+	struct map stalled_until; /* by figures, process and GPU */
+	ARRAY(struct entry) entries;
+	ARRAY(struct verdict) verdicts; /* by the fault's id */
+	struct moves moves;
+};
+
+static struct process *process_of(struct charger *c, uint32_t pid)
+{
+	return map_find_or_add(&c->processes, pid, sizeof(struct process));
+}
+
+static struct verdict *verdict_of(struct charger *c, const struct um_fault *fault)
+{
+	while (c->verdicts.len <= fault->id)
+		(void)array_push(&c->verdicts);
+	return &c->verdicts.items[fault->id];
+}
+
+/* The GPU's work has no thread, so it is within a slice while any thread of its process is. */
+static bool is_within_marker(struct charger *c, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	struct item copy = *item;
+	struct client_record own;
+	struct map *threads;
+
+	if (!c->phases || phases_take(c->phases, &copy))
+		return true;
+	if (!r || r->tid || r->type == CLIENT_MARKER)
+		return false;
+	own = *r;
+	copy.client = &own;
+	threads = &process_of(c, r->pid)->marking_threads;
+	for (size_t i = 0; i < threads->cap; i++) {
+		own.tid = threads->slots[i].key;
+		if (threads->slots[i].value && phases_take(c->phases, &copy))
+			return true;
+	}
+	return false;
+}
+
+/* It also enters the item's thread. One that has none counts as the process's first. */
+static bool passes(struct charger *c, const struct item *item, bool within_marker)
+{
+	const struct client_record *r = item->client;
+
+	if (r)
+		resolver_enter_thread(&c->resolver, r->pid, r->tid ? r->tid : r->pid, item->time);
+	else
+		resolver_enter(&c->resolver, item);
+	return within_marker && filter_takes_item(&c->all_but_address, item) &&
+	       filter_takes_thread(c->filter, &c->resolver.who);
+}
+
+static struct um_row *allocation_row(struct charger *c, const struct origin *origin)
+{
+	struct um_row *row =
+		um_rows_find_or_add(&c->u->tables[UM_ALLOCATIONS], origin ? origin->label : NULL);
+
+	row->name = origin ? origin->label : NULL;
+	row->site = origin ? origin->site : NULL;
+	return row;
+}
+
+static struct um_row *kernel_row(struct charger *c, const char *name)
+{
+	struct um_row *row = um_rows_find_or_add(&c->u->tables[UM_KERNELS], name);
+
+	row->name = name;
+	return row;
+}
+
+static void count(struct um_row *row, uint64_t amount, bool is_wanted)
+{
+	row->count++;
+	row->amount += amount;
+	row->is_wanted |= is_wanted;
+}
+
+static void take_sample(struct charger *c, const struct item *item, bool wanted)
+{
+	struct verdict *v = verdict_of(c, item->fault);
+
+	v->passes = wanted;
+	v->stack = wanted ? um_stack_of_sample(&c->u->tables[UM_STACKS], &c->resolver, item) : NULL;
+}
+
+static struct extents **prefetches_to(struct charger *c, uint32_t pid, uint32_t device)
+{
+	return map_find_or_add(&process_of(c, pid)->prefetches, device, sizeof(struct extents *));
+}
+
+static void take_prefetch(struct charger *c, const struct client_record *r, bool wanted)
+{
+	const struct advice_values *a = &r->advice;
+	struct um_row *stack =
+		wanted ? um_stack_of_call(&c->u->tables[UM_STACKS], &c->resolver, r) : NULL;
+
+	extents_put(prefetches_to(c, r->pid, a->device),
+		    &(struct extent){ a->address & -UM_PAGE_BYTES,
+				      a->address + a->size,
+				      { .serial = (uintptr_t)stack } },
+		    true);
+	if (stack)
+		count(stack, a->size, true);
+}
+
+static void take_um(struct charger *c, const struct item *item, bool wanted)
+{
+	const struct client_record *r = item->client;
+	const struct extent *call =
+		um_is_migration(&r->um) && r->um.flags == CAUSE_USER_PREFETCH
+			? extents_find(*prefetches_to(c, r->pid, um_processor(&r->um)),
+				       r->um.address)
+			: NULL;
+
+	*array_push(&c->entries) = (struct entry){
+		.um = r->um,
+		.time = r->time,
+		.serial = item->object.serial,
+		.origin = item->object.origin,
+		.fault = item->fault,
+		.kernel = item->kernel,
+		.prefetcher = call ? (struct um_row *)call->object.serial : NULL,
+		.pid = r->pid,
+		.passes = call ? call->object.serial != 0 : wanted,
+		.passes_address = filter_takes_item(&c->only_address, item),
+		.during_kernel = r->time < process_of(c, r->pid)->kernels_end,
+	};
+}
+
+static void take_client(struct charger *c, const struct item *item, bool wanted)
+{
+	const struct client_record *r = item->client;
+	struct process *p = process_of(c, r->pid);
+	bool at_address = filter_takes_item(&c->only_address, item);
+
+	if (r->type == CLIENT_UM) {
+		take_um(c, item, wanted);
+	} else if (r->type == CLIENT_KERNEL) {
+		p->kernels_end = MAX(p->kernels_end, r->time + r->kernel.duration);
+		if (wanted)
+			count(kernel_row(c, item->kernel), r->kernel.duration, at_address);
+	} else if (r->type == CLIENT_ADVICE && !r->advice.advice) {
+		take_prefetch(c, r, wanted && at_address);
+	} else if (r->type == CLIENT_UM_DRIVER) {
+		p->knows_driver = !r->driver.is_assumed;
+	} else if (r->type == CLIENT_MARKER) {
+		map_put(&p->marking_threads, r->tid, 1);
+	} else if (r->type == CLIENT_ALLOC && r->alloc.call == CALL_MANAGED && at_address &&
+		   (!c->filter->pids.len || map_get(&c->filter->pids, r->pid))) {
+		/* Memory is used by other threads than made it, and later. */
+		count(allocation_row(c, item->object.origin), r->alloc.size, wanted);
+	}
+}
+
+static void collect(struct charger *c, struct timeline *timeline)
+{
+	uint64_t seen = 0;
+
+	for (const struct item *item; (item = timeline_next(timeline));) {
+		bool within_marker = is_within_marker(c, item);
+
+		recording_show_progress(c->resolver.analysis->r, ++seen, item->time);
+		if (item->client)
+			take_client(c, item, passes(c, item, within_marker));
+		else if (item->fault)
+			take_sample(c, item, passes(c, item, within_marker));
+	}
+}
+
+/* A CPU fault's sample has decided already, because it knows the thread. */
+static void judge_fault(struct charger *c, const struct entry *e)
+{
+	struct verdict *v = verdict_of(c, e->fault);
+
+	v->is_read = e->um.flags == ACCESS_READ;
+	if (e->fault->has_sample)
+		return;
+	v->passes = e->passes;
+	if (v->passes && e->um.kind == UM_CPU_FAULT) {
+		resolver_enter_thread(&c->resolver, e->pid, e->pid, e->time);
+		v->stack = um_stack_of_instruction(&c->u->tables[UM_STACKS], &c->resolver,
+						   e->um.value);
+	}
+}
+
+/* The faults of one batch are served together, so each moment counts once for each GPU. */
+static void add_gpu_stall(struct charger *c, struct um_figures *f, const struct entry *e)
+{
+	uint64_t identity[] = { (uintptr_t)f, e->pid, e->um.from };
+	uint64_t key = XXH3_64bits(identity, sizeof(identity));
+	uint64_t start = MAX(e->time, map_get(&c->stalled_until, key));
+	uint64_t end = e->time + e->um.duration;
+
+	if (end <= start)
+		return;
+	f->gpu_stall_ns += end - start;
+	map_put(&c->stalled_until, key, end);
+}
+
+static void add_fault(struct charger *c, struct um_figures *f, const struct entry *e)
+{
+	const struct um_fault *fault = e->fault;
+	struct um_sizes *sizes = &f->sizes[fault->source];
+
+	sizes->faults++;
+	sizes->demanded_bytes += fault->demanded_bytes;
+	sizes->extra_bytes += fault->extra_bytes;
+	sizes->first_touch_bytes +=
+		fault->demanded_bytes + fault->extra_bytes - fault->migrated_bytes;
+	if (e->um.kind == UM_GPU_FAULT) {
+		f->gpu_faults++;
+		f->gpu_fault_groups += e->um.value;
+		add_gpu_stall(c, f, e);
+		return;
+	}
+	f->cpu_faults++;
+	if (fault->latency_ns != UNKNOWN) {
+		f->timed_cpu_faults++;
+		f->cpu_stall_ns += fault->latency_ns;
+	}
+}
+
+static void add_entry(struct charger *c, struct um_figures *f, const struct entry *e)
+{
+	const struct um_values *um = &e->um;
+
+	if (um_is_fault(um) && e->fault) {
+		add_fault(c, f, e);
+	} else if (um_is_migration(um)) {
+		enum um_direction direction = um->kind == UM_HTOD   ? TO_GPU
+					      : um->kind == UM_DTOH ? TO_CPU
+								    : BETWEEN_GPUS;
+
+		f->migrations++;
+		f->migration_ns += um->duration;
+		f->migrated_bytes[direction][um->flags < UM_CAUSES ? um->flags : CAUSE_UNKNOWN] +=
+			um->value;
+	} else if (um->kind == UM_THRASHING) {
+		f->thrashes++;
+	} else if (um->kind == UM_THROTTLING) {
+		f->throttles++;
+		f->throttled_ns += um->duration;
+	} else if (um->kind == UM_REMOTE_MAP) {
+		f->remote_maps++;
+		f->remote_mapped_bytes += um->value;
+	}
+}
+
+static enum move_reason reason_of(const struct um_values *um)
+{
+	if (um->kind == UM_THRASHING)
+		return MOVE_THRASHING;
+	return um->flags == CAUSE_USER_PREFETCH ? MOVE_PREFETCH
+	       : um->flags == CAUSE_EVICTION	? MOVE_EVICTION
+						: MOVE_ACCESS;
+}
+
+static void add_move(struct charger *c, const struct entry *e, const struct um_row *stack)
+{
+	moves_add(&c->moves,
+		  (struct move){
+			  .serial = e->serial,
+			  .object = e->origin ? e->origin->label : NULL,
+			  .time = e->time,
+			  .address = e->um.address,
+			  .bytes = e->um.value,
+			  .pid = e->pid,
+			  .from = e->um.kind == UM_HTOD ? DEVICE_CPU : e->um.from,
+			  .to = um_processor(&e->um),
+			  .reason = reason_of(&e->um),
+			  .code = stack ? stack->name : e->kernel,
+			  .for_read = e->fault && verdict_of(c, e->fault)->is_read,
+			  .contended = e->during_kernel && e->um.kind == UM_DTOH && e->fault,
+		  });
+}
+
+static void note_doubts(struct charger *c, const struct entry *e)
+{
+	const struct um_fault *f = e->fault;
+
+	c->u->unjoined_faults += f->processor == DEVICE_CPU && !f->has_sample;
+	c->u->guessed_faults += f->kernel_is_guess;
+	c->u->assumes_driver |= f->source == SIZE_MODELLED && !process_of(c, e->pid)->knows_driver;
+}
+
+/* A copy passes the filters with the fault or the call that caused it, but for its address. */
+static void charge(struct charger *c, const struct entry *e)
+{
+	const struct verdict *v = e->fault ? verdict_of(c, e->fault) : NULL;
+	struct um_row *rows[UM_TABLES] = { [UM_STACKS] = v ? v->stack : e->prefetcher };
+
+	if (!(v ? v->passes : e->passes) || !e->passes_address)
+		return;
+	rows[UM_ALLOCATIONS] = allocation_row(c, e->origin);
+	if (e->kernel || (e->fault && e->fault->processor != DEVICE_CPU))
+		rows[UM_KERNELS] = kernel_row(c, e->kernel);
+	add_entry(c, &c->u->total, e);
+	for (int table = 0; table < UM_TABLES; table++) {
+		if (rows[table]) {
+			rows[table]->is_wanted = true;
+			add_entry(c, &rows[table]->figures, e);
+		}
+	}
+	if (e->fault && um_is_fault(&e->um))
+		note_doubts(c, e);
+	if (um_is_migration(&e->um) || e->um.kind == UM_THRASHING)
+		add_move(c, e, rows[UM_STACKS]);
+}
+
+static void free_process(struct process *p)
+{
+	for (size_t i = 0; i < p->prefetches.cap; i++) {
+		if (p->prefetches.slots[i].value)
+			extents_release(*(struct extents **)p->prefetches.slots[i].value);
+	}
+	map_free_values(&p->prefetches);
+	map_free(&p->marking_threads);
+}
+
+static void free_charger(struct charger *c)
+{
+	for (size_t i = 0; i < c->processes.cap; i++) {
+		if (c->processes.slots[i].value)
+			free_process((struct process *)c->processes.slots[i].value);
+	}
+	map_free_values(&c->processes);
+	map_free(&c->stalled_until);
+	array_free(&c->entries);
+	array_free(&c->verdicts);
+	array_free(&c->moves);
+	phases_free(c->phases);
+	resolver_free(&c->resolver);
+}
+
+void um_charge_recording(struct um_usage *u, const struct analysis *a, const struct filter *filter)
+{
+	struct filter everything = { .times.last = UINT64_MAX };
+	struct charger c = {
+		.u = u,
+		.filter = filter,
+		.all_but_address = *filter,
+		.only_address = everything,
+		.resolver.analysis = a,
+		.phases = filter->markers.len ? phases_new(a, &filter->markers) : NULL,
+	};
+	struct timeline *timeline =
+		timeline_open(a, &everything, WANT_CLIENTS | WANT_OBJECTS | WANT_UM);
+
+	c.all_but_address.addresses.len = 0;
+	c.only_address.addresses = filter->addresses;
+	collect(&c, timeline);
+	progress_clear();
+	array_for_each (e, &c.entries) {
+		if (e->fault && um_is_fault(&e->um))
+			judge_fault(&c, e);
+	}
+	array_for_each (e, &c.entries)
+		charge(&c, e);
+	bounces_find(&u->bounces, &c.moves,
+		     symbolizer_intern(a->symbolizer, a->r->name, strlen(a->r->name)));
+	timeline_close(timeline);
+	free_charger(&c);
+}
