@@ -137,38 +137,55 @@ static bool holds_fault(const struct waiting_copy *c, const struct um_fault *f)
 	return f->address - c->um.address < c->um.value;
 }
 
-/* How well a fault explains a copy in its block; 0 if not at all. */
-static int fit(const struct um_fault *f, const struct waiting_copy *c)
+/* How well a fault explains a copy in its block, weakest first. */
+enum fit {
+	FIT_NONE,
+	FIT_ORDER,     /* it came before */
+	FIT_HOLDS,     /* the copy has its page, among others */
+	FIT_PREDICTED, /* the model expects the copy of it */
+	FIT_SURPRISE,  /* its page is copied, or is next, though the model had it there already */
+	FIT_DEMAND,    /* the copy is for its page */
+};
+
+static enum fit fit(const struct um *um, const struct um_fault *f, const struct waiting_copy *c)
 {
+	uint64_t page = recording_page_bytes(um->a->r);
+	bool is_demand = c->um.flags == CAUSE_DEMAND ||
+			 (c->um.flags == CAUSE_UNKNOWN && c->um.value <= page);
+	bool awaits_page = !f->copies || !f->demanded_bytes;
 	bool awaits_more =
 		!f->copies || f->migrated_bytes < page_set_count(*f->predicted) * UM_PAGE_BYTES;
 
 	if (!may_have_caused(f, c))
-		return 0;
-	if (awaits_more && (page_set_has(f->predicted, page_in_block(c->um.address)) ||
-			    (holds_fault(c, f) && f->modelled_bytes)))
-		return 3;
-	/* Where the model was wrong, the page that was asked for is the best sign, and then order.
-	 */
+		return FIT_NONE;
+	if (awaits_page && is_demand && holds_fault(c, f))
+		return f->modelled_bytes ? FIT_DEMAND : FIT_SURPRISE;
+	if (awaits_page && !is_demand && !f->modelled_bytes && f->time <= c->time &&
+	    c->um.address + c->um.value == f->address / page * page)
+		return FIT_SURPRISE;
+	if (awaits_more && page_set_has(f->predicted, page_in_block(c->um.address)))
+		return FIT_PREDICTED;
 	if (!f->copies && holds_fault(c, f))
-		return 2;
-	return f->time <= c->time + (f->copies ? SKEW_NS : 0);
+		return FIT_HOLDS;
+	return f->copies || f->time <= c->time ? FIT_ORDER : FIT_NONE;
 }
 
 /* The latest of those that fit best. A GPU's record can stand for a batch, in any blocks. */
 static struct um_fault *cause_of(struct um *um, struct um_process *p, const struct waiting_copy *c)
 {
 	const uint64_t *recent = residency_block(&p->residency, c->um.address)->recent;
-	uint64_t batch = map_get(&p->last_gpu_faults, um_processor(&c->um));
+	uint64_t batch = map_get(&p->last_gpu_faults, um_processor(&c->um)), served = 0;
+	enum fit best_fit = FIT_NONE;
 	struct um_fault *best = NULL;
-	int best_fit = 0;
 
+	/* A block serves one fault or batch at a time, so those before one with copies are over. */
 	for (int i = 0; i < RECENT_FAULTS && recent[i]; i++) {
 		struct um_fault *f = &um->faults.items[recent[i] - 1];
-		int own_fit = fit(f, c);
+		enum fit own_fit = f->time < served ? FIT_NONE : fit(um, f, c);
 
 		best = own_fit > best_fit ? f : best;
 		best_fit = MAX(best_fit, own_fit);
+		served = own_fit && f->copies ? f->time : served;
 	}
 	for (int i = 0; !best && batch && i < MAX_OVERLAPPING; i++) {
 		struct um_fault *f = &um->faults.items[batch - 1];
