@@ -13,13 +13,21 @@ if(version LESS 26)
   return()
 endif()
 
-add_library(cupti_double SHARED double.c)
-set_target_properties(cupti_double PROPERTIES OUTPUT_NAME cupti SOVERSION 13)
-target_include_directories(cupti_double PUBLIC ${PROJECT_SOURCE_DIR})
-target_include_directories(cupti_double SYSTEM PUBLIC ${UMREC_CUPTI_INCLUDE} ${UMREC_CUDA_INCLUDE})
-target_compile_definitions(cupti_double PRIVATE UMREC_CUPTI_PATH="${UMREC_CUPTI_LIBRARY}")
-target_link_libraries(cupti_double PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+function(cupti_double name soversion folder)
+  add_library(${name} SHARED double.c)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME cupti SOVERSION ${soversion}
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${name} SYSTEM PUBLIC ${UMREC_CUPTI_INCLUDE} ${UMREC_CUDA_INCLUDE})
+  target_compile_definitions(${name} PRIVATE UMREC_CUPTI_PATH="${UMREC_CUPTI_LIBRARY}")
+  target_link_libraries(${name} PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+endfunction()
+
+cupti_double(cupti_double 13 "")
+# As a Python package brings its own, in a place that nothing searches.
+cupti_double(bundled_cupti_double 12 bundled)
 
 add_executable(puppet puppet.c)
 target_compile_options(puppet PRIVATE -O1 -g)
 target_link_libraries(puppet PRIVATE cupti_double)
+set_target_properties(puppet PROPERTIES ENABLE_EXPORTS ON)

@@ -38,6 +38,7 @@ static struct {
 } state;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static __thread bool flushed_here;
 
 static void require(bool condition, const char *rule)
 {
@@ -85,6 +86,8 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 	state.callback = callback;
 	state.pid = getpid();
 	*subscriber = (CUpti_SubscriberHandle)&state;
+	if (double_settings.subscribe_inits)
+		double_init();
 	return CUPTI_SUCCESS;
 }
 
@@ -136,7 +139,10 @@ cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterCon
 		return CUPTI_ERROR_NOT_READY;
 	REFUSE_IF_TOLD();
 	for (uint32_t i = 0; i < count; i++) {
-		if (!config[i].scope || !config[i].kind)
+		if (!config[i].scope || !config[i].kind ||
+		    (double_settings.one_device &&
+		     config[i].scope !=
+			     CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_SINGLE_DEVICE))
 			return CUPTI_ERROR_INVALID_PARAMETER;
 		if (config[i].kind > double_settings.um_kinds)
 			return CUPTI_ERROR_NOT_SUPPORTED;
@@ -179,10 +185,11 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 	struct lent taken[MAX_THREADS];
 	pthread_t threads[MAX_THREADS];
 
-	(void)flag;
 	require(state.pid == getpid(), "a forked child flushed, which hangs");
 	require(!state.failed, "flushed after a fatal error");
 	REFUSE_IF_TOLD();
+	if (double_settings.holds_buffers && !(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED))
+		return CUPTI_SUCCESS;
 	pthread_mutex_lock(&lock);
 	memcpy(taken, state.buffers, sizeof(taken));
 	memset(state.buffers, 0, sizeof(taken));
@@ -194,6 +201,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 		if (taken[i].data)
 			pthread_join(threads[i], NULL);
 	}
+	flushed_here = true;
 	return CUPTI_SUCCESS;
 }
 
@@ -221,9 +229,28 @@ void double_make_context(void)
 		  &(CUpti_ResourceData){ 0 });
 }
 
+/* What the injection library passes NVTX on to. */
+int InitializeInjectionNvtx2(void *export_table)
+{
+	return export_table == &state && state.enabled[CUPTI_ACTIVITY_KIND_MARKER];
+}
+
+int double_init_nvtx(void)
+{
+	const char *path = getenv("NVTX_INJECTION64_PATH");
+	int (*entry)(void *) =
+		path ? dlsym(dlopen(path, RTLD_NOW), "InitializeInjectionNvtx2") : NULL;
+
+	return entry ? entry(&state) : 0;
+}
+
 uint32_t double_call(CUpti_CallbackId id, const void *parameters)
 {
-	CUresult result = CUDA_SUCCESS;
+	return double_call_with(id, parameters, CUDA_SUCCESS);
+}
+
+uint32_t double_call_with(CUpti_CallbackId id, const void *parameters, CUresult result)
+{
 	uint64_t scratch = 0;
 	CUpti_CallbackData data = { .callbackSite = CUPTI_API_ENTER,
 				    .functionParams = parameters,
@@ -237,6 +264,11 @@ uint32_t double_call(CUpti_CallbackId id, const void *parameters)
 	data.functionReturnValue = &result;
 	call_back(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
 	return data.correlationId;
+}
+
+bool double_flushed_here(void)
+{
+	return flushed_here;
 }
 
 uint64_t double_now(bool for_um)
@@ -279,6 +311,11 @@ void double_put(const void *record, size_t size)
 	pthread_mutex_unlock(&lock);
 	if (full.data)
 		deliver(&full);
+}
+
+void double_return(void *buffer, size_t size)
+{
+	deliver(&(struct lent){ buffer, size });
 }
 
 void double_drop(size_t records)

@@ -22,6 +22,9 @@ struct double_settings {
 	bool um_in_real_time;	   /* unified-memory records ignore the timestamp callback */
 	char refused[64];	   /* a function that fails, with @refusal */
 	CUptiResult refusal;
+	bool one_device;      /* it refuses the scope of all devices */
+	bool holds_buffers;   /* each has an unfinished record, so only a forced flush gives it */
+	bool subscribe_inits; /* cuptiSubscribe() initialises the driver */
 };
 
 extern struct double_settings double_settings;
@@ -30,12 +33,24 @@ extern struct double_settings double_settings;
 void double_init(void);
 void double_make_context(void);
 
+/* NVTX's first call. Returns what the injection library answers. */
+int double_init_nvtx(void);
+
 /* A successful call of the driver, with its callbacks. Returns its correlation id. */
 uint32_t double_call(CUpti_CallbackId id, const void *parameters);
+
+/* The same for a call that ends with @result. */
+uint32_t double_call_with(CUpti_CallbackId id, const void *parameters, CUresult result);
+
+/* Whether the calling thread has flushed. */
+bool double_flushed_here(void);
 
 uint64_t double_now(bool for_um);
 
 /* Adds a record to the calling thread's buffer, if its kind is on. */
 void double_put(const void *record, size_t size);
+
+/* Completes an empty buffer that the injection library did not lend. */
+void double_return(void *buffer, size_t size);
 void double_drop(size_t records);
 void double_fail(CUptiResult result);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/cuda/double.h"
@@ -26,6 +27,8 @@ typedef CUpti_ActivityKernel9 kernel_record;
 
 static uint64_t epoch, um_epoch;
 static char *mapped;
+static bool only_reads;
+static _Atomic useconds_t flush_pause_us;
 static char *rest;
 
 static char *word(void)
@@ -183,14 +186,18 @@ static __attribute__((noinline)) void touch_on_cpu(void)
 		.counterKind = CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
 		.value = (uintptr_t)touch_on_cpu + 1,
 		.address = (uintptr_t)address,
-		.flags = CUPTI_ACTIVITY_UNIFIED_MEMORY_ACCESS_TYPE_WRITE,
+		.flags = only_reads ? CUPTI_ACTIVITY_UNIFIED_MEMORY_ACCESS_TYPE_READ
+				    : CUPTI_ACTIVITY_UNIFIED_MEMORY_ACCESS_TYPE_WRITE,
 	};
 
 	for (int tries = 0; tries < 1000; tries++) {
-		madvise((void *)address, 4096, MADV_DONTNEED);
+		madvise((void *)address, only_reads ? 65536 : 4096, MADV_DONTNEED);
 		usleep(100);
 		before = double_now(true);
-		*address = 1;
+		if (only_reads)
+			(void)*address;
+		else
+			*address = 1;
 		r.start = double_now(true);
 		if (r.start - before < 20000)
 			break;
@@ -275,6 +282,12 @@ static void configure(void)
 		double_settings.um_kinds = number();
 	} else if (!strcmp(setting, "um_in_real_time")) {
 		double_settings.um_in_real_time = true;
+	} else if (!strcmp(setting, "one_device")) {
+		double_settings.one_device = true;
+	} else if (!strcmp(setting, "holds_buffers")) {
+		double_settings.holds_buffers = true;
+	} else if (!strcmp(setting, "subscribe_inits")) {
+		double_settings.subscribe_inits = true;
 	} else {
 		snprintf(double_settings.refused, sizeof(double_settings.refused), "%s", setting);
 		double_settings.refusal = number();
@@ -299,6 +312,137 @@ static void nap(void)
 static void die(void)
 {
 	raise(SIGKILL);
+}
+
+static void quit(void)
+{
+	_exit(0);
+}
+
+/* The new program reads on where this one stopped. */
+static void start_over(void)
+{
+	execl("/proc/self/exe", "puppet", NULL);
+	exit(1);
+}
+
+static void say(void)
+{
+	puts(rest ? rest : "");
+	fflush(stdout);
+}
+
+static void start_nvtx(void)
+{
+	printf("nvtx %d\n", double_init_nvtx());
+	fflush(stdout);
+}
+
+static void fork_and_use_cuda(void)
+{
+	int status = 0;
+
+	if (!fork()) {
+		double_init();
+		double_make_context();
+		exit(0);
+	}
+	if (wait(&status) < 0 || status)
+		exit(1);
+}
+
+/* ADDRESS BYTES */
+static void fail_to_allocate(void)
+{
+	CUdeviceptr address = number();
+
+	double_call_with(DRIVER(cuMemAllocManaged),
+			 &(cuMemAllocManaged_params){ &address, number() },
+			 CUDA_ERROR_OUT_OF_MEMORY);
+}
+
+/* ADDRESS BYTES: three ranges in a row; two go to GPU 1, and the last to the host. */
+static void prefetch_batch(void)
+{
+#if CUDA_VERSION >= 13000
+	uint64_t address = number(), bytes = number();
+
+	double_call(DRIVER(cuMemPrefetchBatchAsync),
+		    &(cuMemPrefetchBatchAsync_params){
+			    (CUdeviceptr[]){ address, address + bytes, address + 2 * bytes },
+			    (size_t[]){ bytes, bytes, bytes }, 3,
+			    (CUmemLocation[]){ { CU_MEM_LOCATION_TYPE_DEVICE, 1 },
+					       { CU_MEM_LOCATION_TYPE_HOST } },
+			    (size_t[]){ 0, 2 }, 2 });
+#else
+	puts("no batches");
+#endif
+}
+
+/* START DURATION DEVICE STREAM BYTES */
+static void copy_to_peer(void)
+{
+	CUpti_ActivityMemcpyPtoP4 r = { CUPTI_ACTIVITY_KIND_MEMCPY2,
+					CUPTI_ACTIVITY_MEMCPY_KIND_PTOP };
+
+	r.start = epoch + number();
+	r.end = r.start + number();
+	r.deviceId = number();
+	r.streamId = number();
+	r.bytes = number();
+	double_put(&r, sizeof(r));
+}
+
+/* START END, as they are */
+static void stamp_kernel(void)
+{
+	kernel_record r = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = "stamped" };
+
+	r.start = number();
+	r.end = number();
+	double_put(&r, sizeof(r));
+}
+
+/* As when the program has used CUPTI itself. It crashes if the buffer is taken from it. */
+static void return_own_buffer(void)
+{
+	volatile char *buffer =
+		mmap(NULL, BLOCK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	double_return((void *)buffer, BLOCK_BYTES);
+	*buffer = 1;
+}
+
+/* BYTES: like "map", but a read maps its neighbours too, as the driver's faults do. */
+static void map_file(void)
+{
+	size_t bytes = strtoull(rest, NULL, 0);
+	int fd = memfd_create("managed", 0);
+	char *zeros = calloc(1, bytes);
+
+	map();
+	if (write(fd, zeros, bytes) != (ssize_t)bytes ||
+	    mmap(mapped, bytes, PROT_READ, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED)
+		exit(1);
+	free(zeros);
+	only_reads = true;
+}
+
+/* The injection library's calls come here, as the program's symbols are searched first. */
+int usleep(useconds_t useconds)
+{
+	if (double_flushed_here())
+		flush_pause_us = useconds;
+	return nanosleep(&(struct timespec){ useconds / 1000000, useconds % 1000000 * 1000 }, NULL);
+}
+
+/* Waits for a periodic flush to end, and prints how long its thread then asks to sleep. */
+static void print_flush_pause(void)
+{
+	while (!flush_pause_us)
+		usleep(1000);
+	printf("%u\n", flush_pause_us);
+	fflush(stdout);
 }
 
 static void *obey(void *line);
@@ -337,6 +481,18 @@ static const struct {
 	{ "sleep", nap },
 	{ "die", die },
 	{ "thread", on_thread },
+	{ "quit", quit },
+	{ "exec", start_over },
+	{ "say", say },
+	{ "nvtx_init", start_nvtx },
+	{ "fork_init", fork_and_use_cuda },
+	{ "no_room", fail_to_allocate },
+	{ "batch", prefetch_batch },
+	{ "peer", copy_to_peer },
+	{ "stamped", stamp_kernel },
+	{ "own_buffer", return_own_buffer },
+	{ "map_file", map_file },
+	{ "flush_pause", print_flush_pause },
 };
 
 static void *obey(void *line)

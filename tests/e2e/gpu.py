@@ -1,5 +1,11 @@
 """Drives tests/cuda/puppet.c, a CUDA program that runs on a double of the driver and libcupti."""
 
+import functools
+import json
+import re
+import shlex
+import subprocess
+
 import pytest
 from harness import BUILD
 
@@ -54,3 +60,45 @@ def ping_pong(rounds=3):
 
 def records(u, kind=None):
     return [r for r in u.script() if r["type"] == "gpu" and kind in (None, r["kind"])]
+
+
+def report(u, *args):
+    return json.loads(u.run("report", "--um", "--json", *args).stdout)
+
+
+def streams(u):
+    return [c for c in u.stats()["clients"] if c["source"] == "cuda"]
+
+
+def warnings_of(done):
+    """The recorder's warnings, but for those on the CPU's side, which depend on the machine."""
+    text = done.stderr.replace("\n       ", " ")
+    return [w for w in re.findall(r"umrec: warning: (.*)", text) if "kernel charged" not in w]
+
+
+def build_setting(name):
+    found = re.search(rf"^{name}:\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.M)
+    return found[1] if found and not found[1].endswith("NOTFOUND") else None
+
+
+@functools.cache
+def can_mount():
+    command = "unshare --mount mount -t tmpfs none /sys/module"
+    return subprocess.run(command, shell=True, capture_output=True, check=False).returncode == 0
+
+
+def with_files(files=(), hidden=()):
+    """A prefix for a command that sees `files` under /sys/module and /proc/driver, and no others
+    there. The `hidden` files look empty."""
+    if not can_mount():
+        pytest.skip("needs a private mount namespace")
+    steps = [f"mount -t tmpfs none {folder}" for folder in ("/sys/module", "/proc/driver")]
+    for path, text in dict(files).items():
+        steps += [f"mkdir -p {path.rsplit('/', 1)[0]}", f"echo {shlex.quote(str(text))} >{path}"]
+    steps += [f"mount --bind /dev/null {shlex.quote(str(path))}" for path in hidden]
+    return ["unshare", "--mount", "sh", "-ec", "; ".join([*steps, 'exec "$@"']), "sh"]
+
+
+def assert_has(record, **members):
+    found = {key: record[key] for key in members}
+    assert found == members, found
