@@ -37,8 +37,8 @@ static void send_parameters(void)
 				   .driver = UM_DRIVER_DEFAULTS };
 
 	r.driver.is_assumed =
-		!read_parameter(PARAMETER("enable"), &r.driver.prefetch_enabled) |
-		!read_parameter(PARAMETER("threshold"), &r.driver.prefetch_threshold) |
+		!read_parameter(PARAMETER("enable"), &r.driver.prefetch_enabled) ||
+		!read_parameter(PARAMETER("threshold"), &r.driver.prefetch_threshold) ||
 		!read_parameter(PARAMETER("min_faults"), &r.driver.prefetch_min_faults);
 	link_send(&r);
 }

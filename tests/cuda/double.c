@@ -61,7 +61,8 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
 {
 	static __thread __typeof__(cuptiActivityGetNextRecord) *real;
 
-	real = real ? real : real_function(__func__);
+	if (!real)
+		real = real_function(__func__);
 	return real(buffer, validBufferSizeBytes, record);
 }
 

@@ -46,7 +46,7 @@ struct um_row {
 	uint64_t count;	 /* blocks allocated, launches, or calls that prefetch */
 	uint64_t amount; /* their bytes, or for launches their time */
 	struct um_figures figures;
-	bool is_wanted;		/* anything of it passed the filter; other rows are left out */
+	bool is_wanted;		/* some of it passed the filter; others are left out */
 	uint64_t weight, order; /* for ranking */
 };
 
