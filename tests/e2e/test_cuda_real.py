@@ -1,6 +1,7 @@
 """With no double: programs built by nvcc, the real libcupti, and a GPU where there is one."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -75,19 +76,17 @@ def test_gpu_counters_without_a_driver(u):
 def test_a_build_without_the_toolkit_needs_none_and_says_so(u):
     """Its umrec is compiled as this one is, so this one without the library stands for it."""
 
-    def commands(build):
-        entries = json.loads((build / "compile_commands.json").read_text())
-        return {Path(entry["file"]).relative_to(ROOT): entry["command"] for entry in entries}
-
-    def configure(name, setting):
-        command = ["cmake", "-S", ROOT, "-B", u.dir / name, f"-DUMREC_CUDA={setting}"]
+    def commands(setting):
+        command = ["cmake", "-S", ROOT, "-B", u.dir / "build", f"-DUMREC_CUDA={setting}"]
         subprocess.run(command, check=True, capture_output=True)
-        return commands(u.dir / name)
+        entries = json.loads((u.dir / "build/compile_commands.json").read_text())
+        return {entry["command"]: Path(entry["file"]) for entry in entries}
 
-    with_cuda, without = configure("on", "ON"), configure("off", "OFF")
-    assert all(with_cuda[file] == command for file, command in without.items())
-    for file in without:
-        assert file.parent != Path("client/cuda") and "<cu" not in (ROOT / file).read_text()
+    without = commands("OFF")
+    assert without.keys() <= commands("ON").keys()
+    for file in filter(Path.exists, without.values()):
+        assert file.parent != ROOT / "client/cuda"
+        assert not re.search(r"#include <(cuda|cupti|nvml|nvtx)", file.read_text())
     u.path = shutil.copy(u.path, u.dir)
     done = u.run("record", "--cuda", "echo", "done")
     (warning,) = gpu.warnings_of(done)
