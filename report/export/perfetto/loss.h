@@ -1,0 +1,19 @@
+/* What the recording lacks, as slices. No filter on threads or events hides them. */
+#pragma once
+
+#include "report/export/perfetto/tracks.h"
+
+/* Set @tracks and zero the rest. */
+struct loss {
+	struct tracks *tracks;
+	struct map throttles; /* the open ones, by event and CPU, to their start plus one */
+};
+
+/* Writes the gaps of the CPUs and the clients, and a slice for the recording as a whole. */
+void loss_start(struct loss *l);
+
+/* For any ITEM_OTHER, in time order. */
+void loss_take(struct loss *l, const struct item *item);
+
+/* Ends the throttling that lasted, and frees it. */
+void loss_finish(struct loss *l);
