@@ -170,3 +170,14 @@ int file_open_temp(void)
 	free(path);
 	return fd;
 }
+
+int file_copy(int from, int to)
+{
+	uint8_t block[64 * KIB];
+	ssize_t got;
+	int rc = 0;
+
+	for (off_t at = 0; !rc && (got = file_read_at(from, block, sizeof(block), at)); at += got)
+		rc = got < 0 ? (int)got : file_write_all(to, block, got, -1);
+	return rc;
+}

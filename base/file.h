@@ -32,6 +32,9 @@ void names_free(struct names *names);
 /* Writes everything, at @offset or, if that is negative, at the file position. 0 or -errno. */
 int file_write_all(int fd, const void *data, size_t len, off_t offset);
 
+/* Writes all of the file @from at the position of @to. 0 or -errno. */
+int file_copy(int from, int to);
+
 /* Reads until @len bytes or the end of the file. Returns how many, or a negative errno. */
 ssize_t file_read_at(int fd, void *data, size_t len, off_t offset);
 

@@ -84,9 +84,15 @@ bool parse_size(const char *text, uint64_t *bytes)
 bool parse_duration(const char *text, uint64_t unit_ns, uint64_t *ns)
 {
 	const struct unit units[] = {
-		{ "", unit_ns },	  { "ns", 1 },	     { "us", 1000 },
-		{ "ms", NS_PER_MS },	  { "s", NS_PER_S }, { "m", 60 * NS_PER_S },
-		{ "h", 3600 * NS_PER_S }, { NULL, 0 },
+		{ "", unit_ns },
+		{ "ns", 1 },
+		{ "us", 1000 },
+		{ "ms", NS_PER_MS },
+		{ "s", NS_PER_S },
+		{ "m", 60 * NS_PER_S },
+		{ "h", 3600 * NS_PER_S },
+		{ "d", 86400 * NS_PER_S },
+		{ NULL, 0 },
 	};
 
 	return parse_scaled(text, units, ns);

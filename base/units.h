@@ -34,7 +34,7 @@ bool parse_count(const char *text, uint64_t *value);
 /* Bytes: 4096, 512B, 8M, 8m, 8MB, 8MiB, "8 MiB", 1.5G. Every multiplier is a power of 1024. */
 bool parse_size(const char *text, uint64_t *bytes);
 
-/* A duration: 250ms, 1.5s, 2m, 1h, or a bare number of @unit_ns. */
+/* A duration: 250ms, 1.5s, 2m, 1h, 7d, or a bare number of @unit_ns. */
 bool parse_duration(const char *text, uint64_t unit_ns, uint64_t *ns);
 
 /* Returned by value, so that format_count(n).text can stand in an argument list. */

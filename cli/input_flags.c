@@ -84,7 +84,8 @@ int inputs_open_one(const struct inputs *inputs, struct analysis *a, struct inte
 	*a = (struct analysis){ 0 };
 	if (inputs->paths.len > 1)
 		return fail_usage(err, "this reads one recording at a time. Name one file.");
-	if (analysis_open(a, inputs->paths.items[0], pool, inputs->symfs, err))
+	if ((inputs->may_follow ? analysis_open_live : analysis_open)(a, inputs->paths.items[0],
+								      pool, inputs->symfs, err))
 		return -1;
 	a->wrappers = &inputs->wrappers;
 	return 0;

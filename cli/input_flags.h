@@ -9,7 +9,7 @@ struct inputs {
 	ARRAY(const char *) paths;
 	const char *symfs;
 	struct names wrappers;
-	bool json;
+	bool json, may_follow;
 };
 
 struct flag_group input_flag_group(struct inputs *inputs);

@@ -70,7 +70,7 @@ static const struct flag flags[] = {
 	{ ALL_KERNEL, "all-kernel", NULL, "kernel mode only" },
 	{ 'k', "clockid", "CLOCK",
 	  "monotonic_raw (default), monotonic, realtime, boottime, tai, perf" },
-	{ 'D', "delay", "MS", "start sampling after this long" },
+	{ 'D', "delay", "MS", "start sampling after this long; -1 waits for --control" },
 	{ THREADS, "threads", "[=SPEC]",
 	  "readers: N, or one per cpu (default), core, package or numa" },
 	{ 'r', "realtime", "PRIO", "the readers' real-time priority; 0 for none; default 1" },
@@ -212,7 +212,9 @@ static int take_recorder(struct record_options *o, int id, const char *value, st
 				err, "bad --buffer-budget '%s'. Give a size, such as 64M.", value);
 		return 0;
 	case 'D':
-		if (!parse_duration(value, NS_PER_MS, &o->delay_ns))
+		if (!strcmp(value, "-1"))
+			o->delay_ns = UINT64_MAX;
+		else if (!parse_duration(value, NS_PER_MS, &o->delay_ns))
 			return fail_usage(err, "bad -D '%s'. Give milliseconds, such as -D 500.",
 					  value);
 		return 0;

@@ -78,3 +78,24 @@ bool event_is_fault(const struct event *e);
 
 /* Whether each occurrence gives a sample, so that counted = samples + lost must hold. */
 bool event_is_exact(const struct event *e);
+
+/* Some of a list's events, by index. */
+struct event_set {
+	uint64_t bits[MAX_EVENTS / 64];
+};
+
+static inline bool event_set_has(const struct event_set *set, size_t event)
+{
+	return set->bits[event / 64] >> event % 64 & 1;
+}
+
+static inline void event_set_put(struct event_set *set, size_t event, bool member)
+{
+	set->bits[event / 64] &= ~(1ULL << event % 64);
+	set->bits[event / 64] |= (uint64_t)member << event % 64;
+}
+
+static inline bool event_set_is_empty(const struct event_set *set)
+{
+	return !memcmp(set, &(struct event_set){ 0 }, sizeof(*set));
+}

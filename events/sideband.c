@@ -89,6 +89,7 @@ bool sideband_parse(const struct perf_event_header *record, struct sideband *out
 		out->parent_pid = first >> 32;
 		out->tid = (uint32_t)second;
 		out->parent_tid = second >> 32;
+		out->happened = record_field(record, TASK_AT + 2);
 		return record->size >= 24;
 	default:
 		return false;
@@ -146,7 +147,7 @@ const struct perf_event_header *sideband_build(const struct sideband *in,
 	} else {
 		out[TASK_AT] = pair(in->pid, in->parent_pid);
 		out[words++] = pair(in->tid, in->parent_tid);
-		out[words++] = time;
+		out[words++] = in->happened ? in->happened : time;
 	}
 	memset(&out[words], 0, layout->trailer_words * sizeof(*out));
 	words += layout->trailer_words;

@@ -24,7 +24,8 @@ struct sideband {
 	const char *name;		 /* the thread's, or the mapped file's */
 	bool exec;			 /* COMM */
 	uint32_t parent_pid, parent_tid; /* FORK, EXIT */
-	bool kernel;			 /* the rest is for MMAP2 */
+	uint64_t happened; /* of those two; to build one, 0 means at the record's time */
+	bool kernel;	   /* the rest is for MMAP2 */
 	uint64_t start, len, offset;
 	uint32_t prot, flags;
 	uint32_t major, minor; /* the device and inode are absent beside a build id */

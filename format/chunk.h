@@ -35,6 +35,9 @@ enum chunk_codec {
 /* A reader that does not know this chunk's kind must say that its view is incomplete. */
 #define CHUNK_MUST_UNDERSTAND 1
 
+/* It only repeats what earlier parts of the recording say, so that its part can be read alone. */
+#define CHUNK_CARRIED 2
+
 /* Symbols only add to a recording. */
 static inline uint16_t chunk_flags(enum chunk_kind kind)
 {

@@ -61,6 +61,8 @@ const struct field meta_schema[] = {
 	FIELD(30, NUMBER, struct meta, resident.size),
 	FIELD(31, NUMBER, struct meta, command_is_target),
 	FIELD(32, NUMBER, struct meta, names_objects),
+	FIELD(33, NUMBER, struct meta, part),
+	FIELD(34, NUMBER, struct meta, has_cuda),
 	{ 0 },
 };
 
@@ -80,9 +82,13 @@ static const struct field entry_schema[] = {
 };
 
 const struct field gap_schema[] = {
-	FIELD(1, NUMBER, struct gap, kind),	    FIELD(2, NUMBER, struct gap, start),
-	FIELD(3, NUMBER, struct gap, end),	    FIELD(4, NUMBER, struct gap, lost),
-	FIELD(5, NUMBER, struct gap, lost_records), { 0 },
+	FIELD(1, NUMBER, struct gap, kind),
+	FIELD(2, NUMBER, struct gap, start),
+	FIELD(3, NUMBER, struct gap, end),
+	FIELD(4, NUMBER, struct gap, lost),
+	FIELD(5, NUMBER, struct gap, lost_records),
+	FIELD(6, NUMBER, struct gap, event),
+	{ 0 },
 };
 
 const struct field ledger_schema[] = {
@@ -118,6 +124,7 @@ const struct field status_schema[] = {
 	FIELD(14, NUMBER, struct status, max_sample_rate),
 	FIELD(15, STRING, struct status, unwatched_cpus),
 	FIELD_ITEMS(16, struct status, readers, reader_schema, MAX_CPUS),
+	FIELD(17, NUMBER, struct status, ring_faults),
 	{ 0 },
 };
 
@@ -145,6 +152,29 @@ void ledger_entry_add(struct ledger_entry *sum, const struct ledger_entry *part)
 	sum->evicted |= part->evicted;
 }
 
+static uint64_t gain(uint64_t now, uint64_t then)
+{
+	return now == UNKNOWN || then == UNKNOWN ? UNKNOWN : now - MIN(now, then);
+}
+
+struct ledger_entry ledger_entry_since(const struct ledger_entry *now,
+				       const struct ledger_entry *then)
+{
+	return (struct ledger_entry){
+		.event = now->event,
+		.counted = gain(now->counted, then->counted),
+		.samples = gain(now->samples, then->samples),
+		.period = gain(now->period, then->period),
+		.lost = gain(now->lost, then->lost),
+		.dropped = gain(now->dropped, then->dropped),
+		.throttle_records = gain(now->throttle_records, then->throttle_records),
+		.throttled_ns = gain(now->throttled_ns, then->throttled_ns),
+		.enabled_ns = gain(now->enabled_ns, then->enabled_ns),
+		.running_ns = gain(now->running_ns, then->running_ns),
+		.evicted = now->evicted,
+	};
+}
+
 bool ledger_unaccounted(const struct event *event, const struct ledger_entry *entry,
 			int64_t *unaccounted)
 {
@@ -167,6 +197,13 @@ void ledger_throttle(struct ledger_entry *entry, uint64_t *since, uint64_t time,
 		entry->throttled_ns += MIN(time - *since, LONGEST_THROTTLE_NS);
 	*since = throttled ? time : 0;
 	entry->throttle_records += throttled;
+}
+
+uint64_t status_command_faults(const struct status *status)
+{
+	uint64_t all = status->rusage_minor + status->rusage_major;
+
+	return status->command_ended ? all - MIN(all, status->ring_faults) : UNKNOWN;
 }
 
 char *ledger_explain_rusage(const struct event *event, uint64_t counted, uint64_t charged)

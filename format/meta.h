@@ -51,6 +51,9 @@ struct meta {
 	bool populated;		/* the bytes that each fault mapped were asked for */
 	struct resident_fields resident;
 	bool names_objects; /* --alloc, --mem or --cuda: the global variables are stored too */
+	uint32_t
+		part; /* from 1, if the recording is cut into several files; @start is the part's */
+	bool has_cuda;
 };
 
 /* Totals since the start, for one event on one CPU. Any of them may be UNKNOWN. */
@@ -69,7 +72,8 @@ struct ledger_entry {
 enum gap_kind {
 	GAP_SAMPLES = 0,
 	GAP_SIDEBAND = 1,
-	GAP_OFFLINE = 2, /* the CPU was offline, or back and not yet reopened */
+	GAP_OFFLINE = 2,  /* the CPU was offline, or back and not yet reopened */
+	GAP_DISABLED = 3, /* sampling was off on request; this is no loss, and has no CPU */
 };
 
 struct gap {
@@ -78,6 +82,7 @@ struct gap {
 	uint64_t start, end;
 	uint64_t lost;
 	uint64_t lost_records; /* 0 for the tail, which no LOST record reports */
+	uint32_t event;	       /* if only this one was disabled, its index plus one */
 };
 
 struct gap_list {
@@ -90,7 +95,7 @@ int gap_compare(const void *left, const void *right);
 int gap_compare_starts(const void *left, const void *right);
 int gap_compare_ends(const void *left, const void *right);
 
-/* CHUNK_LEDGER: entries replace earlier ones for this CPU; gaps add to the earlier ones. */
+/* CHUNK_LEDGER: entries replace earlier ones for this CPU, but add to final ones; gaps add up. */
 struct ledger {
 	ARRAY(struct ledger_entry) entries;
 	struct gap_list gaps;
@@ -116,6 +121,7 @@ struct status {
 	bool command_ended;
 	uint32_t exit_status; /* as a shell would give it */
 	uint64_t rusage_minor, rusage_major;
+	uint64_t ring_faults; /* of those, what its rings for allocations and markers took */
 	uint64_t max_sample_rate;
 	char *unwatched_cpus; /* that came online after the start */
 	ARRAY(struct reader_status) readers;
@@ -129,12 +135,19 @@ struct sample_layout *meta_layouts(const struct meta *meta);
 /* Adds @part to @sum. A figure that is unknown in either is unknown in the sum. */
 void ledger_entry_add(struct ledger_entry *sum, const struct ledger_entry *part);
 
+/* What @now has gained since it was @then. */
+struct ledger_entry ledger_entry_since(const struct ledger_entry *now,
+				       const struct ledger_entry *then);
+
 /* counted - samples - lost, for an event where that must be 0. False where it cannot be told. */
 bool ledger_unaccounted(const struct event *event, const struct ledger_entry *entry,
 			int64_t *unaccounted);
 
 /* Notes a THROTTLE record, or with !@throttled its end. @since is the caller's to keep, from 0. */
 void ledger_throttle(struct ledger_entry *entry, uint64_t *since, uint64_t time, bool throttled);
+
+/* The command's faults by rusage, less those for umrec's rings; or UNKNOWN. */
+uint64_t status_command_faults(const struct status *status);
 
 /* If rusage @charged far more faults than @event @counted, says why; else NULL. Free it. */
 char *ledger_explain_rusage(const struct event *event, uint64_t counted, uint64_t charged);

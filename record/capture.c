@@ -119,11 +119,12 @@ int capture_open(struct capture *c, const struct capture_options *options, struc
 		.options = *options,
 		.setup = { .events = options->events,
 			   .target = options->target,
-			   .delayed = options->delay_ns > 0 },
+			   .delayed = event_set_is_empty(&options->orders->enabled) },
 		.crew = { .setup = &c->setup,
 			  .topology = options->topology,
 			  .clock = options->clock,
 			  .priority = options->plan->priority,
+			  .orders = options->orders,
 			  .stop_fd = eventfd(0, EFD_CLOEXEC),
 			  .notify_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) },
 	};
@@ -151,7 +152,6 @@ int capture_open(struct capture *c, const struct capture_options *options, struc
 
 int capture_start(struct capture *c, struct error *err)
 {
-	c->crew.samples_on_at = clock_ns(CLOCK_MONOTONIC) + c->options.delay_ns;
 	for (; c->started < c->reader_count; c->started++) {
 		int rc = reader_start(&c->readers[c->started]);
 
@@ -163,6 +163,21 @@ int capture_start(struct capture *c, struct error *err)
 				c->started + 1, c->reader_count, strerror(-rc));
 	}
 	return 0;
+}
+
+void capture_wake(const struct capture *c)
+{
+	for (size_t i = 0; i < c->started; i++)
+		reader_wake(&c->readers[i]);
+}
+
+bool capture_has_obeyed(const struct capture *c)
+{
+	for (size_t i = 0; i < c->started; i++) {
+		if (c->readers[i].obeyed != c->crew.orders->serial)
+			return false;
+	}
+	return true;
 }
 
 void capture_stop(struct capture *c)
@@ -184,13 +199,14 @@ void capture_close(struct capture *c)
 			station_fini(st);
 		array_free(&r->stations);
 		sink_close(r->drain.sink);
-		hit_set_free(&r->drain.hits);
-		free(r->status.affinity);
+		hit_set_free(&r->report.hits);
+		free(r->report.status.affinity);
 	}
 	pages_free(c->readers, c->reader_count * sizeof(*c->readers));
 	c->readers = NULL;
 	close(c->crew.stop_fd);
 	close(c->crew.notify_fd);
+	c->crew.notify_fd = -1;
 }
 
 bool capture_reached(const struct capture *c, enum reader_state state)
@@ -236,7 +252,6 @@ struct capture_totals capture_totals(const struct capture *c)
 			sum.execs += st->tally.execs;
 		}
 		sum.stalled_ns = MAX(sum.stalled_ns, r->status.stalled_ns);
-		sum.stopped_at = MAX(sum.stopped_at, r->stopped_at);
 	}
 	return sum;
 }

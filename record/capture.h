@@ -15,7 +15,7 @@ struct capture_options {
 	struct plan *plan;
 	struct sink_options sink; /* the size and the node are filled in for each reader */
 	struct code_map *code;	  /* or NULL */
-	uint64_t delay_ns;
+	const struct orders *orders;
 	bool discard;
 };
 
@@ -32,6 +32,10 @@ int capture_open(struct capture *c, const struct capture_options *options, struc
 
 /* Starts the readers, which switch the events on. */
 int capture_start(struct capture *c, struct error *err);
+
+/* Makes the readers look at their orders and their writes. */
+void capture_wake(const struct capture *c);
+bool capture_has_obeyed(const struct capture *c);
 
 /* Tells the readers to finish. */
 void capture_stop(struct capture *c);
@@ -53,7 +57,6 @@ struct capture_totals {
 	struct ledger_entry *events; /* the caller frees it */
 	uint64_t lost_in_gaps, sideband_lost;
 	uint64_t sample_gaps, offline_gaps, processes, execs, stalled_ns;
-	uint64_t stopped_at;
 };
 
 /* Only once the readers are done. */

@@ -193,10 +193,12 @@ void setup_stamp(struct setup *s, const struct record_options *options, int comm
 	m->buffer_budget = s->plan.buffer_budget;
 	m->max_sample_rate = s->machine.max_sample_rate;
 	m->boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
-	m->command_is_target =
-		s->target.starts_on_exec && !options->delay_ns && !options->target.no_inherit;
+	m->command_is_target = s->target.starts_on_exec && !options->delay_ns &&
+			       !options->target.no_inherit && !options->control &&
+			       !options->series.rotates && !options->series.is_flight;
 	m->cpu_wide = s->target.cpu_wide;
 	m->names_objects = options->clients.alloc || options->clients.cuda || options->memory;
+	m->has_cuda = options->clients.cuda;
 	describe_cpus(s);
 	m->start = record_clock_pair(&s->clock);
 }

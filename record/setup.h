@@ -2,11 +2,26 @@
 #pragma once
 
 #include "events/configure.h"
+#include "format/carry.h"
 #include "format/symbols.h"
 #include "record/clients/door.h"
 #include "record/clock.h"
 #include "record/plan/plan.h"
 #include "record/target/target.h"
+
+/* A length of recording. At most one is not 0. */
+struct length {
+	uint64_t ns, bytes;
+};
+
+/* For recordings that are cut into parts. */
+struct series_options {
+	bool rotates, is_flight;
+	struct length each; /* --switch-output; with neither, only a signal cuts */
+	struct length kept; /* --flight-recorder */
+	uint64_t max_files; /* or 0 */
+	carry_fn *carry;
+};
 
 struct record_options {
 	const char *output;
@@ -16,8 +31,12 @@ struct record_options {
 	struct resource_options resources;
 	struct client_options clients;
 	bool memory;
-	uint64_t least_latency; /* --ldlat, or 0 */
-	uint64_t delay_ns;
+	uint64_t least_latency;		 /* --ldlat, or 0 */
+	uint64_t delay_ns;		 /* UINT64_MAX until --control enables the events */
+	uint64_t duration_ns, max_bytes; /* or 0 */
+	bool keeps_command;		 /* when one of those two is reached */
+	const char *control;
+	struct series_options series;
 	int zstd_level; /* 0 for lz4 */
 	bool discard, no_symbols;
 	name_code_fn *name_code; /* names the addresses that were hit; or NULL */

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <xxhash.h>
 
 #include "base/file.h"
 #include "report/symbols/listing.h"
@@ -39,8 +40,8 @@ static void add_stored(void *symbolizer, const struct symbol_block *block)
 	symbolizer_add_stored(symbolizer, block);
 }
 
-int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
-		  struct error *err)
+static int open_analysis(struct analysis *a, const char *path, bool may_follow,
+			 struct intern_pool *pool, const char *symfs, struct error *err)
 {
 	struct symbolizer_options options = { .pool = pool, .symfs = symfs };
 	struct utsname host = { 0 };
@@ -53,9 +54,11 @@ int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool
 			err,
 			"--symfs '%s' is not a directory. Name one that has the recorded files.",
 			symfs);
-	if (recording_open(&a->r, path, err))
+	if ((may_follow ? recording_open_live : recording_open)(&a->r, path, err))
 		return -1;
 	a->model = model_build(a->r, pool);
+	if (a->r->meta.hostname)
+		a->host_hash = XXH3_64bits(a->r->meta.hostname, strlen(a->r->meta.hostname));
 	uname(&host);
 	boot = file_read_text("/proc/sys/kernel/random/boot_id");
 	options.same_kernel = equal(a->r->meta.boot_id, boot);
@@ -64,10 +67,31 @@ int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool
 		options.same_kernel = perf_saw_this_kernel(a);
 	free(boot);
 	a->same_kernel = options.same_kernel;
-	options.end_realtime_ns = analysis_realtime(a, a->r->end_time, a->r->modified_realtime_ns);
+	options.end_realtime_ns =
+		a->r->live ? 0 : analysis_realtime(a, a->r->end_time, a->r->modified_realtime_ns);
 	a->symbolizer = symbolizer_new(&options);
 	recording_read_symbols(a->r, add_stored, a->symbolizer);
 	return 0;
+}
+
+int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
+		  struct error *err)
+{
+	return open_analysis(a, path, false, pool, symfs, err);
+}
+
+int analysis_open_live(struct analysis *a, const char *path, struct intern_pool *pool,
+		       const char *symfs, struct error *err)
+{
+	return open_analysis(a, path, true, pool, symfs, err);
+}
+
+void analysis_follow(const struct analysis *a)
+{
+	recording_follow(a->r);
+	model_extend(a->model, a->r);
+	recording_read_symbols(a->r, add_stored, a->symbolizer);
+	a->r->symbol_chunks.len = 0;
 }
 
 void analysis_close(struct analysis *a)

@@ -9,6 +9,7 @@ struct analysis {
 	struct recording *r;
 	struct model *model;
 	struct symbolizer *symbolizer;
+	uint64_t host_hash;
 	bool same_kernel; /* the running one is the recording's, with the same addresses */
 	const struct names *wrappers; /* patterns for more allocator wrappers; set by the caller */
 };
@@ -16,6 +17,13 @@ struct analysis {
 /* Borrows @pool, which keeps every name for as long as it lasts, and @symfs, which may be NULL. */
 int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
 		  struct error *err);
+
+/* The same for a view that takes one pass through a timeline, and so can follow a pipe. */
+int analysis_open_live(struct analysis *a, const char *path, struct intern_pool *pool,
+		       const char *symfs, struct error *err);
+
+/* As recording_follow(), with the model. */
+void analysis_follow(const struct analysis *a);
 
 /* Warns of whatever was missing, and frees it all. */
 void analysis_close(struct analysis *a);

@@ -53,6 +53,8 @@ static void add_gaps(struct balance *b, const struct map *cpus)
 	}
 	array_for_each (pause, &b->r->paused)
 		b->paused_ns += pause->end - pause->start;
+	array_for_each (pause, &b->r->any_disabled)
+		b->disabled_ns += pause->end - pause->start;
 	array_sort(&b->gaps, gap_compare_starts);
 	array_for_each (gap, &b->gaps) {
 		struct cpu_balance *cpu = cpu_of(b, cpus, gap->cpu);

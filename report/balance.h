@@ -24,6 +24,7 @@ struct balance {
 	uint64_t samples, lost_samples, lost_records, sideband_lost;
 	uint64_t throttle_records, throttled_ns;
 	uint64_t paused_ns, mean_paused_ns; /* or UNKNOWN */
+	uint64_t disabled_ns;		    /* with any event off on request */
 	uint64_t rusage_faults;		    /* or UNKNOWN */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "report/balance.h"
+#include "report/spans.h"
 
 static void note_event(struct summary *s, const struct event *e)
 {
@@ -37,7 +38,7 @@ static void note_caveats(struct summary *s, const struct balance *b)
 	const struct meta *meta = &b->r->meta;
 	char *unseen = faults && meta->command_is_target
 			       ? ledger_explain_rusage(faults->event, faults->sum.counted,
-						       b->rusage_faults)
+						       status_command_faults(&b->r->status))
 			       : NULL;
 
 	if (b->lost_samples)
@@ -51,6 +52,10 @@ static void note_caveats(struct summary *s, const struct balance *b)
 		*array_push(&s->notes) =
 			xasprintf("%s is %s, so rows that may have had more are lower bounds (>=).",
 				  b->r->name, b->r->status.finished ? "damaged" : "unfinished");
+	if (b->disabled_ns)
+		*array_push(&s->notes) =
+			xasprintf("%s had sampling off on request for %s. When: umrec stats",
+				  b->r->name, format_duration(b->disabled_ns).text);
 	if (b->sideband_lost)
 		*array_push(&s->notes) = xasprintf(
 			"%s lost %s side-band records, so some names may be missing or stale.",
@@ -70,7 +75,8 @@ static void note_recording(struct summary *s, const struct recording *r,
 	if (!s->title)
 		s->title = files > 1 ? xasprintf("%zu recordings", files)
 				     : xstrndup(what ? what : r->name, 60);
-	s->elapsed_ns = MAX(s->elapsed_ns, b.elapsed_ns);
+	spans_add(&s->spans, r->meta.start.realtime_ns, r->meta.start.realtime_ns + b.elapsed_ns);
+	s->elapsed_ns = spans_length(&s->spans);
 	s->samples += b.samples;
 	s->lost_samples += b.lost_samples;
 	s->has_latency |= r->has_completions;
@@ -99,6 +105,8 @@ static void choose_keys(struct summary *s, const struct summary_request *request
 		key_list_add(&parts[PART_KINDS].keys, KEY_KIND);
 		key_list_add(&parts[PART_LEVELS].keys, KEY_LEVEL);
 	}
+	if (s->is_overview && request->path_count > 1)
+		key_list_add(&parts[PART_HOSTS].keys, KEY_HOST);
 	for (int part = 0; part < PART_COUNT; part++) {
 		if (part == PART_TOTAL || parts[part].keys.len)
 			key_list_add(&parts[part].keys, KEY_EVENT);
@@ -234,5 +242,6 @@ void summary_free(struct summary *s)
 		grouping_free(&s->parts[part]);
 	intern_free(&s->pool);
 	names_free(&s->notes);
+	array_free(&s->spans);
 	free(s->title);
 }

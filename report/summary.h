@@ -25,6 +25,7 @@ enum summary_part {
 	PART_LEVELS,
 	PART_OBJECTS,
 	PART_MARKERS,
+	PART_HOSTS,    /* with several files */
 	PART_COVERAGE, /* wherever there are objects */
 	PART_COUNT,
 };
@@ -45,7 +46,8 @@ struct summary {
 			     apart */
 
 	char *title;
-	uint64_t elapsed_ns;		/* the longest recording's */
+	uint64_t elapsed_ns;		/* that any recording covers */
+	struct gap_list spans;		/* theirs, on the wall clock */
 	uint64_t samples, lost_samples; /* whatever the filter */
 	bool complete;
 	bool only_faults, has_faults, has_periods, has_latency, has_populated, has_addresses,

@@ -110,6 +110,9 @@ int client_tap_open(struct client_tap *tap, int fd);
 void client_tap_shut(struct client_tap *tap);
 void client_tap_close(struct client_tap *tap);
 
+/* What the writers have had to fault in. */
+size_t client_tap_used_bytes(const struct client_tap *tap);
+
 /* How many calls of client_tap_read() visit every block that has been used. */
 uint32_t client_tap_round(const struct client_tap *tap);
 

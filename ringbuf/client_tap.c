@@ -61,6 +61,12 @@ uint32_t client_tap_round(const struct client_tap *tap)
 	return used < tap->blocks ? used : tap->blocks;
 }
 
+size_t client_tap_used_bytes(const struct client_tap *tap)
+{
+	return offsetof(struct client_shared, states) + tap->blocks +
+	       client_tap_round(tap) * sizeof(struct client_block);
+}
+
 int client_tap_read(struct client_tap *tap, uint64_t *out)
 {
 	struct client_shared *s = tap->shared;

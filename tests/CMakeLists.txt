@@ -8,13 +8,16 @@ target_compile_options(workload PRIVATE -O1 -g -fno-omit-frame-pointer)
 target_link_libraries(workload PRIVATE Threads::Threads)
 
 # The tests compile these themselves. They are built here so that the linters see them.
-file(GLOB programs programs/*.c)
+file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
 add_library(programs OBJECT ${programs})
+target_include_directories(programs PRIVATE ${PROJECT_SOURCE_DIR} ../client/include)
 
 add_library(old_kernel MODULE workloads/old_kernel.c)
 target_link_libraries(old_kernel PRIVATE ${CMAKE_DL_LIBS})
+add_library(short_writes MODULE workloads/short_writes.c)
 
 add_subdirectory(cuda)
+include(fuzz/fuzz.cmake OPTIONAL)
 
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
 if(NOT cmocka_FOUND)

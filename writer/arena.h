@@ -6,10 +6,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+struct output;
+
 struct block {
 	struct block *newer;  /* in the arena; the owner's */
 	struct block *queued; /* in whatever writes it */
-	int64_t offset;	      /* in the file, or -1 for a stream */
+	struct output *output;
+	int64_t offset; /* in the file, or -1 for a stream */
 	uint32_t len, written;
 	atomic_bool
 		done; /* stored with release by whoever wrote it; then it is the owner's again */

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,14 +25,32 @@ static int open_standard_output(struct destination *d, struct error *err)
 	return d->fd < 0 ? cannot_write("-", strerror(errno), err) : 0;
 }
 
+static bool is_trusted(uid_t owner)
+{
+	const char *caller = getenv("SUDO_UID");
+
+	return !owner || owner == geteuid() ||
+	       (!geteuid() && caller && owner == strtoul(caller, NULL, 10));
+}
+
+/* In a shared directory, anyone can plant a link to a device, or a pipe that they read. */
 static int open_stream(struct destination *d, const char *path, struct error *err)
 {
-	struct stat link;
+	struct stat planted = { 0 }, opened;
+	bool is_link = !lstat(path, &planted) && S_ISLNK(planted.st_mode);
 
-	if (!lstat(path, &link) && S_ISLNK(link.st_mode) && link.st_uid && link.st_uid != geteuid())
+	if (is_link && planted.st_uid && planted.st_uid != geteuid())
 		return cannot_write(path, "it is another user's symbolic link", err);
-	d->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND);
-	return d->fd < 0 ? cannot_write(path, strerror(errno), err) : 0;
+	if (S_ISFIFO(planted.st_mode) && !is_trusted(planted.st_uid))
+		return cannot_write(path, "it is another user's pipe", err);
+	d->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_APPEND | (is_link ? 0 : O_NOFOLLOW));
+	if (d->fd < 0)
+		return cannot_write(path, strerror(errno), err);
+	if (is_link ||
+	    (!fstat(d->fd, &opened) && opened.st_ino == planted.st_ino && !S_ISREG(opened.st_mode)))
+		return 0;
+	destination_close(d);
+	return cannot_write(path, "it is neither a pipe nor a device", err);
 }
 
 /* Under sudo the recording belongs to the caller, who will want to read it. */
@@ -87,6 +107,7 @@ static int open_file(struct destination *d, const char *path, struct error *err)
 	d->temp_path = temp;
 	d->seekable = true;
 	give_to_caller(d->fd);
+	flock(d->fd, LOCK_EX | LOCK_NB);
 	return 0;
 }
 
@@ -122,6 +143,26 @@ int destination_open(struct destination *d, const char *path, struct error *err)
 	if (open_path(d, path, err))
 		return -1;
 	d->path = xstrdup(strcmp(path, "/dev/stdout") ? path : "-");
+	return 0;
+}
+
+int destination_open_memory(struct destination *d, struct error *err)
+{
+	*d = (struct destination){ .fd = memfd_create("umrec-flight", MFD_CLOEXEC),
+				   .seekable = true };
+	if (d->fd < 0)
+		return fail(err, "cannot keep the recording in memory: %s. Check `ulimit -n`.",
+			    strerror(errno));
+	d->path = xstrdup("memory");
+	return 0;
+}
+
+int destination_rename(struct destination *d, const char *path, struct error *err)
+{
+	if (rename(d->path, path))
+		return fail(err, "cannot move '%s' to '%s': %s.", d->path, path, strerror(errno));
+	free(d->path);
+	d->path = xstrdup(path);
 	return 0;
 }
 

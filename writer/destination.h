@@ -10,11 +10,20 @@ struct destination {
 	char *temp_path; /* the file's name until it is published; NULL after, and for streams */
 };
 
-/* "-" is standard output. Pipes and devices are written as streams. */
+/*
+ * "-" is standard output. Pipes and devices are written as streams. A file is locked with flock()
+ * while it is open, which tells its readers that more is to come.
+ */
 int destination_open(struct destination *d, const char *path, struct error *err);
+
+/* A file without a name, in memory. */
+int destination_open_memory(struct destination *d, struct error *err);
 
 /* Gives the file its name. An earlier file of that name becomes NAME.old. */
 int destination_publish(struct destination *d, struct error *err);
+
+/* For a file that has been published. It stays open. */
+int destination_rename(struct destination *d, const char *path, struct error *err);
 
 /* Removes a file that was never published. Returns 0 or the negative errno of close(). */
 int destination_close(struct destination *d);

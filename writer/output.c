@@ -1,6 +1,7 @@
 #include "writer/output.h"
 
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 #include "base/cpumask.h"
 #include "base/file.h"
@@ -8,7 +9,8 @@
 
 struct output {
 	const struct destination *destination;
-	atomic_uint_fast64_t bytes, chunks;
+	atomic_uint_fast64_t bytes, chunks, written_chunks, alarm_bytes;
+	atomic_int alarm_fd;
 	atomic_int error;
 	atomic_bool has_thread;
 
@@ -45,7 +47,7 @@ static void *write_blocks(void *arg)
 		if (!output_error(out))
 			output_fail(out, file_write_all(out->destination->fd, block->data,
 							block->len, block->offset));
-		atomic_store_explicit(&block->done, true, memory_order_release);
+		output_release(block);
 	}
 	return NULL;
 }
@@ -85,13 +87,38 @@ const struct destination *output_destination(const struct output *out)
 void output_place(struct output *out, struct block *block)
 {
 	uint64_t offset = atomic_fetch_add_explicit(&out->bytes, block->len, memory_order_relaxed);
+	uint64_t alarm = atomic_load_explicit(&out->alarm_bytes, memory_order_acquire);
 
 	atomic_fetch_add_explicit(&out->chunks, 1, memory_order_relaxed);
+	block->output = out;
 	block->offset = out->destination->seekable ? (int64_t)offset : -1;
+	if (offset < alarm && offset + block->len >= alarm)
+		eventfd_write(out->alarm_fd, 1);
 }
 
-void output_enqueue(struct output *out, struct block *block)
+void output_release(struct block *block)
 {
+	struct output *out = block->output;
+
+	atomic_store_explicit(&block->done, true, memory_order_release);
+	atomic_fetch_add_explicit(&out->written_chunks, 1, memory_order_release);
+}
+
+bool output_is_idle(const struct output *out)
+{
+	return atomic_load_explicit(&out->written_chunks, memory_order_acquire) ==
+	       output_chunks(out);
+}
+
+void output_set_alarm(struct output *out, uint64_t bytes, int fd)
+{
+	out->alarm_fd = fd;
+	out->alarm_bytes = bytes;
+}
+
+void output_enqueue(struct block *block)
+{
+	struct output *out = block->output;
 	int rc = 0;
 
 	block->queued = NULL;
@@ -100,7 +127,7 @@ void output_enqueue(struct output *out, struct block *block)
 		rc = pthread_create(&out->thread, NULL, write_blocks, out);
 	if (rc) {
 		output_fail(out, -rc);
-		atomic_store_explicit(&block->done, true, memory_order_release);
+		output_release(block);
 	} else {
 		atomic_store_explicit(&out->has_thread, true, memory_order_relaxed);
 		*(out->first ? &out->last->queued : &out->first) = block;

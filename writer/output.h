@@ -13,7 +13,7 @@ struct output;
 /* Borrows @destination until the output is closed. */
 struct output *output_open(const struct destination *destination);
 
-/* Every sink must be closed first. */
+/* Every sink must be closed first; or be redirected, with this output idle. */
 void output_close(struct output *out);
 
 const struct destination *output_destination(const struct output *out);
@@ -22,7 +22,16 @@ const struct destination *output_destination(const struct output *out);
 void output_place(struct output *out, struct block *block);
 
 /* Hands @block to the writing thread, which sets it done. Blocks are written in this order. */
-void output_enqueue(struct output *out, struct block *block);
+void output_enqueue(struct block *block);
+
+/* For whoever has written @block: gives it back to its owner. */
+void output_release(struct block *block);
+
+/* Whether every block that has a place is done. */
+bool output_is_idle(const struct output *out);
+
+/* The eventfd @fd is written when the output grows to @bytes. */
+void output_set_alarm(struct output *out, uint64_t bytes, int fd);
 
 /* After the first failure nothing more is written, and blocks are done at once. */
 void output_fail(struct output *out, int code);

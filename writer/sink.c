@@ -11,6 +11,7 @@ struct sink {
 	struct packer *packer;
 	struct arena arena;
 	struct buffer object;
+	uint64_t bytes;
 	unsigned int idle_waits; /* since a block was last taken back */
 };
 
@@ -45,6 +46,21 @@ void sink_adopt(struct sink *sink, const struct cpumask *cpus)
 		uring_place_workers(sink->uring, cpus);
 }
 
+void sink_redirect(struct sink *sink, struct output *output)
+{
+	sink->output = output;
+}
+
+struct output *sink_output(const struct sink *sink)
+{
+	return sink->output;
+}
+
+uint64_t sink_bytes(const struct sink *sink)
+{
+	return sink->bytes;
+}
+
 size_t sink_chunk_bytes(size_t bytes)
 {
 	return MIN(bytes / 8, 128 * KIB);
@@ -76,11 +92,12 @@ int sink_put(struct sink *sink, const struct chunk_draft *draft)
 		return -ENOBUFS;
 	block->len = chunk_pack(sink->packer, draft, block->data);
 	arena_commit(&sink->arena, block);
+	sink->bytes += block->len;
 	output_place(sink->output, block);
 	if (sink->uring)
 		uring_write(sink->uring, block);
 	else
-		output_enqueue(sink->output, block);
+		output_enqueue(block);
 	return 0;
 }
 

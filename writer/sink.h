@@ -30,6 +30,13 @@ void sink_close(struct sink *sink);
 /* For the thread that will use the sink: its writes may be carried out on any of @cpus. */
 void sink_adopt(struct sink *sink, const struct cpumask *cpus);
 
+/* Later chunks go to @output, another file. Earlier ones go on to theirs meanwhile. */
+void sink_redirect(struct sink *sink, struct output *output);
+struct output *sink_output(const struct sink *sink);
+
+/* Of all the chunks that it has taken. */
+uint64_t sink_bytes(const struct sink *sink);
+
 /* The size at which chunks for a sink of @bytes should be sealed. */
 size_t sink_chunk_bytes(size_t bytes);
 

@@ -9,7 +9,7 @@
 
 struct uring {
 	struct io_uring ring;
-	struct output *out;
+	struct output *latest; /* which is told if nothing can be submitted */
 	unsigned int in_flight;
 	struct block *first, *last; /* waiting to start */
 };
@@ -28,7 +28,7 @@ int uring_open(struct uring **uring, struct output *out)
 		free(u);
 		u = NULL;
 	} else {
-		u->out = out;
+		u->latest = out;
 	}
 	*uring = u;
 	return rc;
@@ -65,7 +65,7 @@ static void finish_write(struct uring *u, struct block *block, int result)
 	if (result > 0)
 		block->written += result;
 	if (block->written == block->len)
-		atomic_store_explicit(&block->done, true, memory_order_release);
+		output_release(block);
 	else if (result > 0)
 		wait_in_line(u, block);
 	else
@@ -73,15 +73,16 @@ static void finish_write(struct uring *u, struct block *block, int result)
 		 * The fault may be io_uring's own: no worker could start, or the file system does
 		 * not take it. A plain write either succeeds or finds the true cause.
 		 */
-		output_enqueue(u->out, block);
+		output_enqueue(block);
 }
 
 static void start_write(struct uring *u, struct block *block)
 {
 	struct io_uring_sqe *sqe = io_uring_get_sqe(&u->ring);
 
-	io_uring_prep_write(sqe, output_destination(u->out)->fd, block->data + block->written,
-			    block->len - block->written, block->offset + block->written);
+	io_uring_prep_write(sqe, output_destination(block->output)->fd,
+			    block->data + block->written, block->len - block->written,
+			    block->offset + block->written);
 	io_uring_sqe_set_data(sqe, block);
 	u->in_flight++;
 }
@@ -104,13 +105,17 @@ bool uring_advance(struct uring *uring)
 		start_write(uring, block);
 	}
 	rc = io_uring_sq_ready(&uring->ring) ? io_uring_submit(&uring->ring) : 0;
-	if (rc < 0 && rc != -EAGAIN && rc != -EINTR && rc != -EBUSY && rc != -ENOMEM)
-		output_fail(uring->out, rc);
+	if (rc < 0 && uring->latest && rc != -EAGAIN && rc != -EINTR && rc != -EBUSY &&
+	    rc != -ENOMEM)
+		output_fail(uring->latest, rc);
+	if (!uring->in_flight)
+		uring->latest = NULL;
 	return uring->first || io_uring_sq_ready(&uring->ring);
 }
 
 void uring_write(struct uring *uring, struct block *block)
 {
+	uring->latest = block->output;
 	wait_in_line(uring, block);
 	uring_advance(uring);
 }

@@ -1,6 +1,8 @@
 #include "cli/commands.h"
 #include "cli/record_flags.h"
+#include "cli/run_flags.h"
 #include "record/advice/summary.h"
+#include "report/carry/carry.h"
 #include "report/symbols/store.h"
 
 enum {
@@ -8,7 +10,8 @@ enum {
 };
 
 static const struct flag flags[] = {
-	{ 'o', "output", "FILE", "where to write, or - for standard output; default umrec.data" },
+	{ 'o', "output", "FILE",
+	  "default umrec.data; - is standard output; may have %h, %p, %q{VAR}" },
 	{ FAIL_ON_LOSS, "fail-on-loss", NULL, "exit with status 1 if anything was lost" },
 	{ 'q', "quiet", NULL, "print only errors" },
 	{ 'v', "verbose", NULL, "print the events' attributes and the resource plan" },
@@ -62,11 +65,16 @@ int command_record(int argc, char **argv)
 		.usage = "record [FLAGS] [-- COMMAND...]",
 		.about = "Records a command, running tasks or whole CPUs, and counts whatever is "
 			 "lost.",
-		.examples = "  umrec record -- ./app\n"
-			    "  umrec record -a --threads=numa -e cycles -g -- sleep 10\n"
-			    "  umrec record -p 1234 --call-graph dwarf -o - | ssh host 'cat > "
-			    "app.data'\n",
-		.groups = { { flags, take, &a }, record_flag_group(&a.options) },
+		.examples =
+			"  umrec record -- ./app\n"
+			"  umrec record -a --threads=numa -e cycles -g -- sleep 10\n"
+			"  umrec record -a --flight-recorder=30s    # kill -USR2 writes a file\n"
+			"  mpirun umrec record -o 'run.%h.%q{OMPI_COMM_WORLD_RANK}' -- ./app\n"
+			"  umrec record -p 1234 --call-graph dwarf -o - | ssh host 'cat > "
+			"app.data'\n",
+		.groups = { { flags, take, &a },
+			    record_flag_group(&a.options),
+			    run_flag_group(&a.options) },
 		.runs_command = true,
 	};
 	struct error err;
@@ -77,7 +85,9 @@ int command_record(int argc, char **argv)
 	a.options.argv = argv;
 	a.options.name_code = live_namer_name;
 	a.options.namer = &a.namer;
+	a.options.series.carry = carry_from_part;
 	rc = flags_parse(&line, argc, argv, &command, &err);
+	rc = rc ? rc : run_flags_check(&a.options, &err);
 	a.options.target.command = *command ? command : NULL;
 	status = rc ? command_status(rc, &err) : record(&a);
 	record_options_free(&a.options);

@@ -11,6 +11,8 @@ static int print_script(const struct inputs *inputs, struct filter *filter, stru
 	if (!rc) {
 		script_print(stdout, &a, filter, inputs->json);
 		fflush(stdout);
+		if (a.r->failure)
+			rc = fail(err, "%s", a.r->failure->text);
 	}
 	analysis_close(&a);
 	intern_free(&pool);
@@ -19,13 +21,14 @@ static int print_script(const struct inputs *inputs, struct filter *filter, stru
 
 int command_script(int argc, char **argv)
 {
-	struct inputs inputs = { 0 };
+	struct inputs inputs = { .may_follow = true };
 	struct filter filter = { 0 };
 	struct command_line line = {
 		.usage = "script [FILE] [FLAGS]",
 		.about = "Prints every record in time order, as text or as one JSON object a line.",
 		.examples = "  umrec script | less\n  umrec script --json --comm cc1plus --time "
-			    "1,1.5\n",
+			    "1,1.5\n"
+			    "  umrec record -p 1234 -o - | umrec script - --json\n",
 		.groups = { input_flag_group(&inputs), json_flag_group(&inputs.json),
 			    symfs_flag_group(&inputs), filter_flag_group(&filter) },
 	};

@@ -1,7 +1,7 @@
 /* What the summary says of allocations, markers and the GPU. */
 #pragma once
 
-#include "record/session.h"
+#include "record/session/session.h"
 
 void clients_print_summary(const struct session *s);
 bool clients_have_loss(const struct desk_totals *totals);

@@ -60,17 +60,17 @@ static void print_headline(const struct session *s)
 					  processes == 1 ? "" : "es")
 			      : xstrdup(meta->target);
 	char *rest = xasprintf(", %s unaccounted", format_count(unaccounted(s)).text);
+	char *written = series_describe(s);
 	bool user_only = true;
 
 	array_for_each (e, &meta->events)
 		user_only &= e->role != ROLE_SAMPLES || e->attr.exclude_kernel;
-	notice("%s %s%s%s in %s, %s%s%s. Wrote %s (%s).", format_count(kept).text,
+	notice("%s %s%s%s in %s, %s%s%s. Wrote %s.", format_count(kept).text,
 	       user_only ? "user-mode " : "",
 	       counts_only_faults(&meta->events) ? "page fault" : "sample", plural(kept),
-	       format_duration(s->status.now.time - meta->start.time).text, scope,
-	       rings_lost_any(s) ? "" : ", none lost", unaccounted(s) ? rest : "",
-	       strcmp(s->destination.path, "-") ? s->destination.path : "standard output",
-	       format_file_size(output_bytes(s->output)).text);
+	       format_duration(s->part->status.now.time - meta->start.time).text, scope,
+	       rings_lost_any(s) ? "" : ", none lost", unaccounted(s) ? rest : "", written);
+	free(written);
 	free(rest);
 	free(scope);
 }
@@ -145,9 +145,9 @@ static void warn_of_events(const struct session *s)
 			"kernel.perf_event_max_sample_rate.",
 			format_count(all.throttle_records).text, plural(all.throttle_records),
 			format_duration(all.throttled_ns).text);
-	if (s->status.unwatched_cpus)
+	if (s->part->status.unwatched_cpus)
 		warning("CPU %s came online after the start and was not recorded. Record again.",
-			s->status.unwatched_cpus);
+			s->part->status.unwatched_cpus);
 }
 
 static void warn_of_unseen_faults(const struct session *s)
@@ -158,7 +158,7 @@ static void warn_of_unseen_faults(const struct session *s)
 	if (s->setup.meta.command_is_target && s->child.ended &&
 	    event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS))
 		why = ledger_explain_rusage(e, s->totals.events[0].counted,
-					    s->child.minor_faults + s->child.major_faults);
+					    status_command_faults(&s->part->status));
 	if (why)
 		warning("%s", why);
 	free(why);
@@ -167,10 +167,12 @@ static void warn_of_unseen_faults(const struct session *s)
 void summary_print(const struct session *s)
 {
 	print_headline(s);
+	if (s->limit)
+		notice("stopped at %s.", s->limit);
 	warn_of_loss(s);
 	warn_of_events(s);
 	warn_of_unseen_faults(s);
 	clients_print_summary(s);
 	notice("recorder used %s of CPU. Next: umrec report",
-	       format_duration(s->status.recorder_cpu_ns).text);
+	       format_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text);
 }

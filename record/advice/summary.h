@@ -1,7 +1,7 @@
 /* What `umrec record` says at the end: two lines, or else each problem with its remedy. */
 #pragma once
 
-#include "record/session.h"
+#include "record/session/session.h"
 
 /* Both are for a session whose run succeeded. */
 void summary_print(const struct session *s);

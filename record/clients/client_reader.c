@@ -16,6 +16,9 @@
 #define LONGEST_PAUSE_MS 16
 #define CHECKPOINT_NS (500 * NS_PER_MS)
 
+/* A record is dated when its call begins, and published when that ends. */
+#define WATERMARK_SLACK_NS (100 * NS_PER_MS)
+
 /* One turn, after which the others get theirs. */
 #define TURN_WORDS (128 * KIB)
 #define TURN_MESSAGES 256
@@ -77,6 +80,7 @@ static void dismiss(struct client_reader *r, size_t index)
 
 	client_tap_shut(&c->tap);
 	drain(&r->desk, c, SIZE_MAX);
+	r->desk.totals.ring_bytes += client_tap_used_bytes(&c->tap);
 	client_tap_close(&c->tap);
 	c->account->closed = true;
 	map_free(&c->ids.known);
@@ -230,17 +234,46 @@ static int take_turns(struct client_reader *r, int last_pause_ms)
 				      : MIN(2 * last_pause_ms, LONGEST_PAUSE_MS);
 }
 
-static void finish(struct client_reader *r)
+static void take_backlog(struct client_reader *r)
 {
 	for (int id = 0; id < DOOR_COUNT; id++)
 		serve_door(r, id, LAST_TURN_MESSAGES);
 	if (r->traced)
 		serve_trace_marker(r, 16 * LAST_TURN_MESSAGES);
+	array_for_each (c, &r->clients)
+		drain(&r->desk, *c, SIZE_MAX);
+}
+
+static void report_hits(struct client_reader *r)
+{
+	r->reported_hits = r->desk.hits;
+	r->desk.hits = (struct hit_set){ .limit = r->desk.hits.limit };
+}
+
+static void obey(struct client_reader *r)
+{
+	uint32_t serial = r->orders->serial;
+
+	if (serial == r->obeyed)
+		return;
+	if (r->orders->output != sink_output(r->desk.sink)) {
+		take_backlog(r);
+		desk_redirect(&r->desk, r->orders->output);
+		report_hits(r);
+	}
+	r->obeyed = serial;
+	eventfd_write(r->notify_fd, 1);
+}
+
+static void finish(struct client_reader *r)
+{
+	take_backlog(r);
 	while (r->clients.len)
 		dismiss(r, 0);
 	array_for_each (account, &r->desk.accounts)
 		(*account)->closed = true;
 	desk_checkpoint(&r->desk);
+	report_hits(r);
 	while (!sink_is_idle(r->desk.sink))
 		sink_wait(r->desk.sink);
 	array_free(&r->clients);
@@ -253,7 +286,7 @@ void *client_reader_main(void *reader)
 	struct pollfd fds[] = { { r->stop_fd, POLLIN, 0 },
 				{ r->door->fds[DOOR_INHERITED], POLLIN, 0 },
 				{ r->door->fds[DOOR_NAMED], POLLIN, 0 } };
-	uint64_t checkpointed = clock_ns(CLOCK_MONOTONIC);
+	uint64_t checkpointed = clock_ns(CLOCK_MONOTONIC), drained_at = 0;
 	int pause_ms = 0;
 
 	pthread_setname_np(pthread_self(), "umrec-clients");
@@ -261,12 +294,17 @@ void *client_reader_main(void *reader)
 	if (!r->desk.index && r->door->trace_marker.path)
 		r->traced = desk_open_account(&r->desk, SOURCE_TRACE_MARKER, 0);
 	while (poll(fds, ARRAY_LEN(fds), pause_ms) < 0 || !fds[0].revents) {
+		uint64_t began = record_clock_now(r->desk.clock);
+
 		desk_tick(&r->desk);
 		pause_ms = take_turns(r, pause_ms);
+		drained_at = pause_ms ? began : drained_at;
+		obey(r);
 		sink_advance(r->desk.sink);
 		if (clock_ns(CLOCK_MONOTONIC) - checkpointed < CHECKPOINT_NS)
 			continue;
 		desk_checkpoint(&r->desk);
+		r->watermark = drained_at - MIN(drained_at, WATERMARK_SLACK_NS);
 		map_free(&r->processes);
 		checkpointed = clock_ns(CLOCK_MONOTONIC);
 	}

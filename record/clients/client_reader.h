@@ -9,6 +9,7 @@
 
 #include "record/clients/desk.h"
 #include "record/clients/door.h"
+#include "record/orders.h"
 
 struct client;
 
@@ -16,13 +17,19 @@ struct client_reader {
 	/* Set by the main thread before the start; from then on the reader's. */
 	struct door *door;
 	struct desk desk;
+	const struct orders *orders;
 	int stop_fd, notify_fd;
 
 	pthread_t thread;
 	ARRAY(struct client *) clients;
 	struct desk_account *lines, *traced; /* opened at first need */
 	struct map processes;		     /* by tid, for trace_marker */
-	atomic_bool done;		     /* then the main thread may read every field */
+
+	/* As in struct reader. */
+	struct hit_set reported_hits;
+	_Atomic uint32_t obeyed;
+	_Atomic uint64_t watermark;
+	atomic_bool done; /* then the main thread may read every field */
 };
 
 /* A thread's start routine. Whichever reader takes a ring from the door keeps it. */

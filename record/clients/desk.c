@@ -21,14 +21,18 @@ void desk_close(struct desk *d)
 	names_free(&d->totals.problems);
 }
 
+static uint64_t new_id(struct desk *d)
+{
+	return (uint64_t)++d->opened << 8 | d->index;
+}
+
 struct desk_account *desk_open_account(struct desk *d, enum client_source source, uint32_t pid)
 {
 	struct desk_account *a = xcalloc(1, sizeof(*a));
 
-	a->stored = (struct client_account){ .id = (uint64_t)++d->opened << 8 | d->index,
-					     .source = source,
-					     .pid = pid,
-					     .started = d->now };
+	a->stored = (struct client_account){
+		.id = new_id(d), .source = source, .pid = pid, .started = d->now
+	};
 	a->changed = true;
 	*array_push(&d->accounts) = a;
 	return a;
@@ -161,6 +165,7 @@ void desk_totals_add(struct desk_totals *sum, const struct desk_totals *part)
 	for (int source = 0; source < SOURCE_COUNT; source++)
 		client_total_merge(&sum->sources[source], &part->sources[source]);
 	sum->hooked_programs += part->hooked_programs;
+	sum->ring_bytes += part->ring_bytes;
 	sum->types |= part->types;
 	array_for_each (text, &part->problems)
 		add_problem(sum, *text);
@@ -178,14 +183,13 @@ static void put_ledger(struct desk *d, struct client_ledger *ledger)
 	ledger->accounts.len = 0;
 }
 
-static void retire(struct desk *d, struct desk_account *a)
+static void add_to_totals(struct desk *d, struct desk_account *a)
 {
 	client_total_add(&d->totals.sources[a->stored.source], &a->stored);
 	d->totals.types |= a->stored.types;
 	array_for_each (problem, &a->stored.problems)
 		add_problem(&d->totals, problem->text);
 	schema_free(client_account_schema, &a->stored);
-	free(a);
 }
 
 void desk_checkpoint(struct desk *d)
@@ -205,10 +209,36 @@ void desk_checkpoint(struct desk *d)
 		put_ledger(d, &ledger);
 	array_free(&ledger.accounts);
 	array_for_each (a, &d->accounts) {
-		if ((*a)->closed)
-			retire(d, *a);
-		else
+		if ((*a)->closed) {
+			add_to_totals(d, *a);
+			free(*a);
+		} else {
 			d->accounts.items[kept++] = *a;
+		}
 	}
 	d->accounts.len = kept;
+}
+
+void desk_redirect(struct desk *d, struct output *output)
+{
+	/* What a source still holds goes to the next output, so nothing is cut short here. */
+	array_for_each (a, &d->accounts) {
+		(*a)->was_buffering = (*a)->stored.buffering;
+		(*a)->stored.buffering &= (*a)->closed;
+		(*a)->changed = true;
+	}
+	desk_checkpoint(d);
+	sink_redirect(d->sink, output);
+	array_for_each (a, &d->accounts) {
+		struct client_account next = { .id = new_id(d),
+					       .source = (*a)->stored.source,
+					       .pid = (*a)->stored.pid,
+					       .started = d->now,
+					       .version = (*a)->stored.version,
+					       .buffering = (*a)->was_buffering };
+
+		add_to_totals(d, *a);
+		(*a)->stored = next;
+		(*a)->changed = true;
+	}
 }

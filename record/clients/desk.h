@@ -14,14 +14,14 @@
 /* What the summary says of the clients. */
 struct desk_totals {
 	struct client_total sources[SOURCE_COUNT];
-	uint64_t hooked_programs;
+	uint64_t hooked_programs, ring_bytes;
 	uint32_t types;
 	struct names problems; /* distinct ones */
 };
 
 struct desk_account {
 	struct client_account stored;
-	bool changed, closed, flushed;
+	bool changed, closed, flushed, was_buffering;
 };
 
 /* Set the members up to @hits, call desk_open(), and use it from one thread. */
@@ -59,5 +59,8 @@ void desk_note_problem(struct desk_account *a, uint64_t code, const char *text);
 
 /* Writes the part-full chunk, and the accounts that have changed. */
 void desk_checkpoint(struct desk *d);
+
+/* Settles every account in the present output. The open ones start afresh in @output. */
+void desk_redirect(struct desk *d, struct output *output);
 
 void desk_totals_add(struct desk_totals *sum, const struct desk_totals *part);

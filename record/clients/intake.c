@@ -18,6 +18,8 @@ void intake_start(struct intake *in, const struct intake_options *o)
 		struct client_reader *r = &in->readers[in->count];
 
 		r->door = o->door;
+		r->orders = o->orders;
+		r->obeyed = o->orders->serial;
 		r->stop_fd = o->stop_fd;
 		r->notify_fd = o->notify_fd;
 		r->desk = (struct desk){ .clock = o->clock,
@@ -35,6 +37,27 @@ void intake_start(struct intake *in, const struct intake_options *o)
 		warning("cannot start a thread for allocations and markers, so none are recorded: "
 			"%s. Raise `ulimit -u`.",
 			strerror(rc));
+}
+
+bool intake_has_obeyed(const struct intake *in)
+{
+	for (size_t i = 0; i < in->count; i++) {
+		if (in->readers[i].obeyed != in->readers[i].orders->serial)
+			return false;
+	}
+	return true;
+}
+
+uint64_t intake_watermark(const struct intake *in)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (size_t i = 0; i < in->count; i++) {
+		uint64_t own = in->readers[i].watermark;
+
+		least = MIN(least, own);
+	}
+	return least;
 }
 
 bool intake_is_done(const struct intake *in)
@@ -61,6 +84,7 @@ void intake_close(struct intake *in)
 		pthread_join(in->readers[i].thread, NULL);
 		sink_close(in->readers[i].desk.sink);
 		desk_close(&in->readers[i].desk);
+		hit_set_free(&in->readers[i].reported_hits);
 	}
 	free(in->readers);
 	*in = (struct intake){ 0 };

@@ -6,7 +6,8 @@
 struct intake_options {
 	struct door *door;
 	const struct record_clock *clock;
-	struct sink_options sink; /* the size is filled in */
+	struct sink_options sink;    /* the size is filled in */
+	const struct orders *orders; /* with nothing left to obey: @sink has their output */
 	uint64_t earliest;
 	size_t cpus;
 	bool notes_hits;
@@ -21,6 +22,11 @@ struct intake {
 
 /* If no thread can start, it warns, and clients find nobody there. */
 void intake_start(struct intake *in, const struct intake_options *options);
+
+bool intake_has_obeyed(const struct intake *in);
+
+/* Records from before this time have their place in the output, but for those of a GPU. */
+uint64_t intake_watermark(const struct intake *in);
 
 /* Once the stop descriptor is readable: whether everything has been written. */
 bool intake_is_done(const struct intake *in);

@@ -1,7 +1,9 @@
 #include "record/drain/reader.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -22,6 +24,11 @@
 
 #define STACK_BYTES (512 * KIB)
 
+/* A descriptor for each reader would do too, but large machines are short of those. */
+#define WAKE_SIGNAL SIGURG
+
+#define BALANCE_TRIES 16
+
 static uint64_t now(const struct reader *r)
 {
 	return record_clock_now(r->crew->clock);
@@ -35,24 +42,15 @@ static void set_state(struct reader *r, enum reader_state state)
 	eventfd_write(notify_fd, 1);
 }
 
-/* One request can miss a thread that is being created just then; a second one catches it. */
-static void switch_rings(struct reader *r, enum ring_id ring, bool on)
+static void enable_events(struct reader *r, enum ring_id ring, const struct event_set *which)
 {
+	/* One request can miss a thread that is being created just then; a second catches it. */
 	for (int round = 0; round < (r->crew->setup->target->cpu_wide ? 1 : 2); round++) {
 		if (round)
 			usleep(1000);
 		array_for_each (st, &r->stations)
-			station_switch(st, ring, on);
+			station_switch(st, ring, which, true);
 	}
-}
-
-static void start_samples(struct reader *r)
-{
-	array_for_each (st, &r->stations)
-		st->streams[RING_SAMPLES].last_time = now(r);
-	if (!r->crew->setup->target->starts_on_exec || r->crew->setup->delayed)
-		switch_rings(r, RING_SAMPLES, true);
-	r->samples_on = true;
 }
 
 static void start(struct reader *r)
@@ -73,10 +71,11 @@ static void start(struct reader *r)
 			stream_init(&st->streams[ring], &r->drain, &st->tally,
 				    ring == RING_SIDEBAND, now(r));
 	}
-	if (!crew->setup->target->starts_on_exec)
-		switch_rings(r, RING_SIDEBAND, true);
-	if (!crew->setup->delayed)
-		start_samples(r);
+	r->enabled = crew->orders->enabled;
+	if (!crew->setup->target->starts_on_exec) {
+		enable_events(r, RING_SIDEBAND, NULL);
+		enable_events(r, RING_SAMPLES, &r->enabled);
+	}
 	set_state(r, READER_RUNNING);
 }
 
@@ -90,7 +89,10 @@ static bool wait_for_rings(struct reader *r, uint64_t ns)
 {
 	struct timespec timeout = { ns / NS_PER_S, ns % NS_PER_S };
 	size_t count = r->stations.len * RING_COUNT;
+	sigset_t blocked;
 
+	sigfillset(&blocked);
+	sigdelset(&blocked, WAKE_SIGNAL);
 	array_for_each (st, &r->stations) {
 		for (int ring = 0; ring < RING_COUNT; ring++)
 			*poll_entry(r, st, ring) =
@@ -98,7 +100,7 @@ static bool wait_for_rings(struct reader *r, uint64_t ns)
 	}
 	r->fds[count] = (struct pollfd){ r->crew->stop_fd, POLLIN, 0 };
 	/* ppoll() refuses more entries than the descriptor limit; sleeping beats spinning then. */
-	if (ppoll(r->fds, count + 1, &timeout, NULL) < 0)
+	if (ppoll(r->fds, count + 1, &timeout, &blocked) < 0 && errno != EINTR)
 		usleep(1000);
 	return !r->fds[count].revents;
 }
@@ -167,8 +169,8 @@ static void reopen(struct reader *r, struct station *st)
 		station_close(st);
 		return;
 	}
-	station_switch(st, RING_SIDEBAND, true);
-	station_switch(st, RING_SAMPLES, r->samples_on);
+	station_switch(st, RING_SIDEBAND, NULL, true);
+	station_switch(st, RING_SAMPLES, &r->enabled, true);
 	for (int ring = 0; ring < RING_COUNT; ring++)
 		st->streams[ring].last_time = now(r);
 	end_offline_gap(st, now(r));
@@ -181,6 +183,7 @@ static void close_if_dead(struct reader *r, struct station *st)
 	if (!died || stream_drain(&st->streams[RING_SIDEBAND]) ||
 	    stream_drain(&st->streams[RING_SAMPLES]))
 		return;
+	station_read_counts(st);
 	station_settle(st, died);
 	station_close(st);
 	st->offline_since = died;
@@ -215,40 +218,8 @@ static void notice_target_gone(struct reader *r)
 	set_state(r, READER_TARGET_GONE);
 }
 
-static void run(struct reader *r)
-{
-	uint64_t time = clock_ns(CLOCK_MONOTONIC), next_tick = time;
-	uint64_t next_checkpoint = time + CHECKPOINT_NS, tick = FIRST_TICK_NS;
-
-	for (;;) {
-		uint64_t until = r->samples_on ? next_tick : MIN(next_tick, r->crew->samples_on_at);
-		uint64_t drained_at;
-
-		if (sink_advance(r->drain.sink))
-			until = MIN(until, time + BACKLOG_TICK_NS);
-		if (r->starved)
-			wait_for_output(r);
-		if (!wait_for_rings(r, r->starved || until < time ? 0 : until - time))
-			return;
-		time = clock_ns(CLOCK_MONOTONIC);
-		drained_at = time >= next_tick ? now(r) : 0;
-		drain_rings(r, r->starved || drained_at);
-		notice_target_gone(r);
-		if (!r->samples_on && time >= r->crew->samples_on_at)
-			start_samples(r);
-		if (!drained_at)
-			continue;
-		if (time >= next_checkpoint) {
-			checkpoint(r, drained_at);
-			next_checkpoint = time + CHECKPOINT_NS;
-		}
-		next_tick = time + (follow_hotplug(r) ? OFFLINE_TICK_NS : tick);
-		tick = MIN(2 * tick, TICK_NS);
-	}
-}
-
-/* From another CPU, an event can be stopped between counting a fault and writing its sample. */
-static void stop_on_own_cpu(const struct reader *r, struct station *st)
+/* From another CPU, an event can be caught between counting a fault and writing its sample. */
+static void visit(const struct reader *r, const struct station *st)
 {
 	struct cpumask own = { 0 };
 
@@ -256,10 +227,10 @@ static void stop_on_own_cpu(const struct reader *r, struct station *st)
 	if (st->counters[RING_SAMPLES].len && sched_getcpu() != st->cpu &&
 	    cpumask_has(&r->crew->topology->housekeeping, st->cpu))
 		cpumask_set_affinity(&own);
-	station_switch(st, RING_SAMPLES, false);
 }
 
-static void stop_events(struct reader *r)
+/* With NULL for @which, the side-band stops too. */
+static void disable_events(struct reader *r, const struct event_set *which)
 {
 	bool may_be_forking =
 		!r->crew->setup->target->cpu_wide && reader_state(r) == READER_RUNNING;
@@ -272,46 +243,139 @@ static void stop_events(struct reader *r)
 		if (round)
 			usleep(1000);
 		array_for_each (st, &r->stations) {
-			stop_on_own_cpu(r, st);
-			station_switch(st, RING_SIDEBAND, false);
+			visit(r, st);
+			station_switch(st, RING_SAMPLES, which, false);
+			if (!which)
+				station_switch(st, RING_SIDEBAND, NULL, false);
 		}
 	}
-	r->stopped_at = now(r);
-	cpumask_set_affinity(&r->place->affinity);
 }
 
-static void observe_placement(struct reader *r)
+/* Empties the rings, and reads counts that match what they gave, though the events may be on. */
+static void balance(struct reader *r, struct station *st, uint64_t stopped_at)
+{
+	for (int tries = 0; tries < BALANCE_TRIES; tries++) {
+		for (int ring = 0; ring < RING_COUNT; ring++) {
+			while (stream_drain(&st->streams[ring]))
+				wait_for_output(r);
+		}
+		station_read_counts(st);
+		if (stream_is_quiet(&st->streams[RING_SAMPLES]))
+			break;
+		visit(r, st);
+	}
+	station_settle(st, stopped_at ? stopped_at : now(r));
+}
+
+static void observe_placement(struct reader *r, struct reader_status *status)
 {
 	struct cpumask affinity;
 	unsigned int cpu, node;
 
 	if (!cpumask_get_affinity(&affinity))
-		r->status.affinity = cpumask_format(&affinity);
+		status->affinity = cpumask_format(&affinity);
 	if (!syscall(SYS_getcpu, &cpu, &node, NULL))
-		r->status.node = node + 1;
-	r->status.buffer_node = sink_node(r->drain.sink) + 1;
+		status->node = node + 1;
+	status->buffer_node = sink_node(r->drain.sink) + 1;
+}
+
+/* Gives the output its last chunks. @stopped_at is 0 if the events run on. */
+static void leave_output(struct reader *r, uint64_t stopped_at)
+{
+	struct sink *sink = r->drain.sink;
+	uint64_t end = stopped_at;
+
+	array_for_each (st, &r->stations) {
+		balance(r, st, stopped_at);
+		end = stopped_at ? stopped_at : now(r);
+		if (st->offline_since) {
+			end_offline_gap(st, end);
+			st->offline_since = end;
+		}
+		while (stream_flush(&st->streams[RING_SIDEBAND]) ||
+		       stream_flush(&st->streams[RING_SAMPLES]) ||
+		       tally_checkpoint(&st->tally, sink, end, true))
+			wait_for_output(r);
+	}
+	cpumask_set_affinity(&r->place->affinity);
+	r->report = (struct reader_report){ r->status, r->drain.hits, end };
+	r->drain.hits = (struct hit_set){ .limit = r->drain.hits.limit };
+	observe_placement(r, &r->report.status);
+}
+
+static void switch_events(struct reader *r, const struct event_set *wanted)
+{
+	struct event_set off;
+
+	for (size_t i = 0; i < ARRAY_LEN(off.bits); i++)
+		off.bits[i] = r->enabled.bits[i] & ~wanted->bits[i];
+	if (!event_set_is_empty(&off))
+		disable_events(r, &off);
+	/* So that no gap reaches across a pause. */
+	array_for_each (st, &r->stations) {
+		balance(r, st, 0);
+		st->streams[RING_SAMPLES].last_time = now(r);
+	}
+	cpumask_set_affinity(&r->place->affinity);
+	if (event_set_is_empty(&off))
+		enable_events(r, RING_SAMPLES, wanted);
+	r->enabled = *wanted;
+}
+
+static void obey(struct reader *r)
+{
+	const struct orders *orders = r->crew->orders;
+	uint32_t serial = atomic_load_explicit(&orders->serial, memory_order_acquire);
+
+	if (serial == atomic_load_explicit(&r->obeyed, memory_order_relaxed))
+		return;
+	if (orders->output != sink_output(r->drain.sink)) {
+		leave_output(r, 0);
+		sink_redirect(r->drain.sink, orders->output);
+	} else {
+		switch_events(r, &orders->enabled);
+	}
+	atomic_store_explicit(&r->obeyed, serial, memory_order_release);
+	eventfd_write(r->crew->notify_fd, 1);
+}
+
+static void run(struct reader *r)
+{
+	uint64_t time = clock_ns(CLOCK_MONOTONIC), next_tick = time;
+	uint64_t next_checkpoint = time + CHECKPOINT_NS, tick = FIRST_TICK_NS;
+
+	for (;;) {
+		uint64_t until = next_tick, drained_at;
+
+		if (sink_advance(r->drain.sink))
+			until = MIN(until, time + BACKLOG_TICK_NS);
+		if (r->starved)
+			wait_for_output(r);
+		if (!wait_for_rings(r, r->starved || until < time ? 0 : until - time))
+			return;
+		time = clock_ns(CLOCK_MONOTONIC);
+		drained_at = time >= next_tick ? now(r) : 0;
+		drain_rings(r, r->starved || drained_at);
+		notice_target_gone(r);
+		obey(r);
+		if (!drained_at)
+			continue;
+		if (time >= next_checkpoint) {
+			checkpoint(r, drained_at);
+			next_checkpoint = time + CHECKPOINT_NS;
+		}
+		next_tick = time + (follow_hotplug(r) ? OFFLINE_TICK_NS : tick);
+		tick = MIN(2 * tick, TICK_NS);
+	}
 }
 
 static void finish(struct reader *r)
 {
-	struct sink *sink = r->drain.sink;
-
-	stop_events(r);
-	array_for_each (st, &r->stations) {
-		for (int ring = 0; ring < RING_COUNT; ring++) {
-			while (stream_drain(&st->streams[ring]) || stream_flush(&st->streams[ring]))
-				sink_wait(sink);
-		}
-		station_settle(st, r->stopped_at);
-		if (st->offline_since)
-			end_offline_gap(st, r->stopped_at);
-		while (tally_checkpoint(&st->tally, sink, r->stopped_at, true))
-			sink_wait(sink);
-	}
-	observe_placement(r);
+	disable_events(r, NULL);
+	leave_output(r, now(r));
 	/* The kernel cancels the writes of a thread that exits. */
-	while (!sink_is_idle(sink))
-		sink_wait(sink);
+	while (!sink_is_idle(r->drain.sink))
+		sink_wait(r->drain.sink);
 	pages_free(r->drain.scratch, RECORD_MAX_BYTES);
 	free(r->fds);
 	set_state(r, READER_DONE);
@@ -325,11 +389,27 @@ static void *reader_main(void *arg)
 	return NULL;
 }
 
+static void just_wake(int number)
+{
+	(void)number;
+}
+
+void reader_wake(const struct reader *r)
+{
+	pthread_kill(r->thread, WAKE_SIGNAL);
+}
+
 int reader_start(struct reader *r)
 {
 	pthread_attr_t attr;
+	sigset_t wake;
 	int rc;
 
+	/* The thread inherits this, and so gets the signal only while it sleeps. */
+	sigemptyset(&wake);
+	sigaddset(&wake, WAKE_SIGNAL);
+	pthread_sigmask(SIG_BLOCK, &wake, NULL);
+	signal(WAKE_SIGNAL, just_wake);
 	pthread_attr_init(&attr);
 	pthread_attr_setstacksize(&attr, STACK_BYTES);
 	rc = pthread_create(&r->thread, &attr, reader_main, r);

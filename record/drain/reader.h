@@ -6,6 +6,7 @@
 
 #include "record/clock.h"
 #include "record/drain/station.h"
+#include "record/orders.h"
 #include "record/plan/placement.h"
 
 /* What all readers share. It does not change while they run. */
@@ -14,9 +15,9 @@ struct crew {
 	const struct topology *topology;
 	const struct record_clock *clock;
 	int priority;
-	uint64_t samples_on_at; /* CLOCK_MONOTONIC; for a delayed start */
-	int stop_fd;		/* readable once the readers are to finish */
-	int notify_fd;		/* an eventfd that readers write after changing their state */
+	const struct orders *orders;
+	int stop_fd;   /* readable once the readers are to finish */
+	int notify_fd; /* an eventfd that readers write after changing their state */
 };
 
 enum reader_state {
@@ -34,20 +35,30 @@ struct reader {
 	struct drain drain;
 	ARRAY(struct station) stations;
 	struct pollfd *fds; /* one for each ring, then the stop descriptor */
-	bool samples_on;
+	struct event_set enabled;
 	bool starved; /* the sink refused a chunk */
 	struct reader_status status;
-	uint64_t stopped_at;
 	pthread_t thread;
+
+	/* Filled as it leaves an output. The main thread takes it once the reader has obeyed. */
+	struct reader_report {
+		struct reader_status status;
+		struct hit_set hits;
+		uint64_t ended_at;
+	} report;
 
 	/* Stored by the reader with release, and loaded by the main thread with acquire. */
 	_Alignas(64) _Atomic enum reader_state state;
+	_Atomic uint32_t obeyed; /* the serial of the orders */
 	_Atomic uint64_t samples, lost;
 	_Atomic uint64_t watermark; /* all its older records have their place in the output */
 };
 
 /* Returns 0 or a negative errno. */
 int reader_start(struct reader *r);
+
+/* Makes it look at its orders and its writes now. */
+void reader_wake(const struct reader *r);
 
 static inline enum reader_state reader_state(const struct reader *r)
 {

@@ -16,6 +16,7 @@ void station_init(struct station *st, const struct station_setup *setup, int cpu
 		.setup = setup,
 		.cpu = cpu,
 		.retired = xcalloc(setup->events->len, sizeof(*st->retired)),
+		.skipped = xcalloc(setup->events->len, sizeof(*st->skipped)),
 	};
 	tally_init(&st->tally, cpu, setup->events->len);
 }
@@ -27,6 +28,7 @@ void station_fini(struct station *st)
 		stream_fini(&st->streams[ring]);
 	tally_fini(&st->tally);
 	free(st->retired);
+	free(st->skipped);
 }
 
 static enum ring_id ring_of(const struct event *e)
@@ -123,6 +125,7 @@ void station_close(struct station *st)
 {
 	for (int ring = 0; ring < RING_COUNT; ring++) {
 		perf_ring_unmap(&st->streams[ring].ring);
+		st->streams[ring].lost_ahead = 0;
 		array_for_each (counter, &st->counters[ring])
 			close(counter->fd);
 		array_free(&st->counters[ring]);
@@ -130,10 +133,11 @@ void station_close(struct station *st)
 	}
 	map_free(&st->tally.events_by_id);
 	memcpy(st->retired, st->tally.entries, st->tally.event_count * sizeof(*st->retired));
+	memset(st->skipped, 0, st->tally.event_count * sizeof(*st->skipped));
 	st->seen_at = 0;
 }
 
-void station_switch(struct station *st, enum ring_id ring, bool on)
+void station_switch(struct station *st, enum ring_id ring, const struct event_set *which, bool on)
 {
 	const struct counter_list *list = &st->counters[ring];
 
@@ -142,7 +146,8 @@ void station_switch(struct station *st, enum ring_id ring, bool on)
 	for (size_t i = 0; i < list->len; i++) {
 		const struct counter *c = &list->items[on ? list->len - 1 - i : i];
 
-		if (st->setup->events->items[c->event].leader == c->event)
+		if (st->setup->events->items[c->event].leader == c->event &&
+		    (!which || event_set_has(which, c->event)))
 			ioctl(c->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 	}
 }
@@ -189,13 +194,14 @@ void station_read_counts(struct station *st)
 		array_for_each (counter, &st->counters[ring])
 			add_reading(&entries[counter->event], counter->fd);
 	}
+	for (size_t i = 0; i < st->tally.event_count; i++)
+		entries[i].lost -= entries[i].lost == UNKNOWN ? 0 : st->skipped[i];
 }
 
 void station_settle(struct station *st, uint64_t end)
 {
 	uint64_t lost[RING_COUNT] = { 0 };
 
-	station_read_counts(st);
 	for (size_t i = 0; i < st->tally.event_count; i++) {
 		enum ring_id ring = ring_of(&st->setup->events->items[i]);
 		struct ledger_entry *entry = &st->tally.entries[i];
@@ -205,6 +211,7 @@ void station_settle(struct station *st, uint64_t end)
 		if (ring == RING_SAMPLES && !st->streams[ring].lost && entry->lost != UNKNOWN &&
 		    !stream_may_have_overflowed(&st->streams[ring])) {
 			entry->dropped += entry->lost;
+			st->skipped[i] += entry->lost;
 			entry->lost = 0;
 		}
 		lost[ring] = sum_known(lost[ring], entry->lost);

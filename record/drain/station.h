@@ -40,8 +40,9 @@ struct station {
 	struct counter_list counters[RING_COUNT];
 	struct stream streams[RING_COUNT];
 	struct tally tally;
-	struct ledger_entry *retired;	   /* the counts of descriptors that are closed */
-	uint64_t offline_since;		   /* 0 while its events are alive */
+	struct ledger_entry *retired; /* the counts of descriptors that are closed */
+	uint64_t *skipped;	/* of each event's lost samples, those that were moved to dropped */
+	uint64_t offline_since; /* 0 while its events are alive */
 	uint64_t seen_at, seen_enabled_ns; /* the last sign of life */
 };
 
@@ -64,7 +65,8 @@ int station_map(struct station *st);
 /* Undoes both of the above. The counts as last read are kept. */
 void station_close(struct station *st);
 
-void station_switch(struct station *st, enum ring_id ring, bool on);
+/* Switches those of the ring's events that are in @which; or with NULL, all. */
+void station_switch(struct station *st, enum ring_id ring, const struct event_set *which, bool on);
 
 /* The descriptor to poll for @ring, or -1 when all its tasks are gone. */
 int station_poll_fd(const struct station *st, enum ring_id ring);
@@ -75,7 +77,7 @@ void station_hang_up(struct station *st, enum ring_id ring);
 /* Brings the kernel's counts into the tally. */
 void station_read_counts(struct station *st);
 
-/* Once the rings are empty and get no more: reads the counts and dates the unreported losses. */
+/* With the rings empty and the counts just read: dates the losses that no record has reported. */
 void station_settle(struct station *st, uint64_t end);
 
 /*

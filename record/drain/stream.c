@@ -63,8 +63,27 @@ bool stream_may_have_overflowed(const struct stream *s)
 
 void stream_close_gap(struct stream *s, uint64_t total_lost, uint64_t end)
 {
-	if (total_lost != UNKNOWN && total_lost > s->lost)
+	if (total_lost != UNKNOWN && total_lost > s->lost) {
+		s->lost_ahead += total_lost - s->lost;
 		note_gap(s, total_lost - s->lost, end, 0);
+		s->last_time = end;
+	}
+}
+
+static void take_lost(struct stream *s, uint64_t lost, uint64_t time)
+{
+	uint64_t known = MIN(lost, s->lost_ahead);
+
+	s->lost_ahead -= known;
+	if (lost > known)
+		note_gap(s, lost - known, time, 1);
+}
+
+bool stream_is_quiet(struct stream *s)
+{
+	if (s->ring.control)
+		perf_ring_refresh(&s->ring);
+	return s->ring.head == s->ring.tail;
 }
 
 static inline uint32_t event_of(const struct stream *s, uint64_t id)
@@ -84,7 +103,7 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 
 	switch (record->type) {
 	case PERF_RECORD_LOST:
-		note_gap(s, record_field(record, LOST_COUNT_AT), time, 1);
+		take_lost(s, record_field(record, LOST_COUNT_AT), time);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
 		tally->entries[event].dropped += record_field(record, LOST_SAMPLES_COUNT_AT);

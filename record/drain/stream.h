@@ -28,7 +28,8 @@ struct stream {
 	uint64_t last_time;	 /* where a gap would start */
 	uint64_t pass_starts[2]; /* in the ring, of the last two passes that found records */
 	uint64_t samples;
-	uint64_t lost; /* that the gaps so far account for */
+	uint64_t lost;	     /* that the gaps so far account for */
+	uint64_t lost_ahead; /* of those, what a LOST record is yet to report */
 };
 
 /* For the thread that will drain it, so that its memory is local. Leaves the ring as it is. */
@@ -45,8 +46,11 @@ int stream_drain(struct stream *s);
 /* Sends the part-full chunk. Returns 0 or -ENOBUFS. */
 int stream_flush(struct stream *s);
 
+/* Whether the kernel has written nothing since the ring was last drained. */
+bool stream_is_quiet(struct stream *s);
+
 /* Whether the ring, which is empty now, can have been full since its last record. */
 bool stream_may_have_overflowed(const struct stream *s);
 
-/* When the ring gets no more records: dates whatever of @total_lost no LOST record reported. */
+/* When the ring is empty: dates whatever of @total_lost no LOST record reported. */
 void stream_close_gap(struct stream *s, uint64_t total_lost, uint64_t end);

@@ -9,6 +9,7 @@ void tally_init(struct tally *t, int cpu, size_t event_count)
 		.event_count = event_count,
 		.entries = xcalloc(event_count, sizeof(*t->entries)),
 		.written = xcalloc(event_count, sizeof(*t->written)),
+		.earlier = xcalloc(event_count, sizeof(*t->earlier)),
 		.throttled_since = xcalloc(event_count, sizeof(*t->throttled_since)),
 	};
 	for (size_t i = 0; i < event_count; i++)
@@ -20,6 +21,7 @@ void tally_fini(struct tally *t)
 	map_free(&t->events_by_id);
 	free(t->entries);
 	free(t->written);
+	free(t->earlier);
 	free(t->throttled_since);
 	schema_free(ledger_schema, &t->pending);
 }
@@ -77,7 +79,8 @@ int tally_checkpoint(struct tally *t, struct sink *sink, uint64_t now, bool fina
 		if (final)
 			tally_throttle(t, i, now, false);
 		if (final || differs(&t->entries[i], &t->written[i]))
-			*array_push(&t->pending.entries) = t->entries[i];
+			*array_push(&t->pending.entries) =
+				ledger_entry_since(&t->entries[i], &t->earlier[i]);
 	}
 	if (!t->pending.entries.len && !t->pending.gaps.len)
 		return 0;
@@ -85,6 +88,8 @@ int tally_checkpoint(struct tally *t, struct sink *sink, uint64_t now, bool fina
 	if (rc)
 		return rc;
 	memcpy(t->written, t->entries, t->event_count * sizeof(*t->entries));
+	if (final)
+		memcpy(t->earlier, t->entries, t->event_count * sizeof(*t->entries));
 	t->pending.gaps.len = 0;
 	t->sequence++;
 	return 0;

@@ -11,6 +11,7 @@ struct tally {
 	struct map events_by_id;      /* the kernel's ids, to an event's index plus one */
 	struct ledger_entry *entries; /* one for each event */
 	struct ledger_entry *written; /* as of the last checkpoint */
+	struct ledger_entry *earlier; /* as of the last final one: what other files account for */
 	uint64_t *throttled_since;
 	struct ledger pending;
 	uint32_t sequence;
@@ -32,7 +33,7 @@ bool tally_is_crowded(const struct tally *t);
 void tally_throttle(struct tally *t, uint32_t event, uint64_t time, bool throttled);
 
 /*
- * Writes what has changed since the last time, if anything has; with @final, everything.
- * Returns 0 or -ENOBUFS.
+ * Writes what has changed since the last time, if anything has; with @final, everything, and
+ * later checkpoints count from there. Returns 0 or -ENOBUFS.
  */
 int tally_checkpoint(struct tally *t, struct sink *sink, uint64_t now, bool final);

@@ -1,6 +1,8 @@
 #include "record/hits/code_map.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -24,6 +26,7 @@ struct code_process {
 	uint32_t parent;
 	uint64_t born_realtime_ns;
 	struct code_file *jit;
+	bool has_ended, is_needed;
 	ARRAY(struct code_range) ranges;
 };
 
@@ -117,6 +120,8 @@ void code_map_note(struct code_map *map, const struct sideband *record, uint64_t
 	pthread_mutex_lock(&map->lock);
 	if (map->entries < MAX_ENTRIES && is_fork) {
 		process_of(map, record->pid)->parent = record->parent_pid;
+		process_of(map, record->pid)->has_ended = false;
+		process_of(map, record->pid)->is_needed = true;
 		process_of(map, record->pid)->born_realtime_ns = time + map->to_realtime;
 		map->entries++;
 	} else if (map->entries < MAX_ENTRIES) {
@@ -183,9 +188,82 @@ static void charge(const struct code_map *map, const struct hit *hit)
 void code_map_charge(struct code_map *map, const struct hit_set *set)
 {
 	array_for_each (hit, &set->hits) {
+		pthread_mutex_lock(&map->lock);
 		if (hit->pid == HIT_KERNEL)
 			*array_push(&map->files.items[0]->code.offsets) = hit->address;
 		else
 			charge(map, hit);
+		pthread_mutex_unlock(&map->lock);
 	}
+}
+
+bool code_map_take(struct code_map *map, size_t index, struct hit_code *code)
+{
+	bool exists;
+
+	pthread_mutex_lock(&map->lock);
+	exists = index < map->files.len;
+	if (exists) {
+		*code = map->files.items[index]->code;
+		memset(&map->files.items[index]->code.offsets, 0, sizeof(code->offsets));
+	}
+	pthread_mutex_unlock(&map->lock);
+	return exists;
+}
+
+static struct code_process *find_process(const struct code_map *map, uint32_t pid)
+{
+	return pid ? (struct code_process *)map_get(&map->processes, pid) : NULL;
+}
+
+/* A forked process runs its ancestors' code, so they are needed for as long as it is. */
+static void examine_process(struct code_map *map, uint32_t pid)
+{
+	bool has_ended = kill((int)pid, 0) && errno == ESRCH;
+	struct code_process *p, *own;
+
+	pthread_mutex_lock(&map->lock);
+	p = own = find_process(map, pid);
+	for (int i = 0; p && !(own->has_ended && has_ended) && i < MAX_ANCESTORS; i++) {
+		p->is_needed = true;
+		p = find_process(map, p->parent);
+	}
+	if (own)
+		own->has_ended = has_ended;
+	pthread_mutex_unlock(&map->lock);
+}
+
+static void forget_unless_needed(struct code_map *map, uint32_t pid)
+{
+	struct code_process *p;
+
+	pthread_mutex_lock(&map->lock);
+	p = find_process(map, pid);
+	if (p && !p->is_needed) {
+		map->entries -= MIN(map->entries, p->ranges.len + 1);
+		map_remove(&map->processes, pid);
+		array_free(&p->ranges);
+		free(p);
+	} else if (p) {
+		p->is_needed = false;
+	}
+	pthread_mutex_unlock(&map->lock);
+}
+
+/* The lock is taken for one process at a time, because real-time readers wait for it. */
+void code_map_prune(struct code_map *map)
+{
+	ARRAY(uint32_t) pids = { 0 };
+
+	pthread_mutex_lock(&map->lock);
+	for (size_t i = 0; i < map->processes.cap; i++) {
+		if (map->processes.slots[i].value)
+			*array_push(&pids) = map->processes.slots[i].key;
+	}
+	pthread_mutex_unlock(&map->lock);
+	array_for_each (pid, &pids)
+		examine_process(map, *pid);
+	array_for_each (pid, &pids)
+		forget_unless_needed(map, *pid);
+	array_free(&pids);
 }

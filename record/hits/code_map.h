@@ -37,5 +37,12 @@ void code_map_note(struct code_map *map, const struct sideband *record, uint64_t
 /* Takes hold of new files that are in other namespaces, while their processes still exist. */
 void code_map_hold_files(struct code_map *map);
 
-/* Once the readers are done: adds each hit to the offsets of its files. */
+/* Adds each hit to the offsets of its files. */
 void code_map_charge(struct code_map *map, const struct hit_set *set);
+
+/* What is known of file @index now, with its offsets, which the caller frees. False past the last.
+ */
+bool code_map_take(struct code_map *map, size_t index, struct hit_code *code);
+
+/* Forgets the processes that had already ended at the last call. */
+void code_map_prune(struct code_map *map);

@@ -152,18 +152,23 @@ static void pack_samples(struct packing *p)
 static void copy_chunks(struct packing *p)
 {
 	struct scan scan = { .fd = p->a->r->fd };
+	struct map wanted = { 0 };
 	struct found_chunk chunk;
 
+	array_for_each (ref, &p->a->r->chunks)
+		map_put(&wanted, ref->offset, 1);
 	while (scan_next(&scan, &chunk) > 0) {
 		int kind = chunk.header.kind;
 
 		if (chunk.header.recording == p->a->r->id &&
+		    (!(chunk.header.flags & CHUNK_CARRIED) || map_get(&wanted, chunk.offset)) &&
 		    (kind == CHUNK_SIDEBAND || kind == CHUNK_SNAPSHOT || kind == CHUNK_LEDGER ||
 		     kind == CHUNK_CLIENT || kind == CHUNK_CLIENT_LEDGER))
 			file_writer_copy(&p->out, chunk.bytes,
 					 chunk.header.header_bytes + chunk.header.payload_bytes);
 	}
 	scan_fini(&scan);
+	map_free(&wanted);
 }
 
 static void note_client_code(struct packing *p)

@@ -4,11 +4,20 @@
 
 #include "base/units.h"
 #include "report/input/scan.h"
+#include "report/spans.h"
 
 struct loader {
 	struct recording *r;
 	struct scan scan;
 	uint64_t own_chunks;
+	uint32_t part;		      /* the latest */
+	bool in_foreign_part;	      /* one that does not follow it */
+	uint64_t chunks_before_part;  /* that were found */
+	uint64_t missing_before_part; /* and that were not */
+	uint64_t cpu_before_part;
+	struct damage {
+		uint64_t chunks, bytes;
+	} at_status[2];	     /* the scan's, at the last two */
 	struct map accounts; /* CPU and event, to an index plus one */
 	struct map clients;  /* by id, likewise */
 	struct buffer unpacked;
@@ -44,7 +53,10 @@ static void take_ledger(struct loader *l, const struct found_chunk *chunk)
 	array_for_each (entry, &ledger.entries) {
 		struct account *account = account_for(l, chunk->header.stream, entry->event);
 
+		if (account->final)
+			account->earlier = account->ledger;
 		account->ledger = *entry;
+		ledger_entry_add(&account->ledger, &account->earlier);
 		account->final = ledger.final;
 	}
 	array_for_each (gap, &ledger.gaps) {
@@ -52,6 +64,8 @@ static void take_ledger(struct loader *l, const struct found_chunk *chunk)
 		gap->end = MAX(gap->end, gap->start);
 		if (gap->kind <= GAP_OFFLINE)
 			*array_push(&l->r->gaps) = *gap;
+		else if (gap->kind == GAP_DISABLED)
+			*array_push(&l->r->disabled) = *gap;
 	}
 	schema_free(ledger_schema, &ledger);
 }
@@ -86,6 +100,47 @@ static void take_status(struct loader *l, const struct found_chunk *chunk)
 		return;
 	schema_free(status_schema, &l->r->status);
 	l->r->status = status;
+	l->r->status.recorder_cpu_ns += l->cpu_before_part;
+	l->at_status[1] = l->at_status[0];
+	l->at_status[0] = (struct damage){ l->scan.damaged_chunks, l->scan.skipped_bytes };
+}
+
+/* One run of bad bytes may hide several chunks, and a clean cut leaves no bad bytes. */
+static uint64_t missing_in_part(const struct loader *l)
+{
+	const struct status *status = &l->r->status;
+	uint64_t found = l->own_chunks - l->chunks_before_part;
+
+	return status->finished && status->chunks >= found ? status->chunks - found + 1 : 0;
+}
+
+static void take_meta(struct loader *l, const struct found_chunk *chunk)
+{
+	struct recording *r = l->r;
+	struct meta meta = { 0 };
+
+	if (r->meta.events.len && !r->meta.part)
+		return;
+	if (!decode_object(l, chunk, meta_schema, &meta))
+		return;
+	if (!r->meta.events.len) {
+		schema_free(meta_schema, &r->meta);
+		r->meta = meta;
+		r->parts = 1;
+		l->part = meta.part;
+		return;
+	}
+	l->in_foreign_part =
+		meta.part != l->part + 1 && (meta.part != l->part || l->in_foreign_part);
+	if (meta.part == l->part + 1) {
+		l->missing_before_part += missing_in_part(l) + !r->status.finished;
+		l->chunks_before_part = l->own_chunks;
+		l->cpu_before_part = r->status.recorder_cpu_ns;
+		l->part++;
+		r->parts++;
+		r->status.finished = false;
+	}
+	schema_free(meta_schema, &meta);
 }
 
 static struct chunk_ref ref_of(const struct found_chunk *chunk)
@@ -132,19 +187,19 @@ static void take_chunk(struct loader *l, const struct found_chunk *chunk)
 
 	if (!l->own_chunks)
 		r->id = h->recording;
-	if (h->recording != r->id) {
+	if (h->recording == r->id && h->kind == CHUNK_META)
+		take_meta(l, chunk);
+	if (h->recording != r->id || l->in_foreign_part) {
 		r->foreign_chunks++;
 		return;
 	}
 	l->own_chunks++;
+	if ((h->flags & CHUNK_CARRIED) && r->parts > 1)
+		return;
 	if (h->kind != CHUNK_CLIENT) /* a client may date its records ahead */
 		r->end_time = MAX(r->end_time, h->max_time);
 	switch (h->kind) {
 	case CHUNK_META:
-		if (!r->meta.events.len) {
-			schema_free(meta_schema, &r->meta);
-			decode_object(l, chunk, meta_schema, &r->meta);
-		}
 		break;
 	case CHUNK_LEDGER:
 		take_ledger(l, chunk);
@@ -177,51 +232,57 @@ static int compare_chunks(const void *left, const void *right)
 					  : COMPARE(a->offset, b->offset);
 }
 
-static void unite_gaps(struct recording *r)
+static void unite(struct gap_list *all, const struct gap_list *gaps, enum gap_kind kind)
 {
-	size_t kept = 0;
-
-	array_for_each (gap, &r->gaps) {
-		if (gap->kind == GAP_SAMPLES)
-			*array_push(&r->paused) =
-				(struct gap){ .start = gap->start, .end = gap->end };
+	array_for_each (gap, gaps) {
+		if (gap->kind == kind)
+			spans_add(all, gap->start, gap->end);
 	}
-	array_sort(&r->paused, gap_compare_starts);
-	array_for_each (gap, &r->paused) {
-		struct gap *last = kept ? &r->paused.items[kept - 1] : NULL;
-
-		if (last && gap->start <= last->end)
-			last->end = MAX(last->end, gap->end);
-		else
-			r->paused.items[kept++] = *gap;
-	}
-	r->paused.len = kept;
+	spans_join(all);
 }
 
 /* After this, every event index is in range and every event has a name. */
-static void settle(struct loader *l)
+void loader_settle(struct loader *l)
 {
 	struct recording *r = l->r;
-	uint64_t expected = r->status.finished ? r->status.chunks + 1 : 0;
 	size_t kept = 0;
 
-	r->layouts = meta_layouts(&r->meta);
+	if (!r->layouts)
+		r->layouts = meta_layouts(&r->meta);
 	array_for_each (e, &r->meta.events) {
 		if (!e->name)
 			e->name = xstrdup("unnamed");
 		r->has_completions |= e->role == ROLE_COMPLETION;
 	}
+	array_for_each (pause, &r->disabled) {
+		if (pause->event <= r->meta.events.len)
+			r->disabled.items[kept++] = *pause;
+	}
+	r->disabled.len = kept;
+	array_sort(&r->chunks, compare_chunks);
+	array_sort(&r->gaps, gap_compare);
+	spans_join(&r->disabled);
+	unite(&r->paused, &r->gaps, GAP_SAMPLES);
+	unite(&r->any_disabled, &r->disabled, GAP_DISABLED);
+}
+
+static void close_books(struct loader *l)
+{
+	struct recording *r = l->r;
+	/* Writes finish in any order, so the end of a growing file has holes for a moment. */
+	struct damage damage =
+		r->is_growing && !r->status.finished
+			? l->at_status[1]
+			: (struct damage){ l->scan.damaged_chunks, l->scan.skipped_bytes };
+	size_t kept = 0;
+
 	array_for_each (account, &r->accounts) {
 		if (account->ledger.event < r->meta.events.len)
 			r->accounts.items[kept++] = *account;
 	}
 	r->accounts.len = kept;
-	array_sort(&r->chunks, compare_chunks);
-	array_sort(&r->gaps, gap_compare);
-	unite_gaps(r);
-	/* One run of bad bytes may hide several chunks, and a clean cut leaves no bad bytes. */
-	r->damaged_chunks += MAX(l->scan.damaged_chunks, expected - MIN(expected, l->own_chunks));
-	r->skipped_bytes = l->scan.skipped_bytes;
+	r->damaged_chunks += MAX(damage.chunks, l->missing_before_part + missing_in_part(l));
+	r->skipped_bytes = damage.bytes;
 	r->file_bytes = l->scan.offset;
 	if (r->status.finished)
 		r->end_time = r->status.now.time;
@@ -252,32 +313,62 @@ static int explain_emptiness(const struct loader *l, struct error *err)
 		    name);
 }
 
-int recording_scan(struct recording *r, struct error *err)
+struct loader *loader_new(struct recording *r)
 {
-	struct loader l = { .r = r, .scan.fd = r->fd };
+	struct loader *l = xcalloc(1, sizeof(*l));
+
+	*l = (struct loader){ .r = r, .scan = { .fd = r->fd, .expects_more = true } };
+	return l;
+}
+
+void loader_free(struct loader *l)
+{
+	if (!l)
+		return;
+	scan_fini(&l->scan);
+	map_free(&l->accounts);
+	map_free(&l->clients);
+	buffer_free(&l->unpacked);
+	free(l);
+}
+
+uint64_t loader_offset(const struct loader *l)
+{
+	return l->scan.offset;
+}
+
+int loader_take_new(struct loader *l)
+{
 	struct found_chunk chunk;
 	int rc;
 
-	while ((rc = scan_next(&l.scan, &chunk)) > 0) {
-		if (l.scan.chunks % 8192 == 0)
-			progress("checking %s: %s", r->name, format_file_size(l.scan.offset).text);
-		take_chunk(&l, &chunk);
+	while ((rc = scan_next(&l->scan, &chunk)) > 0) {
+		if (l->scan.chunks % 8192 == 0 && !l->scan.expects_more)
+			progress("checking %s: %s", l->r->name,
+				 format_file_size(l->scan.offset).text);
+		take_chunk(l, &chunk);
 	}
+	return rc;
+}
+
+int loader_finish(struct loader *l, struct error *err)
+{
+	struct recording *r = l->r;
+	int rc;
+
+	l->scan.expects_more = false;
+	rc = loader_take_new(l);
 	progress_clear();
 	if (rc == -EISDIR)
-		rc = fail(
+		return fail(
 			err,
 			"'%s' is a directory, and not one from perf record --threads. Name a file.",
 			r->name);
-	else if (rc)
-		rc = fail(err, "cannot read '%s': %s.", r->name, strerror(-rc));
-	else if (!r->meta.events.len)
-		rc = explain_emptiness(&l, err);
-	else
-		settle(&l);
-	scan_fini(&l.scan);
-	map_free(&l.accounts);
-	map_free(&l.clients);
-	buffer_free(&l.unpacked);
-	return rc;
+	if (rc)
+		return fail(err, "cannot read '%s': %s.", r->name, strerror(-rc));
+	if (!r->meta.events.len)
+		return explain_emptiness(l, err);
+	loader_settle(l);
+	close_books(l);
+	return 0;
 }

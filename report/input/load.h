@@ -1,7 +1,21 @@
-/* The one pass over a file that opens it. */
+/* Fills a recording from its chunks: all at once, or as they arrive. */
 #pragma once
 
 #include "report/input/recording.h"
 
-/* Fills in @r, which has only its name and descriptor, from the chunks' headers and objects. */
-int recording_scan(struct recording *r, struct error *err);
+struct loader;
+
+struct loader *loader_new(struct recording *r);
+void loader_free(struct loader *l);
+
+/* Takes the whole chunks that the file has gained. 0 or a negative errno. */
+int loader_take_new(struct loader *l);
+
+/* Makes the recording fit to be read so far. It must have its metadata. */
+void loader_settle(struct loader *l);
+
+/* Takes the rest of a file that is now whole, and settles it. */
+int loader_finish(struct loader *l, struct error *err);
+
+/* How far the file has been taken. */
+uint64_t loader_offset(const struct loader *l);

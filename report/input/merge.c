@@ -8,7 +8,8 @@
 struct entry {
 	uint64_t key;
 	uint64_t serial; /* of a copy; chunks come after copies, and among them the earlier first */
-	struct merged item;
+	struct merged item; /* less its chunk */
+	struct chunk_ref chunk;
 	struct decoder *decoder;    /* NULL for a copy, which owns its record */
 	struct client_batch *batch; /* in place of a decoder */
 	size_t next;
@@ -20,6 +21,7 @@ struct merge {
 	unsigned int kinds;
 	uint64_t from, to;
 	size_t next_chunk;
+	uint64_t round;
 	uint64_t copies;
 	ARRAY(struct entry) heap;
 	bool top_was_given;
@@ -97,7 +99,7 @@ static void open_chunk(struct merge *m, const struct chunk_ref *ref)
 	struct entry entry = {
 		/* A name or mapping goes before a sample of the same instant. */
 		.serial = 1ULL << 63 | (uint64_t)(ref->kind == CHUNK_SAMPLES) << 62 | ref->offset,
-		.item.chunk = ref,
+		.chunk = *ref,
 		.decoder = m->spare.len ? m->spare.items[--m->spare.len]
 					: decoder_new(m->r->layouts, m->r->meta.events.len),
 	};
@@ -116,7 +118,7 @@ static void open_client_chunk(struct merge *m, const struct chunk_ref *ref)
 {
 	struct entry entry = {
 		.serial = 1ULL << 63 | 1ULL << 61 | ref->offset,
-		.item.chunk = ref,
+		.chunk = *ref,
 		.batch = m->spare_batches.len ? m->spare_batches.items[--m->spare_batches.len]
 					      : xcalloc(1, sizeof(*entry.batch)),
 	};
@@ -129,10 +131,15 @@ static void open_client_chunk(struct merge *m, const struct chunk_ref *ref)
 
 static void open_due_chunks(struct merge *m)
 {
+	if (m->round != m->r->rounds) {
+		m->round = m->r->rounds;
+		m->next_chunk = 0;
+	}
 	for (; m->next_chunk < m->r->chunks.len; m->next_chunk++) {
 		const struct chunk_ref *ref = &m->r->chunks.items[m->next_chunk];
 
-		if (m->heap.len && ref->min_time > m->heap.items[0].key)
+		if ((m->heap.len && ref->min_time > m->heap.items[0].key) ||
+		    (m->r->live && ref->min_time >= m->r->horizon))
 			return;
 		if ((m->kinds & KIND_BIT(ref->kind)) && ref->max_time >= m->from &&
 		    ref->min_time <= m->to)
@@ -148,15 +155,18 @@ bool merge_next(struct merge *m, struct merged *out)
 		struct entry copy = { 0 };
 
 		open_due_chunks(m);
-		m->top_was_given = m->heap.len > 0;
-		if (!m->heap.len)
+		m->top_was_given =
+			m->heap.len && (!m->r->live || m->heap.items[0].key < m->r->horizon);
+		if (!m->top_was_given)
 			return false;
 		*out = m->heap.items[0].item;
+		out->chunk = &m->heap.items[0].chunk;
 		if (!m->heap.items[0].disorder_ns)
 			return true;
 		copy.key = out->decoded.time;
 		copy.serial = m->copies++;
 		copy.item = *out;
+		copy.chunk = *out->chunk;
 		copy.item.decoded.record = xmemdup(out->decoded.record, out->decoded.record->size);
 		advance_top(m);
 		push(m, copy);

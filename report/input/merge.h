@@ -19,5 +19,8 @@ struct merge;
 struct merge *merge_open(struct recording *r, unsigned int kinds, uint64_t from, uint64_t to);
 void merge_close(struct merge *m);
 
-/* The record is valid until the next call. Records of one stream with equal times keep order. */
+/*
+ * All of @out is valid until the next call. Records of one stream with equal times keep order.
+ * False at the end; or at a live recording's horizon, until that has moved.
+ */
 bool merge_next(struct merge *m, struct merged *out);

@@ -2,37 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/units.h"
 #include "report/input/load.h"
+#include "report/input/pipe.h"
 #include "report/input/scan.h"
 #include "report/perfdata/import.h"
 
-/* Records are merged by time, which takes more than one pass. So a pipe is saved first. */
-static int spool(struct recording *r, struct error *err)
-{
-	int pipe_fd = r->fd, rc;
-	uint8_t block[64 * KIB];
-	ssize_t got = 0;
-
-	r->fd = file_open_temp();
-	rc = MIN(r->fd, 0);
-	while (!rc && (got = read(pipe_fd, block, sizeof(block))) > 0)
-		rc = file_write_all(r->fd, block, got, -1);
-	if (got < 0)
-		rc = fail(err, "cannot read '%s': %s.", r->name, strerror(errno));
-	else if (rc)
-		rc = fail(err,
-			  "cannot keep a copy of '%s' in %s: %s. Set TMPDIR to a place with room.",
-			  r->name, file_temp_dir(), strerror(-rc));
-	close(pipe_fd);
-	return rc;
-}
-
-static int open_file(struct recording *r, const char *path, struct error *err)
+static int open_file(struct recording *r, const char *path, bool may_follow, struct error *err)
 {
 	bool is_stdin = !strcmp(path, "-");
 
@@ -49,7 +30,20 @@ static int open_file(struct recording *r, const char *path, struct error *err)
 	if (isatty(r->fd))
 		return fail_usage(err, "'%s' is a terminal. Pipe a recording in, or name a file.",
 				  r->name);
-	return lseek(r->fd, 0, SEEK_CUR) < 0 ? spool(r, err) : 0;
+	if (lseek(r->fd, 0, SEEK_CUR) < 0)
+		return pipe_spool(r, may_follow, err);
+	r->is_growing = flock(r->fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+	flock(r->fd, LOCK_UN);
+	return 0;
+}
+
+static int recording_scan(struct recording *r, struct error *err)
+{
+	struct loader *l = loader_new(r);
+	int rc = loader_finish(l, err);
+
+	loader_free(l);
+	return rc;
 }
 
 static int import_and_load(struct recording *r, struct error *err)
@@ -73,16 +67,52 @@ static int import_and_load(struct recording *r, struct error *err)
 	return 0;
 }
 
-int recording_open(struct recording **recording, const char *path, struct error *err)
+static struct recording *recording_new(void)
 {
 	struct recording *r = xcalloc(1, sizeof(*r));
 
-	if (open_file(r, path, err) || import_and_load(r, err)) {
+	r->horizon = UINT64_MAX;
+	return r;
+}
+
+static int hand_over(struct recording **recording, struct recording *r, int rc)
+{
+	if (rc)
 		recording_close(r);
-		return -1;
-	}
-	*recording = r;
-	return 0;
+	else
+		*recording = r;
+	return rc ? -1 : 0;
+}
+
+static int open_path(struct recording **recording, const char *path, bool may_follow,
+		     struct error *err)
+{
+	struct recording *r = recording_new();
+
+	return hand_over(recording, r,
+			 open_file(r, path, may_follow, err) ||
+				 (!r->layouts && import_and_load(r, err)));
+}
+
+int recording_open(struct recording **recording, const char *path, struct error *err)
+{
+	return open_path(recording, path, false, err);
+}
+
+int recording_open_live(struct recording **recording, const char *path, struct error *err)
+{
+	return open_path(recording, path, true, err);
+}
+
+int recording_open_fd(struct recording **recording, int fd, const char *name, struct error *err)
+{
+	struct recording *r = recording_new();
+
+	r->name = xstrdup(name);
+	r->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return hand_over(recording, r,
+			 r->fd < 0 ? fail(err, "cannot read '%s': %s.", name, strerror(errno))
+				   : import_and_load(r, err));
 }
 
 void recording_close(struct recording *r)
@@ -97,6 +127,10 @@ void recording_close(struct recording *r)
 	array_free(&r->accounts);
 	array_free(&r->gaps);
 	array_free(&r->paused);
+	array_free(&r->disabled);
+	array_free(&r->any_disabled);
+	pipe_close(r->live);
+	free(r->failure);
 	array_free(&r->symbol_chunks);
 	array_for_each (client, &r->clients)
 		schema_free(client_account_schema, client);
@@ -128,10 +162,12 @@ void recording_warn(const struct recording *r)
 		warning("'%s' is damaged: skipped %s chunk%s (%s). The rest was read.", r->name,
 			format_count(r->damaged_chunks).text, plural(r->damaged_chunks),
 			format_file_size(r->skipped_bytes).text);
-	if (!r->status.finished)
-		warning("'%s' is unfinished: its recorder was killed or still runs, or the file is "
-			"cut. "
-			"It covers %s.",
+	if (!r->status.finished && r->is_growing)
+		warning("'%s' is unfinished: it is still being recorded. It covers %s so far.",
+			r->name, format_duration(recording_offset(r, r->end_time)).text);
+	else if (!r->status.finished && !r->live)
+		warning("'%s' is unfinished: its recorder was killed, or the file is cut. It "
+			"covers %s.",
 			r->name, format_duration(recording_offset(r, r->end_time)).text);
 	if (r->unknown_chunks)
 		warning("'%s' has %s chunks of a kind that only a later umrec reads. Upgrade to "
@@ -175,6 +211,20 @@ bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, u
 bool recording_has_any_gap(const struct recording *r, uint64_t from, uint64_t to)
 {
 	return search_gaps(&r->paused, 0, from, to);
+}
+
+static int compare_with_span(const void *span, const void *gap)
+{
+	const struct gap *a = span, *b = gap;
+
+	return a->end <= b->start ? -1 : a->start >= b->end;
+}
+
+bool recording_was_disabled(const struct recording *r, uint64_t from, uint64_t to)
+{
+	return r->any_disabled.len &&
+	       bsearch(&(struct gap){ .start = from, .end = to }, r->any_disabled.items,
+		       r->any_disabled.len, sizeof(struct gap), compare_with_span);
 }
 
 /* The file may have changed since it was scanned, so all is checked again. */

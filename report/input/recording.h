@@ -23,10 +23,13 @@ struct chunk_ref {
 /* One event on one CPU. */
 struct account {
 	uint32_t cpu;
-	struct ledger_entry ledger; /* the latest that the file holds */
+	struct ledger_entry ledger;  /* the latest that the file holds */
+	struct ledger_entry earlier; /* of that, what the parts before the latest had */
 	bool final;
 	uint64_t readable; /* samples in whole chunks */
 };
+
+struct live;
 
 struct recording {
 	char *name; /* for messages */
@@ -38,13 +41,24 @@ struct recording {
 	ARRAY(struct chunk_ref) chunks; /* those that hold records, by their earliest time */
 	ARRAY(struct chunk_ref) symbol_chunks;
 	ARRAY(struct account) accounts;
-	struct gap_list gaps;	/* by kind, then CPU, then time */
-	struct gap_list paused; /* the union of the gaps in samples, in order */
+	struct gap_list gaps;	      /* by kind, then CPU, then time */
+	struct gap_list paused;	      /* the union of the gaps in samples, in order */
+	struct gap_list disabled;     /* on request: by event, then time */
+	struct gap_list any_disabled; /* their union */
 	bool has_completions;
 	ARRAY(struct client_account) clients;
 	uint32_t client_types; /* a bit for each type of record that they sent */
 	uint64_t id, modified_realtime_ns;
 	uint64_t file_bytes, raw_bytes, sideband_records;
+
+	uint32_t parts;	 /* that the file holds */
+	bool is_growing; /* its recorder still has it open */
+
+	/* While it is followed, the lists of chunks and gaps hold only what is yet to be read. */
+	struct live *live;
+	uint64_t horizon;      /* all earlier records have arrived; UINT64_MAX unless it is live */
+	uint64_t rounds;       /* how often it has moved */
+	struct error *failure; /* what ended the following early, or NULL */
 
 	/* What could not be read. Decoding can find more. */
 	_Atomic uint64_t damaged_chunks;
@@ -54,6 +68,16 @@ struct recording {
 /* Reads every header and checks every checksum. "-" is standard input. perf.data is converted
  * first. */
 int recording_open(struct recording **recording, const char *path, struct error *err);
+
+/* The same, through a copy of @fd. */
+int recording_open_fd(struct recording **recording, int fd, const char *name, struct error *err);
+
+/* The same, but a pipe from a recorder that is running here may come back live. */
+int recording_open_live(struct recording **recording, const char *path, struct error *err);
+
+/* Waits until the horizon moves. Every chunk that begins before it must have been loaded. */
+void recording_follow(struct recording *r);
+
 void recording_close(struct recording *r);
 
 /* Finished by its recorder, and all of it readable. */
@@ -84,6 +108,13 @@ static inline bool recording_names_objects(const struct recording *r)
 	return r->meta.names_objects || recording_has(r, CLIENT_ALLOC);
 }
 
+/* NULL if all were. */
+static inline const char *recording_disabled_event(const struct recording *r,
+						   const struct gap *pause)
+{
+	return pause->event ? r->meta.events.items[pause->event - 1].name : NULL;
+}
+
 struct client_total recording_client_total(const struct recording *r, enum client_source source);
 
 /* For a pass in time order that is at its record number @seen, and at @time. */
@@ -94,6 +125,9 @@ bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, u
 
 /* The same, on any CPU. */
 bool recording_has_any_gap(const struct recording *r, uint64_t from, uint64_t to);
+
+/* Whether any event was off on request at some such time. */
+bool recording_was_disabled(const struct recording *r, uint64_t from, uint64_t to);
 
 /* Hands each stored block of symbols to @take. */
 void recording_read_symbols(struct recording *r,

@@ -56,6 +56,8 @@ int scan_next(struct scan *s, struct found_chunk *chunk)
 		if (len <= 0)
 			return len;
 		rc = chunk_header_read(data, len, header);
+		if (s->expects_more && (rc == -EAGAIN || (rc && len < CHUNK_MAGIC_BYTES)))
+			return 0;
 		if (rc) {
 			s->later_version |= rc == -EPROTO;
 			skip_to_magic(s, data, len);
@@ -65,6 +67,8 @@ int scan_next(struct scan *s, struct found_chunk *chunk)
 		len = fill(s, whole, &data);
 		if (len <= 0)
 			return len;
+		if (s->expects_more && (size_t)len < whole)
+			return 0;
 		s->in_damage = false;
 		if ((size_t)len < whole ||
 		    !chunk_payload_intact(header, data + header->header_bytes)) {

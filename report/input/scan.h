@@ -12,6 +12,7 @@ struct scan {
 	uint64_t chunks, damaged_chunks, skipped_bytes;
 	bool later_version; /* a sound header of a later format was met */
 	bool in_damage;
+	bool expects_more; /* the caller's: a chunk that is cut short is waited for */
 	struct buffer window;
 	uint64_t window_at;
 };

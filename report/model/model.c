@@ -20,6 +20,8 @@ struct model {
 	struct map build_ids;	 /* by path, for records that carry none */
 	struct map first_mapped; /* by mapped file, to a time plus one */
 	struct intern_pool *pool;
+	struct merge *merge; /* while there may be more */
+	uint64_t horizon;
 };
 
 static struct versions *versions_of(const struct map *map, uint32_t id)
@@ -66,7 +68,7 @@ static void *value_at(const struct map *map, uint32_t id, uint64_t time, struct 
 void model_search(const struct model *m, uint32_t pid, uint32_t tid, uint64_t time,
 		  struct identity *who)
 {
-	*who = (struct identity){ .pid = pid, .tid = tid, .until = UINT64_MAX };
+	*who = (struct identity){ .pid = pid, .tid = tid, .until = m->horizon };
 	who->comm = value_at(&m->names, tid, time, who);
 	who->program = value_at(&m->programs, pid, time, who);
 }
@@ -224,7 +226,8 @@ static void take_old_names(struct model *m, struct recording *r)
 	merge = merge_open(r, SIDEBAND_KINDS, 0, until);
 	for (struct merged item; until && merge_next(merge, &item);) {
 		if (!sideband_parse(item.decoded.record, &s) ||
-		    (s.type != PERF_RECORD_COMM && s.type != PERF_RECORD_FORK))
+		    (s.type != PERF_RECORD_COMM &&
+		     (s.type != PERF_RECORD_FORK || item.chunk->kind == CHUNK_SNAPSHOT)))
 			continue;
 		if (item.chunk->kind == CHUNK_SNAPSHOT && !map_get(&renamed, s.tid)) {
 			add_version(&m->names, s.tid, 0, intern_string(m->pool, s.name));
@@ -238,11 +241,9 @@ static void take_old_names(struct model *m, struct recording *r)
 
 struct model *model_build(struct recording *r, struct intern_pool *pool)
 {
-	struct merge *merge = merge_open(r, SIDEBAND_KINDS, 0, UINT64_MAX);
 	struct model *m = xcalloc(1, sizeof(*m));
-	struct merged item;
-	struct sideband s;
 
+	m->merge = merge_open(r, SIDEBAND_KINDS, 0, UINT64_MAX);
 	m->pool = pool;
 	array_for_each (entry, &r->meta.build_ids)
 		map_put(&m->build_ids, (uintptr_t)intern_string(pool, entry->path),
@@ -251,12 +252,23 @@ struct model *model_build(struct recording *r, struct intern_pool *pool)
 	add_version(&m->names, 0, 0, intern_string(m->pool, "swapper"));
 	current_program(m, 0)->name = intern_string(m->pool, "swapper");
 	take_old_names(m, r);
-	while (merge_next(merge, &item)) {
+	model_extend(m, r);
+	return m;
+}
+
+void model_extend(struct model *m, const struct recording *r)
+{
+	struct merged item;
+	struct sideband s;
+
+	while (merge_next(m->merge, &item)) {
 		bool from_proc = item.chunk->kind == CHUNK_SNAPSHOT;
 
 		if (!sideband_parse(item.decoded.record, &s))
 			continue;
-		if (s.type == PERF_RECORD_FORK)
+		if (s.type == PERF_RECORD_FORK && from_proc)
+			current_program(m, s.pid)->born = s.happened;
+		else if (s.type == PERF_RECORD_FORK)
 			take_fork(m, &s, item.decoded.time);
 		else if (s.type == PERF_RECORD_EXIT)
 			take_exit(m, &s, item.decoded.time);
@@ -265,9 +277,12 @@ struct model *model_build(struct recording *r, struct intern_pool *pool)
 		else if (s.type == PERF_RECORD_MMAP2)
 			take_mapping(m, &s, item.decoded.time, from_proc);
 	}
-	merge_close(merge);
 	for_each_history(&m->programs, index_programs);
-	return m;
+	m->horizon = r->horizon;
+	if (!r->live) {
+		merge_close(m->merge);
+		m->merge = NULL;
+	}
 }
 
 static void free_versions(struct versions *versions)
@@ -289,6 +304,8 @@ void model_free(struct model *m)
 {
 	if (!m)
 		return;
+	if (m->merge)
+		merge_close(m->merge);
 	for_each_history(&m->names, free_versions);
 	for_each_history(&m->owners, free_versions);
 	map_free(&m->owners);

@@ -1,6 +1,7 @@
 /*
  * The threads, processes and address spaces of a recording, through time. It is built from the
- * side-band alone and then never changes, so any number of threads may ask it about any moment.
+ * side-band alone and, unless it is live, never changes, so any number of threads may ask it about
+ * any moment.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 /* One program in one process: a fork, an exec or the reuse of a pid starts another. */
 struct program {
 	uint32_t pid;
-	uint64_t born; /* when the process was forked; 0 if before the recording */
+	uint64_t born; /* when the process was forked; 0 if before its first part */
 	uint64_t from,
 		until; /* while it ran; the second is UINT64_MAX if it outlasted the recording */
 	uint64_t other_threads; /* seen to start, and not yet to end */
@@ -32,6 +33,9 @@ struct model;
 
 /* Names are kept in @pool, and so outlast the model. */
 struct model *model_build(struct recording *r, struct intern_pool *pool);
+
+/* Follows a live recording to its horizon. Mappings move, but identities and programs stay. */
+void model_extend(struct model *m, const struct recording *r);
 void model_free(struct model *m);
 
 /* When any process first had @file mapped; 0 if before the recording. */

@@ -137,7 +137,8 @@ static void take_size(struct resident *t, const struct item *item)
 		b->activity++;
 	if (member != MEMBER_FILE && member != MEMBER_ANON && member != MEMBER_SHMEM)
 		return;
-	before = recording_has_any_gap(t->r, sizes->times[member], item->time)
+	before = recording_has_any_gap(t->r, sizes->times[member], item->time) ||
+				 recording_was_disabled(t->r, sizes->times[member], item->time)
 			 ? UNKNOWN
 			 : sizes->bytes[member];
 	sizes->bytes[member] = bytes;

@@ -74,8 +74,15 @@ static void put_backdated_first(struct space *s)
 
 void space_index(struct space *s)
 {
-	if (!s->mappings.len)
+	s->generation++;
+	if (s->mappings.len == s->indexed)
 		return;
+	free(s->edges);
+	free(s->node_starts);
+	free(s->node_items);
+	s->node_items = NULL;
+	s->leaves = 0;
+	s->indexed = s->mappings.len;
 	put_backdated_first(s);
 	collect_edges(s);
 	s->node_starts = xcalloc(2 * s->leaves + 1, sizeof(*s->node_starts));
@@ -147,6 +154,7 @@ const struct mapping *space_search(const struct space *s, uint64_t address, uint
 	*cache = (struct space_cache){ .space = s, .high = UINT64_MAX, .until = UINT64_MAX };
 	if (!s)
 		return NULL;
+	cache->generation = s->generation;
 	cache->mapping = search_own(s, address, time, cache, &cache->until);
 	cache->from = cache->mapping ? cache->mapping->from : 0;
 	for (; !cache->mapping && s->parent; s = s->parent)

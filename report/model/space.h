@@ -26,18 +26,19 @@ struct space {
 
 	/* A segment tree over the mappings' edges. Each node lists its mappings by time. */
 	uint64_t *edges;
-	size_t leaves;
+	size_t leaves, indexed;
+	uint64_t generation; /* of the index */
 	uint32_t *node_starts, *node_items;
 };
 
-/* Call once, after the last mapping is added. */
+/* Call after adding mappings, to this space or to any that it was forked from. */
 void space_index(struct space *s);
 void space_fini(struct space *s);
 
 /* The last answer, with the addresses and times for which it holds. Zero it before first use. */
 struct space_cache {
 	const struct space *space;
-	uint64_t low, high, from, until;
+	uint64_t generation, low, high, from, until;
 	const struct mapping *mapping;
 };
 
@@ -48,8 +49,8 @@ const struct mapping *space_search(const struct space *s, uint64_t address, uint
 static inline const struct mapping *space_find(const struct space *s, uint64_t address,
 					       uint64_t time, struct space_cache *cache)
 {
-	if (cache->space == s && address >= cache->low && address < cache->high &&
-	    time >= cache->from && time < cache->until)
+	if (s && cache->space == s && cache->generation == s->generation && address >= cache->low &&
+	    address < cache->high && time >= cache->from && time < cache->until)
 		return cache->mapping;
 	return space_search(s, address, time, cache);
 }

@@ -51,6 +51,15 @@ const struct extent *extents_find(const struct extents *set, uint64_t address)
 	return find_overlap(set, address, address);
 }
 
+const struct extent *extents_next(const struct extents *set, uint64_t address)
+{
+	const struct extent *found = NULL;
+
+	for (; set; set = set->child[set->extent.start < address])
+		found = set->extent.start >= address ? &set->extent : found;
+	return found;
+}
+
 /* Seeded for each run, so that no recording can make the tree deep. */
 static uint32_t priority_of(uint64_t start)
 {

@@ -6,6 +6,22 @@
 
 #include "report/samples/item.h"
 
+/* A process has a set for each. They are asked in this order, though globals come before the last.
+ */
+enum layer {
+	LAYER_NAMED,
+	LAYER_BLOCKS,
+	LAYER_MAPPINGS,
+	LAYERS,
+};
+
+static inline enum layer layer_of(uint64_t call)
+{
+	return call == CALL_NAMED      ? LAYER_NAMED
+	       : call_is_mapping(call) ? LAYER_MAPPINGS
+				       : LAYER_BLOCKS;
+}
+
 struct extent {
 	uint64_t start, end; /* what is left of the object */
 	struct object object;
@@ -19,6 +35,9 @@ void extents_release(struct extents *set);
 
 /* Valid until the set changes; or NULL. */
 const struct extent *extents_find(const struct extents *set, uint64_t address);
+
+/* The first that starts at or after @address, likewise. */
+const struct extent *extents_next(const struct extents *set, uint64_t address);
 
 /* Removes whatever overlaps the range: with @trim only that part of it, and otherwise all. */
 void extents_clear(struct extents **set, uint64_t start, uint64_t end, bool trim);

@@ -8,20 +8,13 @@
 
 #define MAX_CALLS 4096
 
-/* In the order in which they are asked, though globals come before the last. */
-enum layer {
-	LAYER_NAMED,
-	LAYER_BLOCKS,
-	LAYER_MAPPINGS,
-	LAYERS,
-};
-
 struct process {
 	struct extents *layers[LAYERS];
 	struct images images;
 	struct map sites;	 /* by a stack's hash */
 	uint64_t uncertain_from; /* records about it are missing from then on */
 	uint64_t id;
+	uint32_t pid;
 };
 
 /* An allocator call in progress. Its block is live only once it has returned. */
@@ -50,18 +43,33 @@ static uint64_t first_loss(const struct client_account *a)
 	return a->gaps.len ? MAX(a->gaps.items[0].start, 1) : UINT64_MAX;
 }
 
-struct objects *objects_new(const struct analysis *a)
+void objects_refresh(struct objects *o)
 {
-	struct objects *o = xcalloc(1, sizeof(*o));
-
-	o->resolver.analysis = a;
-	array_for_each (client, &a->r->clients) {
+	array_for_each (client, &o->resolver.analysis->r->clients) {
 		uint64_t known = map_get(&o->losses, client->pid);
 
 		if (client->source == SOURCE_ALLOC || (client->types & 1U << CLIENT_ALLOC))
 			map_put(&o->losses, client->pid,
 				MIN(first_loss(client), known ? known : UINT64_MAX));
 	}
+	for (size_t i = 0; i < o->processes.cap; i++) {
+		struct process *p = (struct process *)o->processes.slots[i].value;
+
+		if (!p)
+			continue;
+		p->images.mappings.len = 0;
+		p->images.listed = false;
+		if (map_get(&o->losses, p->pid))
+			p->uncertain_from = MIN(p->uncertain_from, map_get(&o->losses, p->pid));
+	}
+}
+
+struct objects *objects_new(const struct analysis *a)
+{
+	struct objects *o = xcalloc(1, sizeof(*o));
+
+	o->resolver.analysis = a;
+	objects_refresh(o);
 	return o;
 }
 
@@ -103,6 +111,7 @@ static struct process *enter(struct objects *o, uint32_t pid, uint32_t tid, uint
 			    sizeof(*p));
 	if (!p->id) {
 		p->id = ++o->serials;
+		p->pid = pid;
 		p->uncertain_from =
 			map_get(&o->losses, pid) ? map_get(&o->losses, pid) : UINT64_MAX;
 		if (o->resolver.analysis->r->damaged_chunks)
@@ -141,7 +150,7 @@ static const char *find_site(struct objects *o, struct process *p, const struct 
 		r->frame_count ? resolver_locate(&o->resolver, r->frames[0]).mapping : NULL;
 	/* The same addresses can be another library's code later. */
 	uint64_t key = XXH3_64bits_withSeed(r->frames, r->frame_count * sizeof(*r->frames),
-					    (uintptr_t)leaf);
+					    leaf ? (uintptr_t)leaf->file + leaf->start : 0);
 	const char *site = (const char *)map_get(&p->sites, key);
 
 	if (!site && (site = site_of(&o->resolver, r)))
@@ -163,13 +172,6 @@ static struct origin *origin_of(struct objects *o, struct process *p, const stru
 	if (call_is_mapping(r->alloc.call))
 		return origin_for(o, p, OBJECT_MMAP, "mmap ", name, site, 0);
 	return origin_for(o, p, OBJECT_HEAP, "heap ", name, site, 0);
-}
-
-static enum layer layer_of(uint64_t call)
-{
-	return call == CALL_NAMED      ? LAYER_NAMED
-	       : call_is_mapping(call) ? LAYER_MAPPINGS
-				       : LAYER_BLOCKS;
 }
 
 static uint64_t end_of(uint64_t address, uint64_t size)

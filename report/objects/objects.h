@@ -16,3 +16,6 @@ void objects_free(struct objects *o);
 
 /* Follows allocations and forks, and sets item->object for anything with a data address. */
 void objects_take(struct objects *o, struct item *item);
+
+/* After a live recording has grown. */
+void objects_refresh(struct objects *o);

@@ -183,7 +183,7 @@ int filter_bind(struct filter *f, const struct recording *r, struct error *err)
 		any |= f->event_wanted[i];
 		f->event_wanted[i] &= !f->addresses.len || (e->attr.sample_type & PERF_SAMPLE_ADDR);
 	}
-	if (f->markers.len && !recording_has(r, CLIENT_MARKER))
+	if (f->markers.len && !r->live && !recording_has(r, CLIENT_MARKER))
 		warning("'%s' has no markers, so --marker leaves nothing. See `umrec mark --help`.",
 			r->name);
 	return any ? 0 : no_such_event(f, r, err);

@@ -10,6 +10,7 @@
  * too. Some faults never complete, so the wait is bounded; past that a fault has no latency.
  */
 #define MAX_WAITING_BYTES (64 * MIB)
+#define MAX_LIVE_WAIT_NS (2 * NS_PER_S)
 
 struct waiting {
 	struct waiting *next;
@@ -20,15 +21,18 @@ struct waiting {
 };
 
 struct timeline {
+	const struct analysis *a;
 	struct recording *r;
 	struct merge *merge;
 	const struct model *model;
-	bool gives_clients;
+	bool gives_clients, gives_pauses;
+	bool (*before_wait)(void *context);
+	void *context;
 	struct objects *objects; /* these three may be NULL */
 	struct phases *phases;
 	struct um *um;
 	struct resident *resident; /* NULL unless populated bytes were asked for */
-	bool merge_ended;
+	bool at_horizon, merge_ended;
 	struct waiting *first, *last, *given;
 	size_t waiting_bytes;
 	struct map open_faults; /* by tid */
@@ -36,6 +40,21 @@ struct timeline {
 	size_t next_gap;
 	struct item gap_item;
 };
+
+static void take_gaps(struct timeline *t)
+{
+	size_t kept = 0;
+
+	while (t->next_gap < t->gaps.len)
+		t->gaps.items[kept++] = t->gaps.items[t->next_gap++];
+	t->gaps.len = kept;
+	t->next_gap = 0;
+	array_for_each (gap, &t->r->gaps)
+		*array_push(&t->gaps) = *gap;
+	for (size_t i = 0; t->gives_pauses && i < t->r->disabled.len; i++)
+		*array_push(&t->gaps) = t->r->disabled.items[i];
+	array_sort(&t->gaps, gap_compare_ends);
+}
 
 struct timeline *timeline_open(const struct analysis *a, const struct filter *filter,
 			       unsigned int wants)
@@ -45,25 +64,33 @@ struct timeline *timeline_open(const struct analysis *a, const struct filter *fi
 	uint64_t to = filter->times.last;
 	struct recording *r = a->r;
 
+	t->a = a;
 	t->r = r;
+	t->gives_pauses = wants & WANT_PAUSES;
 	t->model = a->model;
 	t->gives_clients = wants & WANT_CLIENTS;
 	t->resident = r->meta.populated ? resident_new(r, a->model) : NULL;
 	t->objects = wants & WANT_OBJECTS ? objects_new(a) : NULL;
-	if (((wants & WANT_MARKERS) && recording_has(r, CLIENT_MARKER)) || filter->markers.len)
+	if (((wants & WANT_MARKERS) && (r->live || recording_has(r, CLIENT_MARKER))) ||
+	    filter->markers.len)
 		t->phases = phases_new(a, &filter->markers);
-	if ((wants & WANT_UM) && (recording_has(r, CLIENT_UM) || recording_has(r, CLIENT_KERNEL)))
+	if ((wants & WANT_UM) && !r->live &&
+	    (recording_has(r, CLIENT_UM) || recording_has(r, CLIENT_KERNEL)))
 		t->um = um_build(a);
-	if (r->client_types && (wants || t->phases))
+	if ((r->client_types || r->live) && ((wants & WANT_ALL) || t->phases))
 		kinds |= KIND_BIT(CHUNK_CLIENT);
 	/* A resident size means something only against the one before it. */
 	t->merge = merge_open(
 		r, kinds, t->resident || (kinds & KIND_BIT(CHUNK_CLIENT)) ? 0 : filter->times.first,
 		MAX(to, to + COMPLETION_SLACK_NS));
-	array_for_each (gap, &r->gaps)
-		*array_push(&t->gaps) = *gap;
-	array_sort(&t->gaps, gap_compare_ends);
+	take_gaps(t);
 	return t;
+}
+
+void timeline_before_wait(struct timeline *t, bool (*call)(void *context), void *context)
+{
+	t->before_wait = call;
+	t->context = context;
 }
 
 void timeline_on_slice(struct timeline *t, slice_fn *take, void *context)
@@ -164,13 +191,39 @@ static struct waiting *hold_record(struct timeline *t, struct merged *merged)
 	return NULL;
 }
 
+static void follow(struct timeline *t)
+{
+	t->merge_ended = !t->r->live || (t->before_wait && !t->before_wait(t->context));
+	if (t->merge_ended)
+		return;
+	analysis_follow(t->a);
+	take_gaps(t);
+	if (t->objects)
+		objects_refresh(t->objects);
+}
+
+static bool awaits_completion(const struct timeline *t)
+{
+	return t->first->open && t->waiting_bytes < MAX_WAITING_BYTES &&
+	       !(t->r->live && t->at_horizon &&
+		 t->first->item.time + MAX_LIVE_WAIT_NS < t->r->horizon);
+}
+
+static bool has_due_gap(const struct timeline *t)
+{
+	return t->at_horizon && t->next_gap < t->gaps.len &&
+	       t->gaps.items[t->next_gap].end < t->r->horizon;
+}
+
 static void read_one(struct timeline *t)
 {
 	struct merged merged;
 	struct waiting *w;
 
-	t->merge_ended = !merge_next(t->merge, &merged);
-	if (t->merge_ended)
+	if (t->at_horizon)
+		follow(t);
+	t->at_horizon = t->merge_ended || !merge_next(t->merge, &merged);
+	if (t->at_horizon)
 		return;
 	w = merged.client ? hold_client(t, merged.client) : hold_record(t, &merged);
 	if (!w)
@@ -182,13 +235,13 @@ static void read_one(struct timeline *t)
 
 static struct item *next_item(struct timeline *t)
 {
-	const struct gap *gap = t->next_gap < t->gaps.len ? &t->gaps.items[t->next_gap] : NULL;
+	const struct gap *gap;
 
 	free(t->given);
 	t->given = NULL;
-	while (!t->merge_ended &&
-	       (!t->first || (t->first->open && t->waiting_bytes < MAX_WAITING_BYTES)))
+	while (!t->merge_ended && (t->first ? awaits_completion(t) : !has_due_gap(t)))
 		read_one(t);
+	gap = t->next_gap < t->gaps.len ? &t->gaps.items[t->next_gap] : NULL;
 	if (gap && (!t->first || gap->end < t->first->item.time)) {
 		t->next_gap++;
 		t->gap_item = (struct item){

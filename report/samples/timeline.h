@@ -11,6 +11,7 @@ enum timeline_wants {
 	WANT_MARKERS = 4,
 	WANT_UM = 8,
 	WANT_ALL = 15,
+	WANT_PAUSES = 16, /* not one of those: GAP_DISABLED comes as ITEM_GAP too */
 };
 
 struct timeline;
@@ -24,6 +25,9 @@ struct timeline *timeline_open(const struct analysis *a, const struct filter *fi
 
 /* As phases_on_slice(), for a timeline that wants markers. */
 void timeline_on_slice(struct timeline *t, slice_fn *take, void *context);
+
+/* @call comes before each wait for a live recording. If it returns false, the timeline ends. */
+void timeline_before_wait(struct timeline *t, bool (*call)(void *context), void *context);
 void timeline_close(struct timeline *t);
 
 /* NULL at the end. The item is valid until the next call. */

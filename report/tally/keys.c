@@ -234,7 +234,8 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 {
 	const struct identity *who = &k->resolver.who;
 	const struct origin *origin = item->object.origin;
-	uint64_t born = who->program ? who->program->born : 0;
+	/* It tells apart the processes that have had one id, on one host or on several. */
+	uint64_t born = (who->program ? who->program->born : 0) + k->resolver.analysis->host_hash;
 
 	switch (key) {
 	case KEY_EVENT:

@@ -258,6 +258,8 @@ void report_print_json(FILE *out, const struct summary *s, size_t top)
 	}
 	if (s->is_overview && s->has_weights)
 		put_part(&j, "levels", s, PART_LEVELS, &callers, top);
+	if (s->parts[PART_HOSTS].keys.len)
+		put_part(&j, "hosts", s, PART_HOSTS, &callers, top);
 	if (s->parts[PART_OBJECTS].keys.len)
 		put_part(&j, "objects", s, PART_OBJECTS, &callers, top);
 	if (s->parts[PART_MARKERS].keys.len)

@@ -248,6 +248,8 @@ static void print_overview(struct printer *p, size_t top)
 
 	if (s->shows_event)
 		print_part(p, PART_TOTAL, 0);
+	if (s->parts[PART_HOSTS].groups.len > s->parts[PART_TOTAL].groups.len)
+		print_part(p, PART_HOSTS, top);
 	print_part(p, PART_ROWS, top);
 	print_part(p, PART_CODE, top);
 	if (s->has_addresses)

@@ -255,12 +255,18 @@ static void put_sideband(struct script *s, const struct item *item)
 static void put_gap(struct script *s, const struct gap *gap)
 {
 	uint64_t end = recording_offset(s->r, gap->end);
+	bool is_loss = gap->kind == GAP_SAMPLES || gap->kind == GAP_SIDEBAND;
 
-	fields_begin(&s->out, gap->kind == GAP_OFFLINE ? "offline" : "lost", NULL, end, gap->cpu,
-		     NULL);
+	fields_begin(&s->out,
+		     is_loss			? "lost"
+		     : gap->kind == GAP_OFFLINE ? "offline"
+						: "disabled",
+		     NULL, end, gap->cpu, NULL);
 	field_count(&s->out, "start", recording_offset(s->r, gap->start));
 	field_count(&s->out, "end", end);
-	if (gap->kind != GAP_OFFLINE) {
+	if (gap->kind == GAP_DISABLED)
+		field_string(&s->out, "event", recording_disabled_event(s->r, gap));
+	if (is_loss) {
 		field_count(&s->out, "lost", gap->lost);
 		field_flag(&s->out, "sideband", gap->kind == GAP_SIDEBAND);
 	}
@@ -304,7 +310,8 @@ static void put_item(struct script *s, const struct item *item)
 		put_client(s, item);
 		return;
 	}
-	if (!filter_takes_cpu(s->filter, item->cpu) ||
+	if ((!filter_takes_cpu(s->filter, item->cpu) &&
+	     !(item->gap && item->gap->kind == GAP_DISABLED)) ||
 	    !filter_takes_time(s->filter, item->gap ? item->gap->start : item->time, item->time))
 		return;
 	if (item->gap)
@@ -319,10 +326,18 @@ static void put_item(struct script *s, const struct item *item)
 		put_other(s, item);
 }
 
+static bool flush(void *out)
+{
+	return !fflush(out);
+}
+
 void script_print(FILE *out, const struct analysis *a, const struct filter *filter, bool as_json)
 {
-	struct timeline *timeline = timeline_open(
-		a, filter, recording_names_objects(a->r) ? WANT_ALL : WANT_ALL & ~WANT_OBJECTS);
+	struct timeline *timeline =
+		timeline_open(a, filter,
+			      WANT_PAUSES | (recording_names_objects(a->r) || a->r->live
+						     ? WANT_ALL
+						     : WANT_ALL & ~WANT_OBJECTS));
 	struct script s = {
 		.out = { .json.out = out, .as_json = as_json },
 		.r = a->r,
@@ -331,6 +346,7 @@ void script_print(FILE *out, const struct analysis *a, const struct filter *filt
 		.tracepoints.r = a->r,
 	};
 
+	timeline_before_wait(timeline, flush, out);
 	for (const struct item *item; !ferror_unlocked(out) && (item = timeline_next(timeline));)
 		put_item(&s, item);
 	timeline_close(timeline);

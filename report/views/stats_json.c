@@ -1,9 +1,7 @@
 #include "base/units.h"
 #include "report/views/stats.h"
 
-#define SCHEMA_VERSION 1
-
-static void put_entry(struct json *j, const struct event *e, const struct ledger_entry *entry)
+void stats_put_entry(struct json *j, const struct event *e, const struct ledger_entry *entry)
 {
 	int64_t unaccounted;
 
@@ -27,7 +25,7 @@ static void put_events(struct json *j, const struct balance *b)
 		if (e->event->role == ROLE_SIDEBAND)
 			continue;
 		json_begin_object(j, NULL);
-		put_entry(j, e->event, &e->sum);
+		stats_put_entry(j, e->event, &e->sum);
 		json_count(j, "throttle_records", e->sum.throttle_records);
 		json_count(j, "counted_at_checkpoint", e->checkpointed);
 		json_count(j, "sample_period", attr->freq ? UNKNOWN : attr->sample_period);
@@ -57,7 +55,7 @@ static void put_cpus(struct json *j, const struct balance *b)
 			if (b->events.items[i].event->role == ROLE_SIDEBAND)
 				continue;
 			json_begin_object(j, NULL);
-			put_entry(j, b->events.items[i].event, &cpu->events[i]);
+			stats_put_entry(j, b->events.items[i].event, &cpu->events[i]);
 			json_end_object(j);
 		}
 		json_end_array(j);
@@ -79,6 +77,20 @@ static void put_gaps(struct json *j, const char *key, const struct recording *r,
 		json_count(j, "end", recording_offset(r, gap->end));
 		if (kind != GAP_OFFLINE)
 			json_count(j, "lost", gap->lost);
+		json_end_object(j);
+	}
+	json_end_array(j);
+}
+
+static void put_pauses(struct json *j, const struct balance *b)
+{
+	json_count(j, "disabled_ns", b->disabled_ns);
+	json_begin_array(j, "disabled");
+	array_for_each (pause, &b->r->disabled) {
+		json_begin_object(j, NULL);
+		json_count(j, "start", recording_offset(b->r, pause->start));
+		json_count(j, "end", recording_offset(b->r, pause->end));
+		json_string(j, "event", recording_disabled_event(b->r, pause));
 		json_end_object(j);
 	}
 	json_end_array(j);
@@ -108,6 +120,8 @@ static uint64_t unknown_if_zero(uint64_t value)
 static void put_context(struct json *j, const struct recording *r)
 {
 	json_string(j, "file", r->name);
+	json_count(j, "part", unknown_if_zero(r->meta.part));
+	json_bool(j, "growing", r->is_growing && !r->status.finished);
 	json_string(j, "host", r->meta.hostname);
 	json_string(j, "kernel", r->meta.kernel);
 	json_string(j, "command", r->meta.command);
@@ -126,7 +140,7 @@ void stats_print_json(struct json *j, const struct balance *b)
 {
 	const struct recording *r = b->r;
 
-	json_count(j, "schema_version", SCHEMA_VERSION);
+	json_count(j, "schema_version", STATS_SCHEMA_VERSION);
 	json_bool(j, "complete", recording_is_complete(r));
 	json_bool(j, "finished", r->status.finished);
 	json_count(j, "damaged_chunks", r->damaged_chunks);
@@ -157,6 +171,7 @@ void stats_print_json(struct json *j, const struct balance *b)
 	put_gaps(j, "gaps", r, &r->gaps, GAP_SIDEBAND);
 	json_end_object(j);
 	put_gaps(j, "offline", r, &r->gaps, GAP_OFFLINE);
+	put_pauses(j, b);
 	put_readers(j, &r->status);
 	put_context(j, r);
 }

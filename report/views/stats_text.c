@@ -41,13 +41,17 @@ static void print_file(FILE *out, const struct balance *b)
 		fputs("File      complete, no damage", out);
 	else
 		fprintf(out, "File      %s, %s damaged chunk%s",
-			r->status.finished ? "finished" : "UNFINISHED",
+			r->status.finished ? "finished"
+			: r->is_growing	   ? "STILL BEING RECORDED"
+					   : "UNFINISHED",
 			format_count(r->damaged_chunks).text, plural(r->damaged_chunks));
 	fprintf(out, ", %s (%s raw)\nScope     ", format_file_size(r->file_bytes).text,
 		format_file_size(r->raw_bytes).text);
 	array_for_each (e, &r->meta.events)
 		user_only &= e->attr.exclude_kernel;
 	text_print(out, r->meta.target ? r->meta.target : "not recorded");
+	if (r->meta.part > 1)
+		fprintf(out, ", from part %u of a longer run", r->meta.part);
 	fprintf(out, "; %s\n", user_only ? "user mode only" : "user and kernel mode");
 	fprintf(out, "Records   %s SAMPLE, %s LOST, %s THROTTLE\n\n", format_count(b->samples).text,
 		format_count(b->lost_records).text, format_count(b->throttle_records).text);
@@ -74,11 +78,19 @@ static void add_verdict(struct table *t, const struct event_balance *e)
 	table_end_row(t);
 }
 
-static void add_kept_and_lost(struct table *t, uint64_t kept, uint64_t lost)
+void stats_add_kept_and_lost(struct table *t, uint64_t kept, uint64_t lost)
 {
 	table_cell(t, "%s", format_count(kept).text);
 	table_cell(t, "%s", format_count(lost).text);
 	table_cell(t, "%s", lost && lost != UNKNOWN ? format_percent(lost, kept + lost).text : "");
+}
+
+void stats_add_event(struct table *t, const struct event_balance *e)
+{
+	table_cell(t, "%s%s", e->event->role == ROLE_SAMPLES ? "" : "  ", e->event->name);
+	table_cell(t, "%s", format_count(e->sum.counted).text);
+	stats_add_kept_and_lost(t, e->sum.samples, entry_lost(&e->sum));
+	add_verdict(t, e);
 }
 
 static void add_rusage(struct table *t, const struct balance *b)
@@ -93,8 +105,9 @@ static void add_rusage(struct table *t, const struct balance *b)
 	if (!b->r->meta.command_is_target)
 		table_cells(t, "for the whole command, which is not what was recorded");
 	else if (b->rusage_faults > faults->sum.counted)
-		table_cell(t, "%s more: %sprefaulted or before exec",
+		table_cell(t, "%s more: %s%sprefaulted or before exec",
 			   format_count(b->rusage_faults - faults->sum.counted).text,
+			   b->r->status.ring_faults ? "umrec's rings, " : "",
 			   faults->event->attr.exclude_kernel ? "kernel mode, " : "");
 	table_end_row(t);
 }
@@ -105,15 +118,11 @@ static void print_events(FILE *out, const struct balance *b)
 
 	table_cells(&t, "event\tcounted\tkept\tlost\t\t");
 	array_for_each (e, &b->events) {
-		if (e->event->role == ROLE_SIDEBAND)
-			continue;
-		table_cell(&t, "%s%s", e->event->role == ROLE_SAMPLES ? "" : "  ", e->event->name);
-		table_cell(&t, "%s", format_count(e->sum.counted).text);
-		add_kept_and_lost(&t, e->sum.samples, entry_lost(&e->sum));
-		add_verdict(&t, e);
+		if (e->event->role != ROLE_SIDEBAND)
+			stats_add_event(&t, e);
 	}
 	table_cells(&t, "side-band\t");
-	add_kept_and_lost(&t, b->r->sideband_records, b->sideband_lost);
+	stats_add_kept_and_lost(&t, b->r->sideband_records, b->sideband_lost);
 	table_cells(&t, b->sideband_lost ? "some names and mappings are missing" : "");
 	add_rusage(&t, b);
 	table_print(&t, out);
@@ -145,7 +154,7 @@ static void print_cpus(FILE *out, const struct balance *b, bool all)
 		table_cell(&t, "%u", cpu->cpu->cpu);
 		table_cell(&t, "%u", cpu->cpu->node);
 		table_cell(&t, "%u", cpu->cpu->reader);
-		add_kept_and_lost(&t, cpu->samples, cpu->lost);
+		stats_add_kept_and_lost(&t, cpu->samples, cpu->lost);
 		table_cell(&t, "%s", cpu->paused_ns ? format_duration(cpu->paused_ns).text : "0");
 	}
 	putc('\n', out);
@@ -257,6 +266,29 @@ static void print_loss(FILE *out, const struct balance *b, bool all_gaps)
 	print_blind_spots(out, b);
 }
 
+static void print_pauses(FILE *out, const struct balance *b, bool all)
+{
+	const struct gap_list *pauses = &b->r->disabled;
+	size_t shown = all ? pauses->len : MIN(pauses->len, WORST_SHOWN);
+	struct table t = { .align = "rrl", .indent = 10 };
+
+	if (!shown)
+		return;
+	fprintf(out, "Disabled  %s on request (%s of the time), which is no loss\n",
+		format_duration(b->disabled_ns).text,
+		format_percent(b->disabled_ns, b->elapsed_ns).text);
+	table_cells(&t, "from s\tto s\tevent");
+	for (const struct gap *pause = pauses->items; pause < pauses->items + shown; pause++) {
+		table_cell(&t, "%.3f", seconds(b, pause->start));
+		table_cell(&t, "%.3f", seconds(b, pause->end));
+		table_cell(&t, "%s", pause->event ? recording_disabled_event(b->r, pause) : "all");
+	}
+	if (shown < pauses->len)
+		table_line(&t, "%s more: umrec stats --gaps",
+			   format_count(pauses->len - shown).text);
+	table_print(&t, out);
+}
+
 static void print_cost(FILE *out, const struct balance *b)
 {
 	const struct status *status = &b->r->status;
@@ -291,5 +323,6 @@ void stats_print_text(FILE *out, const struct balance *b, const struct stats_opt
 	print_cpus(out, b, options->all_cpus);
 	stats_print_clients(out, b->r);
 	print_loss(out, b, options->all_gaps);
+	print_pauses(out, b, options->all_gaps);
 	print_cost(out, b);
 }

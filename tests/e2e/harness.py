@@ -88,7 +88,15 @@ class Umrec:
     def compile(self, source, name, *flags):
         compiler = "g++" if source.endswith(".cc") else "gcc"
         subprocess.run(
-            [compiler, "-D_GNU_SOURCE", PROGRAMS / source, "-o", self.dir / name, *flags],
+            [
+                compiler,
+                "-D_GNU_SOURCE",
+                f"-I{ROOT}/client/include",
+                PROGRAMS / source,
+                "-o",
+                self.dir / name,
+                *flags,
+            ],
             check=True,
         )
         return str(self.dir / name)
@@ -104,8 +112,8 @@ def wait_for(condition):
         time.sleep(0.01)
 
 
-def finish(process, status=0):
-    out, err = process.communicate(timeout=120)
+def finish(process, status=0, **options):
+    out, err = process.communicate(timeout=120, **options)
     assert process.returncode == status, err
     return out, err
 

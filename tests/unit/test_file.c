@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "events/configure.h"
 #include "record/drain/stream.h"
-#include "record/journal.h"
+#include "record/session/journal.h"
 #include "report/balance.h"
 #include "report/input/merge.h"
 #include "report/views/stats.h"
@@ -107,7 +107,7 @@ static char *write_recording(const char *dir)
 	layouts = meta_layouts(&meta);
 	assert_int_equal(destination_open(&destination, path, &err), 0);
 	sink.output = output_open(&destination);
-	journal_open(&journal, sink, layouts, 2);
+	journal_open(&journal, journal_sink_open(sink), sink.output, layouts, 2);
 	assert_int_equal(journal_put_meta(&journal, &meta), 0);
 	run_writers(sink, layouts);
 	assert_int_equal(journal_put_meta(&journal, &meta), 0);
@@ -116,6 +116,7 @@ static char *write_recording(const char *dir)
 		sink_wait(journal.sink);
 	assert_int_equal(output_error(sink.output), 0);
 	journal_close(&journal);
+	sink_close(journal.sink);
 	output_close(sink.output);
 	assert_int_equal(destination_publish(&destination, &err), 0);
 	assert_int_equal(destination_close(&destination), 0);

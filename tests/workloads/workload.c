@@ -98,25 +98,28 @@ static int churn_main(int argc, char **argv)
 }
 
 static pthread_barrier_t gate;
+static long gated_pages = 1000;
 
 static void *gated_thread(void *unused)
 {
-	char *base = fresh_pages(1000, PROT_READ | PROT_WRITE);
+	char *base = fresh_pages(gated_pages, PROT_READ | PROT_WRITE);
 
 	prctl(PR_SET_NAME, "early");
-	printf("range %p %p %d\n", (void *)base, (void *)(base + 1000 * PAGE), gettid());
+	printf("range %p %p %d\n", (void *)base, (void *)(base + gated_pages * PAGE), gettid());
 	pthread_barrier_wait(&gate);
 	pthread_barrier_wait(&gate);
-	touch(base, 1000);
+	touch(base, gated_pages);
 	return unused;
 }
 
-/* gated THREADS: threads that exist before the recording, and fault once a line is read. */
+/* gated THREADS [PAGES]: threads that exist before the recording, and fault after a line. */
 static int gated_main(int argc, char **argv)
 {
-	long count = number(argv[argc - 1]);
+	long count = number(argv[1]);
 	static pthread_t ids[2000];
 
+	if (argc > 2)
+		gated_pages = number(argv[2]);
 	pthread_barrier_init(&gate, NULL, count + 1);
 	for (long i = 0; i < count; i++) {
 		if (pthread_create(&ids[i], NULL, gated_thread, NULL))
@@ -146,6 +149,38 @@ static int paced_main(int argc, char **argv)
 		usleep(10000);
 	}
 	return 0;
+}
+
+/* steps PAGES: for each line read, faults on that many fresh pages and prints their range. */
+static int steps_main(int argc, char **argv)
+{
+	long pages = number(argv[argc - 1]);
+	char line[64];
+
+	puts("ready");
+	while (!fflush(stdout) && fgets(line, sizeof(line), stdin)) {
+		char *base = fresh_pages(pages, PROT_READ | PROT_WRITE);
+
+		touch(base, pages);
+		printf("range %p %p\n", (void *)base, (void *)(base + pages * PAGE));
+	}
+	return 0;
+}
+
+/* mappings COUNT: that many mappings of one page, each touched once a line is read. */
+static int mappings_main(int argc, char **argv)
+{
+	long count = number(argv[argc - 1]);
+	char *base = fresh_pages(count, PROT_READ | PROT_WRITE);
+	long sum = 0;
+
+	for (long i = 0; i < count; i += 2)
+		mprotect(base + i * PAGE, PAGE, PROT_READ);
+	printf("range %p %p\nready\n", (void *)base, (void *)(base + count * PAGE));
+	wait_for_line();
+	for (long i = 0; i < count; i++)
+		sum += ((volatile char *)base)[i * PAGE];
+	return sum != 0;
 }
 
 /* tour PAGES: faults on that many fresh pages on each CPU in turn. */
@@ -194,21 +229,38 @@ static int rename_main(int argc, char **argv)
 	return 0;
 }
 
-/* no-uring COMMAND...: runs it as a container would, with io_uring refused. */
-static int no_uring_main(int argc, char **argv)
+/* Runs a command with io_uring refused, and with EIO for any pwrite() from @bad_offset on. */
+static int run_restricted(unsigned int bad_offset, char **command)
 {
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pwrite64, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[3])),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, bad_offset, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EIO),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { sizeof(steps) / sizeof(*steps), steps };
 
-	if (argc < 2 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+	if (!*command || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
 	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
 		return 1;
-	return execvp(argv[1], argv + 1);
+	return execvp(*command, command);
+}
+
+/* no-uring COMMAND...: runs it as a container would. */
+static int no_uring_main(int argc, char **argv)
+{
+	(void)argc;
+	return run_restricted(~0U, argv + 1);
+}
+
+/* bad-disk OFFSET COMMAND...: the same, on a disk that fails from there on. */
+static int bad_disk_main(int argc, char **argv)
+{
+	return argc < 3 || run_restricted(number(argv[1]), argv + 2);
 }
 
 int main(int argc, char **argv)
@@ -226,6 +278,9 @@ int main(int argc, char **argv)
 		{ "tour", tour_main },
 		{ "churn", churn_main },
 		{ "rename", rename_main },
+		{ "steps", steps_main },
+		{ "mappings", mappings_main },
+		{ "bad-disk", bad_disk_main },
 		{ "no-uring", no_uring_main },
 	};
 

@@ -4,7 +4,10 @@
 #include "record/capture.h"
 #include "record/clients/gpu_counters.h"
 #include "record/clients/intake.h"
-#include "record/journal.h"
+#include "record/session/control.h"
+#include "record/session/pauses.h"
+#include "record/session/series.h"
+#include "record/session/steer.h"
 #include "record/setup.h"
 #include "record/target/child.h"
 
@@ -12,10 +15,15 @@ struct session {
 	const struct record_options *options;
 	struct child child;
 	struct setup setup;
-	struct destination destination;
-	struct output *output;
-	struct journal journal;
+	char *path;
+	struct part *part; /* the one that is being recorded */
+	struct series series;
+	struct sink *own_sink;
 	struct capture capture;
+	struct orders orders;
+	struct control control;
+	struct steering steering;
+	struct pauses pauses;
 	struct door door;
 	struct intake intake;
 	struct gpu_counters gpu_counters;
@@ -28,13 +36,21 @@ struct session {
 	uint64_t signalled_at; /* CLOCK_MONOTONIC */
 	unsigned int signals;  /* how many have */
 	bool abandoned; /* asked again while the output was stuck; threads are still running */
+	bool dismissed; /* the command has been asked to terminate */
+	bool stopping;	/* the readers have been told to */
 
 	/* The outcome. */
 	int exit_status;
-	struct status status;
+	const char *limit;     /* what ended the recording before its target, or NULL */
+	struct error *failure; /* one that left the file sound, or NULL */
 	struct capture_totals totals;
 	struct desk_totals client_totals;
 };
+
+static inline bool session_stores_names(const struct session *s)
+{
+	return s->options->name_code && !s->options->no_symbols && !s->options->discard;
+}
 
 /*
  * Records until the command or the target ends, or a signal asks. Takes over the process's signals

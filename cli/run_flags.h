@@ -1,0 +1,10 @@
+/* The flags of `umrec record` for long runs: limits, rotation, the flight recorder and control. */
+#pragma once
+
+#include "cli/flags.h"
+#include "record/setup.h"
+
+struct flag_group run_flag_group(struct record_options *options);
+
+/* After all flags: refuses those that do not go together. */
+int run_flags_check(const struct record_options *options, struct error *err);

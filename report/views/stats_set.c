@@ -1,0 +1,205 @@
+/* `umrec stats` of several files. */
+#include "base/table.h"
+#include "base/units.h"
+#include "report/views/stats.h"
+
+#define FILES_SHOWN 16
+
+static uint64_t unknown_if_zero(uint64_t value)
+{
+	return value ? value : UNKNOWN;
+}
+
+static void put_sum(struct json *j, const struct balance_sum *s)
+{
+	json_bool(j, "complete", !s->incomplete);
+	json_count(j, "damaged_chunks", s->damaged_chunks);
+	json_count(j, "elapsed_ns", s->elapsed_ns);
+	json_count(j, "cpus", unknown_if_zero(s->cpus));
+	json_count(j, "threads", unknown_if_zero(s->threads));
+	json_string(j, "writer", s->plain_writes ? "write" : "io_uring");
+	json_count(j, "file_bytes", s->file_bytes);
+	json_count(j, "raw_bytes", s->raw_bytes);
+	json_count(j, "samples", s->samples);
+	json_count(j, "lost_samples", s->lost_samples);
+	json_count(j, "lost_records", s->lost_records);
+	json_double(j, "lost_percent", percent(s->lost_samples, s->samples + s->lost_samples));
+	json_count(j, "throttle_records", s->throttle_records);
+	json_count(j, "throttled_ns", s->throttled_ns);
+	json_count(j, "paused_ns", s->paused_ns);
+	json_double(j, "data_loss_percent", percent(s->paused_ns, s->elapsed_ns));
+	json_count(j, "disabled_ns", s->disabled_ns);
+	json_count(j, "recorder_cpu_ns", s->recorder_cpu_ns);
+	json_count(j, "rusage_faults", s->rusage_faults);
+}
+
+static void put_cpus(struct json *j, const struct balance_set *set)
+{
+	json_begin_array(j, "per_cpu");
+	array_for_each (cpu, &set->cpus) {
+		json_begin_object(j, NULL);
+		json_string(j, "host", cpu->host);
+		json_count(j, "cpu", cpu->cpu->cpu);
+		json_count(j, "node", cpu->cpu->node);
+		json_count(j, "reader", cpu->cpu->reader);
+		json_count(j, "samples", cpu->samples);
+		json_count(j, "lost", cpu->lost);
+		json_count(j, "paused_ns", cpu->paused_ns);
+		json_end_object(j);
+	}
+	json_end_array(j);
+}
+
+static void put_gaps(struct json *j, const struct balance_set *set)
+{
+	json_begin_array(j, "gaps");
+	array_for_each (b, &set->files) {
+		uint64_t offset = balance_set_offset(set, b->r);
+
+		array_for_each (gap, &b->gaps) {
+			json_begin_object(j, NULL);
+			json_string(j, "host", b->r->meta.hostname);
+			json_index(j, "cpu", (int32_t)gap->cpu);
+			json_count(j, "start", offset + recording_offset(b->r, gap->start));
+			json_count(j, "end", offset + recording_offset(b->r, gap->end));
+			json_count(j, "lost", gap->lost);
+			json_end_object(j);
+		}
+	}
+	json_end_array(j);
+}
+
+void stats_set_print_json(struct json *j, const struct balance_set *set)
+{
+	json_count(j, "schema_version", STATS_SCHEMA_VERSION);
+	put_sum(j, &set->all);
+	json_begin_array(j, "events");
+	array_for_each (e, &set->events) {
+		json_begin_object(j, NULL);
+		stats_put_entry(j, e->event, &e->sum);
+		json_bool(j, "folded", e->event->role != ROLE_SAMPLES);
+		json_end_object(j);
+	}
+	json_end_array(j);
+	put_cpus(j, set);
+	put_gaps(j, set);
+	json_begin_array(j, "clients");
+	json_end_array(j);
+	json_string(j, "host", set->hosts.len == 1 ? set->hosts.items[0].host : NULL);
+	json_count(j, "start_realtime_ns", unknown_if_zero(set->start_realtime_ns));
+	json_begin_array(j, "hosts");
+	array_for_each (host, &set->hosts) {
+		json_begin_object(j, NULL);
+		json_string(j, "host", host->host);
+		json_count(j, "files", host->files);
+		put_sum(j, host);
+		json_end_object(j);
+	}
+	json_end_array(j);
+	json_begin_array(j, "files");
+	array_for_each (b, &set->files) {
+		json_begin_object(j, NULL);
+		stats_print_json(j, b);
+		json_end_object(j);
+	}
+	json_end_array(j);
+}
+
+static bool has_client_loss(const struct recording *r)
+{
+	array_for_each (client, &r->clients) {
+		if (client_has_loss(client))
+			return true;
+	}
+	return false;
+}
+
+static const char *trouble_of(const struct balance *b)
+{
+	if (!recording_is_complete(b->r))
+		return b->r->status.finished ? "DAMAGED" : "UNFINISHED";
+	if (has_client_loss(b->r))
+		return "clients lost records";
+	return b->sideband_lost ? "side-band lost" : b->throttle_records ? "throttled" : "";
+}
+
+/* Among many, only those with something wrong. */
+static void print_files(FILE *out, const struct balance_set *set, bool all)
+{
+	struct table t = { .align = "llrrrrrrl" };
+	size_t shown = 0;
+
+	table_cells(&t, "file\thost\tfrom s\ttime\tkept\tlost\t\tsize\t");
+	array_for_each (b, &set->files) {
+		if (!all && set->files.len > FILES_SHOWN && !b->lost_samples && !*trouble_of(b))
+			continue;
+		shown++;
+		table_cell(&t, "%s", b->r->name);
+		table_cell(&t, "%s", b->r->meta.hostname ? b->r->meta.hostname : "unknown");
+		table_cell(&t, "%.3f", (double)balance_set_offset(set, b->r) / NS_PER_S);
+		table_cell(&t, "%s", format_duration(b->elapsed_ns).text);
+		stats_add_kept_and_lost(&t, b->samples, b->lost_samples);
+		table_cell(&t, "%s", format_file_size(b->r->file_bytes).text);
+		table_cells(&t, trouble_of(b));
+	}
+	if (shown < set->files.len)
+		table_line(&t, "%s files are complete and lost nothing: umrec stats --files",
+			   format_count(set->files.len - shown).text);
+	putc('\n', out);
+	table_print(&t, out);
+}
+
+static void print_hosts(FILE *out, const struct balance_set *set)
+{
+	struct table t = { .align = "lrrrrrr" };
+
+	table_cells(&t, "host\tfiles\tCPUs\tkept\tlost\t\tpaused");
+	array_for_each (host, &set->hosts) {
+		table_cell(&t, "%s", host->host ? host->host : "unknown");
+		table_cell(&t, "%s", format_count(host->files).text);
+		table_cell(&t, "%s", format_count(host->cpus).text);
+		stats_add_kept_and_lost(&t, host->samples, host->lost_samples);
+		table_cell(&t, "%s", host->paused_ns ? format_duration(host->paused_ns).text : "0");
+	}
+	putc('\n', out);
+	table_print(&t, out);
+}
+
+void stats_set_print_text(FILE *out, const struct balance_set *set,
+			  const struct stats_options *options)
+{
+	const struct balance_sum *all = &set->all;
+	struct table t = { .align = "lrrrrl" };
+
+	fprintf(out, "%zu recordings from %zu host%s  %s  %s  ", set->files.len, set->hosts.len,
+		plural(set->hosts.len), format_duration(all->elapsed_ns).text,
+		format_file_size(all->file_bytes).text);
+	if (all->incomplete)
+		fprintf(out, "%s INCOMPLETE\n\n", format_count(all->incomplete).text);
+	else
+		fputs("all complete\n\n", out);
+	table_cells(&t, "event\tcounted\tkept\tlost\t\t");
+	array_for_each (e, &set->events)
+		stats_add_event(&t, &(struct event_balance){ e->event, e->sum });
+	table_print(&t, out);
+	if (set->hosts.len > 1)
+		print_hosts(out, set);
+	print_files(out, set, options->all_files);
+	if (all->lost_samples)
+		fprintf(out,
+			"\nLoss      %s samples (%s); paused %s, %s of the time, on some CPU\n"
+			"          for its gaps, name one file\n",
+			format_count(all->lost_samples).text,
+			format_percent(all->lost_samples, all->samples + all->lost_samples).text,
+			format_duration(all->paused_ns).text,
+			format_percent(all->paused_ns, all->elapsed_ns).text);
+	else
+		fprintf(out, "\nLoss      no samples %s\n",
+			all->incomplete ? "are known to be lost" : "were lost");
+	if (all->disabled_ns)
+		fprintf(out, "Disabled  %s on request, which is no loss\n",
+			format_duration(all->disabled_ns).text);
+	if (all->recorder_cpu_ns != UNKNOWN)
+		fprintf(out, "Cost      recorders %s of CPU\n",
+			format_duration(all->recorder_cpu_ns).text);
+}
