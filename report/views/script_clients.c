@@ -152,6 +152,10 @@ static void put_um(struct fields *f, const struct item *item)
 	} else {
 		field_count(f, "bytes", um->kind == UM_THRASHING ? um->value : UNKNOWN);
 		field_flag(f, "cpu_involved", um->flags & 1);
+		if (um->kind == UM_THRASHING)
+			field_count(f, "device_mask", um->from);
+		else
+			put_device(f, "device", um->flags & 1 ? DEVICE_CPU : um->from);
 	}
 	if (item->kernel)
 		field_string(f, "kernel", item->kernel);
