@@ -9,8 +9,15 @@ MASK = 2**64 - 1
 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID = (1 << i for i in range(10))
 REGS_USER, STACK_USER, IDENTIFIER = 1 << 12, 1 << 13, 1 << 16
 HEAD = [IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU, PERIOD]
+META, SAMPLES, SIDEBAND, SNAPSHOT, LEDGER, STATUS, SYMBOLS, CLIENT, CLIENT_LEDGER = range(1, 10)
+MAGIC, CARRIED = b"\x89UMREC\r\n", 2
+
+Chunk = collections.namedtuple("Chunk", "kind flags stream records counts columns")
+ClientRecord = collections.namedtuple("ClientRecord", "type pid tid time values frames strings")
 
 lz4 = ctypes.CDLL("liblz4.so.1")
+unzstd = ctypes.CDLL("libzstd.so.1").ZSTD_decompress
+unzstd.restype, unzstd.argtypes = ctypes.c_size_t, [ctypes.c_char_p, ctypes.c_size_t] * 2
 xxh3 = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
 xxh3.restype, xxh3.argtypes = ctypes.c_uint64, [ctypes.c_char_p, ctypes.c_size_t]
 
@@ -34,30 +41,53 @@ def message(data):
     return fields
 
 
-def columns_of(payload):
+def columns_of(payload, codec):
     stream = io.BytesIO(payload)
     while stream.tell() < len(payload):
         decoded, stored = struct.unpack("<II", stream.read(8))
         data = stream.read(stored)
         if stored != decoded:
             out = ctypes.create_string_buffer(decoded)
-            assert lz4.LZ4_decompress_safe(data, out, stored, decoded) == decoded
+            if codec == 1:
+                assert lz4.LZ4_decompress_safe(data, out, stored, decoded) == decoded
+            else:
+                assert unzstd(out, decoded, data, stored) == decoded
             data = out.raw
         yield data
 
 
 def chunks(data):
-    """Yields the kind, the number of records and the columns of each chunk."""
     at = 0
     while at < len(data):
-        magic, version, length, kind, codec = struct.unpack_from("<8sHHBB", data, at)
-        records, size, checksum = struct.unpack_from("<I12xI4xQ", data, at + 56)
+        magic, version, length, kind, codec, flags, stream = struct.unpack_from(
+            "<8sHHBBH8xI", data, at
+        )
+        records, n, size, checksum = struct.unpack_from("<II8xI4xQ", data, at + 56)
         header, payload = data[at : at + length], data[at + length : at + length + size]
-        assert (magic, version, codec) == (b"\x89UMREC\r\n", 1, 1)
+        assert (magic, version) == (MAGIC, 1) and codec in (1, 2)
         assert xxh3(header, length - 8) == int.from_bytes(header[-8:], "little")
         assert xxh3(payload, size) == checksum
-        yield kind, records, list(columns_of(payload))
+        counts = dict(struct.iter_unpack("<II", header[88 : 88 + 8 * n]))
+        yield Chunk(kind, flags, stream, records, counts, list(columns_of(payload, codec)))
         at += length + size
+
+
+def live_chunks(data):
+    """Leaves out what is carried into any part but the file's first."""
+    parts = set()
+    for chunk in chunks(data):
+        if chunk.kind == META:
+            parts.add(number(message(chunk.columns[0]), 33))
+        if not (chunk.flags & CARRIED and len(parts) > 1):
+            yield chunk
+
+
+def objects(data, kind):
+    return [message(chunk.columns[0]) for chunk in live_chunks(data) if chunk.kind == kind]
+
+
+def number(fields, tag):
+    return fields[tag][-1] if fields[tag] else 0
 
 
 class Event:
@@ -168,11 +198,77 @@ class Decoder:
 
 
 def read_samples(data):
-    meta = next(message(columns[0]) for kind, _, columns in chunks(data) if kind == 1)
+    meta = objects(data, META)[0]
     events = [Event(message(event), meta[14][0] - 1) for event in meta[12]]
-    for kind, records, columns in chunks(data):
-        decoder = Decoder(events, columns) if kind == 2 else None
-        for _ in range(records if decoder else 0):
+    for chunk in live_chunks(data):
+        decoder = Decoder(events, chunk.columns) if chunk.kind == SAMPLES else None
+        for _ in range(chunk.records if decoder else 0):
             if sample := decoder.sample():
                 sample[TIME] -= meta[9][0]
                 yield sample
+
+
+class ClientDecoder:
+    def __init__(self, columns):
+        self.tags, self.times, self.numbers, self.frames, self.texts = map(io.BytesIO, columns)
+        self.pid = self.tid = self.time = 0
+        self.values = collections.defaultdict(lambda: [0] * 16)
+        self.known_stacks, self.known_texts = [], []
+
+    def new_stack(self, count):
+        frames = [0]
+        for _ in range(count):
+            frames.append((frames[-1] + unzigzag(varint(self.frames))) & MASK)
+        return frames[1:]
+
+    def new_text(self, length):
+        return self.texts.read(length).split(b"\0")[:-1]
+
+    def reference(self, known, make):
+        if position := varint(self.tags):
+            return known[position - 1]
+        known.append(make(varint(self.tags)))
+        return known[-1]
+
+    def record(self):
+        tag = self.tags.read(1)[0]
+        if tag & 32:
+            self.pid, self.tid = varint(self.tags), varint(self.tags)
+        self.time = (self.time + unzigzag(varint(self.times))) & MASK
+        values, changed = self.values[tag & 31], varint(self.tags)
+        for i in (i for i in range(16) if changed >> i & 1):
+            values[i] = (values[i] + unzigzag(varint(self.numbers))) & MASK
+        frames = self.reference(self.known_stacks, self.new_stack) if tag & 64 else []
+        strings = self.reference(self.known_texts, self.new_text) if tag & 128 else []
+        return ClientRecord(tag & 31, self.pid, self.tid, self.time, list(values), frames, strings)
+
+
+def read_client_records(data):
+    start = objects(data, META)[0][9][0]
+    for chunk in live_chunks(data):
+        if chunk.kind == CLIENT:
+            decoder = ClientDecoder(chunk.columns)
+            records = [decoder.record() for _ in range(chunk.records)]
+            assert collections.Counter(r.type for r in records) == chunk.counts
+            yield from (r._replace(time=r.time - start) for r in records)
+
+
+def read_counted(data):
+    """What the kernel counted, by event name, over all CPUs and parts."""
+    names = [message(event)[1][0].decode() for event in objects(data, META)[0][12]]
+    settled, latest = collections.Counter(), {}
+    for chunk in (c for c in live_chunks(data) if c.kind == LEDGER):
+        ledger = message(chunk.columns[0])
+        for entry in map(message, ledger[1]):
+            key = (chunk.stream, names[number(entry, 1)])
+            latest[key] = number(entry, 2)
+            if number(ledger, 3):
+                settled[key[1]] += latest.pop(key)
+    for (_, name), counted in latest.items():
+        settled[name] += counted
+    return settled
+
+
+def read_client_accounts(data):
+    accounts = [message(a) for ledger in objects(data, CLIENT_LEDGER) for a in ledger[1]]
+    return list({number(account, 1): account for account in accounts}.values())
