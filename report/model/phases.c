@@ -231,7 +231,8 @@ static bool take_marker(struct phases *p, struct item *item)
 	expire(p, s, r->time);
 	if (begins_slice(s, &r->marker))
 		open_slice(p, s, r);
-	wanted = look_in(p, s, item) | label(p, item, r->pid, r->tid);
+	wanted = look_in(p, s, item);
+	wanted |= label(p, item, r->pid, r->tid);
 	if (r->marker.kind == MARKER_END)
 		end_slice(p, s, r);
 	return wanted;

@@ -1,0 +1,86 @@
+/* Recordings: real ones as they are, for the search for chunks, and loose ones for all behind it.
+ */
+#include "base/alloc.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/loose.h"
+#include "tests/fuzz/views.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+	struct buffer real = { 0 };
+
+	if (is_loose(data, len))
+		loose_to_chunks(data, len, &real);
+	else
+		buffer_append(&real, data, len);
+	views_read(real.data, real.len);
+	buffer_free(&real);
+	return 0;
+}
+
+__attribute__((weak)) size_t LLVMFuzzerMutate(uint8_t *data, size_t len, size_t cap);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t len, size_t cap, unsigned int seed);
+
+/* Every chunk is as likely as any other, so the small objects get their share. */
+static void choose_chunk(const uint8_t *data, size_t len, unsigned int *seed, size_t *start,
+			 size_t *end)
+{
+	size_t seen = 0;
+
+	for (size_t at = 0, next; at < len; at = next) {
+		next = loose_next_chunk(data, len, at);
+		if (rand_r(seed) % ++seen == 0) {
+			*start = at;
+			*end = next;
+		}
+	}
+}
+
+/* Lengthens a varint to the edge of a type, which changing single bytes would rarely reach. */
+static void put_extreme(const uint8_t *chunk, size_t len, unsigned int *seed, struct buffer *out)
+{
+	static const uint8_t ones[] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
+	static const uint8_t lasts[] = { 0x00, 0x01, 0x07, 0x0f, 0x7f };
+	size_t at = rand_r(seed) % MAX(len, 1);
+
+	buffer_append(out, chunk, at);
+	buffer_append(out, ones, rand_r(seed) % 2 ? 9 : 4);
+	buffer_append(out, &lasts[rand_r(seed) % sizeof(lasts)], 1);
+	buffer_append(out, chunk + at + 1, len - at - 1);
+}
+
+/* Drops a chunk, doubles it or changes it. */
+static void mutate_chunk(const uint8_t *data, size_t len, unsigned int seed, struct buffer *out)
+{
+	size_t start = 0, end = len, cap;
+	int how = rand_r(&seed) % 16;
+	uint8_t *room;
+
+	choose_chunk(data, len, &seed, &start, &end);
+	buffer_append(out, data, how == 0 ? end : start);
+	cap = end - start + 64;
+	if (how == 1 || how == 2) {
+		put_extreme(data + start, end - start, &seed, out);
+	} else if (how != 3) {
+		room = memcpy(buffer_reserve(out, cap), data + start, end - start);
+		/* A change of length shifts all that follows in its column, so most keep it. */
+		out->len += LLVMFuzzerMutate(room, end - start, how < 8 ? cap : end - start);
+	}
+	buffer_append(out, data + end, len - end);
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t len, size_t cap, unsigned int seed)
+{
+	struct buffer next = { 0 };
+
+	if (is_loose(data, len))
+		mutate_chunk(data, len, seed, &next);
+	else if (seed % 4)
+		loose_from_chunks(data, len, &next);
+	if (next.len)
+		memcpy(data, next.data, len = MIN(next.len, cap));
+	else
+		len = LLVMFuzzerMutate(data, len, cap);
+	buffer_free(&next);
+	return len;
+}

@@ -1,0 +1,130 @@
+/* The client ring. The input is what a client does to its shared memory between the drains. */
+#include <unistd.h>
+
+#include "format/varint.h"
+#include "ringbuf/client_ring.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/round_trip.h"
+
+#define BLOCKS 3
+#define MAX_DRAINS 16
+
+enum step {
+	STEP_APPEND,
+	STEP_APPEND_RECORD,
+	STEP_SET_LENGTH,
+	STEP_SET_STATE,
+	STEP_SET_USED,
+	STEP_SET_DROPS,
+	STEP_DRAIN,
+	STEPS,
+};
+
+/* From a copy of the exact size, so that a sanitizer sees any read beyond it. */
+static void take_words(const uint64_t *words, size_t len, struct round_trip *trip)
+{
+	uint64_t *copy = xmemdup(words, len * sizeof(*words));
+	struct client_record r = { .pid = 1 };
+
+	for (size_t at = 0, taken; (taken = client_wire_parse(copy + at, len - at, &r));
+	     at += taken) {
+		require(taken <= len - at);
+		round_trip_add(trip, &r);
+	}
+	free(copy);
+}
+
+static void drain(struct client_tap *tap, struct round_trip *trip)
+{
+	uint64_t words[CLIENT_BLOCK_WORDS], first, last;
+
+	require(client_tap_round(tap) <= BLOCKS);
+	for (uint32_t left = client_tap_round(tap); left; left--) {
+		int len = client_tap_read(tap, words);
+
+		require(len <= CLIENT_BLOCK_WORDS);
+		if (len > 0)
+			take_words(words, len, trip);
+	}
+	client_tap_drops(tap, &first, &last);
+}
+
+static void append(struct client_block *block, uint64_t word)
+{
+	block->words[block->len++ % CLIENT_BLOCK_WORDS] = word;
+}
+
+static void append_varints(struct client_block *block, size_t count, struct source *in)
+{
+	for (; count; count--)
+		append(block, source_varint(in));
+}
+
+/* The length agrees with the header, so that what follows is parsed too. */
+static void append_record(struct client_block *block, struct source *in)
+{
+	uint64_t first = 0;
+	size_t rest = 1;
+
+	for (int i = 0; i < 8; i++) {
+		uint64_t byte = source_byte(in);
+
+		first |= byte << 8 * i;
+		rest += i >= 1 && i <= 3 ? byte : 0;
+	}
+	append(block, first);
+	append_varints(block, rest, in);
+}
+
+static void act(struct client_shared *s, enum step step, size_t block, struct source *in)
+{
+	switch (step) {
+	case STEP_APPEND:
+		append_varints(&s->blocks[block], source_byte(in), in);
+		break;
+	case STEP_APPEND_RECORD:
+		s->states[block] = CLIENT_BLOCK_OPEN;
+		append_record(&s->blocks[block], in);
+		break;
+	case STEP_SET_LENGTH:
+		s->blocks[block].len = source_varint(in);
+		break;
+	case STEP_SET_STATE:
+		s->states[block] = source_byte(in);
+		break;
+	case STEP_SET_USED:
+		s->used_blocks = source_varint(in);
+		break;
+	default:
+		s->dropped = source_varint(in);
+		s->first_drop = source_varint(in);
+		s->last_drop = source_varint(in);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
+{
+	struct source in = source_of(len ? data : (const uint8_t *)"", len);
+	struct round_trip trip = { 0 };
+	struct client_tap tap = { 0 };
+	struct client_ring ring;
+	int fd = client_ring_create(&ring, BLOCKS);
+
+	require(fd >= 0 && !client_tap_open(&tap, fd));
+	ring.shared->used_blocks = BLOCKS;
+	for (int drains = 0; in.at < in.end && drains < MAX_DRAINS;) {
+		uint8_t byte = source_byte(&in);
+
+		drains += byte % STEPS == STEP_DRAIN;
+		if (byte % STEPS == STEP_DRAIN)
+			drain(&tap, &trip);
+		else
+			act(ring.shared, byte % STEPS, byte / STEPS % BLOCKS, &in);
+	}
+	drain(&tap, &trip);
+	round_trip_finish(&trip);
+	client_tap_close(&tap);
+	client_ring_destroy(&ring);
+	close(fd);
+	return 0;
+}
