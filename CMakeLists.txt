@@ -73,6 +73,7 @@ layer(record base ringbuf events format writer PkgConfig::libdw PkgConfig::libel
 layer(report base events format PkgConfig::libdw PkgConfig::libelf PkgConfig::libtraceevent PkgConfig::sqlite3 Threads::Threads)
 include(report/export/html/embed.cmake OPTIONAL)
 layer(perf-bench base ringbuf events format writer record report)
+target_link_libraries(perf-bench PRIVATE markers)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(umrec ${cli_sources})
@@ -84,7 +85,9 @@ add_executable(pool examples/pool.c)
 target_link_libraries(pool PRIVATE libumrec)
 set_target_properties(pool PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples)
 
-install(TARGETS umrec)
+add_subdirectory(packaging)
 
-enable_testing()
-add_subdirectory(tests)
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

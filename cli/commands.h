@@ -22,3 +22,6 @@ int command_workload(int argc, char **argv);
 
 /* The exit status for @rc, which is negative with @err set, or else a success. Prints the error. */
 int command_status(int rc, const struct error *err);
+
+/* What a subcommand does, in a few words. */
+const char *command_summary(const char *name);

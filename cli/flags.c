@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "cli/manual.h"
 
 /* getopt reports a long flag as this plus its index, so ids need be unique only within a group. */
 #define INDEX_BASE 1000
@@ -31,7 +32,7 @@ static void learn_flags(struct parser *p)
 	const struct command_line *line = p->line;
 
 	buffer_printf(&p->letters, "%s:h", line->runs_command ? "+" : "");
-	*array_push(&p->longs) = (struct option){ "help", no_argument, NULL, 'h' };
+	*array_push(&p->longs) = (struct option){ "help", optional_argument, NULL, 'h' };
 	for (const struct flag_group *g = line->groups;
 	     g < line->groups + ARRAY_LEN(line->groups) && g->flags; g++) {
 		for (const struct flag *f = g->flags; f->id; f++) {
@@ -65,7 +66,7 @@ static void print_help(const struct parser *p)
 		table_cell(&t, "%s", f->help);
 	}
 	table_print(&t, stdout);
-	printf("\nExamples:\n%s", p->line->examples);
+	printf("%sExamples:\n%s", p->known.len ? "\n" : "", p->line->examples);
 }
 
 static const struct known_flag *find(const struct parser *p, int code)
@@ -120,7 +121,10 @@ static int take_flags(const struct parser *p, int argc, char **argv, struct erro
 		const char *value = optarg;
 
 		if (code == 'h') {
-			print_help(p);
+			if (value && !strcmp(value, "man"))
+				manual_print(p->line, argv[0]);
+			else
+				print_help(p);
 			return FLAGS_HELPED;
 		}
 		if (!known)

@@ -34,6 +34,15 @@ int command_status(int rc, const struct error *err)
 	return err->usage ? STATUS_USAGE : STATUS_FAILURE;
 }
 
+const char *command_summary(const char *name)
+{
+	size_t i = 0;
+
+	while (i + 1 < ARRAY_LEN(commands) && strcmp(name, commands[i].name) != 0)
+		i++;
+	return commands[i].about;
+}
+
 static void print_usage(FILE *out)
 {
 	fputs("usage: umrec COMMAND [FLAGS]\n\n", out);

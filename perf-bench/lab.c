@@ -7,13 +7,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "record/clients/door.h"
 
 #define NOBODY 65534
 
@@ -80,20 +80,31 @@ int lab_write(const struct lab *lab, const char *name, const char *text, struct 
 	return rc ? cannot_write(lab->dir, -rc, err) : 0;
 }
 
-static int copy_self(const struct lab *lab, struct error *err)
+static int copy_in(const struct lab *lab, const char *path, const char *name, struct error *err)
 {
-	int from = open("/proc/self/exe", O_RDONLY | O_CLOEXEC), to = create(lab, "umrec", 0755);
-	ssize_t sent = -1;
+	int from = open(path, O_RDONLY | O_CLOEXEC), to = from < 0 ? -1 : create(lab, name, 0755);
+	int rc = to < 0 ? -errno : file_copy(from, to);
 
-	while (from >= 0 && to >= 0 && (sent = sendfile(to, from, NULL, 64 * MIB)) > 0)
-		;
-	if (sent)
-		cannot_write(lab->dir, errno, err);
 	if (from >= 0)
 		close(from);
 	if (to >= 0)
 		close(to);
-	return sent ? -1 : 0;
+	return rc ? cannot_write(lab->dir, -rc, err) : 0;
+}
+
+/* The copy looks for its libraries beside itself. */
+static int copy_self(const struct lab *lab, struct error *err)
+{
+	static const char *const helpers[] = { "alloc", "markers", "cuda" };
+	int rc = copy_in(lab, "/proc/self/exe", "umrec", err);
+
+	for (size_t i = 0; i < ARRAY_LEN(helpers) && !rc; i++) {
+		char *path = helper_library(helpers[i]);
+
+		rc = path ? copy_in(lab, path, basename(path), err) : 0;
+		free(path);
+	}
+	return rc;
 }
 
 /* Only "out" is the unprivileged user's, so that user cannot replace what root will run. */

@@ -36,6 +36,13 @@ static char *joined(const struct names *words)
 	return line;
 }
 
+struct figure_row *results_add_figures(struct results *r, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		array_push(&r->figures);
+	return r->figures.items + r->figures.len - count;
+}
+
 void results_add_target(struct results *r, const char *subject, const char *what, double value,
 			bool at_least, double bound)
 {

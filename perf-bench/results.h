@@ -32,6 +32,14 @@ struct results {
 	ARRAY(struct target_row) targets;
 };
 
+/* Appends empty rows, which stay where they are until the next call. */
+struct figure_row *results_add_figures(struct results *r, size_t count);
+
+static inline double figure_median(const struct figure_row *row)
+{
+	return spread_of(&row->values).median;
+}
+
 void results_add_target(struct results *r, const char *subject, const char *what, double value,
 			bool at_least, double bound);
 

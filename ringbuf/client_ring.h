@@ -42,7 +42,7 @@ struct client_shared {
 	_Alignas(64) _Atomic uint32_t freed;  /* changes whenever it frees blocks */
 	_Alignas(64) _Atomic uint8_t states[CLIENT_MAX_BLOCKS];
 
-	_Alignas(sizeof(struct client_block)) struct client_block blocks[];
+	_Alignas(4096) struct client_block blocks[];
 };
 
 /* The writers' side. Nothing in it allocates, locks, or is a cancellation point. */

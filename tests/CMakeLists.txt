@@ -5,7 +5,7 @@ file(GLOB benchmark_workloads ${PROJECT_SOURCE_DIR}/perf-bench/workloads/*.c)
 add_executable(workload workloads/workload.c ${benchmark_workloads})
 target_include_directories(workload PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(workload PRIVATE -O1 -g -fno-omit-frame-pointer)
-target_link_libraries(workload PRIVATE Threads::Threads)
+target_link_libraries(workload PRIVATE markers Threads::Threads)
 
 # The tests compile these themselves. They are built here so that the linters see them.
 file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
@@ -35,3 +35,4 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE test_support)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+target_sources(test_clients PRIVATE ../client/library/history.c)

@@ -129,7 +129,7 @@ int command_bench(int argc, char **argv)
 			 "costs and keeps.\nWithout a command it runs a matrix product and a fault "
 			 "storm.\n"
 			 "The suite's parts: storm crowd compile several unprivileged startup "
-			 "memory report latency replay.",
+			 "memory report latency\nreplay alloc markers export.",
 		.examples =
 			"  umrec bench -- g++ -O1 -c big.cc\n"
 			"  umrec bench -e cycles -g --sweep-threads 4,numa,cpu --json -- ./app\n"

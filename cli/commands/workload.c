@@ -1,25 +1,37 @@
-#include <stdio.h>
-#include <string.h>
-
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "perf-bench/workloads/workloads.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+} programs[] = {
+	{ "faultstorm", faultstorm_main },
+	{ "matrix", matrix_main },
+	{ "markers", markers_main },
+	{ "timed", timed_main },
+};
 
 int command_workload(int argc, char **argv)
 {
-	const char *name = argc > 1 ? argv[1] : "";
-	bool asked = !strcmp(name, "--help") || !strcmp(name, "-h");
+	struct command_line line = {
+		.usage = "workload NAME ARGUMENTS...",
+		.about = "Runs one of the benchmark's programs:\n"
+			 "  faultstorm THREADS PAGES ROUNDS [read]\n"
+			 "  matrix THREADS N\n"
+			 "  markers PAIRS",
+		.examples = "  umrec record -- umrec workload faultstorm 4 1000 3\n",
+		.runs_command = true,
+	};
+	struct error err;
+	char **words;
+	int rc = flags_parse(&line, argc, argv, &words, &err);
 
-	if (!strcmp(name, "faultstorm"))
-		return faultstorm_main(argc - 1, argv + 1);
-	if (!strcmp(name, "matrix"))
-		return matrix_main(argc - 1, argv + 1);
-	if (!strcmp(name, "timed"))
-		return timed_main(argc - 1, argv + 1);
-	fputs("usage: umrec workload faultstorm THREADS PAGES ROUNDS [read]\n"
-	      "       umrec workload matrix THREADS N\n\n"
-	      "Runs one of the benchmark's programs.\n\n"
-	      "Examples:\n"
-	      "  umrec record -- umrec workload faultstorm 4 1000 3\n",
-	      asked ? stdout : stderr);
-	return asked ? 0 : STATUS_USAGE;
+	for (size_t i = 0; !rc && *words && i < ARRAY_LEN(programs); i++) {
+		if (!strcmp(*words, programs[i].name))
+			return programs[i].run((int)(argv + argc - words), words);
+	}
+	if (!rc)
+		rc = fail_usage(&err, "workload needs one of faultstorm, matrix and markers.");
+	return command_status(rc, &err);
 }

@@ -50,11 +50,6 @@ static int make_recordings(const struct lab *lab, struct error *err)
 			    &cost, err);
 }
 
-static double median(const struct figure_row *row)
-{
-	return spread_of(&row->values).median;
-}
-
 int reading_measure_speed(const struct lab *lab, struct results *results, struct error *err)
 {
 	struct figure_row *rows;
@@ -62,9 +57,9 @@ int reading_measure_speed(const struct lab *lab, struct results *results, struct
 
 	if (make_recordings(lab, err))
 		return -1;
+	rows = results_add_figures(results, TIMINGS);
 	for (int i = 0; i < TIMINGS; i++)
-		array_push(&results->figures)->name = xstrdup(timings[i].name);
-	rows = results->figures.items + results->figures.len - TIMINGS;
+		rows[i].name = xstrdup(timings[i].name);
 	for (size_t run = 0; run < lab->runs * TIMINGS; run++) {
 		size_t i = run % TIMINGS;
 		struct run_cost cost;
@@ -81,13 +76,47 @@ int reading_measure_speed(const struct lab *lab, struct results *results, struct
 	progress_clear();
 	lab_remove(lab, "out/perf");
 	results_add_target(results, "report", "speed / perf report",
-			   median(&rows[PERF_REPORT]) / median(&rows[REPORT]), true, 3);
+			   figure_median(&rows[PERF_REPORT]) / figure_median(&rows[REPORT]), true,
+			   3);
 	results_add_target(results, "report", "stats speed / perf report --stats",
-			   median(&rows[PERF_STATS]) / median(&rows[STATS]), true, 10);
+			   figure_median(&rows[PERF_STATS]) / figure_median(&rows[STATS]), true,
+			   10);
 	results_add_target(results, "report", "time, 20M samples / 2M",
-			   median(&rows[LARGE_REPORT]) / median(&rows[REPORT]), false, 11);
+			   figure_median(&rows[LARGE_REPORT]) / figure_median(&rows[REPORT]), false,
+			   11);
 	results_add_target(results, "report", "peak MiB, 20M samples", peak / MIB, false, 256);
 	return 0;
+}
+
+#define EXPORTED_FAULTS (2 * 16384 * 61)
+
+int reading_measure_export(const struct lab *lab, struct results *results, struct error *err)
+{
+	static const char *const formats[] = { "perfetto", "sqlite", "html" };
+	struct figure_row *rows = results_add_figures(results, ARRAY_LEN(formats));
+	struct run_cost cost;
+	int rc;
+
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		rows[i].name = xasprintf("umrec export --format %s, 2M faults", formats[i]);
+	progress("recording 2 million faults to export");
+	rc = lab_run_text(lab, "@umrec record --fail-on-loss -o @out/faults " STORM " 61 read",
+			  &cost, err);
+	for (size_t run = 0; run < lab->runs * ARRAY_LEN(formats) && !rc; run++) {
+		size_t i = run % ARRAY_LEN(formats);
+		char *command = xasprintf("@umrec export @out/faults -o @out/export --format %s",
+					  formats[i]);
+
+		progress("%s", rows[i].name);
+		rc = lab_run_text(lab, command, &cost, err);
+		*array_push(&rows[i].values) = (double)cost.wall_ns;
+		lab_remove(lab, "out/export");
+		free(command);
+	}
+	progress_clear();
+	results_add_target(results, "export", "million samples a second to Perfetto",
+			   1e3 * EXPORTED_FAULTS / figure_median(&rows[0]), true, 2);
+	return rc;
 }
 
 enum {

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "perf-bench/suite/clients.h"
 #include "perf-bench/suite/reading.h"
 #include "perf-bench/suite/replay.h"
 
@@ -291,6 +292,21 @@ static int part_latency(struct suite *s)
 	return reading_measure_latency(s->lab, s->results, s->err);
 }
 
+static int part_export(struct suite *s)
+{
+	return reading_measure_export(s->lab, s->results, s->err);
+}
+
+static int part_alloc(struct suite *s)
+{
+	return clients_measure_alloc(s->lab, s->results, s->err);
+}
+
+static int part_markers(struct suite *s)
+{
+	return clients_measure_markers(s->lab, s->results, s->err);
+}
+
 static const struct {
 	const char *name;
 	int (*run)(struct suite *s);
@@ -305,6 +321,9 @@ static const struct {
 	{ "report", part_report },
 	{ "latency", part_latency },
 	{ "replay", part_replay },
+	{ "alloc", part_alloc },
+	{ "markers", part_markers },
+	{ "export", part_export },
 };
 
 static int choose_parts(const char *list, bool *chosen, struct error *err)

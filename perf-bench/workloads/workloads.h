@@ -11,5 +11,8 @@ int faultstorm_main(int argc, char **argv);
 /* matrix THREADS N: a naive N x N matrix product, its rows split over the threads. */
 int matrix_main(int argc, char **argv);
 
+/* markers PAIRS: begins and ends that many slices, and prints the time that each marker took. */
+int markers_main(int argc, char **argv);
+
 /* timed FILE COMMAND...: runs the command, and writes the nanoseconds that it took to FILE. */
 int timed_main(int argc, char **argv);

@@ -27,3 +27,4 @@ void stats_add_event(struct table *t, const struct event_balance *e);
 void stats_add_kept_and_lost(struct table *t, uint64_t kept, uint64_t lost);
 void stats_print_clients(FILE *out, const struct recording *r);
 void stats_put_clients(struct json *j, const struct recording *r);
+void stats_set_put_clients(struct json *j, const struct balance_set *set);

@@ -7,12 +7,14 @@
 
 #define GAPS_SHOWN 5
 
-static void put_client(struct json *j, const struct recording *r, const struct client_account *c)
+static void put_client(struct json *j, const struct recording *r, const struct client_account *c,
+		       uint64_t offset)
 {
 	json_begin_object(j, NULL);
+	json_string(j, "host", r->meta.hostname);
 	json_string(j, "source", client_source_name(c->source));
 	json_count(j, "pid", c->pid ? c->pid : UNKNOWN);
-	json_count(j, "start", recording_offset(r, c->started));
+	json_count(j, "start", offset + recording_offset(r, c->started));
 	json_count(j, "records", c->records);
 	json_count(j, "dropped", c->dropped);
 	json_count(j, "source_dropped", c->source_dropped);
@@ -23,8 +25,8 @@ static void put_client(struct json *j, const struct recording *r, const struct c
 	json_begin_array(j, "gaps");
 	array_for_each (gap, &c->gaps) {
 		json_begin_object(j, NULL);
-		json_count(j, "start", recording_offset(r, gap->start));
-		json_count(j, "end", recording_offset(r, gap->end));
+		json_count(j, "start", offset + recording_offset(r, gap->start));
+		json_count(j, "end", offset + recording_offset(r, gap->end));
 		json_count(j, "lost", gap->lost);
 		json_end_object(j);
 	}
@@ -44,7 +46,17 @@ void stats_put_clients(struct json *j, const struct recording *r)
 {
 	json_begin_array(j, "clients");
 	array_for_each (client, &r->clients)
-		put_client(j, r, client);
+		put_client(j, r, client, 0);
+	json_end_array(j);
+}
+
+void stats_set_put_clients(struct json *j, const struct balance_set *set)
+{
+	json_begin_array(j, "clients");
+	array_for_each (b, &set->files) {
+		array_for_each (client, &b->r->clients)
+			put_client(j, b->r, client, balance_set_offset(set, b->r));
+	}
 	json_end_array(j);
 }
 

@@ -83,8 +83,7 @@ void stats_set_print_json(struct json *j, const struct balance_set *set)
 	json_end_array(j);
 	put_cpus(j, set);
 	put_gaps(j, set);
-	json_begin_array(j, "clients");
-	json_end_array(j);
+	stats_set_put_clients(j, set);
 	json_string(j, "host", set->hosts.len == 1 ? set->hosts.items[0].host : NULL);
 	json_count(j, "start_realtime_ns", unknown_if_zero(set->start_realtime_ns));
 	json_begin_array(j, "hosts");

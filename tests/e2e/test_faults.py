@@ -20,7 +20,6 @@ from harness import (
     needs_root,
     proc_field,
     ranges_in,
-    wait_for,
 )
 
 MAGIC = b"\x89UMREC\r\n"

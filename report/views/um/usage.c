@@ -1,5 +1,6 @@
 #include "report/views/um/usage.h"
 
+#include "report/spans.h"
 #include "report/views/um/charge.h"
 
 struct um_row *um_rows_find_or_add(struct um_rows *rows, const void *key)
@@ -78,7 +79,9 @@ static void note_recording(struct um_usage *u, const struct recording *r, size_t
 	if (!u->title)
 		u->title = files > 1 ? xasprintf("%zu recordings", files)
 				     : xstrndup(what ? what : r->name, 60);
-	u->elapsed_ns = MAX(u->elapsed_ns, recording_offset(r, r->end_time));
+	spans_add(&u->spans, r->meta.start.realtime_ns,
+		  r->meta.start.realtime_ns + recording_offset(r, r->end_time));
+	u->elapsed_ns = spans_length(&u->spans);
 	u->has_records |= recording_has(r, CLIENT_UM);
 	array_for_each (e, &r->meta.events)
 		u->has_stacks |=
@@ -185,5 +188,6 @@ void um_usage_free(struct um_usage *u)
 	bounces_free(&u->bounces);
 	intern_free(&u->pool);
 	names_free(&u->notes);
+	array_free(&u->spans);
 	free(u->title);
 }

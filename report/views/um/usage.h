@@ -65,7 +65,8 @@ struct um_usage {
 	uint64_t guessed_faults;	  /* on a GPU, while different kernels ran */
 
 	char *title;
-	uint64_t elapsed_ns;
+	uint64_t elapsed_ns; /* that any recording covers */
+	struct gap_list spans;
 	bool has_records; /* of unified memory, whatever the filter */
 	bool complete;	  /* no file is damaged or unfinished, and no CUDA record was lost */
 	bool has_stacks;

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Completion for umrec. Subcommands, flags and events come from the program, so they never go stale.
+
+_umrec_values() {
+	case $2 in
+	-e | --event) "$1" list --json 2>/dev/null | grep -o '"name":"[^"]*' | cut -d'"' -f4 ;;
+	--sort | -s)
+		echo event pid tid comm cpu node sym dso line mapping page kind object site level tlb \
+			snoop cacheline marker host
+		;;
+	--by) echo samples time bytes ;;
+	--format) echo perfetto sqlite html perf folded ;;
+	--call-graph) echo fp dwarf ;;
+	--threads) echo cpu core package numa ;;
+	-k | --clockid) echo monotonic_raw monotonic realtime boottime tai perf ;;
+	esac
+}
+
+_umrec() {
+	local program=${COMP_WORDS[0]} word=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}
+	local choices='' listed='' i
+
+	# Bash splits --sort=pid at the equals sign.
+	if [[ $word == = ]]; then
+		word=
+	elif [[ $flag == = ]]; then
+		flag=${COMP_WORDS[COMP_CWORD - 2]}
+	fi
+	for ((i = 2; i < COMP_CWORD; i++)); do
+		[[ ${COMP_WORDS[i]} == -- ]] || continue
+		if declare -F _command_offset >/dev/null; then
+			_command_offset $((i + 1))
+		elif ((i + 1 == COMP_CWORD)); then
+			mapfile -t COMPREPLY < <(compgen -c -- "$word")
+		fi
+		return
+	done
+	if ((COMP_CWORD == 1)) || [[ ${COMP_WORDS[1]} == help ]]; then
+		choices="help --version $("$program" --help | awk '/^  [a-z]/ { print $1 }')"
+	elif [[ $word == -* ]]; then
+		choices="--help $("$program" "${COMP_WORDS[1]}" --help 2>/dev/null |
+			grep -oE '^ +(-., )?--[a-z-]+' | grep -oE -- '--[a-z-]+')"
+	else
+		choices=$(_umrec_values "$program" "$flag")
+		[[ $word != *,* ]] || listed=${word%,*},
+	fi
+	mapfile -t COMPREPLY < <(compgen -P "$listed" -W "$choices" -- "${word#"$listed"}")
+}
+
+complete -o default -F _umrec umrec

@@ -1,0 +1,147 @@
+"""A build of the last commit from `git clone`, its package, and a cross-compilation."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+CROSS = "aarch64-linux-gnu-gcc"
+JOBS = str(len(os.sched_getaffinity(0)))
+
+
+def run(*command, **options):
+    done = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, check=False, **options
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.fixture(scope="module")
+def home():
+    """Holds `installed` and `unpacked` trees, whose sources and build are gone."""
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
+    with tempfile.TemporaryDirectory(prefix="umrec-release-") as directory:
+        home = Path(directory)
+        source, build = home / "source", home / "build"
+        run("git", "-c", "safe.directory=*", "clone", "-q", ROOT, source)
+        run("cmake", "-S", source, "-B", build, "-DBUILD_TESTING=OFF")
+        run("cmake", "--build", build, "--parallel", JOBS)
+        run("cmake", "--install", build, "--prefix", home / "first")
+        (home / "first").rename(home / "moved elsewhere")
+        run("cpack", "-B", home, cwd=build)
+        run("dpkg-deb", "-x", next(home.glob("umrec_*.deb")), home / "unpacked")
+        shutil.rmtree(source)
+        shutil.rmtree(build)
+        yield home
+
+
+@pytest.fixture(params=["moved elsewhere", "unpacked/usr"])
+def prefix(home, request):
+    return home / request.param
+
+
+def subcommands(prefix):
+    return re.findall(r"^  ([a-z]+) ", run(prefix / "bin/umrec", "--help").stdout, re.M)
+
+
+def test_the_program_finds_its_helpers(prefix, tmp_path):
+    umrec = prefix / "bin/umrec"
+    source = prefix / "share/doc/umrec/examples/pool.c"
+    library = next(prefix.rglob("libumrec.so")).parent
+    flags = [f"-I{prefix}/include", f"-L{library}", f"-Wl,-rpath,{library}", "-lumrec"]
+    run("cc", source, *flags, "-o", "pool", cwd=tmp_path)
+    assert "warning" not in run(umrec, "record", "--alloc", "./pool", cwd=tmp_path).stderr
+    stats = json.loads(run(umrec, "stats", "--json", cwd=tmp_path).stdout)
+    assert {client["source"] for client in stats["clients"]} == {"alloc", "markers"}
+    assert "request buffer" in run(umrec, "report", cwd=tmp_path).stdout
+    run(umrec, "export", "-o", "page.html", cwd=tmp_path)
+
+
+def test_pkg_config(home, tmp_path):
+    prefix = home / "unpacked/usr"
+    env = {**os.environ, "PKG_CONFIG_PATH": str(next(prefix.rglob("umrec.pc")).parent)}
+    flags = run("pkg-config", "--cflags", "--libs", "umrec", env=env).stdout.split()
+    run("cc", prefix / "share/doc/umrec/examples/pool.c", *flags, "-o", tmp_path / "pool")
+    env["LD_LIBRARY_PATH"] = run("pkg-config", "--variable=libdir", "umrec", env=env).stdout.strip()
+    assert "hash table" in run(tmp_path / "pool", env=env).stdout
+
+
+def test_the_cmake_package(prefix, tmp_path):
+    (tmp_path / "marked.cc").write_text('#include <umrec.h>\nint main() { UMREC_SCOPE("x"); }\n')
+    (tmp_path / "CMakeLists.txt").write_text(
+        f"""cmake_minimum_required(VERSION 3.16)
+        project(user C CXX)
+        find_package(umrec 0.1 REQUIRED)
+        add_executable(pool "{prefix}/share/doc/umrec/examples/pool.c")
+        target_link_libraries(pool umrec::umrec)
+        add_executable(marked marked.cc)
+        target_link_libraries(marked umrec::markers)"""
+    )
+    run("cmake", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)
+    run("cmake", "--build", "build", cwd=tmp_path)
+    assert "hash table" in run(tmp_path / "build/pool").stdout
+    assert "libumrec" not in run("ldd", tmp_path / "build/marked").stdout
+
+
+def test_the_package_names_what_it_needs(home):
+    package = next(home.glob("umrec_*.deb"))
+    depends = run("dpkg-deb", "-f", package, "Depends").stdout
+    assert all(name in depends for name in ("liburing", "liblz4", "libdw", "libsqlite3"))
+    version = run("dpkg-deb", "-f", package, "Version").stdout
+    assert run(home / "unpacked/usr/bin/umrec", "--version").stdout == f"umrec {version}"
+
+
+def test_every_subcommand_has_help_and_a_page(home):
+    prefix = home / "unpacked/usr"
+    env = {**os.environ, "MANPATH": str(prefix / "share/man"), "MANWIDTH": "200"}
+    assert len(subcommands(prefix)) > 8
+    for name in subcommands(prefix):
+        text = run(prefix / "bin/umrec", name, "--help").stdout
+        page = run("man", "--warnings", f"umrec-{name}", env=env)
+        assert f"umrec {name}" in text.split("Examples:")[1] and page.stderr == ""
+        assert all(flag in page.stdout for flag in re.findall(r"--[a-z-]+", text))
+    for name in ("umrec", "libumrec"):
+        assert run("man", "--warnings", name, env=env).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("re", "record report"),
+        ("record --switch-", "--switch-output --switch-max-files"),
+        ("record -e page-f", "page-faults"),
+        ("report --sort pid,si", "pid,site"),
+        ("export --format = perfe", "perfetto"),
+        ("record -- umre", "umrec"),
+    ],
+)
+def test_completion(home, typed, offered):
+    prefix = home / "unpacked/usr"
+    script = f"""source {prefix}/share/bash-completion/completions/umrec
+        COMP_WORDS=(umrec {typed}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _umrec; echo "${{COMPREPLY[*]}}" """
+    env = {**os.environ, "PATH": f"{prefix}/bin:/usr/bin:/bin"}
+    assert set(run("bash", "-c", script, env=env).stdout.split()) == set(offered.split())
+
+
+@pytest.mark.skipif(not shutil.which(CROSS), reason=f"needs {CROSS}")
+def test_the_source_compiles_for_aarch64(tmp_path):
+    """Against this machine's headers for the libraries, so nothing is linked."""
+    run("cmake", "-S", ROOT, "-B", tmp_path, "-DBUILD_TESTING=OFF", "-DUMREC_WERROR=ON")
+    units = json.loads((tmp_path / "compile_commands.json").read_text())
+    host = run("cc", "-print-multiarch").stdout.strip()
+    headers = f"-idirafter /usr/include -idirafter /usr/include/{host}"
+    lines = [
+        f"cd {unit['directory']} && {CROSS} {unit['command'].split(None, 1)[1]} {headers} -O1 -g0\n"
+        for unit in units
+    ]
+    run("xargs", "-d", "\n", "-n1", "-P", JOBS, "sh", "-c", input="".join(lines))
+    assert "aarch64" in run("readelf", "-h", next(tmp_path.rglob("unwind.c.o"))).stdout.lower()

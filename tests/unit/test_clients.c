@@ -1,0 +1,161 @@
+/* The client ring under many writers, and the two trees of ranges against plain arrays. */
+#include <pthread.h>
+#include <unistd.h>
+
+#include "client/library/history.h"
+#include "report/objects/extents.h"
+#include "ringbuf/client_ring.h"
+#include "tests/unit/support.h"
+
+#define WRITERS 6
+#define RECORDS_EACH 50000
+#define ADDRESSES 64
+#define STEPS 4000
+
+static struct client_ring ring;
+static atomic_int writers_done;
+
+/* A record is its writer, its length and its number, repeated. */
+static void *write_records(void *index)
+{
+	struct client_lane lane = { 0 };
+
+	for (uint64_t i = 0; i < RECORDS_EACH; i++) {
+		size_t len = 1 + i % 7;
+		uint64_t *room = client_ring_reserve(&ring, &lane, len);
+
+		for (size_t at = 0; room && at < len; at++)
+			room[at] = (uintptr_t)index << 56 | len << 48 | i;
+		if (room)
+			client_ring_commit(&lane, len);
+		else
+			client_ring_drop(&ring, i + 1);
+	}
+	client_ring_leave(&ring, &lane);
+	writers_done++;
+	return NULL;
+}
+
+static uint64_t take_round(struct client_tap *tap, bool seen[WRITERS][RECORDS_EACH])
+{
+	uint64_t words[CLIENT_BLOCK_WORDS], records = 0;
+
+	for (uint32_t left = client_tap_round(tap); left; left--) {
+		int len = client_tap_read(tap, words);
+
+		assert_true(len >= 0);
+		for (int at = 0, own; at < len; at += own, records++) {
+			bool *mark = &seen[words[at] >> 56][(uint32_t)words[at]];
+
+			own = (uint8_t)(words[at] >> 48);
+			assert_true(at + own <= len && words[at + own - 1] == words[at] && !*mark);
+			*mark = true;
+		}
+	}
+	return records;
+}
+
+static void test_each_record_arrives_whole_and_once_or_is_counted(void **state)
+{
+	static bool seen[WRITERS][RECORDS_EACH];
+	static struct client_tap tap, own;
+	int fd = client_ring_create(&ring, 8);
+	uint64_t records = 0, first, last;
+	pthread_t threads[WRITERS];
+
+	(void)state;
+	assert_int_equal(client_tap_open(&own, fd), 0);
+	/* Through the writers' own mapping, so that ThreadSanitizer sees both sides. */
+	tap = (struct client_tap){ .shared = ring.shared, .blocks = own.blocks };
+	for (uintptr_t i = 0; i < WRITERS; i++)
+		pthread_create(&threads[i], NULL, write_records, (void *)i);
+	while (writers_done < WRITERS)
+		records += take_round(&tap, seen);
+	for (int i = 0; i < WRITERS; i++)
+		pthread_join(threads[i], NULL);
+	records += take_round(&tap, seen);
+	assert_int_equal(records + client_tap_drops(&tap, &first, &last), WRITERS * RECORDS_EACH);
+	client_tap_close(&own);
+	client_ring_destroy(&ring);
+	close(fd);
+}
+
+static void test_history_knows_each_owner_at_each_time(void **state)
+{
+	static struct tenant tenants[STEPS], *owners[STEPS][ADDRESSES];
+	struct tenant *history = NULL, *old;
+	unsigned int seed = 1;
+
+	(void)state;
+	for (uint64_t time = 1; time < STEPS; time++) {
+		uint64_t start = rand_r(&seed) % (ADDRESSES - 8),
+			 end = start + 1 + rand_r(&seed) % 8;
+
+		memcpy(owners[time], owners[time - 1], sizeof(owners[time]));
+		while ((old = history_find(history, start, end - 1, time))) {
+			history_end(history, old, time);
+			for (uint64_t at = old->start; at < old->end; at++)
+				owners[time][at] = NULL;
+		}
+		tenants[time] = (struct tenant){ start, end, time, STILL_LIVE };
+		history_add(&history, &tenants[time]);
+		for (uint64_t at = start; at < end; at++) {
+			assert_null(owners[time][at]);
+			owners[time][at] = &tenants[time];
+		}
+	}
+	for (size_t i = 1; i < STEPS; i += 3)
+		history_remove(&history, &tenants[i]);
+	for (uint64_t time = 0; time < STEPS; time++) {
+		for (uint64_t at = 0; at < ADDRESSES; at++) {
+			old = owners[time][at];
+			assert_ptr_equal(history_find(history, at, at, time),
+					 old && old->born % 3 != 1 ? old : NULL);
+		}
+	}
+}
+
+static void test_copies_of_extents_change_apart(void **state)
+{
+	uint64_t owners[4][ADDRESSES] = { 0 };
+	struct extents *sets[4] = { 0 };
+	unsigned int seed = 2;
+
+	(void)state;
+	for (uint64_t serial = 1; serial < STEPS; serial++) {
+		uint64_t start = rand_r(&seed) % (ADDRESSES - 8),
+			 end = start + 1 + rand_r(&seed) % 8;
+		int set = rand_r(&seed) % 4, action = rand_r(&seed) % 8, other = (set + 1) % 4;
+
+		if (!action) {
+			extents_release(sets[other]);
+			sets[other] = extents_share(sets[set]);
+			memcpy(owners[other], owners[set], sizeof(owners[set]));
+		}
+		if (action < 3)
+			extents_clear(&sets[set], start, end, true);
+		else
+			extents_put(&sets[set],
+				    &(struct extent){ start, end, { .serial = serial } }, true);
+		for (uint64_t at = start; at < end; at++)
+			owners[set][at] = action < 3 ? 0 : serial;
+		for (int i = 0; i < 4 * ADDRESSES; i++) {
+			const struct extent *e = extents_find(sets[i % 4], i / 4);
+
+			assert_int_equal(e ? e->object.serial : 0, owners[i % 4][i / 4]);
+		}
+	}
+	for (int i = 0; i < 4; i++)
+		extents_release(sets[i]);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_each_record_arrives_whole_and_once_or_is_counted),
+		cmocka_unit_test(test_history_knows_each_owner_at_each_time),
+		cmocka_unit_test(test_copies_of_extents_change_apart),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
