@@ -11,6 +11,7 @@ import subprocess
 import gpu
 import pytest
 from harness import (
+    BUILD,
     CPUS,
     NOBODY,
     ROOT,
@@ -415,6 +416,30 @@ def test_gaps_are_slices_that_no_run_crosses(u):
 
 
 @needs_engine
+def test_a_pause_is_no_loss_and_has_no_runs(u):
+    u.run(
+        "record",
+        "--sched",
+        "-D",
+        "50",
+        "--",
+        "timeout",
+        "0.3",
+        "sh",
+        "-c",
+        "while :; do :; done",
+        status=124,
+    )
+    slices, runs = query(
+        u, "select name, ts, ts + dur from slice where name = 'disabled' or category = 'loss'", RUNS
+    )
+    (pause,) = u.stats()["disabled"]
+    assert slices == [("disabled", pause["start"], pause["end"])]
+    first = min(r["time"] for r in u.script() if r["type"] == "switch")
+    assert min(pause["end"], first) <= runs[0][0]
+
+
+@needs_engine
 @gpu.needs_toolkit
 def test_overlapping_gpu_work_keeps_its_durations(u):
     kernels = [(i * 10000, 25000 + i, i % 2, 7 + i % 3 // 2) for i in range(40)]
@@ -462,6 +487,37 @@ def test_arrows_lead_from_causes_to_migrations(u):
         if r["kind"].endswith("_fault")
     ]
     assert steps == [(3,)]
+
+
+@needs_engine
+def test_gpu_counters(u):
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(BUILD / "tests/cuda")}
+    u.run("record", "--gpu-counters", "--", "sleep", "0.3", env=environment)
+    (values,) = query(
+        u,
+        """select name, unit, min(value), max(value) from counter join counter_track t
+            on t.id = track_id where name glob 'GPU ? [bp]*' or unit = 'bytes' group by 1""",
+    )
+    assert [(name, unit, low) for name, unit, low, high in values if low == high] == [
+        ("GPU 0 busy_percent", None, 90),
+        ("GPU 0 memory_used_bytes", "bytes", 5 << 30),
+        ("GPU 0 pcie_rx_bytes_per_s", None, gpu.records(u)[0]["pcie_rx_bytes_per_s"]),
+        ("GPU 0 pcie_tx_bytes_per_s", None, gpu.records(u)[0]["pcie_tx_bytes_per_s"]),
+        ("GPU 1 busy_percent", None, 91),
+        ("GPU 1 memory_used_bytes", "bytes", 6 << 30),
+    ]
+
+
+@needs_engine
+@gpu.needs_toolkit
+def test_a_client_that_lost_records_says_so(u):
+    gpu.record(u, [*gpu.START, "epoch", "kernel 0 10 0 7 k", "drop 5"])
+    (losses,) = query(
+        u,
+        f"""select name, {arg("source")}, {arg("lost")} from slice
+            where category = 'loss' order by name""",
+    )
+    assert losses == [("incomplete client", "cuda", None), ("lost records", "cuda", 5)]
 
 
 @needs_engine
@@ -522,6 +578,10 @@ def limit_file_size():
     resource.setrlimit(resource.RLIMIT_FSIZE, (50000, 50000))
 
 
+def limit_memory():
+    resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20))
+
+
 def test_a_failure_gives_its_cause_and_leaves_no_file(u):
     u.record(workload="faultstorm 1 8192 2 read")
     done = u.run("export", "--format", "perfetto", "-o", "/dev/full", status=1)
@@ -534,10 +594,7 @@ def test_a_failure_gives_its_cause_and_leaves_no_file(u):
 @needs_plain_build
 def test_millions_of_samples_warn_and_take_little_memory(u):
     u.record("-e", "page-faults", "-m", "32M", workload="faultstorm 2 16384 170 read")
-    export = u.start("export", "--format", "perfetto", "-o", "/dev/null")
-    message = export.stderr.read()
-    _, status, usage = os.wait4(export.pid, 0)
-    assert status == 0 and "5 million" in message and "--time" in message
-    assert usage.ru_maxrss < 100 * 1024
+    done = u.run("export", "--format", "perfetto", "-o", "/dev/null", preexec_fn=limit_memory)
+    assert "5 million" in done.stderr and "--time" in done.stderr
     part = u.run("export", "--format", "perfetto", "-o", "/dev/null", "--time", "0,0.1")
     assert part.stderr == ""

@@ -5,8 +5,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "../../client/include/umrec.h"
 #include "touch.h"
+#include "umrec.h"
 
 #define AWKWARD "it's \"q\"); DROP TABLE samples;-- \xff\xc3\x28 \x1b[2J caf\xc3\xa9"
 

@@ -216,6 +216,10 @@ static void put_trouble(struct gpu *g, const struct client_record *r)
 		add_device(d, "to_device", r->um.to);
 	} else {
 		draft_flag(d, "cpu_involved", r->um.flags & 1);
+		if (r->um.kind == UM_THRASHING)
+			draft_count(d, "device_mask", r->um.from);
+		else
+			add_device(d, "device", r->um.flags & 1 ? DEVICE_CPU : r->um.from);
 	}
 	put_in_row(g, tracks_row(g->tracks, tracks_process(g->tracks), "thrashing and remote maps"),
 		   r);

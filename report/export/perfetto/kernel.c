@@ -66,7 +66,9 @@ static uint32_t learn_ids(struct kernel *k, const struct sample *s)
 		return host;
 	k->in_namespace |= host != s->tid;
 	map_put(&k->local_tids, host, s->tid ? s->tid : OUTSIDER_TIDS + (uint64_t)host);
-	learn_pid(k, s->pid, s->tid);
+	/* A task's events may get its wake-ups by others, whose runs are not recorded. */
+	if (k->sees_all_tasks)
+		learn_pid(k, s->pid, s->tid);
 	return host;
 }
 
@@ -134,6 +136,7 @@ void kernel_take_sample(struct kernel *k, const struct item *item)
 	if (use == USE_NONE)
 		return;
 	task = task_of(k, learn_ids(k, &item->sample));
+	task.pid = item->sample.tid == REAPED ? task.pid : item->sample.pid;
 	if ((use != USE_SWITCH && !filter_takes_item(t->filter, item)) ||
 	    !tracepoints_decode(&k->decoded, item))
 		return;

@@ -40,6 +40,21 @@ static void put_cpu_gaps(struct loss *l)
 	array_free(&gaps);
 }
 
+/* A pause was asked for, so it is no loss. */
+static void put_pauses(struct loss *l)
+{
+	const struct trace *t = l->tracks->trace;
+
+	array_for_each (pause, &t->r->disabled) {
+		if (!filter_takes_time(t->filter, pause->start, pause->end))
+			continue;
+		draft_name(l->tracks->draft, "recording", "disabled");
+		draft_text(l->tracks->draft, "event", recording_disabled_event(t->r, pause));
+		tracks_put_slice(l->tracks, tracks_row(l->tracks, NO_PARENT, "Recording"),
+				 pause->start, pause->end);
+	}
+}
+
 static void add_client(struct loss *l, const struct client_account *c)
 {
 	draft_text(l->tracks->draft, "source", client_source_name(c->source));
@@ -94,6 +109,7 @@ static void put_recording(struct loss *l)
 void loss_start(struct loss *l)
 {
 	put_recording(l);
+	put_pauses(l);
 	put_cpu_gaps(l);
 	array_for_each (client, &l->tracks->trace->r->clients)
 		put_client(l, client);

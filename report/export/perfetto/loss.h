@@ -9,7 +9,7 @@ struct loss {
 	struct map throttles; /* the open ones, by event and CPU, to their start plus one */
 };
 
-/* Writes the gaps of the CPUs and the clients, and a slice for the recording as a whole. */
+/* Writes the gaps of the CPUs and the clients, and slices for the recording and its pauses. */
 void loss_start(struct loss *l);
 
 /* For any ITEM_OTHER, in time order. */

@@ -55,23 +55,6 @@ static void put_ending(struct markers *m)
 	m->ending_track = 0;
 }
 
-static uint64_t key_of(const struct client_record *begin)
-{
-	return begin->time * 0x9e3779b97f4a7c15ULL + begin->tid;
-}
-
-/* A timeline tells of every slice, and gives out only the markers within --marker. */
-static bool was_admitted(struct markers *m, const struct client_record *begin)
-{
-	uint64_t count = map_get(&m->admitted, key_of(begin));
-
-	if (count > 1)
-		map_put(&m->admitted, key_of(begin), count - 1);
-	else
-		map_remove(&m->admitted, key_of(begin));
-	return count || !m->tracks->trace->filter->markers.len;
-}
-
 void markers_take_slice(void *context, const struct slice *s)
 {
 	struct markers *m = context;
@@ -83,9 +66,7 @@ void markers_take_slice(void *context, const struct slice *s)
 	uint64_t end = MIN(s->end, MAX(f->times.last, f->times.last + margin));
 
 	put_ending(m);
-	if (!was_admitted(m, r) || f->events.len || f->addresses.len ||
-	    !filter_takes_cpu(f, STREAM_NO_CPU) || !filter_takes_time(f, s->start, s->end) ||
-	    !enter(m, r))
+	if (!slice_gate_takes(&m->gate, s) || !enter(m, r))
 		return;
 	m->ending_time = end;
 	m->ending_track = r->marker.scope == SCOPE_THREAD
@@ -156,10 +137,7 @@ void markers_take(struct markers *m, const struct item *item)
 	put_ending(m);
 	if (!kind)
 		return;
-	if (f->markers.len && (kind == MARKER_BEGIN ||
-			       (kind == MARKER_INSTANT && (r->marker.scope == SCOPE_PROCESS ||
-							   r->marker.scope == SCOPE_RECORDING))))
-		map_put(&m->admitted, key_of(r), map_get(&m->admitted, key_of(r)) + 1);
+	slice_gate_see(&m->gate, r);
 	if (kind == MARKER_COUNTER && r->time < f->times.first)
 		hold_value(m, item);
 	else if (kind >= MARKER_INSTANT && kind <= MARKER_SLICE && filter_takes_item(f, item) &&
@@ -180,5 +158,5 @@ void markers_finish(struct markers *m)
 				m->tracks->trace->window.first, *(double *)slot->value);
 	}
 	map_free_values(&m->held);
-	map_free(&m->admitted);
+	slice_gate_free(&m->gate);
 }

@@ -1,14 +1,14 @@
 /* Markers: slices, instants, counters and flows, on their threads, processes and named tracks. */
 #pragma once
 
+#include "report/export/perfetto/slice_gate.h"
 #include "report/export/perfetto/tracks.h"
-#include "report/model/phases.h"
 
-/* Set @tracks and zero the rest. */
+/* Set @tracks and the filter of @gate, and zero the rest. */
 struct markers {
 	struct tracks *tracks;
-	struct map admitted; /* with --marker: how many open slices began with a given marker */
-	struct map held;     /* by row: a counter's last value before --time */
+	struct slice_gate gate;
+	struct map held; /* by row: a counter's last value before --time */
 
 	/* The last slice's end, which waits for the arguments of the marker that ended it. */
 	uint64_t ending_track, ending_time;

@@ -64,6 +64,7 @@ static void start(struct perfetto *p, const struct export_job *job)
 	p->tracks = (struct tracks){ &p->trace, &p->draft };
 	p->samples.trace = &p->trace;
 	p->markers.tracks = p->gpu.tracks = p->loss.tracks = &p->tracks;
+	p->markers.gate.filter = job->filter;
 	faults_init(&p->faults, &p->tracks);
 	kernel_init(&p->kernel, &p->tracks);
 	loss_start(&p->loss);

@@ -13,6 +13,7 @@ struct cpu {
 	uint32_t id;
 	struct task task;
 	const struct gap *gap; /* its next loss of samples, or NULL */
+	size_t pause;	       /* the next of the recording's */
 
 	/* The last run, whose end is written together with the next one's start. */
 	struct task last;
@@ -84,21 +85,33 @@ static void put_run(struct runs *r, struct cpu *cpu, struct task task, uint64_t 
 	cpu->last_state = state;
 }
 
-/* Nothing says who ran during a loss. */
+/* The CPU's next loss, or pause of all events, if that begins before @time. */
+static const struct gap *take_gap(const struct recording *r, struct cpu *cpu, uint64_t time)
+{
+	const struct gap *pause =
+		cpu->pause < r->disabled.len ? &r->disabled.items[cpu->pause] : NULL;
+	const struct gap *gap = cpu->gap;
+
+	if (pause && !pause->event && pause->start < time && (!gap || pause->start < gap->start)) {
+		cpu->pause++;
+		return pause;
+	}
+	if (!gap || gap->start >= time)
+		return NULL;
+	if (++cpu->gap == r->gaps.items + r->gaps.len || cpu->gap->kind != GAP_SAMPLES ||
+	    cpu->gap->cpu != cpu->number)
+		cpu->gap = NULL;
+	return gap;
+}
+
+/* Nothing says who ran during those. */
 static void pass_gaps(struct runs *r, struct cpu *cpu, uint64_t time)
 {
-	const struct gap_list *gaps = &r->tracks->trace->r->gaps;
-
-	while (cpu->gap && cpu->gap->start < time) {
-		const struct gap *gap = cpu->gap++;
-
+	for (const struct gap *gap; (gap = take_gap(r->tracks->trace->r, cpu, time));) {
 		if (cpu->occupancy == CPU_TAKEN)
 			put_run(r, cpu, cpu->task, gap->start, TASK_RUNNABLE);
 		cpu->occupancy = CPU_UNSEEN;
-		cpu->since = MIN(gap->end, time);
-		if (cpu->gap == gaps->items + gaps->len || cpu->gap->kind != GAP_SAMPLES ||
-		    cpu->gap->cpu != cpu->number)
-			cpu->gap = NULL;
+		cpu->since = MAX(cpu->since, MIN(gap->end, time));
 	}
 }
 

@@ -1,0 +1,18 @@
+/* The tables of what a recording says of itself, and of what it lacks. */
+#pragma once
+
+#include "report/export/sqlite/catalog.h"
+
+struct ledger_tables {
+	struct catalog *catalog;
+	struct insert *gap;
+	struct map throttles; /* the open ones, by event and CPU, to their start plus one */
+};
+
+void ledger_tables_init(struct ledger_tables *t, struct catalog *catalog);
+
+/* For any ITEM_OTHER, in time order. */
+void ledger_tables_take(struct ledger_tables *t, const struct item *item);
+
+/* Writes the rest, and frees it. Call it after decoding, which can find damage. */
+void ledger_tables_finish(struct ledger_tables *t);
