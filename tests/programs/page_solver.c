@@ -113,7 +113,7 @@ FRAME void solve(void)
 		UMREC_SCOPE_WITH("solver", "step", &number, 1);
 
 		smooth();
-		work_on(scratch, 0, 6000000);
+		work_on(matrix, 0, 3000000);
 		umrec_counter("residual", 64 >> step);
 	}
 }

@@ -6,18 +6,20 @@
 #define MAX_BANDS 8192
 #define MAX_BAND_ROWS 4096
 #define MAX_REMAINDERS 32
-#define SHOWN_BANDS 480
-#define SHOWN_BYTES 1350000 /* before base64 */
+#define SHOWN_BANDS 4096
+#define SHOWN_NAME_BYTES 250000
+#define SHOWN_BYTES 1400000 /* before base64 */
 
 /* Detail is given up down to these first. They are about what a screen shows without zoom. */
 #define FAIR_COLUMNS 1024
-#define FAIR_ROWS 64
-#define FAIR_BANDS 64
+#define FAIR_ROWS 512
+#define FAIR_BANDS 512
+#define FEW 64 /* rows and bands; below this only columns are merged */
 
 #define SMALLEST_ROW_SHIFT 12
 
-/* For ranking bands, so many bytes of migration count as one fault. */
-#define BYTES_PER_FAULT (64 * KIB)
+/* For ranking bands, so many bytes of migration count as one fault. page/bands.js agrees. */
+#define BYTES_PER_FAULT 4096
 
 struct band {
 	uint64_t key, serial, weight;
@@ -202,14 +204,16 @@ static bool coarsen(struct heat *h)
 
 	array_for_each (b, &h->bands)
 		tallest = MAX(tallest, (*b)->rows.len);
-	if (tallest > FAIR_ROWS && (columns <= FAIR_COLUMNS || 2 * tallest > columns)) {
-		array_for_each (b, &h->bands)
-			limit_rows(h, *b, tallest * 2 / 3);
-	} else if (columns > FAIR_COLUMNS / 4 || bands <= FAIR_BANDS) {
-		merge_columns(h);
-	} else {
+	if (columns <= FAIR_COLUMNS && tallest <= FAIR_ROWS &&
+	    bands > (columns > FAIR_COLUMNS / 4 ? FAIR_BANDS : FEW)) {
 		limit_bands(h, bands / 2);
 		return true;
+	}
+	if (tallest > FEW && (columns <= FAIR_COLUMNS || 2 * tallest > columns)) {
+		array_for_each (b, &h->bands)
+			limit_rows(h, *b, tallest * 2 / 3);
+	} else {
+		merge_columns(h);
 	}
 	return false;
 }
@@ -287,60 +291,65 @@ void heat_add_range(struct heat *h, const struct heat_touch *touch, uint64_t byt
 	stay_bounded(h, b);
 }
 
-/* For each band: the number of rows, the step to each row's address, and the cells. */
-static void pack_bands(struct heat *h, struct buffer *out)
+static void pack_names(struct page *p, const struct band *b, struct buffer *out)
 {
-	out->len = 0;
-	array_for_each (each, &h->bands) {
-		struct band *b = *each;
-		uint64_t last = 0;
-
-		merge_rows(h, b, 0);
-		page_pack(out, b->rows.len);
-		array_for_each (row, &b->rows) {
-			page_pack(out, *row - last);
-			last = *row;
-		}
-		cells_pack(&b->cells, out);
-	}
+	page_pack(out, page_name(p, b->program));
+	page_pack(out, page_name(p, b->label));
+	page_pack(out, page_name(p, b->site));
+	page_pack(out, page_name(p, object_kind_names[b->kind]));
 }
 
-static void put_band(struct page *p, const struct band *b)
+/* Keeps the largest bands whose names fit. */
+static void limit_names(struct heat *h, struct page *p)
 {
-	json_begin_object(&p->json, NULL);
-	page_put_name(p, "program", b->program);
-	if (b->is_remainder) {
-		json_bool(&p->json, "remainder", true);
-	} else {
-		json_int(&p->json, "pid", (int32_t)b->pid);
-		page_put_name(p, "label", b->label);
-		page_put_name(p, "site", b->site);
-		page_put_name(p, "kind", object_kind_names[b->kind]);
-		json_count(&p->json, "shift", b->shift);
+	size_t before = p->name_bytes, kept = 0;
+	struct buffer unused = { 0 };
+
+	limit_bands(h, SHOWN_BANDS);
+	array_sort(&h->bands, compare_bands);
+	while (kept < h->bands.len && p->name_bytes - before < SHOWN_NAME_BYTES)
+		pack_names(p, h->bands.items[kept++], &unused);
+	limit_bands(h, kept - h->remainders);
+	buffer_free(&unused);
+}
+
+static void pack_band(struct heat *h, struct page *p, struct band *b, struct buffer *out)
+{
+	uint64_t last = 0;
+
+	merge_rows(h, b, 0);
+	pack_names(p, b, out);
+	page_pack(out, b->is_remainder);
+	page_pack(out, b->pid);
+	page_pack(out, b->shift);
+	page_pack(out, b->rows.len);
+	array_for_each (row, &b->rows) {
+		page_pack(out, *row - last);
+		last = *row;
 	}
-	json_end_object(&p->json);
+	cells_pack(&b->cells, out);
 }
 
 void heat_put(struct heat *h, struct page *p)
 {
 	struct buffer packed = { 0 };
 
-	limit_bands(h, SHOWN_BANDS);
-	for (pack_bands(h, &packed); packed.len > SHOWN_BYTES; pack_bands(h, &packed)) {
-		size_t goal = h->cells * SHOWN_BYTES / packed.len;
+	limit_names(h, p);
+	for (;;) {
+		size_t goal;
 
-		do
+		packed.len = 0;
+		array_for_each (b, &h->bands)
+			pack_band(h, p, *b, &packed);
+		if (packed.len <= SHOWN_BYTES)
+			break;
+		for (goal = h->cells * SHOWN_BYTES / packed.len; h->cells > goal;)
 			coarsen(h);
-		while (h->cells > goal);
 	}
 	json_begin_object(&p->json, "heat");
 	json_count(&p->json, "shift", h->shift);
 	json_bool(&p->json, "dropped_early", h->dropped_early);
-	json_begin_array(&p->json, "bands");
-	array_for_each (b, &h->bands)
-		put_band(p, *b);
-	json_end_array(&p->json);
-	page_put_bytes(p, "cells", &packed);
+	page_put_bytes(p, "bands", &packed);
 	json_end_object(&p->json);
 	buffer_free(&packed);
 }

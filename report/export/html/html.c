@@ -165,13 +165,13 @@ static void take_gpu_record(struct survey *s, const struct item *item)
 	if (!filter_takes_item(s->filter, item) || !filter_takes_thread(s->filter, &resolver->who))
 		return;
 	traffic_add(&s->traffic, item);
-	if (r->type == CLIENT_UM && um_is_fault(&r->um)) {
+	if (r->type != CLIENT_UM || (!um_is_fault(&r->um) && !um_is_migration(&r->um)))
+		return;
+	if (um_is_fault(&r->um))
 		heat_add(s->heat, &touch);
-		rates_add_gpu(&s->rates, touch.series, touch.column, 1);
-	} else if (r->type == CLIENT_UM && um_is_migration(&r->um)) {
+	else
 		heat_add_range(s->heat, &touch, r->um.value);
-		rates_add_gpu(&s->rates, touch.series, touch.column, r->um.value);
-	}
+	rates_add_gpu(&s->rates, touch.series, &s->axis, r);
 }
 
 static void read_recording(struct survey *s, const struct analysis *a)

@@ -4,9 +4,9 @@
  *
  * Each part of the page has a limit, and together they keep the file under 5 MB:
  *
- *   heat map      1.8 MB of cells, and 0.35 MB for its objects
+ *   heat map      1.9 MB, and 0.25 MB for the names of its objects
  *   flame graph   0.7 MB
- *   tables        0.7 MB
+ *   tables        0.6 MB
  *   rates         0.5 MB
  *   markers       0.5 MB, and 0.25 MB of counters
  */

@@ -1,5 +1,7 @@
 #include "report/export/html/rates.h"
 
+#include "report/gpu/um.h"
+
 #define MAX_CELLS 200000
 #define ALL_BYTES 100000
 #define PER_CPU_BYTES 400000
@@ -17,56 +19,66 @@ void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_
 		cells_limit(&t->per_cpu, MAX_CELLS);
 }
 
-void rates_add_gpu(struct rates *t, enum series series, uint32_t column, uint64_t amount)
+/* How much of @amount falls before @time, if it is even from @during's first to its last. */
+static uint64_t part_before(struct range during, uint64_t amount, uint64_t time)
 {
-	cells_add(&t->all, series, 0, column, amount);
-}
-
-/* How much of @amount falls before @time, if it is even over the gap. */
-static uint64_t part_before(const struct gap *gap, uint64_t amount, uint64_t time)
-{
-	if (time >= gap->end)
+	if (time >= during.last)
 		return amount;
-	if (time <= gap->start)
+	if (time <= during.first)
 		return 0;
-	return (unsigned __int128)amount * (time - gap->start) / MAX(gap->end - gap->start, 1);
+	return (unsigned __int128)amount * (time - during.first) /
+	       MAX(during.last - during.first, 1);
 }
 
-static void spread(struct cells *c, enum series series, uint32_t row, const struct gap *gap,
-		   uint64_t amount, const struct axis *axis, const struct range *times)
+/* What falls outside @times is left out. */
+static void spread(struct cells *c, enum series series, uint32_t row, struct range during,
+		   uint64_t amount, const struct axis *axis, struct range times)
 {
-	uint32_t first = axis_column(axis, gap->start) >> c->shift;
-	uint32_t last = axis_column(axis, MAX(gap->start, gap->end)) >> c->shift;
-	uint64_t given = gap->start < times->first ? part_before(gap, amount, times->first) : 0;
+	uint32_t first = axis_column(axis, during.first) >> c->shift;
+	uint32_t last = axis_column(axis, during.last) >> c->shift;
+	uint64_t given = during.first < times.first ? part_before(during, amount, times.first) : 0;
 
 	for (uint32_t cell = first; cell <= last; cell++) {
-		uint64_t end = cell == last
-				       ? times->last
-				       : axis->start + ((cell + 1) << c->shift) * axis->column_ns;
-		uint64_t due = MAX(part_before(gap, amount, end), given);
+		uint64_t end = axis->start + ((cell + 1) << c->shift) * axis->column_ns;
+		uint64_t due =
+			MAX(part_before(during, amount, cell < last ? end : times.last), given);
 
 		cells_add(c, series, row, cell << c->shift, due - given);
 		given = due;
 	}
 }
 
+void rates_add_gpu(struct rates *t, enum series series, const struct axis *axis,
+		   const struct client_record *r)
+{
+	struct range during = { r->time, r->time + MIN(r->um.duration, UINT64_MAX - r->time) };
+
+	if (um_is_fault(&r->um))
+		cells_add(&t->all, series, 0, axis_column(axis, r->time), 1);
+	else
+		spread(&t->all, series, 0, during, r->um.value, axis,
+		       (struct range){ 0, UINT64_MAX });
+}
+
 void rates_add_gaps(struct rates *t, const struct recording *r, const struct filter *filter,
 		    const struct axis *axis)
 {
 	array_for_each (gap, &r->gaps) {
-		uint64_t ns = gap->end - MIN(gap->start, gap->end);
+		struct range during = { gap->start, MAX(gap->start, gap->end) },
+			     times = filter->times;
+		enum series state = gap->kind == GAP_SAMPLES ? SERIES_PAUSED : SERIES_OFFLINE;
+		uint64_t ns = during.last - during.first;
 		uint32_t row = row_of(gap->cpu);
 
 		if (gap->kind == GAP_SIDEBAND || !filter_takes_cpu(filter, gap->cpu) ||
 		    !filter_takes_time(filter, gap->start, gap->end))
 			continue;
 		if (gap->kind == GAP_SAMPLES) {
-			spread(&t->all, SERIES_LOST, 0, gap, gap->lost, axis, &filter->times);
-			spread(&t->all, SERIES_PAUSED, 0, gap, ns, axis, &filter->times);
-			spread(&t->per_cpu, SERIES_LOST, row, gap, gap->lost, axis, &filter->times);
+			spread(&t->all, SERIES_LOST, 0, during, gap->lost, axis, times);
+			spread(&t->all, SERIES_PAUSED, 0, during, ns, axis, times);
+			spread(&t->per_cpu, SERIES_LOST, row, during, gap->lost, axis, times);
 		}
-		spread(&t->per_cpu, gap->kind == GAP_SAMPLES ? SERIES_PAUSED : SERIES_OFFLINE, row,
-		       gap, ns, axis, &filter->times);
+		spread(&t->per_cpu, state, row, during, ns, axis, times);
 		cells_limit(&t->per_cpu, MAX_CELLS);
 	}
 }

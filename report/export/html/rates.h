@@ -12,7 +12,10 @@ struct rates {
 };
 
 void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_t column);
-void rates_add_gpu(struct rates *t, enum series series, uint32_t column, uint64_t amount);
+
+/* Takes a fault or a migration of unified memory. A migration is spread over its duration. */
+void rates_add_gpu(struct rates *t, enum series series, const struct axis *axis,
+		   const struct client_record *r);
 
 /* Nobody knows whose samples were in a gap, so only the filters on CPUs and time apply. */
 void rates_add_gaps(struct rates *t, const struct recording *r, const struct filter *filter,

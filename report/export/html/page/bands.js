@@ -29,24 +29,29 @@ function assignSlots(band) {
 	band.length = slot + 1;
 }
 
+/* As heat.c packed them. */
 function unpackBands() {
-	const packed = new Packed(data.heat.cells);
+	const unpacked = [];
 
-	return data.heat.bands.map((facts) => {
+	for (const packed = new Packed(data.heat.bands); packed.more;) {
+		const [program, label, site, kind, remainder, pid, shift, length] = packed.take(8);
+		const band = { program, label, site, kind, remainder, pid: pid | 0, shift };
 		let row = 0;
-		const rows = Array.from({ length: packed.next() }, () => (row += packed.next()));
-		const band = { ...facts, rows, cells: new Cells(packed, data.heat.shift) };
 
+		band.rows = packed.take(length).map((step) => (row += step));
+		band.cells = new Cells(packed, data.heat.shift);
 		assignSlots(band);
-		return band;
-	});
+		unpacked.push(band);
+	}
+	return unpacked;
 }
 
 const bands = unpackBands();
 
 function bandTitle(band) {
 	if (band.remainder)
-		return band.program ? `Other objects of ${nameOf(band.program)}` : "All other objects";
+		return band.program ? `Other objects of ${nameOf(band.program)}`
+				    : "All other objects";
 	return band.label ? basename(nameOf(band.label)) : "[no mapping]";
 }
 
@@ -68,39 +73,46 @@ function addressesOf(piece) {
 	const { rows, shift, remainder } = piece.band;
 	const touched = rows.filter((_, row) => pieceHas(piece, row));
 
-	return remainder || !touched.length ? [] : [touched[0], touched.at(-1) + 1]
-		.map((row) => address(row, shift));
+	if (remainder || !touched.length)
+		return [];
+	return [address(touched[0], shift), address(touched.at(-1) + 1, shift)];
 }
 
-/* Gives each piece its sums in view, and its share of the layer in which it has most. */
+/* Gives each piece its sums in view and its share. A page that migrates weighs as a fault. */
 function weighPieces(pieces, layers, bins) {
-	const weighed = pieces.map((piece) => ({
-		...piece,
-		sums: layers.map(({ series }) =>
-			sum(bins.gather(piece.band.cells, series, 1, (row) => (pieceHas(piece, row) ? 0 : -1)))),
-	}));
-	const totals = layers.map((_, i) => sum(weighed, (piece) => piece.sums[i]));
+	const weigh = (piece) => {
+		const lineOf = (row) => (pieceHas(piece, row) ? 0 : -1);
+		const sums = layers.map(
+			({ series }) => sum(bins.gather(piece.band.cells, series, 1, lineOf)));
+		const faults = sums.map((n, i) => (layers[i].format === memory ? n / 4096 : n));
 
-	for (const piece of weighed)
-		piece.share = largest(piece.sums.map((amount, i) => amount && amount / totals[i]));
-	return weighed.filter((piece) => piece.share).sort((a, b) => b.share - a.share);
+		return { ...piece, sums, weight: sum(faults) };
+	};
+	const weighed = pieces.map(weigh).filter((piece) => piece.weight);
+	const total = sum(weighed, (piece) => piece.weight);
+
+	return weighed.map((piece) => ({ ...piece, share: piece.weight / total }));
 }
 
-/* The busiest process first, and its objects by address, the highest at the top. */
-function sortPieces(pieces) {
-	const shares = new Map();
-	const key = ({ band }) => `${band.pid} ${band.program}`;
-	const start = ({ band }) => (band.remainder ? 0 : band.rows[0] * 2 ** band.shift);
+function groupBy(items, keyOf) {
+	const groups = new Map();
 
-	for (const piece of pieces)
-		shares.set(key(piece), (shares.get(key(piece)) ?? 0) + piece.share);
-	return pieces.sort((a, b) => shares.get(key(b)) - shares.get(key(a)) ||
-		key(a).localeCompare(key(b)) || start(b) - start(a));
+	for (const item of items) {
+		if (!groups.has(keyOf(item)))
+			groups.set(keyOf(item), []);
+		groups.get(keyOf(item)).push(item);
+	}
+	return [...groups.values()];
+}
+
+/* The same object in many processes of one program, as in a build. */
+function kinOf({ band }) {
+	return `${band.program} ${band.label}`;
 }
 
 /*
- * A shelf is what has one label: a piece, whose slots are addresses, or a pile of the pieces that
- * are too small for labels of their own, with a slot for each.
+ * A shelf is what has one label: a piece, whose slots are addresses, or a pile of pieces that
+ * have no room for labels of their own, with a slot for each.
  */
 class Shelf {
 	constructor(pieces) {
@@ -119,7 +131,8 @@ class Shelf {
 
 	/* Of a line's lower edge. Addresses rise upwards. */
 	yOf(line) {
-		return Math.round(this.top + this.height - 3 - (line / this.lines) * (this.height - 5));
+		return Math.round(
+			this.top + this.height - 3 - (line / this.lines) * (this.height - 5));
 	}
 
 	lineAt(y) {
@@ -132,11 +145,12 @@ class Shelf {
 		const sums = new Float64Array(this.lines * bins.length);
 
 		this.pieces.forEach((piece, i) => {
-			const slotOf = (row) => (this.isPile ? i : piece.band.slots[row] - piece.low);
+			const slotOf = (row) =>
+				(this.isPile ? i : piece.band.slots[row] - piece.low);
+			const lineOf = (row) => Math.floor(slotOf(row) / this.slotsPerLine);
 
 			bins.gather(piece.band.cells, series, this.lines,
-				(row) => (pieceHas(piece, row) ? Math.floor(slotOf(row) / this.slotsPerLine) : -1),
-				sums);
+				(row) => (pieceHas(piece, row) ? lineOf(row) : -1), sums);
 		});
 		return sums;
 	}
@@ -147,21 +161,42 @@ class Shelf {
 		const high = Math.min((last + 1) * this.slotsPerLine, this.slots);
 		const piece = this.pieces[0];
 
-		return this.isPile ? this.pieces.slice(low, high)
+		return this.isPile
+			? this.pieces.slice(low, high)
 			: [{ band: piece.band, low: piece.low + low, high: piece.low + high }];
 	}
 }
 
-/* @pieces are weighed, and the largest is first. */
-function shelve(pieces) {
-	const large = pieces.filter((piece) => piece.share >= SMALL_SHARE).length;
-	const room = Math.floor((0.8 * HEAT_PIXELS) / BAND_PIXELS);
-	const wanted = Math.min(Math.max(large, pieces[0]?.share < 0.1 ? room : 1), room);
-	const own = pieces.length <= wanted + 1 ? pieces.length : wanted;
-	const shelves = sortPieces(pieces.slice(0, own)).map((piece) => new Shelf([piece]));
+/* The busiest program and process first, and their objects by address, the highest at the top. */
+function sortShelves(shelves) {
+	const band = (shelf) => shelf.pieces[0].band;
+	const start = (shelf) => (shelf.isPile ? 0 : band(shelf).rows[0] * 2 ** band(shelf).shift);
+	const share = (group) => sum(group, (shelf) => shelf.share);
+	const ranked = (items, keyOf) => groupBy(items, keyOf).sort((a, b) => share(b) - share(a));
 
-	if (own < pieces.length)
-		shelves.push(new Shelf(pieces.slice(own).reverse()));
+	return ranked(shelves, (shelf) => band(shelf).program)
+		.flatMap((program) => ranked(program, (shelf) => !shelf.isPile && band(shelf).pid))
+		.flatMap((process) => process.sort((a, b) => start(b) - start(a)));
+}
+
+/* @pieces are weighed. */
+function shelve(pieces) {
+	const room = Math.floor((0.7 * HEAT_PIXELS) / BAND_PIXELS);
+	const kin = groupBy(pieces, kinOf);
+	const ranked = (groups) =>
+		groups.map((group) => new Shelf(group)).sort((a, b) => b.share - a.share);
+	const apart = ranked(pieces.map((piece) => [piece]));
+	const joins = kin.length > 1 && sum(apart.slice(room), (shelf) => shelf.share) > 0.1;
+	const all = joins
+		? ranked(kin.map((group) => group.sort((a, b) => b.band.pid - a.band.pid)))
+		: apart;
+	const large = all.filter((shelf) => shelf.share >= SMALL_SHARE).length;
+	const wanted = all[0]?.share < 0.1 ? room : Math.min(large, room);
+	const own = all.length <= wanted + 1 ? all.length : wanted;
+	const shelves = sortShelves(all.slice(0, own));
+
+	if (own < all.length)
+		shelves.push(new Shelf(all.slice(own).flatMap((shelf) => shelf.pieces).reverse()));
 
 	/* Height helps only what has addresses to spread over it. */
 	const need = (shelf) => Math.sqrt(shelf.share) * Math.min(shelf.slots / 16, 1);

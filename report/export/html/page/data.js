@@ -24,13 +24,17 @@ class Packed {
 	next() {
 		let value = 0;
 
-		for (let scale = 1; ; scale *= 128) {
+		for (let scale = 1;; scale *= 128) {
 			const byte = this.bytes.charCodeAt(this.at++);
 
 			value += (byte & 127) * scale;
 			if (!(byte & 128))
 				return value;
 		}
+	}
+
+	take(length) {
+		return Array.from({ length }, () => this.next());
 	}
 }
 
@@ -73,7 +77,11 @@ class Cells {
 	}
 }
 
-const NO_EVENT = { name: 0, total: { samples: 0 }, tables: {} };
+const NO_EVENT = {
+	name: 0,
+	total: { samples: 0 },
+	tables: {}
+};
 
 /* Samples of different events are never summed, so the page shows one at a time. */
 let chosenEvent = Math.max(data.events.findIndex((event) => event.total.samples), 0);

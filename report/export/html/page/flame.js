@@ -13,10 +13,16 @@ function unpackFrames() {
 		const step = packed.next(), name = packed.next(), file = packed.next();
 		const parent = step ? frames[i - step] : null;
 		const frame = {
-			parent, name, dso: file >> 1, kernel: file & 1, children: [], matches: false,
+			parent,
+			name,
+			dso: file >> 1,
+			kernel: file & 1,
+			children: [],
+			matches: false,
 			event: parent ? parent.event : i,
 			depth: parent ? parent.depth + 1 : 0,
-			samples: packed.next(), cost: packed.next(),
+			samples: packed.next(),
+			cost: packed.next(),
 			cut: { samples: packed.next(), cost: packed.next() },
 		};
 
@@ -54,7 +60,8 @@ class Flame {
 		if (byId("flame").hidden)
 			return;
 		choice.options[0].textContent = `by ${sampleNoun()}s`;
-		choice.options[1].textContent = event.total.completed ? "by time in faults" : "by cycles";
+		choice.options[1].textContent =
+			event.total.completed ? "by time in faults" : "by cycles";
 		choice.hidden = !this.root.cost;
 		choice.value = this.root.cost ? choice.value : "samples";
 		byId("flame-note").textContent = this.caveat();
@@ -63,14 +70,17 @@ class Flame {
 
 	caveat() {
 		const cut = sum(this.frames, (f) => (f.event === chosenEvent ? f.cut.samples : 0));
+		const amount = `${plural(cut, sampleNoun())} (${percent(cut, this.root.samples)})`;
+		const notes = [];
 
-		return [
-			!currentEvent().has_stacks && "For callers, record with -g or --call-graph dwarf.",
-			cut && `${plural(cut, sampleNoun())} (${percent(cut, this.root.samples)}) are in ` +
-				"stacks too rare to keep whole; they end in grey, as merged stacks.",
-			cut && data.flame.cut_early && "There were so many that a frame may have left " +
-				"some of its own there.",
-		].filter(Boolean).join(" ");
+		if (!currentEvent().has_stacks)
+			notes.push("For callers, record with -g or --call-graph dwarf.");
+		if (cut)
+			notes.push(`${amount} are in stacks too rare to keep whole, which end`,
+				"in grey as merged stacks.");
+		if (cut && data.flame.cut_early)
+			notes.push("A frame that was rare at first may have left some there.");
+		return notes.join(" ");
 	}
 
 	get weight() {
@@ -88,15 +98,19 @@ class Flame {
 		const wanted = byId("search").value.toLowerCase();
 		let found = 0;
 
-		for (const frame of this.frames.filter((f) => f.event === chosenEvent && f.parent)) {
-			frame.matches = wanted !== "" && frameTitle(frame).toLowerCase().includes(wanted);
+		for (const frame of this.frames) {
+			if (frame.event !== chosenEvent || !frame.parent)
+				continue;
+			frame.matches =
+				wanted !== "" && frameTitle(frame).toLowerCase().includes(wanted);
 			frame.isCounted = frame.matches || frame.parent.isCounted;
 			found += frame.matches && !frame.parent.isCounted ? frame[this.weight] : 0;
 		}
 		const noun = this.weight === "samples" ? ` ${sampleNoun()}s` : "";
 
-		byId("matches").textContent = wanted && `${this.amount(this.weight, found)}${noun} ` +
-			`(${percent(found, this.root[this.weight])}) in matching stacks`;
+		byId("matches").textContent = wanted &&
+			`${this.amount(this.weight, found)}${noun} ` +
+				`(${percent(found, this.root[this.weight])}) in matching stacks`;
 		this.draw();
 	}
 
@@ -134,27 +148,36 @@ class Flame {
 
 			if (frame.isCut)
 				continue;
-			const below = [...this.childrenOf(frame), { ...frame.cut, isCut: true, parent: frame }];
+			const cut = { ...frame.cut, isCut: true, parent: frame };
+			const below = [...this.childrenOf(frame), cut];
 
 			boxes[i].hasMore = row === lastRow && below.some((child) => child[weight]);
 			for (const child of row === lastRow ? [] : below) {
-				if (child[weight] * scale >= 0.7)
-					boxes.push({ frame: child, row: row + 1, x, width: child[weight] * scale });
-				x += child[weight] * scale;
+				const wide = child[weight] * scale;
+
+				if (wide >= 0.7)
+					boxes.push({ frame: child, row: row + 1, x, width: wide });
+				x += wide;
 			}
 		}
-		return boxes;
+		/* A hair of deep recursion must not make the graph a screen taller. */
+		const lastWide = boxes.findLast((box) => box.width >= 8)?.row ?? 0;
+
+		return boxes.filter((box) => box.row <= lastWide + 2);
 	}
 
-	/* A program's code is warm, with a hue for each file. The kernel's is cool. */
-	fillOf(frame, palette) {
+	/* Of the box and its text. A program's code is warm, and the kernel's is cool. */
+	colorsOf(frame, palette) {
 		if (frame.matches)
-			return palette.match;
-		if (frame.isCut || frame.depth < 2 || byId("search").value)
-			return frame.isCut ? palette.grid : palette.line;
-		const hue = frame.kernel ? 195 : scatter(nameOf(frame.dso)) * 18;
+			return [palette.match, palette.ink];
+		if (frame.isCut)
+			return [palette.grid, palette.quiet];
+		if (frame.depth < 2 || byId("search").value)
+			return [palette.line, palette.text];
+		const base = frame.kernel ? 185 : scatter(nameOf(frame.dso)) * 18;
+		const hue = base + scatter(frameTitle(frame)) * 32;
 
-		return `hsl(${hue + scatter(frameTitle(frame)) * 32} ${palette.tint})`;
+		return [`hsl(${hue} ${palette.tint})`, palette.ink];
 	}
 
 	draw() {
@@ -162,25 +185,26 @@ class Flame {
 			return;
 		this.boxes = this.layOut();
 		const pen = prepare(this.canvas, (this.boxes.at(-1).row + 1) * FRAME_PIXELS);
-		const palette = Object.fromEntries(["match", "grid", "line", "tint", "text", "quiet"]
-			.map((name) => [name, color(name)]));
+		const colors = ["match", "grid", "line", "tint", "text", "quiet", "ink"];
+		const palette = Object.fromEntries(colors.map((name) => [name, color(name)]));
 
 		for (const { frame, row, x, width, isAbove, hasMore } of this.boxes) {
-			const top = row * FRAME_PIXELS;
+			const top = row * FRAME_PIXELS, [fill, ink] = this.colorsOf(frame, palette);
 
 			pen.globalAlpha = isAbove ? 0.55 : 1;
-			pen.fillStyle = this.fillOf(frame, palette);
+			pen.fillStyle = fill;
 			pen.fillRect(x, top, width > 2 ? width - 1 : width, FRAME_PIXELS - 1);
-			pen.fillStyle = frame.isCut ? palette.quiet : palette.text;
-			write(pen, `${hasMore ? "▾ " : ""}${frameTitle(frame)}`, x + 4, top + FRAME_PIXELS / 2,
-				width - 8);
+			pen.fillStyle = ink;
+			write(pen, `${hasMore ? "▾ " : ""}${frameTitle(frame)}`, x + 4,
+				top + FRAME_PIXELS / 2, width - 8);
 		}
 		const box = this.canvas.matches(":focus-visible") && this.boxOf(this.cursor);
 
 		pen.globalAlpha = 1;
 		pen.strokeStyle = palette.text;
 		if (box)
-			pen.strokeRect(box.x + 0.5, box.row * FRAME_PIXELS + 0.5, box.width - 2, FRAME_PIXELS - 2);
+			pen.strokeRect(box.x + 0.5, box.row * FRAME_PIXELS + 0.5, box.width - 2,
+				FRAME_PIXELS - 2);
 		byId("flame-reset").disabled = this.focus === this.root && !byId("search").value;
 	}
 
@@ -190,16 +214,17 @@ class Flame {
 
 	frameAt(event) {
 		const { x, y } = pointIn(this.canvas, event);
-		const row = Math.floor(y / FRAME_PIXELS);
+		const row = this.boxes.filter((box) => box.row === Math.floor(y / FRAME_PIXELS));
 
-		return this.boxes.find((box) => box.row === row && x >= box.x && x < box.x + box.width)?.frame;
+		return row.find((box) => x >= box.x && x < box.x + box.width)?.frame;
 	}
 
 	describe(frame) {
 		const share = (weight, value) =>
 			`${this.amount(weight, value)} (${percent(value, this.root[weight])})`;
-		const own = frame.isCut ? 0
-			: frame.samples - frame.cut.samples - sum(frame.children, (child) => child.samples);
+		const own = !frame.isCut &&
+			frame.samples - sum([frame.cut, ...frame.children], (f) => f.samples);
+		const cost = currentEvent().total.completed ? "time in faults" : "cycles";
 
 		return {
 			title: frameTitle(frame),
@@ -207,8 +232,7 @@ class Flame {
 				["file", names[frame.dso]],
 				[`${sampleNoun()}s`, share("samples", frame.samples)],
 				["in itself", own && share("samples", own)],
-				[currentEvent().total.completed ? "time in faults" : "cycles",
-					frame.cost && share("cost", frame.cost)],
+				[cost, frame.cost && share("cost", frame.cost)],
 			],
 		};
 	}
@@ -271,7 +295,8 @@ class Flame {
 		byId("flame-reset").addEventListener("click", () => this.reset());
 		byId("flame-weight").addEventListener("change", () => this.show());
 		document.addEventListener("keydown", (event) => {
-			if (event.key !== "/" || event.target === byId("search") || byId("flame").hidden)
+			if (event.key !== "/" || event.target === byId("search") ||
+				byId("flame").hidden)
 				return;
 			event.preventDefault();
 			byId("search").focus();

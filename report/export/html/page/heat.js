@@ -2,7 +2,8 @@
 
 class HeatStrip extends Strip {
 	constructor(marks) {
-		super("heat", "Heat map of addresses over time. Each label gives an object's figures.");
+		super("heat",
+			"Heat map of addresses over time. Each label gives an object's figures.");
 		this.marks = marks;
 		/* The driver's CPU faults are the same ones that the kernel's event has. */
 		this.hidden = new Set(this.has(chosenEvent) ? [CPU_FAULTS] : []);
@@ -19,47 +20,55 @@ class HeatStrip extends Strip {
 
 		if (!merged.some((band) => series.some((each) => band.cells.has(each))))
 			return "";
-		return `The smallest objects (${plural(samples, sampleNoun())}) are summed by program, ` +
-			"without addresses." + (data.heat.dropped_early
-			? ` There were so many that those sums may hold the first ${sampleNoun()}s of others.`
-			: "");
+		const amount = samples ? ` (${plural(samples, sampleNoun())})` : "";
+		const early = " An object that was small at first may have left some there.";
+
+		return `The smallest objects${amount} are summed by program, without addresses.` +
+			(data.heat.dropped_early ? early : "");
 	}
 
 	/* In the order of drawing: a fault stays visible on the range that it migrated. */
 	allLayers() {
 		const samples = { series: chosenEvent, title: `${sampleNoun()}s`, format: count };
 
-		return [...GPU_LAYERS.slice(0, 3), samples, ...GPU_LAYERS.slice(3)]
-			.filter((layer) => this.has(layer.series));
+		return [...GPU_LAYERS.slice(0, 3), samples, ...GPU_LAYERS.slice(3)].filter(
+			(layer) => this.has(layer.series));
 	}
 
 	whyEmpty() {
-		if (!this.allLayers().length && currentEvent().total.samples)
-			return `The samples of ${nameOf(currentEvent().name)} have no data addresses. ` +
-				"For a heat map, record page faults, or memory accesses with --mem.";
-		return data.facts.samples && data.facts.filters.length ? "No sample passes the filters."
+		const { name, total } = currentEvent();
+
+		if (total.samples)
+			return `The samples of ${nameOf(name)} have no data addresses. For a ` +
+				"heat map, record page faults, or memory accesses with --mem.";
+		return data.facts.samples && data.facts.filters.length
+			? "No sample passes the filters."
 			: "The recording has no samples of this event.";
 	}
 
 	drawLayer(pen, layer, i) {
-		const { bins } = this;
-		const colorOf = layer.color ? null : ramp("heat");
+		const { bins } = this, heat = ramp("heat");
+		const most = largest(this.shelves, (shelf) => largest(shelf.sums[i]));
+		/* Faults leave part of a cell to the migration that is under them. */
+		const part = layer.format === count && this.layers[0].format === memory ? 0.6 : 1;
+		const choose = (amount) => {
+			if (layer.color)
+				pen.globalAlpha = 0.45 + 0.55 * Math.sqrt(amount / most);
+			else
+				pen.fillStyle = heat(Math.log(amount) / Math.log(most) || 0);
+		};
 
-		layer.most = largest(this.shelves, (shelf) => largest(shelf.sums[i]));
-		if (layer.color)
-			pen.fillStyle = color(layer.color);
+		layer.most = most;
+		pen.fillStyle = color(layer.color ?? "accent");
 		for (const shelf of this.shelves) {
 			shelf.sums[i].forEach((amount, at) => {
 				if (!amount)
 					return;
-				const line = Math.floor(at / bins.length), top = shelf.yOf(line + 1);
-				const level = layer.most > 1 ? Math.log(amount) / Math.log(layer.most) : 0.5;
+				const line = Math.floor(at / bins.length);
+				const top = shelf.yOf(line + 1);
 
-				if (colorOf)
-					pen.fillStyle = colorOf(level);
-				else
-					pen.globalAlpha = 0.45 + 0.55 * Math.sqrt(amount / layer.most);
-				bins.fill(pen, at % bins.length, top, shelf.yOf(line) - top);
+				choose(amount);
+				bins.fill(pen, at % bins.length, top, shelf.yOf(line) - top, part);
 			});
 		}
 		pen.globalAlpha = 1;
@@ -87,9 +96,10 @@ class HeatStrip extends Strip {
 	/* A notch at each side, wherever unused addresses are left out. */
 	drawCuts(pen, shelf) {
 		const { band, low, high } = shelf.pieces[0];
-		const cuts = shelf.isPile ? [] : band.cuts.filter((slot) => slot >= low && slot < high);
+		const cuts =
+			shelf.isPile ? [] : band.cuts.filter((slot) => slot >= low && slot < high);
 
-		pen.fillStyle = color("quiet");
+		pen.fillStyle = color("notch");
 		for (const slot of cuts) {
 			const y = shelf.yOf((slot - low + 0.5) / shelf.slotsPerLine);
 
@@ -102,11 +112,13 @@ class HeatStrip extends Strip {
 		const bins = new Bins(allRates.ns, 2);
 
 		pen.fillStyle = color("loss");
-		shade(pen, bins, bins.gather(allRates, PAUSED, 1, () => 0), 1, 0, this.height, 0.13);
+		shade(pen, bins, bins.gather(allRates, PAUSED, 1, () => 0), 1, 0, this.height,
+			0.13);
 	}
 
 	figures(sumOf) {
-		return this.layers.map((layer, i) => [layer.title, sumOf(i) && layer.format(sumOf(i))]);
+		return this.layers.map(
+			(layer, i) => [layer.title, sumOf(i) && layer.format(sumOf(i))]);
 	}
 
 	/* @pieces is one, or part of a pile. */
@@ -114,8 +126,14 @@ class HeatStrip extends Strip {
 		const { band } = pieces[0];
 		const path = names[band.label];
 
+		if (pieces.length > 1 && groupBy(pieces, kinOf).length === 1) {
+			const owner = `${count(pieces.length)} × ${nameOf(band.program)}`;
+
+			return { title: bandTitle(band), owner, pairs: [["processes", owner]] };
+		}
 		if (pieces.length > 1) {
-			const some = pieces.slice(-4).reverse().map((piece) => bandTitle(piece.band));
+			const some =
+				pieces.slice(-4).reverse().map((piece) => bandTitle(piece.band));
 
 			return {
 				title: `${count(pieces.length)} smaller objects`,
@@ -124,6 +142,7 @@ class HeatStrip extends Strip {
 		}
 		return {
 			title: bandTitle(band),
+			owner: bandProcess(band),
 			pairs: [
 				["path", path !== bandTitle(band) && path],
 				["kind", names[band.kind]],
@@ -135,18 +154,16 @@ class HeatStrip extends Strip {
 	}
 
 	labelShelf(shelf, namesProcesses) {
-		const { title, pairs } = this.identify(shelf.pieces);
-		const figures = this.figures((i) => sum(shelf.pieces, (piece) => piece.sums[i]))
-			.filter(([, value]) => value);
-		const [what, amount] = figures.find(([each]) => each === `${sampleNoun()}s`) ?? figures[0];
-		const process = namesProcesses && !shelf.isPile ? bandProcess(shelf.pieces[0].band) : "";
-		const hasRoom = shelf.height >= 32;
-		const label = this.label(shelf.top, shelf.height,
-			hasRoom || !process ? title : `${title} · ${process}`, {
-				detail: hasRoom && [process, `${amount} ${what}`].filter(Boolean).join(" · "),
-				strong: shelf.share >= 0.05,
-				act: () => setView({ bands: shelf.pieces }),
-			});
+		const { title, owner, pairs } = this.identify(shelf.pieces);
+		const figures = this.figures((i) => sum(shelf.pieces, (piece) => piece.sums[i]));
+		const [what, amount] = figures.find(([, value]) => value);
+		const whose = namesProcesses && owner, hasRoom = shelf.height >= 32;
+		const join = (...parts) => parts.filter(Boolean).join(" · ");
+		const label = this.label(shelf.top, shelf.height, join(title, !hasRoom && whose), {
+			detail: hasRoom && join(whose, `${amount} ${what}`),
+			strong: shelf.share >= 0.05,
+			act: () => setView({ bands: shelf.pieces }),
+		});
 		const [low, high] = shelf.isPile ? [] : addressesOf(shelf.pieces[0]);
 		const tell = () => {
 			const box = label.getBoundingClientRect();
@@ -167,7 +184,8 @@ class HeatStrip extends Strip {
 	legendEntry(layer, isOptional) {
 		const swatch = layer.color ? element("span", "swatch") : rampSwatch("heat");
 		const box = element("input");
-		const parts = layer.color || !layer.most ? [swatch, layer.title]
+		const parts = layer.color || !layer.most
+			? [swatch, layer.title]
 			: ["1", swatch, `${count(layer.most)} ${layer.title} in a cell`];
 
 		if (layer.color)
@@ -190,8 +208,8 @@ class HeatStrip extends Strip {
 
 		byId("legend").hidden = !layers.length;
 		byId("legend").replaceChildren(
-			...layers.map((layer) =>
-				this.legendEntry(layer, layers.length > 1 || this.hidden.has(layer.series))),
+			...layers.map((layer) => this.legendEntry(layer,
+					      layers.length > 1 || this.hidden.has(layer.series))),
 			...(allRates.has(PAUSED) ? [this.legendEntry(gaps)] : []),
 			element("span", "quiet", `a cell lasts ${duration(this.bins.ns)}`));
 	}
@@ -234,9 +252,9 @@ class HeatStrip extends Strip {
 	}
 
 	select(top, bottom) {
-		const pieces = this.shelves
-			.filter((shelf) => shelf.top < bottom && shelf.top + shelf.height > top)
-			.flatMap((shelf) => shelf.piecesIn(shelf.lineAt(bottom), shelf.lineAt(top)));
+		const isCrossed = (shelf) => shelf.top < bottom && shelf.top + shelf.height > top;
+		const pieces = this.shelves.filter(isCrossed)
+			.flatMap((each) => each.piecesIn(each.lineAt(bottom), each.lineAt(top)));
 
 		return pieces.length ? { bands: pieces } : null;
 	}

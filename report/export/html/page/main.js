@@ -23,8 +23,9 @@ function showEvent() {
 	flame.show();
 	byId("timeline-title").textContent =
 		heatStrip.allLayers().length ? "Memory over time" : "Samples over time";
-	byId("timeline-note").textContent =
-		[heatStrip.caveat(), markStrip.caveat(), gaugeStrip.caveat(), hint].filter(Boolean).join(" ");
+	byId("timeline-note").textContent = [
+		heatStrip.caveat(), markStrip.caveat(), gaugeStrip.caveat(), hint
+	].filter(Boolean).join(" ");
 	drawTimeline();
 }
 
@@ -42,15 +43,16 @@ function setUpTheme() {
 
 	setTheme(system.matches);
 	system.addEventListener("change", () => change(system.matches));
-	byId("theme").addEventListener("click",
-		() => change(!document.documentElement.classList.contains("dark")));
+	byId("theme").addEventListener(
+		"click", () => change(!document.documentElement.classList.contains("dark")));
 }
 
 function setUpEvents() {
 	const choice = byId("event");
 
-	choice.append(...data.events.map((event) =>
-		element("option", "", `${nameOf(event.name)} (${count(event.total.samples)})`)));
+	choice.append(...data.events.map(
+		(event) => element(
+			"option", "", `${nameOf(event.name)} (${count(event.total.samples)})`)));
 	choice.selectedIndex = chosenEvent;
 	choice.addEventListener("change", () => {
 		chosenEvent = choice.selectedIndex;
@@ -69,4 +71,5 @@ new ResizeObserver(([{ target }]) => {
 	if (target.clientWidth !== timeline.width)
 		requestAnimationFrame(redraw);
 }).observe(timeline.strips[0].canvas);
-window.addEventListener("scroll", () => document.activeElement.matches(".labels *") || hideTip());
+for (const type of ["wheel", "touchmove"])
+	window.addEventListener(type, hideTip, { passive: true });

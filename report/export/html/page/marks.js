@@ -20,11 +20,11 @@ function trackTitle({ scope, id, title }) {
 
 function unpackMarks(text, tracks, list) {
 	for (const packed = new Packed(text); packed.more;) {
-		const [track, offset, before, ns, name, details] =
-			Array.from({ length: 6 }, () => packed.next());
+		const [track, offset, before, ns, name, details] = packed.take(6);
 		const from = offset - before;
 
-		tracks[track >> 1][list].push({ from, to: from + ns, name, details, open: track & 1 });
+		tracks[track >> 1][list].push(
+			{ from, to: from + ns, name, details, open: track & 1 });
 	}
 }
 
@@ -42,19 +42,28 @@ function assignLanes(track) {
 	track.lanes = Math.max(ends.length, 1);
 }
 
+/* A plain `umrec mark` is both an instant and a phase, which begins 1 ns after the last ends. */
+function dropPhaseStarts(track) {
+	const starts = new Set(track.slices.flatMap(({ from, name }) =>
+		[`${from} ${name}`, `${from - 1} ${name}`]));
+
+	track.instants = track.instants.filter(({ from, name }) => !starts.has(`${from} ${name}`));
+}
+
 class MarkStrip extends Strip {
 	constructor() {
 		super("marks", "Markers and GPU work over time");
-		const tracks = [{ scope: MARKS_OTHER }, ...data.marks.tracks]
-			.map((track, row) => ({ ...track, row, slices: [], instants: [], merged: 0 }));
+		const tracks = [{ scope: MARKS_OTHER }, ...data.marks.tracks].map(
+			(track, row) => ({ ...track, row, slices: [], instants: [], merged: 0 }));
 
 		unpackMarks(data.marks.slices, tracks, "slices");
 		unpackMarks(data.marks.instants, tracks, "instants");
 		this.merged = Cells.of(data.marks.merged);
 		this.merged.each(0, (row, column, amount) => (tracks[row].merged += amount));
 		this.tracks = tracks.filter((track) => track.row || track.merged)
-			.sort((a, b) => a.scope - b.scope || a.row - b.row);
+				      .sort((a, b) => a.scope - b.scope || a.row - b.row);
 		this.tracks.forEach(assignLanes);
+		this.tracks.forEach(dropPhaseStarts);
 		this.showsAll = false;
 		byId("all-tracks").hidden = this.tracks.length <= FIRST_TRACKS;
 		byId("all-tracks").addEventListener("click", () => {
@@ -66,11 +75,12 @@ class MarkStrip extends Strip {
 	caveat() {
 		const merged = this.merged.total(0);
 
-		return merged && `${count(merged)} of ${count(data.marks.count)} markers, the shortest ` +
+		return merged &&
+			`${count(merged)} of ${count(data.marks.count)} markers, the shortest ` +
 			"and commonest, are only counted, in grey.";
 	}
 
-	/* Where the top slices of the first track begin and end, if they are wide enough to matter. */
+	/* Where the wide slices at the top of the first track begin and end. */
 	boundaries() {
 		return (this.tracks[0]?.slices ?? [])
 			.filter((slice) => !slice.lane && xOf(slice.to) - xOf(slice.from) > 40)
@@ -78,7 +88,7 @@ class MarkStrip extends Strip {
 	}
 
 	drawSlices(pen, track) {
-		const tint = color("tint"), ink = color("text");
+		const tint = color("tint"), ink = color("ink");
 
 		for (const slice of track.slices) {
 			const left = Math.max(xOf(slice.from), 0);
@@ -92,7 +102,7 @@ class MarkStrip extends Strip {
 			pen.fillStyle = ink;
 			write(pen, nameOf(slice.name), left + 5, top + LANE_PIXELS / 2, width - 9);
 		}
-		pen.fillStyle = ink;
+		pen.fillStyle = color("text");
 		for (const instant of track.instants) {
 			const x = xOf(instant.from);
 
@@ -105,7 +115,8 @@ class MarkStrip extends Strip {
 	}
 
 	drawMerged(pen, track) {
-		track.counts = this.bins.gather(this.merged, 0, 1, (row) => (row === track.row ? 0 : -1));
+		track.counts =
+			this.bins.gather(this.merged, 0, 1, (row) => (row === track.row ? 0 : -1));
 		const most = largest(track.counts);
 
 		pen.fillStyle = color("quiet");
@@ -133,18 +144,21 @@ class MarkStrip extends Strip {
 			const marks = track.slices.length + track.instants.length + track.merged;
 
 			this.label(track.top, LANE_PIXELS, trackTitle(track));
-			this.note(track.top + 3, plural(marks, track.scope === MARKS_GPU ? "slice" : "marker"));
+			this.note(track.top + 3,
+				plural(marks, track.scope === MARKS_GPU ? "slice" : "marker"));
 			this.drawSlices(pen, track);
 			if (track.merged)
 				this.drawMerged(pen, track);
 		}
-		byId("all-tracks").textContent =
-			this.showsAll ? "Show fewer tracks" : `Show all ${this.tracks.length} tracks`;
+		byId("all-tracks").textContent = this.showsAll
+			? "Show fewer tracks"
+			: `Show all ${this.tracks.length} tracks`;
 	}
 
 	markAt(track, x, y) {
 		const lane = Math.floor((y - track.top) / LANE_PIXELS);
-		const near = (mark, slack) => x >= xOf(mark.from) - slack && x <= xOf(mark.to) + slack;
+		const near = (mark, slack) =>
+			x >= xOf(mark.from) - slack && x <= xOf(mark.to) + slack;
 		const instant = lane <= 0 && track.instants.find((mark) => near(mark, 4));
 		const inLane = track.slices.filter((mark) => mark.lane === lane && near(mark, 2));
 		const slice = inLane.findLast((mark) => near(mark, 0)) ?? inLane[0];
@@ -155,27 +169,25 @@ class MarkStrip extends Strip {
 	describe(x, y) {
 		const track = this.shown.find((each) => y < each.bottom);
 		const mark = track && this.markAt(track, x, y);
-		const bin = this.bins.at(x);
 
-		if (!mark) {
-			return track?.counts?.[bin] ? {
-				title: `${plural(track.counts[bin], "marker")}, not drawn one by one`,
-				pairs: [["track", trackTitle(track)], ["time", this.bins.stretch(bin)]],
-			} : null;
-		}
-		const lasts = mark.to - mark.from;
+		if (!mark)
+			return track?.merged ? this.describeMerged(track, this.bins.at(x)) : null;
+		const { from, to } = mark;
+		const lasted = duration(to - from) + (mark.open ? ", not seen to end" : "");
+		const pairs = [
+			["track", trackTitle(track)],
+			["time", to > from ? stretch(from, to) : `${moment(from, 1000)} s`],
+			["duration", to > from && lasted],
+			["details", names[mark.details]],
+		];
 
+		return { title: nameOf(mark.name), from, to, pairs };
+	}
+
+	describeMerged(track, bin) {
 		return {
-			title: nameOf(mark.name),
-			from: mark.from,
-			to: mark.to,
-			pairs: [
-				["track", trackTitle(track)],
-				["time", lasts ? stretch(mark.from, mark.to) : `${moment(mark.from, 1000)} s`],
-				["duration", lasts && (mark.open ? `${duration(lasts)}, not seen to end`
-					: duration(lasts))],
-				["details", names[mark.details]],
-			],
+			title: `${plural(track.counts[bin], "marker")}, not drawn one by one`,
+			pairs: [["track", trackTitle(track)], ["time", this.bins.stretch(bin)]],
 		};
 	}
 
@@ -185,7 +197,10 @@ class MarkStrip extends Strip {
 		if (to > from) {
 			const margin = (to - from) / 50;
 
-			setView({ from: Math.max(from - margin, 0), to: Math.min(to + margin, data.span_ns) });
+			setView({
+				from: Math.max(from - margin, 0),
+				to: Math.min(to + margin, data.span_ns)
+			});
 		}
 	}
 }
@@ -215,12 +230,14 @@ class GaugeStrip extends Strip {
 	}
 
 	caveat() {
-		return data.gauges.left_out && `${plural(data.gauges.left_out, "counter value")} ` +
+		return data.gauges.left_out &&
+			`${plural(data.gauges.left_out, "counter value")} ` +
 			"are left out: not finite, or beyond the first 12 counters.";
 	}
 
 	drawGauge(pen, gauge, bottom) {
-		const floor = Math.min(gauge.least, 0), range = Math.max(gauge.greatest, 0) - floor || 1;
+		const floor = Math.min(gauge.least, 0),
+		      range = Math.max(gauge.greatest, 0) - floor || 1;
 		const yOf = (value) => bottom - 2 - ((value - floor) / range) * (GAUGE_PIXELS - 6);
 		const soft = color("accent-soft"), strong = color("accent");
 
@@ -234,8 +251,8 @@ class GaugeStrip extends Strip {
 			pen.fillRect(left, yOf(step.last), width, yOf(0) - yOf(step.last));
 			pen.fillStyle = strong;
 			pen.fillRect(left, yOf(step.last) - 0.5, width, 1);
-			pen.fillRect(left, yOf(step.greatest), edge(step.from + data.gauges.step_ns) - left,
-				spread);
+			pen.fillRect(left, yOf(step.greatest),
+				edge(step.from + data.gauges.step_ns) - left, spread);
 		});
 	}
 
@@ -253,15 +270,17 @@ class GaugeStrip extends Strip {
 	describe(x, y) {
 		const gauge = this.gauges[Math.floor(y / GAUGE_PIXELS)];
 		const step = gauge?.steps.findLast((each) => each.from <= timeAt(x));
-		const varies = step && step.least < step.greatest &&
-			timeAt(x) < step.from + data.gauges.step_ns;
 
-		return step && {
+		if (!step)
+			return null;
+		const isWithin = timeAt(x) < step.from + data.gauges.step_ns;
+		const values = isWithin ? new Set([step.least, step.greatest]) : [step.last];
+
+		return {
 			title: nameOf(gauge.name),
 			pairs: [
 				["process", gauge.pid && String(gauge.pid)],
-				["value", varies ? `${gaugeValue(step.least)} to ${gaugeValue(step.greatest)}`
-					: gaugeValue(step.last)],
+				["value", [...values].map(gaugeValue).join(" to ")],
 			],
 		};
 	}

@@ -88,15 +88,16 @@ class RateStrip extends Strip {
 	charts() {
 		const noun = `${sampleNoun()}s`;
 		const kept = { series: chosenEvent, title: noun, color: "accent", format: count };
-		const lost = { series: LOST, title: "lost, all events", color: "loss", format: count };
+		const lost = { ...kept, series: LOST, title: "lost, all events", color: "loss" };
+		const chart = (title, parts) =>
+			({ title, parts: parts.filter((part) => allRates.has(part.series)) });
 
 		return [
-			{ title: noun[0].toUpperCase() + noun.slice(1), parts: [kept] },
-			{ title: "Lost samples", parts: [lost] },
-			{ title: "GPU faults", parts: GPU_LAYERS.filter((l) => l.series === GPU_FAULTS) },
-			{ title: "Migrations", parts: GPU_LAYERS.filter((l) => l.format === memory) },
-		].map((chart) => ({ ...chart, parts: chart.parts.filter((p) => allRates.has(p.series)) }))
-			.filter((chart) => chart.parts.length);
+			chart(noun[0].toUpperCase() + noun.slice(1), [kept]),
+			chart("Lost samples", [lost]),
+			chart("GPU faults", GPU_LAYERS.filter((l) => l.series === GPU_FAULTS)),
+			chart("Migrations", GPU_LAYERS.filter((l) => l.format === memory)),
+		].filter(({ parts }) => parts.length);
 	}
 
 	draw() {
@@ -110,15 +111,19 @@ class RateStrip extends Strip {
 			const stacked = new Float64Array(bins.length);
 			const format = chart.parts[0].format === count ? brief : memory;
 
-			chart.sums = chart.parts.map((part) => bins.gather(allRates, part.series, 1, () => 0));
-			chart.sums.forEach((sums) => sums.forEach((amount, bin) => (stacked[bin] += amount)));
+			chart.sums = chart.parts.map(
+				(part) => bins.gather(allRates, part.series, 1, () => 0));
+			chart.sums.forEach(
+				(sums) => sums.forEach((amount, bin) => (stacked[bin] += amount)));
 			const peak = peakRate(bins, stacked);
 
-			this.label(i * RATE_PIXELS, RATE_PIXELS, chart.title, { detail: "per second" });
+			this.label(i * RATE_PIXELS, RATE_PIXELS, chart.title,
+				{ detail: "per second" });
 			this.note(i * RATE_PIXELS + 4, `peak ${format(peak)}/s`);
 			chart.parts.forEach((part, j) => {
 				pen.fillStyle = color(part.color);
-				drawBars(pen, bins, stacked, peak, (i + 1) * RATE_PIXELS, RATE_PIXELS - 6);
+				drawBars(pen, bins, stacked, peak, (i + 1) * RATE_PIXELS,
+					RATE_PIXELS - 6);
 				chart.sums[j].forEach((amount, bin) => (stacked[bin] -= amount));
 			});
 		});
@@ -130,8 +135,9 @@ class RateStrip extends Strip {
 
 		return chart && {
 			title: this.bins.stretch(bin),
-			pairs: chart.parts.map((part, j) =>
-				[part.title, rateText(this.bins, bin, chart.sums[j][bin], part.format)]),
+			pairs: chart.parts.map(
+				(part, j) => [part.title,
+					rateText(this.bins, bin, chart.sums[j][bin], part.format)]),
 		};
 	}
 }
@@ -150,12 +156,14 @@ class CpuStrip extends Strip {
 		this.lines = Array.from({ length: Math.ceil(cpus.length / perLine) || 0 },
 			(_, i) => cpus.slice(i * perLine, (i + 1) * perLine));
 		this.charted = cpus.length <= MAX_CHARTED_CPUS;
-		this.pitch = this.charted ? CPU_PIXELS
+		this.pitch = this.charted
+			? CPU_PIXELS
 			: clamp(Math.floor(CPU_MAP_PIXELS / this.lines.length), 1, 14);
 		this.bins = new Bins(cpuRates.ns, 3);
-		[this.kept, this.lost, this.paused, this.offline] = [chosenEvent, LOST, PAUSED, OFFLINE]
-			.map((series) => this.bins.gather(cpuRates, series, this.lines.length,
-				(row) => lineOf.get(row) ?? -1));
+		[this.kept, this.lost, this.paused, this.offline] =
+			[chosenEvent, LOST, PAUSED, OFFLINE].map(
+				(series) => this.bins.gather(cpuRates, series, this.lines.length,
+					(row) => lineOf.get(row) ?? -1));
 	}
 
 	line(sums, i) {
@@ -167,9 +175,10 @@ class CpuStrip extends Strip {
 
 		for (let i = 0; i < this.lines.length; i += step) {
 			const cpus = this.lines.slice(i, i + step).flat();
-			const top = i * this.pitch, height = Math.min(step * this.pitch, this.height - top);
-			const inView = (sums) => sum(sums.subarray(i * this.bins.length,
-				(i + step) * this.bins.length));
+			const top = i * this.pitch,
+			      height = Math.min(step * this.pitch, this.height - top);
+			const inView = (sums) => sum(
+				sums.subarray(i * this.bins.length, (i + step) * this.bins.length));
 			const kept = inView(this.kept), lost = inView(this.lost);
 			const act = cpus.length > 1 ? () => setView({ cpus }) : null;
 
@@ -177,9 +186,11 @@ class CpuStrip extends Strip {
 				continue;
 			this.label(top, height, cpuTitle(cpus[0], cpus.at(-1)), { act });
 			if (!lost || height >= 26)
-				this.note(top + height / 2 - (lost ? 13 : 6), plural(kept, sampleNoun()));
+				this.note(top + height / 2 - (lost ? 13 : 6),
+					plural(kept, sampleNoun()));
 			if (lost)
-				this.note(top + height / 2 - (height >= 26 ? 0 : 6), `${count(lost)} lost`, "loss");
+				this.note(top + height / 2 - (height >= 26 ? 0 : 6),
+					`${count(lost)} lost`, "loss");
 		}
 	}
 
@@ -207,10 +218,12 @@ class CpuStrip extends Strip {
 			pen.fillStyle = quiet;
 			shade(pen, bins, this.line(this.offline, i), cpus.length, top, height, 0.5);
 			pen.fillStyle = loss;
-			shade(pen, bins, this.line(this.paused, i), cpus.length, top + pitch - height, height,
+			shade(pen, bins, this.line(this.paused, i), cpus.length, top, height,
 				this.charted ? 0.3 : 1);
-			this.line(this.lost, i).forEach((lost, bin) =>
-				lost && bins.fill(pen, bin, top + pitch - height, this.charted ? 3 : height));
+			this.line(this.lost, i).forEach((lost, bin) => {
+				if (lost)
+					bins.fill(pen, bin, top, this.charted ? 3 : height);
+			});
 		});
 		this.drawLabels();
 	}
@@ -219,14 +232,18 @@ class CpuStrip extends Strip {
 		const i = Math.floor(y / this.pitch), cpus = this.lines[i];
 		const bin = this.bins.at(x), at = i * this.bins.length + bin;
 
-		return cpus && {
+		if (!cpus)
+			return null;
+		const hasNode = cpus.length === 1 && cpuList.some((cpu) => cpu.node);
+		const lost = this.lost[at] && `about ${count(this.lost[at])}`;
+
+		return {
 			title: cpuTitle(cpus[0], cpus.at(-1)),
 			pairs: [
-				["node", cpuList.some((cpu) => cpu.node) && cpus.length === 1 &&
-					cpus[0].node?.toString()],
+				["node", hasNode && cpus[0].node?.toString()],
 				["time", this.bins.stretch(bin)],
 				[`${sampleNoun()}s`, rateText(this.bins, bin, this.kept[at])],
-				["lost, all events", this.lost[at] && `about ${count(this.lost[at])}`],
+				["lost, all events", lost],
 				["in a gap", this.paused[at] && duration(this.paused[at])],
 				["offline", this.offline[at] && duration(this.offline[at])],
 			],
@@ -234,7 +251,8 @@ class CpuStrip extends Strip {
 	}
 
 	select(top, bottom) {
-		const lines = this.lines.slice(Math.floor(top / this.pitch), Math.ceil(bottom / this.pitch));
+		const lines = this.lines.slice(
+			Math.floor(top / this.pitch), Math.ceil(bottom / this.pitch));
 
 		return this.charted ? null : { cpus: lines.flat() };
 	}

@@ -1,6 +1,8 @@
 /* The top tables. */
 
 const FIRST_ROWS = 8;
+const DROPPED_EARLY = "There were too many rows to follow them all, so one that was small at " +
+	"first may have left a little in the last line.";
 
 /* Figures that cannot be added up. */
 const PERCENTILES = new Set(["p50", "p99"]);
@@ -11,7 +13,8 @@ const PERCENTILES = new Set(["p50", "p99"]);
  */
 class Table {
 	constructor(id, title, table, columns, describe) {
-		Object.assign(this, { table, columns, describe, order: columns[0], showsAll: false });
+		Object.assign(
+			this, { table, columns, describe, order: columns[0], showsAll: false });
 		this.head = element("tr", "", element("th", "", id));
 		this.body = element("tbody");
 		this.more = button("more", () => {
@@ -29,15 +32,17 @@ class Table {
 			element("div", "scroll",
 				element("table", "", element("thead", "", this.head), this.body)),
 			this.more,
-			table.dropped_early && element("p", "caption", "There were too many rows to follow " +
-				"them all, so the last line may hold a little of the others."));
+			table.dropped_early && element("p", "caption", DROPPED_EARLY));
 		this.root.id = `top-${title.toLowerCase().replaceAll(/\W+/g, "-")}`;
 		this.draw();
 	}
 
 	cells(row) {
-		return this.columns.map(({ key, format }) => element("td", "",
-			PERCENTILES.has(key) && row[key] === undefined ? "–" : format(row[key] ?? 0, row)));
+		return this.columns.map(({ key, format }) => {
+			const isUnknown = PERCENTILES.has(key) && row[key] === undefined;
+
+			return element("td", "", isUnknown ? "–" : format(row[key] ?? 0, row));
+		});
 	}
 
 	line(row, whole) {
@@ -53,11 +58,13 @@ class Table {
 
 	restLine(unlisted, listed) {
 		const rest = { lower_bound: unlisted.some((row) => row.lower_bound) };
-		const more = `${this.table.dropped_early ? "over " : ""}${count(this.table.count - listed)}`;
+		const more = (this.table.dropped_early ? "over " : "") +
+			count(this.table.count - listed);
 
 		for (const { key } of this.columns.filter((column) => !PERCENTILES.has(column.key)))
 			rest[key] = sum(unlisted, (row) => row[key] ?? 0);
-		return element("tr", "rest", element("td", "", `${more} more`), ...this.cells(rest));
+		return element(
+			"tr", "rest", element("td", "", `${more} more`), ...this.cells(rest));
 	}
 
 	draw() {
@@ -66,13 +73,16 @@ class Table {
 		const listed = this.showsAll ? rows.length : Math.min(rows.length, FIRST_ROWS);
 		const whole = sum([...rows, this.table.rest], valueOf);
 
-		this.body.replaceChildren(...rows.slice(0, listed).map((row) => this.line(row, whole)));
+		this.body.replaceChildren(
+			...rows.slice(0, listed).map((row) => this.line(row, whole)));
 		if (listed < this.table.count)
-			this.body.append(this.restLine([...rows.slice(listed), this.table.rest], listed));
+			this.body.append(
+				this.restLine([...rows.slice(listed), this.table.rest], listed));
 		for (const column of this.columns)
 			column.cell.ariaSort = column === this.order ? "descending" : null;
 		this.more.hidden = rows.length <= FIRST_ROWS;
-		this.more.textContent = this.showsAll ? "Show fewer" : `Show ${count(rows.length)} rows`;
+		this.more.textContent =
+			this.showsAll ? "Show fewer" : `Show ${count(rows.length)} rows`;
 	}
 }
 
@@ -85,8 +95,10 @@ function sampleColumns(event) {
 	return [
 		{ key: "samples", title: `${sampleNoun()}s`, format: bounded },
 		{ key: "samples", title: "%", format: (value) => percent(value, total.samples) },
-		total.period > total.samples && { key: "period", title: "sum of periods", format: count },
-		total.populated_bytes && { key: "populated_bytes", title: "populated", format: populated },
+		total.period > total.samples &&
+			{ key: "period", title: "sum of periods", format: count },
+		total.populated_bytes &&
+			{ key: "populated_bytes", title: "populated", format: populated },
 		total.major && { key: "major", title: "major", format: count },
 		total.completed && { key: "latency_ns", title: "time", format: duration },
 		total.cycles && { key: "cycles", title: "cycles", format: count },
@@ -114,18 +126,20 @@ function sampleTables(event, flame) {
 		note: names[row.note] && basename(names[row.note]),
 		act: names[row.name] && (() => flame.find(names[row.name])),
 	});
+	const marker = (row) => ({ name: names[row.name] ?? "[no marker]" });
 	const { pid, tid } = event.tables;
+	const table = (key, title, id, describe) => event.tables[key] &&
+		new Table(id, title, event.tables[key], sampleColumns(event), describe);
 
 	return [
-		["object", "Objects", "object", describeObject],
-		["sym", "Code", "function", code],
-		["marker", "Markers", "marker", (row) => ({ name: names[row.name] ?? "[no marker]" })],
-		["pid", "Processes", "process", process],
-		[tid?.count > pid?.count && "tid", "Threads", "thread", task],
-		["kind", "Kinds of fault", "kind", plain],
-		["level", "Memory levels", "level", plain],
-	].filter(([key]) => event.tables[key]).map(([key, title, id, describe]) =>
-		new Table(id, title, event.tables[key], sampleColumns(event), describe));
+		table("object", "Objects", "object", describeObject),
+		table("sym", "Code", "function", code),
+		table("marker", "Markers", "marker", marker),
+		table("pid", "Processes", "process", process),
+		tid?.count > pid?.count && table("tid", "Threads", "thread", task),
+		table("kind", "Kinds of fault", "kind", plain),
+		table("level", "Memory levels", "level", plain),
+	].filter(Boolean);
 }
 
 function trafficTables() {
@@ -151,13 +165,17 @@ function trafficTables() {
 		objects.count && byObject.length &&
 			new Table("object", "Unified memory", objects, byObject, describeObject),
 		kernels.count &&
-			new Table("kernel", "GPU kernels", kernels, byKernel, (row) => ({ name: nameOf(row.name) })),
+			new Table("kernel", "GPU kernels", kernels, byKernel,
+				(row) => ({ name: nameOf(row.name) })),
 	].filter(Boolean);
 }
 
 function cpuTable() {
 	const rows = cpuList.map((cpu) => ({
-		cpu, samples: cpu.sums[chosenEvent], lost: cpu.sums[LOST], paused: cpu.sums[PAUSED],
+		cpu,
+		samples: cpu.sums[chosenEvent],
+		lost: cpu.sums[LOST],
+		paused: cpu.sums[PAUSED],
 	}));
 	const columns = [
 		{ key: "samples", title: `${sampleNoun()}s`, format: count },
@@ -166,10 +184,11 @@ function cpuTable() {
 	].filter(Boolean);
 	const hasNodes = cpuList.some((cpu) => cpu.node);
 
-	return new Table("CPU", "CPUs", { rows, count: rows.length, rest: {} }, columns, ({ cpu }) => ({
-		name: cpuTitle(cpu),
-		note: hasNodes && cpu.node !== null && `node ${cpu.node}`,
-	}));
+	return new Table(
+		"CPU", "CPUs", { rows, count: rows.length, rest: {} }, columns, ({ cpu }) => ({
+			name: cpuTitle(cpu),
+			note: hasNodes && cpu.node !== null && `node ${cpu.node}`,
+		}));
 }
 
 function showTables(flame) {

@@ -41,7 +41,9 @@ class Bins {
 	}
 
 	at(x) {
-		return clamp(Math.floor(timeAt(x) / this.ns) - this.first, 0, this.length - 1);
+		const bin = Math.floor(timeAt(x) / this.ns) - this.first;
+
+		return x >= this.left(this.length - 1) ? this.length - 1 : Math.max(bin, 0);
 	}
 
 	start(bin) {
@@ -52,12 +54,17 @@ class Bins {
 		return this.start(bin + 1) - this.start(bin);
 	}
 
+	/* The last bin may be a sliver of time, and must still show. */
 	left(bin) {
-		return Math.round(clamp(xOf(this.start(bin)), 0, timeline.width));
+		if (bin >= this.length)
+			return timeline.width;
+		return Math.round(clamp(xOf(this.start(bin)), 0, timeline.width - 2));
 	}
 
-	fill(pen, bin, y, height) {
-		pen.fillRect(this.left(bin), y, Math.max(this.left(bin + 1) - this.left(bin), 1), height);
+	fill(pen, bin, y, height, part = 1) {
+		const left = this.left(bin), width = Math.round((this.left(bin + 1) - left) * part);
+
+		pen.fillRect(left, y, Math.max(width, 1), height);
 	}
 
 	stretch(bin) {
@@ -136,10 +143,10 @@ function ticks() {
 	const rough = Math.max(((to - from) / timeline.width) * 84, 1);
 	const power = 10 ** Math.floor(Math.log10(rough));
 	const step = power * [1, 2, 5, 10].find((multiple) => power * multiple >= rough);
-	const times = [];
+	const first = Math.ceil((data.start_ns + from) / step);
+	const length = Math.ceil((data.start_ns + to) / step) - first;
+	const times = Array.from({ length }, (_, i) => (first + i) * step - data.start_ns);
 
-	for (let i = Math.ceil((data.start_ns + from) / step); i * step < data.start_ns + to; i++)
-		times.push(i * step - data.start_ns);
 	return { step, times };
 }
 
@@ -210,8 +217,10 @@ class Strip {
 	hover(event) {
 		const { x, y } = pointIn(this.canvas, event);
 		const details = this.describe(x, y);
-		const left = clamp(details?.to === undefined ? x : xOf(details.from), 0, timeline.width);
-		const right = details?.to === undefined ? x : Math.min(xOf(details.to), timeline.width);
+		const left =
+			clamp(details?.to === undefined ? x : xOf(details.from), 0, timeline.width);
+		const right =
+			details?.to === undefined ? x : Math.min(xOf(details.to), timeline.width);
 
 		showTip(details, event.clientX, event.clientY);
 		place(byId("cursor"), { left: this.canvas.offsetLeft + left, width: right - left })
@@ -267,7 +276,8 @@ class Strip {
 	}
 
 	listen() {
-		const on = (type, act) => this.canvas.addEventListener(type, act, { passive: false });
+		const on = (type, act) =>
+			this.canvas.addEventListener(type, act, { passive: false });
 		let start = null;
 		const letGo = () => {
 			start = null;

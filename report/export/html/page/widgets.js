@@ -24,8 +24,9 @@ function button(className, act, ...children) {
 
 /* Pairs without a value are left out. */
 function definitions(pairs) {
-	return pairs.filter((pair) => pair && pair[1])
-		.flatMap(([term, value]) => [element("dt", "", term), element("dd", "", value)]);
+	const known = pairs.filter((pair) => pair[1]);
+
+	return known.flatMap(([term, text]) => [element("dt", "", term), element("dd", "", text)]);
 }
 
 function place(node, box) {
@@ -93,7 +94,8 @@ function write(pen, text, x, y, width) {
 	if (needed <= width)
 		pen.fillText(text, x, y);
 	else if (fits >= 2)
-		pen.fillText(`${text.slice(0, fits).replace(/[\ud800-\udbff]$/, "")}…`, x, y, width);
+		pen.fillText(
+			`${text.slice(0, fits).replace(/[\ud800-\udbff]$/, "")}…`, x, y, width);
 }
 
 function pointIn(node, event) {
@@ -113,7 +115,8 @@ function showTip(details, x, y) {
 	tip.replaceChildren(element("strong", "", details.title),
 		element("dl", "", ...definitions(details.pairs)));
 	place(tip, { left: 0, top: 0 });
-	const fit = (at, size, room) => Math.max(at + size + 22 > room ? at - size - 14 : at + 14, 4);
+	const fit = (at, size, room) =>
+		Math.max(at + size + 22 > room ? at - size - 14 : at + 14, 4);
 
 	place(tip, {
 		left: fit(x, tip.offsetWidth, root.clientWidth),
