@@ -395,6 +395,14 @@ def test_loss_is_shown_with_its_time_and_cpu(u, show):
     assert gap["lost"] // 2 - 1 <= half.run("cpuRates.total(LOST)") < stats["lost_samples"]
 
 
+def test_time_with_sampling_off_is_no_loss(u, show):
+    u.record("-D", "300", workload="paced 1")
+    page = show()
+    assert page.run("allRates.total(OFFLINE)") == u.stats()["disabled_ns"] > 0
+    assert "off on request" in page.text(".note") and "sampling was off" in page.text("#legend")
+    assert page.text("#figure-lost .value") == "None"
+
+
 def test_unfinished_damaged_and_empty_recordings(u, show):
     recorder = u.start("record", "--", u.workload, "paced", "60")
     while recorder.stdout.readline() != "touched 25000\n":
@@ -589,6 +597,24 @@ def test_a_vast_migration_is_spread_over_few_rows(u, show):
     page = show()
     assert page.run("sum(bands, (b) => b.cells.total(HTOD))") == 1 << 45
     assert page.text("#figure-migrated .value") == "32 TiB"
+
+
+def test_garbled_records_give_a_page_that_adds_up(u, show):
+    """perf.data has no checksums, so any time, CPU or address can get through."""
+    rng = random.Random(2)
+    with PerfData(u.dir / "umrec.data") as data:
+        for _ in range(3000):
+            time, address, ip = (rng.getrandbits(rng.randint(1, 63)) for _ in range(3))
+            cpu = rng.getrandbits(rng.randint(1, 32))
+            data.sample(time, rng.getrandbits(32), 2 * address, cpu, stack=[ip])
+            if rng.random() < 0.01:
+                data.lost(rng.getrandbits(63), cpu, rng.getrandbits(50))
+    page = show()
+    assert_all_counted(page, 3000)
+    page.click("#zoom-in")
+    page.press(*"+" * 20)
+    assert not re.search("NaN|undefined|Infinity", page.run("document.body.innerText"))
+    assert_all_counted(show("--time", "9000000000,9000000000"), 0)
 
 
 @needs_samples

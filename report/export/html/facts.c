@@ -99,7 +99,7 @@ static void put_ledger(struct page *p, const struct balance *b)
 	const struct event_balance *faults = balance_faults(b);
 	char *unseen = faults && b->r->meta.command_is_target
 			       ? ledger_explain_rusage(faults->event, faults->sum.counted,
-						       b->rusage_faults)
+						       status_command_faults(&b->r->status))
 			       : NULL;
 	struct json *j = &p->json;
 
@@ -110,6 +110,7 @@ static void put_ledger(struct page *p, const struct balance *b)
 	json_count(j, "lost_samples", b->lost_samples);
 	json_count(j, "gaps", b->gaps.len);
 	json_count(j, "paused_ns", b->paused_ns);
+	json_count(j, "disabled_ns", b->disabled_ns);
 	json_count(j, "sideband_lost", b->sideband_lost);
 	json_count(j, "throttled_ns", b->throttled_ns);
 	json_string(j, "unseen", unseen);

@@ -85,6 +85,8 @@ function warnings() {
 		sideband &&
 			`The recording lost ${plural(sideband, "side-band record")}, so some ` +
 			"names may be missing or stale.",
+		facts.disabled_ns &&
+			`Sampling was off on request for ${duration(facts.disabled_ns)}.`,
 		facts.throttled_ns &&
 			`The kernel throttled sampling for ${duration(facts.throttled_ns)}.`,
 		...facts.client_losses.map(nameOf),

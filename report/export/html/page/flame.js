@@ -34,7 +34,7 @@ function unpackFrames() {
 
 function frameTitle(frame) {
 	if (frame.isCut)
-		return "merged stacks";
+		return frame.title;
 	if (!frame.parent)
 		return "all";
 	if (names[frame.name] || !frame.dso)
@@ -130,6 +130,25 @@ class Flame {
 			.sort((a, b) => b[weight] - a[weight]);
 	}
 
+	/* Children under @least, and the stacks that the exporter cut, each share a grey box. */
+	below(parent, least) {
+		const children = this.childrenOf(parent);
+		const wide = children.filter((child) => child[this.weight] >= least);
+		const grey = (title, parts) => ({
+			parent,
+			title,
+			isCut: true,
+			samples: sum(parts, (part) => part.samples),
+			cost: sum(parts, (part) => part.cost),
+		});
+
+		return [
+			...wide,
+			grey("narrower frames", children.slice(wide.length)),
+			grey("merged stacks", [parent.cut]),
+		];
+	}
+
 	layOut() {
 		const { weight } = this;
 		const width = this.canvas.clientWidth, scale = width / this.focus[weight];
@@ -148,8 +167,7 @@ class Flame {
 
 			if (frame.isCut)
 				continue;
-			const cut = { ...frame.cut, isCut: true, parent: frame };
-			const below = [...this.childrenOf(frame), cut];
+			const below = this.below(frame, 1 / scale);
 
 			boxes[i].hasMore = row === lastRow && below.some((child) => child[weight]);
 			for (const child of row === lastRow ? [] : below) {

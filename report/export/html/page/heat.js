@@ -1,5 +1,14 @@
 /* The heat map: address against time. */
 
+const SHADINGS = [
+	{ series: PAUSED, title: "samples were lost", color: "loss" },
+	{ series: OFFLINE, title: "sampling was off", color: "quiet" },
+];
+
+function amountOf(amount, title) {
+	return `${amount} ${amount === "1" ? title.replace(/s\b/, "") : title}`;
+}
+
 class HeatStrip extends Strip {
 	constructor(marks) {
 		super("heat",
@@ -111,9 +120,12 @@ class HeatStrip extends Strip {
 	drawGaps(pen) {
 		const bins = new Bins(allRates.ns, 2);
 
-		pen.fillStyle = color("loss");
-		shade(pen, bins, bins.gather(allRates, PAUSED, 1, () => 0), 1, 0, this.height,
-			0.13);
+		for (const shading of SHADINGS) {
+			const ns = bins.gather(allRates, shading.series, 1, () => 0);
+
+			pen.fillStyle = color(shading.color);
+			shade(pen, bins, ns, 1, 0, this.height, 0.13);
+		}
 	}
 
 	figures(sumOf) {
@@ -160,7 +172,7 @@ class HeatStrip extends Strip {
 		const whose = namesProcesses && owner, hasRoom = shelf.height >= 32;
 		const join = (...parts) => parts.filter(Boolean).join(" · ");
 		const label = this.label(shelf.top, shelf.height, join(title, !hasRoom && whose), {
-			detail: hasRoom && join(whose, `${amount} ${what}`),
+			detail: hasRoom && join(whose, amountOf(amount, what)),
 			strong: shelf.share >= 0.05,
 			act: () => setView({ bands: shelf.pieces }),
 		});
@@ -186,7 +198,7 @@ class HeatStrip extends Strip {
 		const box = element("input");
 		const parts = layer.color || !layer.most
 			? [swatch, layer.title]
-			: ["1", swatch, `${count(layer.most)} ${layer.title} in a cell`];
+			: ["1", swatch, `${amountOf(count(layer.most), layer.title)} in a cell`];
 
 		if (layer.color)
 			swatch.style.background = color(layer.color);
@@ -204,13 +216,13 @@ class HeatStrip extends Strip {
 	}
 
 	drawLegend(layers) {
-		const gaps = { title: "samples were lost", color: "loss" };
+		const shadings = SHADINGS.filter(({ series }) => allRates.has(series));
+		const isOptional = (layer) => layers.length > 1 || this.hidden.has(layer.series);
 
 		byId("legend").hidden = !layers.length;
 		byId("legend").replaceChildren(
-			...layers.map((layer) => this.legendEntry(layer,
-					      layers.length > 1 || this.hidden.has(layer.series))),
-			...(allRates.has(PAUSED) ? [this.legendEntry(gaps)] : []),
+			...layers.map((layer) => this.legendEntry(layer, isOptional(layer))),
+			...shadings.map((shading) => this.legendEntry(shading, false)),
 			element("span", "quiet", `a cell lasts ${duration(this.bins.ns)}`));
 	}
 

@@ -15,7 +15,7 @@ function redraw() {
 }
 
 function showEvent() {
-	const hint = heatStrip.has(chosenEvent) && !facts.has_allocations &&
+	const hint = heatStrip.has(chosenEvent) && !facts.has_allocations && !facts.imported &&
 		"To see which allocations these are, record with --alloc.";
 
 	showFigures();
@@ -71,5 +71,17 @@ new ResizeObserver(([{ target }]) => {
 	if (target.clientWidth !== timeline.width)
 		requestAnimationFrame(redraw);
 }).observe(timeline.strips[0].canvas);
+
+/* Another screen can have other pixels, at the same width. */
+function watchResolution() {
+	const present = matchMedia(`(resolution: ${window.devicePixelRatio}dppx)`);
+
+	present.addEventListener("change", () => {
+		watchResolution();
+		redraw();
+	}, { once: true });
+}
+
+watchResolution();
 for (const type of ["wheel", "touchmove"])
 	window.addEventListener(type, hideTip, { passive: true });

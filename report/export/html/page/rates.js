@@ -218,12 +218,14 @@ class CpuStrip extends Strip {
 			pen.fillStyle = quiet;
 			shade(pen, bins, this.line(this.offline, i), cpus.length, top, height, 0.5);
 			pen.fillStyle = loss;
-			shade(pen, bins, this.line(this.paused, i), cpus.length, top, height,
-				this.charted ? 0.3 : 1);
+			shade(pen, bins, this.line(this.paused, i), cpus.length, top, height, 0.3);
 			this.line(this.lost, i).forEach((lost, bin) => {
-				if (lost)
-					bins.fill(pen, bin, top, this.charted ? 3 : height);
+				if (!lost)
+					return;
+				pen.globalAlpha = 0.4 + (0.6 * lost) / (lost + kept[bin]);
+				bins.fill(pen, bin, top, this.charted ? 3 : height);
 			});
+			pen.globalAlpha = 1;
 		});
 		this.drawLabels();
 	}
