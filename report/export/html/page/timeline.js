@@ -28,6 +28,7 @@ class Bins {
 		const { from, to } = timeline.view;
 
 		this.cells = Math.ceil((((to - from) / timeline.width) * pixels) / cellNs);
+		this.scale = Math.max(window.devicePixelRatio, 1);
 		this.ns = this.cells * cellNs;
 		this.first = Math.floor(from / this.ns);
 		this.length = Math.ceil(to / this.ns) - this.first;
@@ -61,10 +62,13 @@ class Bins {
 		return Math.round(clamp(xOf(this.start(bin)), 0, timeline.width - 2));
 	}
 
+	/* On whole pixels of the screen, or seams would show between the bins. */
 	fill(pen, bin, y, height, part = 1) {
-		const left = this.left(bin), width = Math.round((this.left(bin + 1) - left) * part);
+		const snap = (at) => Math.round(at * this.scale) / this.scale;
+		const x = this.left(bin), left = snap(x), top = snap(y);
+		const right = snap(x + Math.max((this.left(bin + 1) - x) * part, 1));
 
-		pen.fillRect(left, y, Math.max(width, 1), height);
+		pen.fillRect(left, top, right - left, snap(y + height) - top);
 	}
 
 	stretch(bin) {
