@@ -5,8 +5,8 @@
 
 #include "cli/commands.h"
 #include "cli/input_flags.h"
+#include "cli/result_file.h"
 #include "report/export/export.h"
-#include "writer/destination.h"
 
 #define FORMAT_NAMES "perfetto, sqlite, html, perf or folded"
 
@@ -66,7 +66,7 @@ static int write_file(const struct arguments *a, const struct format *format,
 	struct destination d;
 	int rc;
 
-	if (destination_open(&d, a->output, err))
+	if (result_file_open(&d, a->output, err))
 		return -1;
 	job->out = format->seeks && !d.seekable ? NULL : fdopen(dup(d.fd), "w");
 	job->path = d.temp_path;
@@ -80,7 +80,7 @@ static int write_file(const struct arguments *a, const struct format *format,
 		rc = fail_usage(err, "the %s format needs a regular file. Name one with -o.",
 				format->name);
 	}
-	destination_close(&d);
+	result_file_close(&d);
 	return rc;
 }
 

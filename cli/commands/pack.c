@@ -3,8 +3,8 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/input_flags.h"
+#include "cli/result_file.h"
 #include "report/export/pack.h"
-#include "writer/destination.h"
 
 static const struct flag flags[] = {
 	{ 'o', "output", "FILE",
@@ -25,7 +25,7 @@ static int write_packed(const struct analysis *a, const char *output, struct err
 	struct destination d;
 	int rc;
 
-	if (destination_open(&d, output, err))
+	if (result_file_open(&d, output, err))
 		return -1;
 	rc = export_packed(d.fd, a);
 	rc = rc ? destination_explain(&d, rc, err) : destination_publish(&d, err);
@@ -33,7 +33,7 @@ static int write_packed(const struct analysis *a, const char *output, struct err
 		notice("wrote %s (%s, from %s), with names and without stack dumps or registers.",
 		       output, format_file_size(lseek(d.fd, 0, SEEK_CUR)).text,
 		       format_file_size(a->r->file_bytes).text);
-	destination_close(&d);
+	result_file_close(&d);
 	return rc;
 }
 

@@ -103,7 +103,8 @@ static void warn_of_loss(const struct session *s)
 {
 	uint64_t lost = samples_lost(s), gaps = s->totals.sample_gaps;
 	uint64_t kept = sum_of(s, ROLE_SAMPLES).samples + sum_of(s, ROLE_COMPLETION).samples +
-			sum_of(s, ROLE_RESIDENT).samples;
+			sum_of(s, ROLE_RESIDENT).samples + sum_of(s, ROLE_HELPER).samples +
+			sum_of(s, ROLE_SCHEDULING).samples + sum_of(s, ROLE_SWITCHES).samples;
 
 	if (lost) {
 		uint64_t faults = s->totals.events[0].lost;

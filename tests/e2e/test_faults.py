@@ -20,6 +20,7 @@ from harness import (
     needs_root,
     proc_field,
     ranges_in,
+    wait_for,
 )
 
 MAGIC = b"\x89UMREC\r\n"
@@ -214,3 +215,20 @@ def test_under_sudo_the_files_are_the_callers(u, flags):
     u.run("record", *flags, "--", "sleep", "0.25", env=env)
     u.run("export", next(u.dir.glob("umrec.data*")), "-o", "out.folded", env=env)
     assert {(p.stat().st_uid, p.stat().st_gid) for p in u.dir.iterdir()} == {(65534, 65533)}
+
+
+@pytest.mark.parametrize(
+    "command", ["export -o out.sqlite", "export -o out.pftrace", "pack -o out"]
+)
+def test_an_export_that_is_ended_or_too_large_leaves_no_file(u, command):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))
+
+    u.record(workload="faultstorm 2 16384 20 read")
+    failed = u.run(*command.split(), preexec_fn=limit, status=1)
+    assert "File too large" in failed.stderr
+    export = u.start(*command.split())
+    wait_for(lambda: any(path.stat().st_size for path in u.dir.glob(".umrec-*")))
+    export.send_signal(signal.SIGINT)
+    finish(export, status=-signal.SIGINT)
+    assert [path.name for path in u.dir.iterdir()] == ["umrec.data"]

@@ -1,8 +1,8 @@
 /* Markers: slices, instants, counters and flows, on their threads, processes and named tracks. */
 #pragma once
 
-#include "report/export/perfetto/slice_gate.h"
 #include "report/export/perfetto/tracks.h"
+#include "report/export/slice_gate.h"
 
 /* Set @tracks and the filter of @gate, and zero the rest. */
 struct markers {

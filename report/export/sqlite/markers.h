@@ -1,7 +1,7 @@
 /* The tables of markers. A begin and its end are one row. */
 #pragma once
 
-#include "report/export/perfetto/slice_gate.h"
+#include "report/export/slice_gate.h"
 #include "report/export/sqlite/catalog.h"
 #include "report/model/phases.h"
 

@@ -1,4 +1,4 @@
-#include "report/export/perfetto/slice_gate.h"
+#include "report/export/slice_gate.h"
 
 static uint64_t key_of(const struct client_record *begin)
 {
