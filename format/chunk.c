@@ -126,10 +126,9 @@ int chunk_header_read(const uint8_t *data, size_t len, struct chunk_header *head
 		return -EINVAL;
 	if (header->version > FORMAT_VERSION)
 		return -EPROTO;
-	if (header->header_bytes < header_bytes(header->count_entries) ||
-	    header->payload_bytes > CHUNK_MAX_BYTES || header->decoded_bytes > CHUNK_MAX_BYTES)
+	if (header->header_bytes < header_bytes(header->count_entries))
 		return -EINVAL;
-	return 0;
+	return MAX(header->payload_bytes, header->decoded_bytes) > CHUNK_MAX_BYTES ? -EFBIG : 0;
 }
 
 struct chunk_count chunk_header_count(const uint8_t *data, size_t index)

@@ -101,7 +101,8 @@ size_t chunk_pack(struct packer *packer, const struct chunk_draft *draft, uint8_
 
 /*
  * Checks the header at @data, of which @len bytes exist, and copies it out. Returns 0;
- * -EAGAIN if it is cut short; -EPROTO for a sound header of a later version; else -EINVAL.
+ * -EAGAIN if it is cut short; -EPROTO for a sound header of a later version; -EFBIG for a sound
+ * one that is past CHUNK_MAX_BYTES; else -EINVAL.
  */
 int chunk_header_read(const uint8_t *data, size_t len, struct chunk_header *header);
 

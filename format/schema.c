@@ -122,6 +122,32 @@ bool schema_decode(const struct field *schema, void *object, const uint8_t *data
 	return !in.broken;
 }
 
+static const struct field *find_overflow(const struct field *list, struct source in)
+{
+	const struct field *found = NULL;
+
+	for (size_t items = 0; in.at < in.end && !in.broken && !found;) {
+		uint64_t key = source_varint(&in), value = source_varint(&in);
+		const uint8_t *bytes = key % 8 == WIRE_BYTES ? source_take(&in, value) : NULL;
+
+		if (bytes && key / 8 == list->tag)
+			found = ++items > list->max_items
+					? list
+					: schema_find_overflow(list->item, bytes, value);
+	}
+	return found;
+}
+
+const struct field *schema_find_overflow(const struct field *schema, const uint8_t *data,
+					 size_t len)
+{
+	const struct field *found = NULL;
+
+	for (const struct field *f = schema; f->tag && !found; f++)
+		found = f->type == FIELD_LIST ? find_overflow(f, source_of(data, len)) : NULL;
+	return found;
+}
+
 void schema_free(const struct field *schema, void *object)
 {
 	for (const struct field *f = schema; f->tag; f++) {

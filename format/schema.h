@@ -25,19 +25,25 @@ struct field {
 	size_t size; /* of the member, or of one item of a list */
 	const struct field *item;
 	size_t max_items;
+	const char *name; /* of a list */
 };
 
 /* clang-format off */
 #define FIELD(tag, kind, type, member) \
 	{ tag, FIELD_##kind, offsetof(type, member), sizeof(((type *)0)->member), NULL, 0 }
 #define FIELD_ITEMS(tag, type, member, item, max_items) \
-	{ tag, FIELD_LIST, offsetof(type, member), sizeof(*((type *)0)->member.items), item, max_items }
+	{ tag, FIELD_LIST, offsetof(type, member), sizeof(*((type *)0)->member.items), item, \
+	  max_items, #member }
 /* clang-format on */
 
 void schema_encode(const struct field *schema, const void *object, struct buffer *out);
 
 /* Fills a zeroed @object. On malformed input it returns false and leaves @object zeroed. */
 bool schema_decode(const struct field *schema, void *object, const uint8_t *data, size_t len);
+
+/* The list that has more items than it may, if that is why @data does not decode; else NULL. */
+const struct field *schema_find_overflow(const struct field *schema, const uint8_t *data,
+					 size_t len);
 
 /* Frees the strings and lists of @object, and zeroes its fields. */
 void schema_free(const struct field *schema, void *object);

@@ -7,7 +7,6 @@
 #include "base/map.h"
 #include "format/varint.h"
 
-#define MAX_RECORDS 16384
 #define FULL_BYTES (128 * KIB)
 
 /* A column passes FULL_BYTES by one record at most. */
@@ -160,7 +159,7 @@ bool client_encoder_is_full(const struct client_encoder *enc)
 
 	for (int i = 0; i < COLUMNS; i++)
 		bytes += enc->ends[i] - enc->columns[i];
-	return enc->header.records >= MAX_RECORDS || bytes >= FULL_BYTES;
+	return enc->header.records >= CLIENT_CHUNK_MAX_RECORDS || bytes >= FULL_BYTES;
 }
 
 bool client_encoder_is_empty(const struct client_encoder *enc)
@@ -289,14 +288,21 @@ bool client_batch_decode(struct client_batch *b, const struct chunk_header *head
 
 	b->sorted.len = b->records.len = 0;
 	b->unpacked = xrealloc(b->unpacked, header->decoded_bytes, 1);
-	if (header->records > MAX_RECORDS || header->decoded_bytes > 2 * FULL_BYTES ||
+	if (header->records > CLIENT_CHUNK_MAX_RECORDS || header->decoded_bytes > 2 * FULL_BYTES ||
 	    !chunk_unpack(header, payload, b->unpacked, columns))
 		return false;
 	for (int i = 0; i < COLUMNS; i++)
 		d.in[i] = source_of(columns[i].len ? columns[i].data : b->unpacked, columns[i].len);
 	d.next_frame = b->frames = xrealloc(b->frames, columns[FRAMES].len, sizeof(*b->frames));
-	while (sound && b->records.len < header->records)
-		sound = take_record(&d, array_push(&b->records));
+	b->records.cap = b->sorted.cap = header->records;
+	b->records.items = xrealloc(b->records.items, header->records, sizeof(*b->records.items));
+	b->sorted.items = xrealloc(b->sorted.items, header->records, sizeof(*b->sorted.items));
+	while (sound && b->records.len < header->records) {
+		struct client_record *r = array_push(&b->records);
+
+		sound = take_record(&d, r) && r->time >= header->min_time &&
+			r->time <= header->max_time;
+	}
 	for (size_t i = 0; sound && i < b->records.len; i++) {
 		*array_push(&b->sorted) = &b->records.items[i];
 		ordered &= !i || b->records.items[i - 1].time <= b->records.items[i].time;
@@ -306,6 +312,13 @@ bool client_batch_decode(struct client_batch *b, const struct chunk_header *head
 	array_free(&d.stacks);
 	array_free(&d.texts);
 	return sound;
+}
+
+size_t client_batch_bytes(const struct chunk_header *header)
+{
+	return sizeof(struct client_batch) +
+	       header->records * (sizeof(struct client_record) + sizeof(struct client_record *)) +
+	       header->decoded_bytes * (1 + sizeof(uint64_t));
 }
 
 void client_batch_free(struct client_batch *batch)

@@ -4,6 +4,8 @@
 #include "format/chunk.h"
 #include "format/client.h"
 
+#define CLIENT_CHUNK_MAX_RECORDS 16384
+
 struct client_encoder;
 
 struct client_encoder *client_encoder_new(uint32_t stream);
@@ -31,3 +33,6 @@ struct client_batch {
 bool client_batch_decode(struct client_batch *batch, const struct chunk_header *header,
 			 const uint8_t *payload);
 void client_batch_free(struct client_batch *batch);
+
+/* The most memory that a batch holds for this chunk. */
+size_t client_batch_bytes(const struct chunk_header *header);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/buffer.h"
 #include "format/codec/state.h"
 #include "format/varint.h"
 
@@ -10,11 +9,15 @@ struct decoder {
 	struct source in[COLUMN_COUNT];
 	bool broken;
 	uint32_t records_left;
-	size_t words; /* of the record so far */
-	struct buffer unpacked;
+	size_t words;		    /* of the record so far */
+	struct chunk_header header; /* its raw bytes are those that are left */
+	uint8_t *unpacked;
 	struct codec_state state;
 	record_word record[MAX_RECORD_WORDS];
 };
+
+_Static_assert(sizeof(struct decoder) <= DECODER_BYTES, "readers plan by this");
+_Static_assert(SHADOW_WORDS * sizeof(uint64_t) == DECODER_SHADOW_BYTES, "likewise");
 
 struct decoder *decoder_new(const struct sample_layout *layouts, size_t event_count)
 {
@@ -26,8 +29,10 @@ struct decoder *decoder_new(const struct sample_layout *layouts, size_t event_co
 
 void decoder_free(struct decoder *dec)
 {
-	if (dec)
-		buffer_free(&dec->unpacked);
+	if (!dec)
+		return;
+	free(dec->unpacked);
+	pages_free(dec->state.shadows, DECODER_SHADOW_BYTES);
 	pages_free(dec, sizeof(*dec));
 }
 
@@ -36,8 +41,15 @@ bool decoder_start(struct decoder *dec, const struct chunk_header *header, const
 	struct column columns[CHUNK_MAX_COLUMNS];
 
 	dec->records_left = 0;
-	if (!chunk_unpack(header, payload, buffer_reserve(&dec->unpacked, header->decoded_bytes),
-			  columns))
+	dec->header = *header;
+	/* It holds no more than this chunk needs, whatever the last one did. */
+	free(dec->unpacked);
+	dec->unpacked = xrealloc(NULL, header->decoded_bytes, 1);
+	if (header->kind != CHUNK_SAMPLES) {
+		pages_free(dec->state.shadows, DECODER_SHADOW_BYTES);
+		dec->state.shadows = NULL;
+	}
+	if (!chunk_unpack(header, payload, dec->unpacked, columns))
 		return false;
 	for (int i = 0; i < COLUMN_COUNT; i++)
 		dec->in[i] = source_of(columns[i].data, columns[i].len);
@@ -188,6 +200,8 @@ static void take_stack(struct decoder *dec, const struct sample_layout *layout)
 	if (!size_words)
 		return;
 	out[size_words] = used = 8 * size_words - unused;
+	if (!dec->state.shadows)
+		dec->state.shadows = pages_alloc(DECODER_SHADOW_BYTES);
 	window = shadow_window(&dec->state, slot);
 	for (uint32_t left = used / 8; left;) {
 		uint32_t at = (address / 8) & (window_words - 1);
@@ -269,6 +283,17 @@ static void take_verbatim(struct decoder *dec, uint64_t interval)
 		memcpy(dec->record, bytes, header.size);
 }
 
+static bool agrees_with_header(struct decoder *dec)
+{
+	struct chunk_header *h = &dec->header;
+	uint64_t time = dec->state.last.time, size = dec->record[0] >> 48;
+
+	if (time < h->min_time || time > h->max_time || size > h->raw_bytes)
+		return false;
+	h->raw_bytes -= size;
+	return true;
+}
+
 int decoder_next(struct decoder *dec, struct decoded *out)
 {
 	struct history *last = &dec->state.last;
@@ -281,7 +306,8 @@ int decoder_next(struct decoder *dec, struct decoded *out)
 	event = tag & TAG_EVENT ? take_number(dec) : last->event;
 	interval = unzigzag(source_varint(&dec->in[COLUMN_TIMES]));
 	last->event = event;
-	if (event >= dec->state.event_count)
+	if (event >= dec->state.event_count ||
+	    (!(tag & TAG_VERBATIM) && dec->header.kind != CHUNK_SAMPLES))
 		dec->broken = true;
 	else if (tag & TAG_VERBATIM)
 		take_verbatim(dec, interval);
@@ -289,6 +315,7 @@ int decoder_next(struct decoder *dec, struct decoded *out)
 		take_sample(dec, tag, interval);
 	for (int i = 0; i < COLUMN_COUNT; i++)
 		dec->broken |= dec->in[i].broken;
+	dec->broken |= !agrees_with_header(dec);
 	dec->records_left = dec->broken ? 0 : dec->records_left - 1;
 	*out = (struct decoded){ (const void *)dec->record, last->event, last->time };
 	return dec->broken ? -EBADMSG : 1;

@@ -12,6 +12,10 @@ struct decoded {
 
 struct decoder;
 
+/* What a decoder needs besides its chunk's decoded bytes, and what stack dumps add to that. */
+#define DECODER_BYTES (192 * KIB)
+#define DECODER_SHADOW_BYTES (512 * KIB)
+
 /* Borrows @layouts. */
 struct decoder *decoder_new(const struct sample_layout *layouts, size_t event_count);
 void decoder_free(struct decoder *dec);
@@ -21,6 +25,7 @@ bool decoder_start(struct decoder *dec, const struct chunk_header *header, const
 
 /*
  * Returns 1 with the next record, 0 at the end, or -EBADMSG. The record is the one that was
- * encoded, except that the unused tail of a stack dump is zero.
+ * encoded, except that the unused tail of a stack dump is zero. One that is outside the header's
+ * times or beyond its raw bytes is malformed, so a reader can plan by headers alone.
  */
 int decoder_next(struct decoder *dec, struct decoded *out);

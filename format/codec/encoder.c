@@ -23,6 +23,7 @@ struct encoder {
 	uint32_t samples[MAX_EVENTS];
 	struct chunk_count counts[MAX_EVENTS];
 	struct codec_state state;
+	uint64_t shadows[SHADOW_WORDS];
 };
 
 static inline uintptr_t pens_sum(const struct pens *p)
@@ -62,6 +63,7 @@ struct encoder *encoder_new(const struct encoder_options *options)
 	enc->header.flags = CHUNK_MUST_UNDERSTAND;
 	enc->header.stream = options->stream;
 	codec_state_init(&enc->state, options->layouts, options->event_count);
+	enc->state.shadows = enc->shadows;
 	start_chunk(enc);
 	return enc;
 }
@@ -91,6 +93,12 @@ void encoder_restart(struct encoder *enc)
 		enc->state.last.time = 0;
 	}
 	start_chunk(enc);
+}
+
+void encoder_set_stream(struct encoder *enc, uint32_t stream, uint32_t sequence)
+{
+	enc->header.stream = stream;
+	enc->header.sequence = sequence;
 }
 
 void encoder_prefetch(const struct encoder *enc)

@@ -29,6 +29,9 @@ void encoder_free(struct encoder *enc);
 bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_header *record,
 		 uint64_t time);
 
+/* Relabels the chunk so far, for a caller that takes several streams in turn. */
+void encoder_set_stream(struct encoder *enc, uint32_t stream, uint32_t sequence);
+
 /* Starts loading its tables into the cache, ahead of many records. */
 void encoder_prefetch(const struct encoder *enc);
 

@@ -76,10 +76,10 @@ struct codec_state {
 	const struct sample_layout *layouts;
 	uint32_t event_count;
 	uint32_t window_words; /* of one thread's shadow; a power of two */
+	uint64_t *shadows;     /* SHADOW_WORDS of them, which the owner provides */
 	struct history last;
 	struct event_history events[EVENT_SLOTS];
 	uint64_t chain[MAX_RECORD_WORDS]; /* ends where the array ends */
-	uint64_t shadows[SHADOW_WORDS];
 };
 
 static inline void codec_state_init(struct codec_state *s, const struct sample_layout *layouts,

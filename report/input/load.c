@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/units.h"
+#include "report/input/merge.h"
 #include "report/input/scan.h"
 #include "report/spans.h"
 
@@ -23,11 +24,14 @@ struct loader {
 	struct buffer unpacked;
 };
 
+/* NULL for an event that cannot exist, and past the limit. */
 static struct account *account_for(struct loader *l, uint32_t cpu, uint32_t event)
 {
 	uint64_t key = (uint64_t)cpu << 32 | event;
 
 	if (!map_get(&l->accounts, key)) {
+		if (event >= MAX_EVENTS || !limits_charge(&l->r->limits, LIMIT_ACCOUNTS, 1))
+			return NULL;
 		*array_push(&l->r->accounts) =
 			(struct account){ .cpu = cpu, .ledger.event = event };
 		map_put(&l->accounts, key, l->r->accounts.len);
@@ -38,10 +42,21 @@ static struct account *account_for(struct loader *l, uint32_t cpu, uint32_t even
 static bool decode_object(struct loader *l, const struct found_chunk *chunk,
 			  const struct field *schema, void *object)
 {
-	bool decoded = found_chunk_decode(chunk, &l->unpacked, schema, object);
+	const struct field *list;
 
-	l->r->damaged_chunks += !decoded;
-	return decoded;
+	if (!limits_charge(&l->r->limits, LIMIT_OBJECT_BYTES, chunk->header.decoded_bytes))
+		return false;
+	if (found_chunk_decode(chunk, &l->unpacked, schema, object))
+		return true;
+	l->r->damaged_chunks++;
+	list = found_chunk_overflow(chunk, &l->unpacked, schema);
+	if (list) {
+		char *what = xasprintf("%s in one list", list->name);
+
+		limits_refuse(&l->r->limits, what, list->max_items);
+		free(what);
+	}
+	return false;
 }
 
 static void take_ledger(struct loader *l, const struct found_chunk *chunk)
@@ -53,12 +68,15 @@ static void take_ledger(struct loader *l, const struct found_chunk *chunk)
 	array_for_each (entry, &ledger.entries) {
 		struct account *account = account_for(l, chunk->header.stream, entry->event);
 
+		if (!account)
+			continue;
 		if (account->final)
 			account->earlier = account->ledger;
 		account->ledger = *entry;
 		ledger_entry_add(&account->ledger, &account->earlier);
 		account->final = ledger.final;
 	}
+	limits_charge(&l->r->limits, LIMIT_GAPS, ledger.gaps.len);
 	array_for_each (gap, &ledger.gaps) {
 		gap->cpu = chunk->header.stream;
 		gap->end = MAX(gap->end, gap->start);
@@ -81,10 +99,13 @@ static void take_client_ledger(struct loader *l, const struct found_chunk *chunk
 		struct client_account *known;
 
 		if (!map_get(&l->clients, account->id)) {
+			limits_charge(&r->limits, LIMIT_CLIENTS, 1);
 			array_push(&r->clients);
 			map_put(&l->clients, account->id, r->clients.len);
 		}
 		known = &r->clients.items[map_get(&l->clients, account->id) - 1];
+		limits_charge(&r->limits, LIMIT_GAPS,
+			      account->gaps.len - MIN(account->gaps.len, known->gaps.len));
 		schema_free(client_account_schema, known);
 		*known = *account;
 		r->client_types |= account->types;
@@ -126,6 +147,7 @@ static void take_meta(struct loader *l, const struct found_chunk *chunk)
 	if (!r->meta.events.len) {
 		schema_free(meta_schema, &r->meta);
 		r->meta = meta;
+		limits_allow(&r->limits, LIMIT_ACCOUNTS, meta.events.len * meta.cpus.len);
 		r->parts = 1;
 		l->part = meta.part;
 		return;
@@ -153,15 +175,23 @@ static struct chunk_ref ref_of(const struct found_chunk *chunk)
 		.max_time = h->max_time,
 		.bytes = h->header_bytes + h->payload_bytes,
 		.stream = h->stream,
-		.sequence = h->sequence,
 		.kind = h->kind,
+		.held_bytes = h->kind == CHUNK_CLIENT ? MIN(client_batch_bytes(h), UINT32_MAX)
+						      : DECODER_BYTES + h->decoded_bytes,
 	};
 }
 
 static void take_records(struct loader *l, const struct found_chunk *chunk)
 {
 	const struct chunk_header *h = &chunk->header;
+	struct limits *limits = &l->r->limits;
 
+	limits_charge(limits, LIMIT_COLUMN_BYTES, h->decoded_bytes);
+	limits_charge(limits, LIMIT_RAW_BYTES, h->raw_bytes);
+	limits_charge(limits,
+		      h->kind == CHUNK_SAMPLES || h->kind == CHUNK_CLIENT ? LIMIT_RECORDS
+									  : LIMIT_SIDEBAND,
+		      h->records);
 	*array_push(&l->r->chunks) = ref_of(chunk);
 	l->r->raw_bytes += h->raw_bytes;
 	if (h->kind == CHUNK_CLIENT) {
@@ -175,8 +205,10 @@ static void take_records(struct loader *l, const struct found_chunk *chunk)
 		l->r->sideband_records += h->records;
 	for (uint32_t i = 0; i < h->count_entries; i++) {
 		struct chunk_count count = chunk_header_count(chunk->bytes, i);
+		struct account *account = account_for(l, h->stream, count.event);
 
-		account_for(l, h->stream, count.event)->readable += count.samples;
+		if (account)
+			account->readable += count.samples;
 	}
 }
 
@@ -208,6 +240,7 @@ static void take_chunk(struct loader *l, const struct found_chunk *chunk)
 		take_status(l, chunk);
 		break;
 	case CHUNK_SYMBOLS:
+		limits_charge(&r->limits, LIMIT_OBJECT_BYTES, h->decoded_bytes);
 		*array_push(&r->symbol_chunks) = ref_of(chunk);
 		break;
 	case CHUNK_CLIENT_LEDGER:
@@ -317,7 +350,8 @@ struct loader *loader_new(struct recording *r)
 {
 	struct loader *l = xcalloc(1, sizeof(*l));
 
-	*l = (struct loader){ .r = r, .scan = { .fd = r->fd, .expects_more = true } };
+	l->r = r;
+	l->scan = (struct scan){ .fd = r->fd, .expects_more = true, .limits = &r->limits };
 	return l;
 }
 
@@ -366,9 +400,12 @@ int loader_finish(struct loader *l, struct error *err)
 			r->name);
 	if (rc)
 		return fail(err, "cannot read '%s': %s.", r->name, strerror(-rc));
+	if (limits_check(&r->limits, r->name, err))
+		return -1;
 	if (!r->meta.events.len)
 		return explain_emptiness(l, err);
 	loader_settle(l);
 	close_books(l);
-	return 0;
+	limits_allow(&r->limits, LIMIT_OVERLAP_BYTES, merge_peak_bytes(r));
+	return limits_check(&r->limits, r->name, err);
 }

@@ -8,7 +8,7 @@ struct loader;
 struct loader *loader_new(struct recording *r);
 void loader_free(struct loader *l);
 
-/* Takes the whole chunks that the file has gained. 0 or a negative errno. */
+/* Takes the whole chunks that the file has gained, up to any limit. 0 or a negative errno. */
 int loader_take_new(struct loader *l);
 
 /* Makes the recording fit to be read so far. It must have its metadata. */

@@ -1,5 +1,9 @@
 #include "report/input/merge.h"
 
+/* Real disorder is a few records deep, or for perf.data without CPUs, one round of its rings. */
+#define MAX_COPIED_BYTES (256 * MIB)
+#define MAX_SPARES 16
+
 /*
  * A heap holds one entry for each open chunk. Its key is the earliest time that the chunk can
  * still give. From a chunk that is in order, records are handed out as they are decoded. From
@@ -14,6 +18,7 @@ struct entry {
 	struct client_batch *batch; /* in place of a decoder */
 	size_t next;
 	uint64_t disorder_ns;
+	size_t copied_bytes; /* with its share of the heap, which may be half empty */
 };
 
 struct merge {
@@ -22,7 +27,7 @@ struct merge {
 	uint64_t from, to;
 	size_t next_chunk;
 	uint64_t round;
-	uint64_t copies;
+	uint64_t copies, copied_bytes;
 	ARRAY(struct entry) heap;
 	bool top_was_given;
 	ARRAY(struct decoder *) spare;
@@ -61,15 +66,27 @@ static void sift_top(struct merge *m)
 	}
 }
 
+static void free_batch(struct client_batch *batch)
+{
+	client_batch_free(batch);
+	free(batch);
+}
+
 static void release(struct merge *m, const struct entry *entry)
 {
-	if (entry->batch)
+	if (entry->batch && m->spare_batches.len < MAX_SPARES) {
 		*array_push(&m->spare_batches) = entry->batch;
-	else if (entry->decoder)
+	} else if (entry->batch) {
+		free_batch(entry->batch);
+	} else if (entry->decoder && m->spare.len < MAX_SPARES) {
 		*array_push(&m->spare) = entry->decoder;
-	else
+	} else if (entry->decoder) {
+		decoder_free(entry->decoder);
+	} else {
+		m->copied_bytes -= entry->copied_bytes;
 		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it loses track of the heap's moves */
 		free((void *)entry->item.decoded.record);
+	}
 }
 
 static bool advance(struct merge *m, struct entry *entry)
@@ -163,14 +180,54 @@ bool merge_next(struct merge *m, struct merged *out)
 		out->chunk = &m->heap.items[0].chunk;
 		if (!m->heap.items[0].disorder_ns)
 			return true;
+		if (m->copied_bytes > MAX_COPIED_BYTES) {
+			m->r->out_of_order = true;
+			return true;
+		}
 		copy.key = out->decoded.time;
 		copy.serial = m->copies++;
 		copy.item = *out;
 		copy.chunk = *out->chunk;
 		copy.item.decoded.record = xmemdup(out->decoded.record, out->decoded.record->size);
+		copy.copied_bytes = 2 * sizeof(copy) + out->decoded.record->size;
+		m->copied_bytes += copy.copied_bytes;
 		advance_top(m);
 		push(m, copy);
 	}
+}
+
+struct ending {
+	uint64_t time; /* first, for compare_words() */
+	uint64_t bytes;
+};
+
+static struct ending ending_of(const struct chunk_ref *ref, bool has_dumps)
+{
+	bool has_shadows = has_dumps && ref->kind == CHUNK_SAMPLES;
+
+	return (struct ending){ MAX(ref->min_time, ref->max_time),
+				ref->held_bytes + (has_shadows ? DECODER_SHADOW_BYTES : 0) };
+}
+
+uint64_t merge_peak_bytes(const struct recording *r)
+{
+	struct ending *endings = xcalloc(r->chunks.len, sizeof(*endings)), *next = endings;
+	uint64_t held = 0, peak = 0;
+	bool has_dumps = false;
+
+	array_for_each (e, &r->meta.events)
+		has_dumps |= !!(e->attr.sample_type & PERF_SAMPLE_STACK_USER);
+	for (size_t i = 0; i < r->chunks.len; i++)
+		endings[i] = ending_of(&r->chunks.items[i], has_dumps);
+	qsort(endings, r->chunks.len, sizeof(*endings), compare_words);
+	array_for_each (ref, &r->chunks) {
+		for (; next->time < ref->min_time; next++)
+			held -= next->bytes;
+		held += ending_of(ref, has_dumps).bytes;
+		peak = MAX(peak, held);
+	}
+	free(endings);
+	return peak;
 }
 
 struct merge *merge_open(struct recording *r, unsigned int kinds, uint64_t from, uint64_t to)
@@ -187,10 +244,8 @@ void merge_close(struct merge *m)
 		release(m, entry);
 	array_for_each (decoder, &m->spare)
 		decoder_free(*decoder);
-	array_for_each (batch, &m->spare_batches) {
-		client_batch_free(*batch);
-		free(*batch);
-	}
+	array_for_each (batch, &m->spare_batches)
+		free_batch(*batch);
 	array_free(&m->spare_batches);
 	array_free(&m->heap);
 	array_free(&m->spare);

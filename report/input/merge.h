@@ -15,6 +15,9 @@ struct merged {
 
 struct merge;
 
+/* The most memory that the chunks which a merge has open at one time can take. */
+uint64_t merge_peak_bytes(const struct recording *r);
+
 /* Covers the chunks of @kinds that reach into [@from, @to], on the recording's clock. */
 struct merge *merge_open(struct recording *r, unsigned int kinds, uint64_t from, uint64_t to);
 void merge_close(struct merge *m);

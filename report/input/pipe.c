@@ -40,7 +40,7 @@ static int copy_some(struct recording *r, const struct live *live, struct error 
 			err,
 			"cannot keep a copy of '%s' in %s: %s. Set TMPDIR to a place with room.",
 			r->name, file_temp_dir(), strerror(-rc));
-	return got > 0;
+	return limits_check(&r->limits, r->name, err) ? -1 : got > 0;
 }
 
 /* Names are stored last, so from anywhere else there would be none to give. */

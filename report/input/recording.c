@@ -59,6 +59,7 @@ static int import_and_load(struct recording *r, struct error *err)
 		return -1;
 	close(r->fd);
 	r->fd = import.fd;
+	r->limits.file_bytes = import.read_bytes;
 	if (recording_scan(r, err))
 		return -1;
 	r->file_bytes = import.file_bytes;
@@ -72,6 +73,7 @@ static struct recording *recording_new(void)
 	struct recording *r = xcalloc(1, sizeof(*r));
 
 	r->horizon = UINT64_MAX;
+	limits_init(&r->limits);
 	return r;
 }
 
@@ -109,6 +111,7 @@ int recording_open_fd(struct recording **recording, int fd, const char *name, st
 	struct recording *r = recording_new();
 
 	r->name = xstrdup(name);
+	r->limits.lifted = true;
 	r->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	return hand_over(recording, r,
 			 r->fd < 0 ? fail(err, "cannot read '%s': %s.", name, strerror(errno))
@@ -173,6 +176,10 @@ void recording_warn(const struct recording *r)
 		warning("'%s' has %s chunks of a kind that only a later umrec reads. Upgrade to "
 			"see them.",
 			r->name, format_count(r->unknown_chunks).text);
+	if (r->out_of_order)
+		warning("'%s' has more records out of time order than can be sorted, so some were "
+			"taken as stored. Their names and latencies may be wrong.",
+			r->name);
 	if (r->foreign_chunks)
 		warning("'%s' also holds %s chunks of another recording, which were left out.",
 			r->name, format_count(r->foreign_chunks).text);

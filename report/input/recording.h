@@ -11,13 +11,15 @@
 #include "format/codec/decoder.h"
 #include "format/meta.h"
 #include "format/symbols.h"
+#include "report/input/limits.h"
 
 struct chunk_ref {
 	uint64_t offset;
 	uint64_t min_time, max_time;
 	uint32_t bytes;
-	uint32_t stream, sequence;
+	uint32_t stream;
 	enum chunk_kind kind;
+	uint32_t held_bytes; /* while it is being decoded, stack shadows aside */
 };
 
 /* One event on one CPU. */
@@ -51,6 +53,7 @@ struct recording {
 	uint64_t id, modified_realtime_ns;
 	uint64_t file_bytes, raw_bytes, sideband_records;
 
+	struct limits limits;
 	uint32_t parts;	 /* that the file holds */
 	bool is_growing; /* its recorder still has it open */
 
@@ -63,13 +66,14 @@ struct recording {
 	/* What could not be read. Decoding can find more. */
 	_Atomic uint64_t damaged_chunks;
 	uint64_t skipped_bytes, unknown_chunks, foreign_chunks;
+	bool out_of_order; /* a merge had no room to sort some records */
 };
 
 /* Reads every header and checks every checksum. "-" is standard input. perf.data is converted
  * first. */
 int recording_open(struct recording **recording, const char *path, struct error *err);
 
-/* The same, through a copy of @fd. */
+/* The same, through a copy of @fd, for a file that this process wrote: no limit applies. */
 int recording_open_fd(struct recording **recording, int fd, const char *name, struct error *err);
 
 /* The same, but a pipe from a recorder that is running here may come back live. */

@@ -43,11 +43,27 @@ static void skip_to_magic(struct scan *s, const uint8_t *data, size_t len)
 	skip(s, next ? (size_t)(next - data) : MAX(len, CHUNK_MAGIC_BYTES) - CHUNK_MAGIC_BYTES + 1);
 }
 
+/* False headers can lie within each other, and each would have the same bytes summed again. */
+static void charge_failure(struct scan *s, size_t summed_bytes)
+{
+	if (s->limits)
+		limits_charge(s->limits, LIMIT_SEARCHED_BYTES, summed_bytes);
+}
+
+static void note_bad_header(struct scan *s, const struct chunk_header *header, int rc)
+{
+	s->later_version |= rc == -EPROTO;
+	if (rc == -EFBIG && s->limits)
+		limits_refuse(s->limits, "bytes in one chunk", CHUNK_MAX_BYTES);
+	charge_failure(s, header->header_bytes);
+}
+
 int scan_next(struct scan *s, struct found_chunk *chunk)
 {
 	struct chunk_header *header = &chunk->header;
 
-	while (s->chunks || s->offset < MAX_LEADING_BYTES) {
+	while ((s->chunks || s->offset < MAX_LEADING_BYTES) &&
+	       (!s->limits || limits_hold(s->limits))) {
 		const uint8_t *data = NULL;
 		ssize_t len = fill(s, CHUNK_MAX_HEADER_BYTES, &data);
 		size_t whole;
@@ -55,11 +71,12 @@ int scan_next(struct scan *s, struct found_chunk *chunk)
 
 		if (len <= 0)
 			return len;
+		header->header_bytes = 0;
 		rc = chunk_header_read(data, len, header);
 		if (s->expects_more && (rc == -EAGAIN || (rc && len < CHUNK_MAGIC_BYTES)))
 			return 0;
 		if (rc) {
-			s->later_version |= rc == -EPROTO;
+			note_bad_header(s, header, rc);
 			skip_to_magic(s, data, len);
 			continue;
 		}
@@ -73,6 +90,7 @@ int scan_next(struct scan *s, struct found_chunk *chunk)
 		if ((size_t)len < whole ||
 		    !chunk_payload_intact(header, data + header->header_bytes)) {
 			/* Bytes may be missing rather than wrong, so its length is not trusted. */
+			charge_failure(s, MIN((size_t)len, whole));
 			skip_to_magic(s, data, len);
 			continue;
 		}
@@ -80,6 +98,8 @@ int scan_next(struct scan *s, struct found_chunk *chunk)
 		chunk->bytes = data;
 		s->offset += whole;
 		s->chunks++;
+		if (s->limits)
+			s->limits->file_bytes += whole;
 		return 1;
 	}
 	return 0;
@@ -90,13 +110,28 @@ void scan_fini(struct scan *s)
 	buffer_free(&s->window);
 }
 
+static bool unpack_object(const struct found_chunk *chunk, struct buffer *scratch,
+			  struct column columns[CHUNK_MAX_COLUMNS])
+{
+	return chunk_unpack(&chunk->header, chunk->bytes + chunk->header.header_bytes,
+			    buffer_reserve(scratch, chunk->header.decoded_bytes), columns);
+}
+
 bool found_chunk_decode(const struct found_chunk *chunk, struct buffer *scratch,
 			const struct field *schema, void *object)
 {
-	uint8_t *out = buffer_reserve(scratch, chunk->header.decoded_bytes);
 	struct column columns[CHUNK_MAX_COLUMNS];
 
-	return chunk_unpack(&chunk->header, chunk->bytes + chunk->header.header_bytes, out,
-			    columns) &&
+	return unpack_object(chunk, scratch, columns) &&
 	       schema_decode(schema, object, columns[0].data, columns[0].len);
+}
+
+const struct field *found_chunk_overflow(const struct found_chunk *chunk, struct buffer *scratch,
+					 const struct field *schema)
+{
+	struct column columns[CHUNK_MAX_COLUMNS];
+
+	return unpack_object(chunk, scratch, columns)
+		       ? schema_find_overflow(schema, columns[0].data, columns[0].len)
+		       : NULL;
 }

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "format/chunk.h"
 #include "format/schema.h"
+#include "report/input/limits.h"
 
 /* Set @fd and zero the rest. */
 struct scan {
@@ -12,7 +13,8 @@ struct scan {
 	uint64_t chunks, damaged_chunks, skipped_bytes;
 	bool later_version; /* a sound header of a later format was met */
 	bool in_damage;
-	bool expects_more; /* the caller's: a chunk that is cut short is waited for */
+	bool expects_more;     /* the caller's: a chunk that is cut short is waited for */
+	struct limits *limits; /* the caller's, or NULL; the scan ends where one is passed */
 	struct buffer window;
 	uint64_t window_at;
 };
@@ -31,3 +33,7 @@ void scan_fini(struct scan *s);
 /* Decodes a chunk that holds one object, through @scratch. False if it is malformed. */
 bool found_chunk_decode(const struct found_chunk *chunk, struct buffer *scratch,
 			const struct field *schema, void *object);
+
+/* As schema_find_overflow(), for such a chunk. */
+const struct field *found_chunk_overflow(const struct found_chunk *chunk, struct buffer *scratch,
+					 const struct field *schema);

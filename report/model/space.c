@@ -1,5 +1,8 @@
 #include "report/model/space.h"
 
+/* Forks with no exec between them. A lookup that finds nothing visits them all. */
+#define MAX_ANCESTORS 256
+
 /* How many edges are at or below @address. */
 static size_t edges_up_to(const struct space *s, uint64_t address)
 {
@@ -157,7 +160,7 @@ const struct mapping *space_search(const struct space *s, uint64_t address, uint
 	cache->generation = s->generation;
 	cache->mapping = search_own(s, address, time, cache, &cache->until);
 	cache->from = cache->mapping ? cache->mapping->from : 0;
-	for (; !cache->mapping && s->parent; s = s->parent)
+	for (int i = 0; !cache->mapping && s->parent && i < MAX_ANCESTORS; i++, s = s->parent)
 		cache->mapping = search_own(s->parent, address, s->forked_at, cache, &ignored);
 	return cache->mapping;
 }

@@ -9,6 +9,9 @@
 #define MAX_SECTION_BYTES (64 * MIB)
 #define MAX_TEXT_BYTES (16 * KIB)
 
+/* They must fit into one chunk with the rest of the metadata. */
+#define MAX_PATH_BYTES (2 * MIB)
+
 #define EVENT_UPDATE_NAME 2
 
 static uint64_t take_number(struct source *in, size_t bytes)
@@ -36,6 +39,12 @@ static void replace(char **old, char *text)
 	*old = text;
 }
 
+static void put_id(struct catalog *c, struct map *map, uint64_t id, uint64_t value)
+{
+	if (limits_allow(c->limits, LIMIT_IDS, map->len + !map_get(map, id)))
+		map_put(map, id, value);
+}
+
 static void add_event(struct catalog *c, const uint8_t *bytes, size_t len, struct source ids)
 {
 	struct perf_event_attr attr = { 0 };
@@ -43,7 +52,8 @@ static void add_event(struct catalog *c, const uint8_t *bytes, size_t len, struc
 	struct event *e;
 	char *name;
 
-	if (c->frozen || c->meta.events.len == MAX_EVENTS) {
+	if (c->frozen || !limits_allow(c->limits, LIMIT_EVENTS, c->meta.events.len + 1) ||
+	    c->meta.events.len == MAX_EVENTS) {
 		c->refused++;
 		return;
 	}
@@ -57,7 +67,7 @@ static void add_event(struct catalog *c, const uint8_t *bytes, size_t len, struc
 	if (event_is_software(e, PERF_COUNT_SW_DUMMY))
 		e->role = ROLE_SIDEBAND;
 	while (ids.end - ids.at >= 8)
-		map_put(&c->events_by_id, take_number(&ids, 8), c->meta.events.len);
+		put_id(c, &c->events_by_id, take_number(&ids, 8), c->meta.events.len);
 }
 
 static void take_build_id(struct catalog *c, const uint8_t *record, struct perf_event_header header)
@@ -65,11 +75,13 @@ static void take_build_id(struct catalog *c, const uint8_t *record, struct perf_
 	const uint8_t *id = record + BUILD_ID_RECORD_ID_AT;
 	struct meta_build_id *entry;
 
-	if (header.size <= BUILD_ID_RECORD_PATH_AT || c->meta.build_ids.len == MAX_BUILD_IDS)
+	if (header.size <= BUILD_ID_RECORD_PATH_AT || c->meta.build_ids.len == MAX_BUILD_IDS ||
+	    c->path_bytes > MAX_PATH_BYTES)
 		return;
 	entry = array_push(&c->meta.build_ids);
 	entry->path = xstrndup((const char *)record + BUILD_ID_RECORD_PATH_AT,
 			       header.size - BUILD_ID_RECORD_PATH_AT);
+	c->path_bytes += strlen(entry->path);
 	entry->id.len = header.misc & BUILD_ID_RECORD_HAS_SIZE ? MIN(id[BUILD_ID_MAX], BUILD_ID_MAX)
 							       : BUILD_ID_MAX;
 	memcpy(entry->id.bytes, id, entry->id.len);
@@ -122,6 +134,7 @@ static void take_cpu_count(struct catalog *c, struct source *in)
 {
 	uint64_t available = take_number(in, 4);
 
+	limits_allow(c->limits, LIMIT_CPUS, available);
 	while (c->meta.cpus.len < MIN(available, MAX_CPUS)) {
 		uint32_t cpu = c->meta.cpus.len;
 
@@ -131,8 +144,10 @@ static void take_cpu_count(struct catalog *c, struct source *in)
 
 static void take_nodes(struct catalog *c, struct source *in)
 {
-	uint64_t count = take_number(in, 4);
+	/* Each node costs a pass over the CPUs, so a pipe cannot be let to repeat them. */
+	uint64_t count = c->has_nodes ? 0 : take_number(in, 4);
 
+	c->has_nodes = true;
 	for (count = MIN(count, MAX_CPUS); count && !in->broken; count--) {
 		uint32_t node = take_number(in, 4);
 		struct cpumask cpus;
@@ -179,8 +194,8 @@ static void take_id_index(struct catalog *c, struct source *in)
 
 		source_take(in, 8); /* the thread */
 		if (cpu < MAX_CPUS) {
-			map_put(&c->cpus_by_id, id, cpu + 1);
-			map_put(&c->cpus_by_ring, ring, cpu + 1);
+			put_id(c, &c->cpus_by_id, id, cpu + 1);
+			put_id(c, &c->cpus_by_ring, ring, cpu + 1);
 		}
 	}
 }

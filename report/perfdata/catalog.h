@@ -3,14 +3,18 @@
 
 #include "base/map.h"
 #include "format/meta.h"
+#include "report/input/limits.h"
 #include "report/perfdata/layout.h"
 
-/* All zeros is an empty one. */
+/* Set @limits and zero the rest. */
 struct catalog {
+	struct limits *limits;
 	struct meta meta;
 	struct map events_by_id, cpus_by_id, cpus_by_ring; /* each to a number plus one */
-	bool frozen;	  /* records have been coded, so no event can be added */
-	uint64_t refused; /* events that came too late, or were too many */
+	bool frozen;	   /* records have been coded, so no event can be added */
+	uint64_t refused;  /* events that came too late, or were too many */
+	size_t path_bytes; /* of the build ids */
+	bool has_nodes;
 };
 
 /* Reads the attributes and features that a file's header points to. False if any is unreadable. */

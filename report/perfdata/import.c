@@ -8,18 +8,16 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "events/regs.h"
-#include "report/file_writer.h"
 #include "report/perfdata/catalog.h"
+#include "report/perfdata/spool.h"
 #include "report/perfdata/walk.h"
 
-#define CHUNK_BYTES (128 * KIB)
 #define MAX_PENDING_GAPS 4096
 #define PROGRESS_RECORDS (1 << 20)
 
 /* The records of one CPU, or all those whose CPU the file does not tell. */
 struct lane {
 	uint32_t cpu;
-	struct encoder *samples, *sideband;
 	uint64_t last_time;
 	struct ledger ledger;
 	struct map entries; /* by event, to an index plus one */
@@ -27,9 +25,11 @@ struct lane {
 };
 
 struct importer {
+	struct limits limits;
 	struct catalog catalog;
 	struct sample_layout *layouts;
 	struct file_writer out;
+	struct spool spool;
 	struct map lanes;
 	uint32_t file_cpu; /* of the file being read, in a directory */
 	uint64_t first_time, last_time, records, ring_lost, strays;
@@ -55,23 +55,6 @@ static size_t entry_of(struct lane *lane, uint32_t event)
 	return map_get(&lane->entries, event) - 1;
 }
 
-static void encode(struct importer *im, struct lane *lane, enum chunk_kind kind, uint32_t event,
-		   const struct perf_event_header *record, uint64_t time)
-{
-	struct encoder **encoder = kind == CHUNK_SAMPLES ? &lane->samples : &lane->sideband;
-
-	if (!*encoder)
-		*encoder = encoder_new(&(struct encoder_options){
-			.layouts = im->layouts,
-			.event_count = im->catalog.meta.events.len,
-			.kind = kind,
-			.stream = lane->cpu,
-			.chunk_bytes = CHUNK_BYTES,
-		});
-	if (encoder_add(*encoder, event, record, time))
-		file_writer_flush(&im->out, *encoder);
-}
-
 static void take_lost(struct importer *im, struct lane *lane, uint64_t lost, uint64_t time)
 {
 	bool dated = lane->cpu != STREAM_NO_CPU && lane->last_time;
@@ -91,9 +74,10 @@ static void take_lost(struct importer *im, struct lane *lane, uint64_t lost, uin
 static bool account(struct importer *im, struct lane *lane, uint32_t event,
 		    const struct perf_event_header *record, uint64_t time)
 {
-	size_t index = entry_of(lane, event);
+	size_t known = lane->entries.len, index = entry_of(lane, event);
 	struct ledger_entry *entry = &lane->ledger.entries.items[index];
 
+	limits_charge(&im->limits, LIMIT_ACCOUNTS, lane->entries.len - known);
 	switch (record->type) {
 	case PERF_RECORD_LOST:
 		take_lost(im, lane, record_field(record, LOST_COUNT_AT),
@@ -139,6 +123,7 @@ static void freeze(struct importer *im)
 
 	meta->sp_register = arch ? arch->sp + 1 : 0;
 	im->layouts = meta_layouts(meta);
+	im->spool = (struct spool){ &im->out, im->layouts, meta->events.len };
 	im->catalog.frozen = true;
 }
 
@@ -165,11 +150,11 @@ static void take_kernel_record(struct importer *im, const struct perf_event_head
 		im->last_time = MAX(im->last_time, time);
 	}
 	if (is_sample)
-		encode(im, lane, CHUNK_SAMPLES, event, record, time);
+		spool_add(&im->spool, CHUNK_SAMPLES, lane->cpu, event, record, time);
 	else if (account(im, lane, event, record, time))
 		/* What perf read from /proc has no time, and must stay in one sequence. */
-		encode(im, time ? lane : lane_of(im, STREAM_NO_CPU), CHUNK_SIDEBAND, event, record,
-		       l->trailer_time ? time : im->last_time);
+		spool_add(&im->spool, CHUNK_SIDEBAND, time ? lane->cpu : STREAM_NO_CPU, event,
+			  record, l->trailer_time ? time : im->last_time);
 	if (time)
 		lane->last_time = time;
 }
@@ -222,7 +207,7 @@ static void read_ring_files(struct importer *im, int dir_fd)
 			continue;
 		im->file_cpu = (uint32_t)map_get(&im->catalog.cpus_by_ring, ring) - 1;
 		im->result->file_bytes += size_of(fd);
-		note_damage(im, perf_data_walk(fd, 0, size_of(fd), take_record, im));
+		note_damage(im, perf_data_walk(fd, 0, size_of(fd), &im->limits, take_record, im));
 		close(fd);
 	}
 	names_free(&names);
@@ -242,7 +227,7 @@ static bool read_main_file(struct importer *im, int fd, const struct perf_header
 		im->result->damaged_parts +=
 			!catalog_read_header(&im->catalog, fd, header) && finished;
 	}
-	note_damage(im, perf_data_walk(fd, start, end, take_record, im));
+	note_damage(im, perf_data_walk(fd, start, end, &im->limits, take_record, im));
 	return finished;
 }
 
@@ -266,13 +251,9 @@ static void settle_losses(const struct importer *im, struct lane *lane)
 
 static void finish_lane(struct importer *im, struct lane *lane)
 {
-	file_writer_flush(&im->out, lane->samples);
-	file_writer_flush(&im->out, lane->sideband);
 	settle_losses(im, lane);
 	lane->ledger.final = true;
 	file_writer_put(&im->out, CHUNK_LEDGER, lane->cpu, ledger_schema, &lane->ledger);
-	encoder_free(lane->samples);
-	encoder_free(lane->sideband);
 	schema_free(ledger_schema, &lane->ledger);
 	map_free(&lane->entries);
 	array_free(&lane->throttled_since);
@@ -284,6 +265,7 @@ static void finish(struct importer *im, bool finished)
 	struct meta *meta = &im->catalog.meta;
 	struct status status = { .now.time = im->last_time, .finished = finished };
 
+	spool_finish(&im->spool);
 	lane_of(im, STREAM_NO_CPU);
 	for (size_t i = 0; i < im->lanes.cap; i++) {
 		if (im->lanes.slots[i].value)
@@ -382,6 +364,9 @@ static int convert(struct importer *im, int fd, const char *name, struct error *
 	read_ring_files(im, fd);
 	finish(im, finished);
 	progress_clear();
+	im->result->read_bytes = im->limits.file_bytes;
+	if (limits_check(&im->limits, name, err))
+		return -1;
 	warn_of_leader_sampling(&im->catalog.meta.events, name);
 	if (!im->catalog.meta.events.len)
 		return fail(err,
@@ -399,6 +384,8 @@ int perf_data_import(int fd, const char *name, struct import *result, struct err
 	*result = (struct import){ .fd = file_open_temp() };
 	if (result->fd < 0)
 		return no_room(name, result->fd, err);
+	limits_init(&im.limits);
+	im.catalog.limits = &im.limits;
 	file_writer_init(&im.out, result->fd, 0, 0);
 	rc = convert(&im, fd, name, err);
 	file_writer_fini(&im.out);

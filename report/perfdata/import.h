@@ -8,6 +8,7 @@
 struct import {
 	int fd;		     /* the recording: a file without a name, which the caller closes */
 	uint64_t file_bytes; /* of the original */
+	uint64_t read_bytes; /* of those */
 	uint64_t damaged_parts, skipped_bytes;
 };
 

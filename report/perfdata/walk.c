@@ -18,6 +18,7 @@ struct feed {
 struct walk {
 	perf_record_fn *take;
 	void *context;
+	struct limits *limits;
 	struct feed file, unpacked;
 	ZSTD_DStream *zstd;
 	bool broken;
@@ -48,6 +49,7 @@ static void unpack(struct walk *w, const uint8_t *record, struct perf_event_head
 		out = (ZSTD_outBuffer){ buffer_reserve(&w->unpacked.pending, BLOCK_BYTES),
 					BLOCK_BYTES, 0 };
 		w->broken = ZSTD_isError(ZSTD_decompressStream(w->zstd, &out, &in));
+		w->broken |= !limits_charge(w->limits, LIMIT_UNPACKED_BYTES, out.pos);
 		w->unpacked.pending.len += out.pos;
 		consume(w, &w->unpacked);
 		if (in.pos == in.size && out.pos < out.size)
@@ -99,9 +101,10 @@ static void consume(struct walk *w, struct feed *feed)
 			w->broken = feed->to_skip < sizeof(header);
 			continue;
 		}
-		w->broken = !is_plausible(header);
+		w->broken = !is_plausible(header) || !limits_hold(w->limits);
 		if (w->broken || header.size > b->len - at)
 			break;
+		limits_charge(w->limits, LIMIT_RECORDS, 1);
 		deliver(w, feed, b->data + at, header);
 		at += header.size;
 	}
@@ -109,13 +112,15 @@ static void consume(struct walk *w, struct feed *feed)
 	memmove(b->data, b->data + at, b->len);
 }
 
-uint64_t perf_data_walk(int fd, uint64_t offset, uint64_t end, perf_record_fn *take, void *context)
+uint64_t perf_data_walk(int fd, uint64_t offset, uint64_t end, struct limits *limits,
+			perf_record_fn *take, void *context)
 {
 	struct walk *w = xcalloc(1, sizeof(*w));
 	uint64_t unread;
 
 	w->take = take;
 	w->context = context;
+	w->limits = limits;
 	while (offset < end && !w->broken) {
 		size_t want = MIN(end - offset, BLOCK_BYTES);
 		ssize_t got =
@@ -124,6 +129,7 @@ uint64_t perf_data_walk(int fd, uint64_t offset, uint64_t end, perf_record_fn *t
 		if (got <= 0)
 			break;
 		offset += got;
+		limits->file_bytes += got;
 		w->file.pending.len += got;
 		consume(w, &w->file);
 	}

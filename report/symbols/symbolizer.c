@@ -145,6 +145,8 @@ static void add_global(void *code, const struct global_entry *g)
 	struct range_list *list =
 		g->name ? &((struct code *)code)->variables : &((struct code *)code)->segments;
 
+	if (!g->size)
+		return;
 	*array_push(list) =
 		(struct address_range){ g->offset, g->offset + g->size, (uintptr_t)g->name };
 }
