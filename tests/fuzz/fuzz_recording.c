@@ -66,6 +66,8 @@ static void mutate_chunk(const uint8_t *data, size_t len, unsigned int seed, str
 		/* A change of length shifts all that follows in its column, so most keep it. */
 		out->len += LLVMFuzzerMutate(room, end - start, how < 8 ? cap : end - start);
 	}
+	if (rand_r(&seed) % 4 == 0 && out->len > start)
+		loose_widen(out->data + start, out->len - start);
 	buffer_append(out, data + end, len - end);
 }
 

@@ -26,6 +26,19 @@ size_t loose_next_chunk(const uint8_t *data, size_t len, size_t from)
 	return next_mark(data, len, from + 1, CHUNK_MARK);
 }
 
+void loose_widen(uint8_t *chunk, size_t len)
+{
+	struct chunk_header h;
+
+	if (len < MARK_BYTES + FIELD_BYTES)
+		return;
+	memcpy((uint8_t *)&h + FIELDS_AT, chunk + MARK_BYTES, FIELD_BYTES);
+	h.min_time = 0;
+	h.max_time = UINT64_MAX;
+	h.raw_bytes += 64 * KIB;
+	memcpy(chunk + MARK_BYTES, (uint8_t *)&h + FIELDS_AT, FIELD_BYTES);
+}
+
 void loose_from_chunks(const uint8_t *data, size_t len, struct buffer *out)
 {
 	struct column columns[CHUNK_MAX_COLUMNS];
