@@ -3,9 +3,13 @@
 /* The driver pins thrashing pages for about this long. */
 #define THRASHING_NS (10 * NS_PER_MS)
 
-/* Bounds the work for one record, and the memory for one process: 2 TiB, and 16 GPUs a block. */
+/* Bounds the memory for one process: 2 TiB, and 16 GPUs a block. */
 #define MAX_BLOCKS (1 << 20)
 #define MAX_HOLDERS 17
+
+/* A record can claim any length. So ranges get 512 GiB in all, and each adds 128 MiB to that. */
+#define FIRST_STEPS (1 << 18)
+#define STEPS_PER_RANGE 64
 
 /* CUmem_advise. */
 enum {
@@ -69,6 +73,15 @@ static void give(struct um_block *b, struct page_set pages, uint32_t processor, 
 	*own = page_set_or(*own, pages);
 }
 
+static uint64_t allow(struct residency *r, uint64_t bytes)
+{
+	uint64_t most = FIRST_STEPS + ++r->ranges * STEPS_PER_RANGE - r->steps;
+
+	bytes = MIN(bytes, most * UM_BLOCK_BYTES);
+	r->steps += bytes / UM_BLOCK_BYTES;
+	return bytes;
+}
+
 /* Takes the part of a range that is in its first block off it. False once nothing is left. */
 static bool next_part(uint64_t *address, uint64_t *bytes, uint64_t *start, struct page_set *pages)
 {
@@ -78,7 +91,7 @@ static bool next_part(uint64_t *address, uint64_t *bytes, uint64_t *start, struc
 	*pages = page_range(offset / UM_PAGE_BYTES,
 			    (offset + len + UM_PAGE_BYTES - 1) / UM_PAGE_BYTES);
 	*address += len;
-	*bytes = MIN(*bytes - len, MAX_BLOCKS * UM_BLOCK_BYTES);
+	*bytes -= len;
 	return len > 0;
 }
 
@@ -86,6 +99,7 @@ void residency_move(struct residency *r, uint64_t address, uint64_t bytes, uint3
 {
 	struct page_set pages;
 
+	bytes = allow(r, bytes);
 	for (uint64_t start; next_part(&address, &bytes, &start, &pages);)
 		give(residency_block(r, start), pages, processor, true);
 }
@@ -124,6 +138,7 @@ static void release(struct residency *r, uint64_t address)
 
 	first->allocations -= bytes && first->allocations;
 	extents_clear(&r->allocations, address, address + bytes, false);
+	bytes = allow(r, bytes);
 	for (uint64_t start; next_part(&address, &bytes, &start, &pages);) {
 		struct um_block *b = (struct um_block *)map_get(&r->blocks, start / UM_BLOCK_BYTES);
 
@@ -137,7 +152,7 @@ static void release(struct residency *r, uint64_t address)
 
 static void note_thrashing(struct residency *r, const struct client_record *record)
 {
-	uint64_t address = record->um.address, bytes = record->um.value, start;
+	uint64_t address = record->um.address, bytes = allow(r, record->um.value), start;
 	struct page_set pages;
 
 	while (next_part(&address, &bytes, &start, &pages)) {
@@ -151,7 +166,8 @@ static void note_thrashing(struct residency *r, const struct client_record *reco
 
 void residency_take(struct residency *r, const struct client_record *record)
 {
-	uint64_t address = record->advice.address, bytes = record->advice.size, start;
+	uint64_t address = record->advice.address, start;
+	uint64_t bytes = record->type == CLIENT_ADVICE ? allow(r, record->advice.size) : 0;
 	const struct alloc_values *a = &record->alloc;
 	struct page_set pages;
 
@@ -163,7 +179,7 @@ void residency_take(struct residency *r, const struct client_record *record)
 		release(r, a->address);
 	if (record->type == CLIENT_UM && record->um.kind == UM_THRASHING)
 		note_thrashing(r, record);
-	while (record->type == CLIENT_ADVICE && next_part(&address, &bytes, &start, &pages))
+	while (next_part(&address, &bytes, &start, &pages))
 		advise(residency_block(r, start), pages, &record->advice);
 }
 

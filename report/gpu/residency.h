@@ -26,7 +26,8 @@ struct um_block {
 struct residency {
 	struct um_driver_values driver;
 	struct extents *allocations;
-	struct map blocks; /* by address */
+	struct map blocks;	/* by address */
+	uint64_t ranges, steps; /* that have been walked, the second in blocks */
 };
 
 void residency_free(struct residency *r);
