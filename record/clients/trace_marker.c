@@ -105,8 +105,8 @@ static char *next_line(struct trace_marker *t)
 			return start;
 		}
 		t->unread.len -= t->taken;
+		memmove(start - t->taken, start, t->unread.len);
 		t->taken = 0;
-		memmove(t->unread.data, start, t->unread.len);
 		got = read(t->pipe_fd, buffer_reserve(&t->unread, READ_BYTES), READ_BYTES);
 		if (got <= 0)
 			return NULL;

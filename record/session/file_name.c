@@ -37,14 +37,16 @@ char *file_name_expand(const char *pattern, int pid, struct error *err)
 
 	uname(&host);
 	for (const char *at = pattern; *at && !rc; at++) {
-		if (*at != '%' || !at[1] || !(strchr("hp%", at[1]) || !strncmp(at, "%q{", 3)))
+		bool is_pattern =
+			*at == '%' && at[1] && (strchr("hp%", at[1]) || !strncmp(at, "%q{", 3));
+
+		at += is_pattern;
+		if (!is_pattern || *at == '%')
 			buffer_append(&out, at, 1);
-		else if (*++at == 'h')
+		else if (*at == 'h')
 			buffer_printf(&out, "%s", host.nodename);
 		else if (*at == 'p')
 			buffer_printf(&out, "%d", pid);
-		else if (*at == '%')
-			buffer_append(&out, at, 1);
 		else
 			rc = put_variable(&out, &at, err);
 	}

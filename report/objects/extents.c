@@ -96,8 +96,11 @@ static void erase(struct extents **link, uint64_t start)
 {
 	struct extents *node, *halves[2];
 
-	while ((node = own(link))->extent.start != start)
-		link = &node->child[start > node->extent.start];
+	while (*link && own(link)->extent.start != start)
+		link = &(*link)->child[start > (*link)->extent.start];
+	node = *link;
+	if (!node)
+		return;
 	memcpy(halves, node->child, sizeof(halves));
 	free(node);
 	while (halves[0] && halves[1]) {

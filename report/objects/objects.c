@@ -345,8 +345,8 @@ static bool find_global(struct objects *o, struct process *p, uint64_t address,
 static struct object object_of_mapping(struct objects *o, struct process *p,
 				       const struct mapping *m)
 {
-	const char *path = m ? m->file->path : NULL;
-	bool is_stack = path && !strcmp(path, "[stack]");
+	const char *path = m ? m->file->path : "";
+	bool is_stack = !strcmp(path, "[stack]");
 	struct origin *origin;
 
 	if (!m)
