@@ -248,6 +248,15 @@ def test_a_header_cannot_hide_what_its_chunk_holds(u, lie):
     assert "is damaged" in read(u, meta() + ledger + lie, "script").stderr
 
 
+@pytest.mark.parametrize("role", range(8))
+def test_a_fault_event_may_claim_any_role(u, role):
+    """One that is not shown is freed at once, and ASan sees it if it waits for a completion."""
+    events = [field(2, attr(FIELDS)) + field(3, each) for each in (role, 1)]
+    data = chunk(ref.META, b"".join(field(12, event) for event in events)) + samples(999, step=1)
+    done = read(u, data, "script", "--json")
+    assert len(done.stdout.splitlines()) == (0 if role in (3, 4) else 999)
+
+
 def test_disorder_takes_bounded_room(u):
     bomb = samples(4000, step=1, dump_words=8000, disorder=10**9)
     # Unknown chunks make the file large enough to have this many bytes of records.
