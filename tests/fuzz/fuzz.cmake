@@ -2,7 +2,7 @@
 # the inputs that it is given.
 option(UMREC_FUZZ "Build the fuzz targets with libFuzzer, ASan and UBSan" OFF)
 
-add_library(fuzz_support STATIC fuzz/loose.c fuzz/round_trip.c fuzz/views.c)
+add_library(fuzz_support STATIC fuzz/fields.c fuzz/loose.c fuzz/round_trip.c fuzz/views.c)
 if(UMREC_FUZZ)
   # Only what the targets reach, because compiling takes most of a short run.
   file(GLOB_RECURSE fuzzed CONFIGURE_DEPENDS ../base/*.c ../events/*.c ../format/*.c ../report/*.c

@@ -1,6 +1,7 @@
 /* Recordings: real ones as they are, for the search for chunks, and loose ones for all behind it.
  */
 #include "base/alloc.h"
+#include "tests/fuzz/fields.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/loose.h"
 #include "tests/fuzz/views.h"
@@ -36,36 +37,37 @@ static void choose_chunk(const uint8_t *data, size_t len, unsigned int *seed, si
 	}
 }
 
-/* Lengthens a varint to the edge of a type, which changing single bytes would rarely reach. */
-static void put_extreme(const uint8_t *chunk, size_t len, unsigned int *seed, struct buffer *out)
+static void change_chunk(const uint8_t *chunk, size_t len, unsigned int *seed, struct buffer *out)
 {
-	static const uint8_t ones[] = { 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff };
-	static const uint8_t lasts[] = { 0x00, 0x01, 0x07, 0x0f, 0x7f };
-	size_t at = rand_r(seed) % MAX(len, 1);
+	size_t object = loose_object_at(chunk, len), at = rand_r(seed) % MAX(len, 1);
+	int how = rand_r(seed) % 8;
 
-	buffer_append(out, chunk, at);
-	buffer_append(out, ones, rand_r(seed) % 2 ? 9 : 4);
-	buffer_append(out, &lasts[rand_r(seed) % sizeof(lasts)], 1);
-	buffer_append(out, chunk + at + 1, len - at - 1);
+	if (object && how < 6) {
+		buffer_append(out, chunk, object);
+		fields_mutate(chunk + object, len - object, seed, out);
+	} else if (how < 2) {
+		/* Changing single bytes would rarely make a long varint. */
+		buffer_append(out, chunk, at);
+		fields_put_edge(seed, out);
+		buffer_append(out, chunk + at + 1, len - at - 1);
+	} else {
+		uint8_t *room = memcpy(buffer_reserve(out, len + 64), chunk, len);
+
+		/* A change of length shifts all that follows in its column, so most keep it. */
+		out->len += LLVMFuzzerMutate(room, len, how == 7 ? len + 64 : len);
+	}
 }
 
-/* Drops a chunk, doubles it or changes it. */
+/* Doubles a chunk, drops it or changes it. */
 static void mutate_chunk(const uint8_t *data, size_t len, unsigned int seed, struct buffer *out)
 {
-	size_t start = 0, end = len, cap;
+	size_t start = 0, end = len;
 	int how = rand_r(&seed) % 16;
-	uint8_t *room;
 
 	choose_chunk(data, len, &seed, &start, &end);
 	buffer_append(out, data, how == 0 ? end : start);
-	cap = end - start + 64;
-	if (how == 1 || how == 2) {
-		put_extreme(data + start, end - start, &seed, out);
-	} else if (how != 3) {
-		room = memcpy(buffer_reserve(out, cap), data + start, end - start);
-		/* A change of length shifts all that follows in its column, so most keep it. */
-		out->len += LLVMFuzzerMutate(room, end - start, how < 8 ? cap : end - start);
-	}
+	if (how != 1)
+		change_chunk(data + start, end - start, &seed, out);
 	if (rand_r(&seed) % 4 == 0 && out->len > start)
 		loose_widen(out->data + start, out->len - start);
 	buffer_append(out, data + end, len - end);

@@ -26,6 +26,13 @@ size_t loose_next_chunk(const uint8_t *data, size_t len, size_t from)
 	return next_mark(data, len, from + 1, CHUNK_MARK);
 }
 
+size_t loose_object_at(const uint8_t *chunk, size_t len)
+{
+	size_t at = next_mark(chunk, len, MARK_BYTES, COLUMN_MARK);
+
+	return at < len && next_mark(chunk, len, at + 1, COLUMN_MARK) == len ? at + MARK_BYTES : 0;
+}
+
 void loose_widen(uint8_t *chunk, size_t len)
 {
 	struct chunk_header h;

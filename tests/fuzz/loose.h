@@ -20,5 +20,8 @@ void loose_to_chunks(const uint8_t *data, size_t len, struct buffer *out);
 /* Makes the header of the loose @chunk allow records of any time, and more bytes of them. */
 void loose_widen(uint8_t *chunk, size_t len);
 
+/* Where the only column of the loose @chunk begins, if it holds an object; else 0. */
+size_t loose_object_at(const uint8_t *chunk, size_t len);
+
 /* The offset of the first chunk after @from, or @len. */
 size_t loose_next_chunk(const uint8_t *data, size_t len, size_t from);
