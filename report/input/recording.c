@@ -281,13 +281,24 @@ bool recording_load(struct recording *r, const struct chunk_ref *ref, struct dec
 	return false;
 }
 
+/* Views prepare only for the types that the headers and ledgers name. */
+static bool has_announced_types(const struct recording *r, const struct client_batch *batch)
+{
+	array_for_each (record, &batch->records) {
+		if (!recording_has(r, record->type))
+			return false;
+	}
+	return true;
+}
+
 bool recording_load_batch(struct recording *r, const struct chunk_ref *ref,
 			  struct client_batch *batch, struct buffer *scratch)
 {
 	struct found_chunk chunk;
 
 	if (read_chunk(r, ref, scratch, &chunk) &&
-	    client_batch_decode(batch, &chunk.header, chunk.bytes + chunk.header.header_bytes))
+	    client_batch_decode(batch, &chunk.header, chunk.bytes + chunk.header.header_bytes) &&
+	    has_announced_types(r, batch))
 		return true;
 	r->damaged_chunks++;
 	return false;

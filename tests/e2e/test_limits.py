@@ -240,12 +240,14 @@ def test_a_trusted_file_may_pass_the_limits(u):
         samples(9, raw=32),
         chunk(3, b"\0", varint(2 * START), records=1, raw=32),
         chunk(8, b"\4\0", varint(2 * START + 2), records=1),
+        chunk(8, b"\6\0", varint(2 * START), records=1),
     ],
-    ids=["later", "earlier", "larger", "sample in side-band", "later client"],
+    ids=["later", "earlier", "larger", "sample in side-band", "later client", "unannounced kernel"],
 )
 def test_a_header_cannot_hide_what_its_chunk_holds(u, lie):
     ledger = chunk(ref.CLIENT_LEDGER, field(1, field(14, 1 << 4)))
     assert "is damaged" in read(u, meta() + ledger + lie, "script").stderr
+    assert "is damaged" in u.run("export", "-o", "page.html").stderr
 
 
 @pytest.mark.parametrize("role", range(8))
