@@ -182,6 +182,7 @@ bool capture_has_obeyed(const struct capture *c)
 
 void capture_stop(struct capture *c)
 {
+	c->options.orders->stop = true;
 	eventfd_write(c->crew.stop_fd, 1);
 }
 

@@ -15,7 +15,7 @@ struct capture_options {
 	struct plan *plan;
 	struct sink_options sink; /* the size and the node are filled in for each reader */
 	struct code_map *code;	  /* or NULL */
-	const struct orders *orders;
+	struct orders *orders;
 	bool discard;
 };
 

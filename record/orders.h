@@ -11,6 +11,7 @@
 
 struct orders {
 	_Atomic uint32_t serial;
+	atomic_bool stop; /* needs no serial */
 	struct output *output;
 	struct event_set enabled; /* a change only adds events, or only takes some away */
 };

@@ -12,6 +12,9 @@
 #include "record/plan/resident_probe.h"
 #include "record/plan/scheduling.h"
 
+/* For the parts that are open at once. */
+#define SERIES_DESCRIPTORS 12
+
 void record_options_init(struct record_options *options)
 {
 	*options = (struct record_options){
@@ -124,6 +127,8 @@ int setup_make(struct setup *s, const struct record_options *options, int comman
 	if (record_clock_init(&s->clock, options->sampling.clock, err))
 		return -1;
 	s->machine.open_descriptors += s->target.cgroup_fds.len;
+	if (options->series.rotates || options->series.is_flight)
+		s->machine.open_descriptors += SERIES_DESCRIPTORS;
 	return plan_make(&s->plan,
 			 &(struct plan_request){
 				 .options = options->resources,

@@ -90,8 +90,6 @@ void analysis_follow(const struct analysis *a)
 {
 	recording_follow(a->r);
 	model_extend(a->model, a->r);
-	recording_read_symbols(a->r, add_stored, a->symbolizer);
-	a->r->symbol_chunks.len = 0;
 }
 
 void analysis_close(struct analysis *a)

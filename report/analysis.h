@@ -22,7 +22,7 @@ int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool
 int analysis_open_live(struct analysis *a, const char *path, struct intern_pool *pool,
 		       const char *symfs, struct error *err);
 
-/* As recording_follow(), with the model. */
+/* As recording_follow(), with the model. Stored names would come too late, and are unused. */
 void analysis_follow(const struct analysis *a);
 
 /* Warns of whatever was missing, and frees it all. */

@@ -81,7 +81,8 @@ static void note_recording(struct summary *s, const struct recording *r,
 	s->lost_samples += b.lost_samples;
 	s->has_latency |= r->has_completions;
 	s->has_populated |= r->meta.populated;
-	s->has_allocations |= recording_has(r, CLIENT_ALLOC);
+	s->has_allocations |=
+		recording_has(r, CLIENT_ALLOC) || recording_client_total(r, SOURCE_ALLOC).clients;
 	s->has_um |= recording_has(r, CLIENT_UM);
 	for (size_t i = 0; i < b.events.len; i++) {
 		if (filter->event_wanted[i] &&

@@ -12,17 +12,20 @@ struct settings settings;
 atomic_bool prepared;
 THREAD_LOCAL bool inside_hook;
 
-void *find_next(void *_Atomic *slot, const char *name)
+extern struct hidden __start_hidden_calls[] __attribute__((visibility("hidden"))),
+	__stop_hidden_calls[] __attribute__((visibility("hidden")));
+
+void *find_next(struct hidden *h)
 {
-	void *found = atomic_load_explicit(slot, memory_order_relaxed);
+	void *found = atomic_load_explicit(&h->function, memory_order_relaxed);
 	bool was_inside = inside_hook;
 
 	if (found)
 		return found;
 	inside_hook = true;
-	found = dlsym(RTLD_NEXT, name);
+	found = dlsym(RTLD_NEXT, h->name);
 	inside_hook = was_inside;
-	atomic_store_explicit(slot, found, memory_order_relaxed);
+	atomic_store_explicit(&h->function, found, memory_order_relaxed);
 	return found;
 }
 
@@ -73,6 +76,8 @@ static __attribute__((constructor)) void announce(void)
 {
 	hooks_are_ready();
 	read_settings();
+	for (struct hidden *h = __start_hidden_calls; h < __stop_hidden_calls; h++)
+		find_next(h);
 	if (call_enter(true).entry)
 		call_end();
 }

@@ -38,13 +38,23 @@ static inline bool hooks_are_ready(void)
 	return atomic_load_explicit(&prepared, memory_order_acquire) || prepare_slowly();
 }
 
-/* The next definition of @name, kept in @slot. NULL if there is none. */
-void *find_next(void *_Atomic *slot, const char *name);
+/* A definition that a hook hides. All are looked up at the start: dlsym() clears dlerror(). */
+struct hidden {
+	void *_Atomic function;
+	const char *name;
+};
+
+#define HIDDEN(group, symbol)                                                                      \
+	static struct hidden hidden                                                                \
+		__attribute__((section(#group), used, aligned(16))) = { .name = #symbol }
+
+/* NULL if there is none. */
+void *find_next(struct hidden *h);
 
 #define NEXT(function)                                                                             \
 	({                                                                                         \
-		static void *_Atomic slot;                                                         \
-		(__typeof__(&(function)))find_next(&slot, #function);                              \
+		HIDDEN(hidden_calls, function);                                                    \
+		(__typeof__(&(function)))find_next(&hidden);                                       \
 	})
 
 struct call {

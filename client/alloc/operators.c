@@ -12,34 +12,66 @@
 typedef void *new_fn(size_t size, size_t second, size_t third);
 typedef void delete_fn(void *block, size_t second, size_t third);
 
-/*
- * A plug-in can bring the C++ library in without making it global. Its calls still come here, and
- * RTLD_NEXT finds nothing. Then they go where they would have gone: to its own dependencies.
- */
-static void *find_operator(void *_Atomic *slot, const char *name, uintptr_t caller)
+extern struct hidden __start_hidden_operators[] __attribute__((visibility("hidden"))),
+	__stop_hidden_operators[] __attribute__((visibility("hidden")));
+
+/* All forms at once, so that they belong together. Returns whether @library has them. */
+static bool take_operators(void *library)
 {
-	static const char *const libraries[] = { NULL, "libstdc++.so.6", "libc++.so.1" };
-	void *found = find_next(slot, name);
-	bool was_inside = inside_hook;
+	void *plain = dlsym(library, "_Znwm");
 	Dl_info own, theirs;
 
-	if (found)
-		return found;
+	if (!plain || (dladdr((void *)take_operators, &own) && dladdr(plain, &theirs) &&
+		       theirs.dli_fbase == own.dli_fbase)) {
+		dlerror();
+		return false;
+	}
+	for (struct hidden *h = __start_hidden_operators; h < __stop_hidden_operators; h++) {
+		if (!h->function && !(h->function = dlsym(library, h->name)))
+			dlerror();
+	}
+	return true;
+}
+
+static __attribute__((constructor)) void find_global_operators(void)
+{
+	bool was_inside = inside_hook;
+
 	inside_hook = true;
-	dladdr((void *)find_operator, &own);
-	for (size_t i = 0; !found && i < sizeof(libraries) / sizeof(*libraries); i++) {
-		const char *path =
-			i || !dladdr((void *)caller, &theirs) ? libraries[i] : theirs.dli_fname;
+	take_operators(RTLD_NEXT);
+	inside_hook = was_inside;
+}
+
+/*
+ * A plug-in can bring the C++ library in without making it global. Its calls still come here, and
+ * RTLD_NEXT finds nothing. They then go to that library, as they would in a C++ program: a
+ * plug-in's own operators cannot serve the others, and a tail call does not tell whose it is.
+ */
+static __attribute__((noinline)) void find_local_operators(const struct hidden *h, uintptr_t caller)
+{
+	static const char *const libraries[] = { "libstdc++.so.6", "libc++.so.1", NULL };
+	bool was_inside = inside_hook;
+	Dl_info theirs = { 0 };
+
+	find_global_operators();
+	inside_hook = true;
+	dladdr((void *)caller, &theirs);
+	for (size_t i = 0; !h->function && i < sizeof(libraries) / sizeof(*libraries); i++) {
+		const char *path = libraries[i] ? libraries[i] : theirs.dli_fname;
 		/* Never closed, because the answer is kept. */
 		void *library = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 
-		found = library ? dlsym(library, name) : NULL;
-		if (found && dladdr(found, &theirs) && theirs.dli_fbase == own.dli_fbase)
-			found = NULL;
+		if (library)
+			take_operators(library);
 	}
 	inside_hook = was_inside;
-	*slot = found;
-	return found;
+}
+
+static inline void *find_operator(const struct hidden *h, uintptr_t caller)
+{
+	if (!h->function)
+		find_local_operators(h, caller);
+	return h->function;
 }
 
 /* Also runs when std::bad_alloc passes through. */
@@ -74,20 +106,20 @@ static inline void release(delete_fn *next, void *block, size_t second, size_t t
 	new_fn name;                                                                               \
 	EXPORTED void *name(size_t size, size_t second, size_t third)                              \
 	{                                                                                          \
-		static void *_Atomic slot;                                                         \
+		HIDDEN(hidden_operators, name);                                                    \
 		struct caller from = CALLER();                                                     \
                                                                                                    \
-		return allocate(&from, find_operator(&slot, #name, from.pc), size, second, third); \
+		return allocate(&from, find_operator(&hidden, from.pc), size, second, third);      \
 	}
 
 #define DELETE_HOOK(name, size)                                                                    \
 	delete_fn name;                                                                            \
 	EXPORTED void name(void *block, size_t second, size_t third)                               \
 	{                                                                                          \
-		static void *_Atomic slot;                                                         \
+		HIDDEN(hidden_operators, name);                                                    \
                                                                                                    \
-		release(find_operator(&slot, #name, (uintptr_t)__builtin_return_address(0)),       \
-			block, second, third, size);                                               \
+		release(find_operator(&hidden, (uintptr_t)__builtin_return_address(0)), block,     \
+			second, third, size);                                                      \
 	}
 
 #define HOOKS(new_prefix, delete_prefix)                                                           \

@@ -30,6 +30,17 @@ static void end_thread(void *unused)
 		client_ring_leave(&link_current->ring, &link_thread.lane);
 }
 
+static void note_fork(void)
+{
+	if (link_current != &before_first_use)
+		link_current->pid = (int)syscall(SYS_getpid);
+}
+
+static __attribute__((constructor)) void watch_forks(void)
+{
+	pthread_atfork(NULL, NULL, note_fork);
+}
+
 static struct link *make_link(void)
 {
 	struct link *expected = &before_first_use, *l = &outside_recording;
@@ -69,7 +80,11 @@ static bool join(void)
 {
 	struct link *l = link_current == &before_first_use ? make_link() : link_current;
 	enum link_state state = LINK_NEW;
+	int pid = (int)syscall(SYS_getpid);
 
+	if (l->pid && l->pid != pid)
+		return false;
+	l->pid = pid;
 	if (atomic_compare_exchange_strong(&l->state, &state, LINK_CONNECTING))
 		l->state = open_ring(l) ? LINK_READY : LINK_OFF;
 	while (l->state == LINK_CONNECTING)

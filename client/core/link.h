@@ -27,6 +27,7 @@ enum link_state {
 /* It is in a page that any kind of fork wipes, so a child starts a ring of its own. */
 struct link {
 	_Atomic enum link_state state;
+	_Atomic int pid; /* if known. A vfork() child shares the page, and must not set it up */
 	struct client_ring ring;
 };
 

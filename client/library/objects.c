@@ -58,7 +58,6 @@ static void start_child(void)
 static __attribute__((constructor)) void prepare(void)
 {
 	pthread_atfork(take_lock, drop_lock, start_child);
-	umrec_recording(); /* its first call may allocate */
 }
 
 /* Populated, so that the library's own memory adds no samples. It is never given back. */

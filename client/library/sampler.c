@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -23,6 +24,7 @@ struct umrec_sampler {
 	struct taps taps;
 	struct watcher watcher;
 	pid_t pid;
+	int stop_fd; /* wakes whoever waits */
 	pthread_mutex_t draining;
 	_Atomic uint64_t samples, throttled;
 
@@ -78,8 +80,12 @@ int umrec_open(struct umrec_sampler **sampler, const struct umrec_options *optio
 	s->pid = getpid();
 	pthread_mutex_init(&s->draining, NULL);
 	s->taps.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	rc = s->taps.epoll_fd < 0 ? refuse(-errno, "out of descriptors. Raise `ulimit -n`.")
-				  : take_options(&s->taps.options, options);
+	s->stop_fd = eventfd(0, EFD_CLOEXEC);
+	rc = s->taps.epoll_fd < 0 || s->stop_fd < 0 ||
+			     epoll_ctl(s->taps.epoll_fd, EPOLL_CTL_ADD, s->stop_fd,
+				       &(struct epoll_event){ .events = EPOLLIN })
+		     ? refuse(-errno, "out of descriptors. Raise `ulimit -n`.")
+		     : take_options(&s->taps.options, options);
 	if (!rc)
 		rc = quietly(taps_open, &s->taps, &last_error);
 	if (rc) {
@@ -226,6 +232,7 @@ int umrec_stop(struct umrec_sampler *s)
 	if (!s->stopped)
 		taps_switch(&s->taps, false);
 	s->stopped = true;
+	eventfd_write(s->stop_fd, 1);
 	if (atomic_exchange(&s->listens, false))
 		pthread_join(s->listener, NULL);
 	return 0;
@@ -249,5 +256,7 @@ void umrec_close(struct umrec_sampler *s)
 	taps_close(&s->taps, is_usable(s));
 	if (s->taps.epoll_fd >= 0)
 		close(s->taps.epoll_fd);
+	if (s->stop_fd >= 0)
+		close(s->stop_fd);
 	free(s);
 }

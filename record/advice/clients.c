@@ -26,6 +26,8 @@ static const char *remedy(enum client_source source, const struct client_total *
 {
 	if (total->dropped && source == SOURCE_ALLOC)
 		return "Record fewer with --alloc-min or --alloc=mmap. ";
+	if (total->dropped && source == SOURCE_MARKERS)
+		return "The recorder fell behind, or a signal handler made one during another. ";
 	if (total->dropped)
 		return "The recorder or its output fell behind. ";
 	if (total->cut_short)
@@ -66,9 +68,11 @@ static void warn_of_unhooked(const struct session *s)
 	uint64_t programs = s->setup.target.starts_on_exec ? MAX(s->totals.execs, 1) : 1;
 	uint64_t hooked = s->client_totals.hooked_programs;
 
-	if (hooked < programs)
+	/* A recording that is ended early can catch programs that are still starting. */
+	if (hooked < programs && (!hooked || !(s->limit || s->signal)))
 		warning("the allocation hooks did not load in %s of %s program%s, so their heaps "
-			"have no sites. They cannot load into a static or setuid program, or after "
+			"have no sites. They cannot load into a static or setuid program, one with "
+			"a sanitizer linked in, or after "
 			"LD_PRELOAD is cleared.",
 			format_count(programs - hooked).text, format_count(programs).text,
 			plural(programs));

@@ -167,6 +167,9 @@ static void warn_of_unseen_faults(const struct session *s)
 
 void summary_print(const struct session *s)
 {
+	bool is_default = !s->options->series.rotates &&
+			  (!s->part->destination.seekable || !strcmp(s->path, "umrec.data"));
+
 	print_headline(s);
 	if (s->limit)
 		notice("stopped at %s.", s->limit);
@@ -174,6 +177,10 @@ void summary_print(const struct session *s)
 	warn_of_events(s);
 	warn_of_unseen_faults(s);
 	clients_print_summary(s);
-	notice("recorder used %s of CPU. Next: umrec report",
-	       format_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text);
+	if (s->options->series.is_flight && summary_has_loss(s))
+		notice("those losses are of the whole run. The file has only those of its own "
+		       "time.");
+	notice("recorder used %s of CPU. Next: umrec report%s%s%s",
+	       format_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text, is_default ? "" : " ",
+	       is_default ? "" : s->path, s->options->series.rotates ? ".*" : "");
 }

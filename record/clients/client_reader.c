@@ -293,7 +293,7 @@ void *client_reader_main(void *reader)
 	desk_open(&r->desk);
 	if (!r->desk.index && r->door->trace_marker.path)
 		r->traced = desk_open_account(&r->desk, SOURCE_TRACE_MARKER, 0);
-	while (poll(fds, ARRAY_LEN(fds), pause_ms) < 0 || !fds[0].revents) {
+	while (poll(fds, ARRAY_LEN(fds), pause_ms) < 0 || !r->orders->stop) {
 		uint64_t began = record_clock_now(r->desk.clock);
 
 		desk_tick(&r->desk);

@@ -60,6 +60,8 @@ static int ask_for_hooks(struct door *d, const struct client_options *o, struct 
 	} else {
 		put_first(d, "LD_PRELOAD", path);
 	}
+	/* AddressSanitizer refuses to start behind another library, though it works there. */
+	put_first(d, "ASAN_OPTIONS", "verify_asan_link_order=0");
 	*array_push(&d->environment) =
 		xasprintf("UMREC_ALLOC=%d,%" PRIu64, o->alloc == ALLOC_ALL, o->alloc_least);
 	free(path);
@@ -183,13 +185,19 @@ void door_forked(struct door *d)
 	d->their_fd = -1;
 }
 
-void door_close(struct door *d)
+void door_shut(struct door *d)
 {
 	door_forked(d);
 	for (int id = 0; id < DOOR_COUNT; id++) {
 		if (d->fds[id] >= 0)
 			close(d->fds[id]);
+		d->fds[id] = -1;
 	}
+}
+
+void door_close(struct door *d)
+{
+	door_shut(d);
 	names_free(&d->environment);
 	trace_marker_close(&d->trace_marker);
 	*d = DOOR_CLOSED;

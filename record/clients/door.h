@@ -44,6 +44,9 @@ int door_prepare_command(void *door);
 
 /* For the recorder, once the command has its end. */
 void door_forked(struct door *d);
+
+/* Closes the sockets, so that nobody waits on them. trace_marker stays until door_close(). */
+void door_shut(struct door *d);
 void door_close(struct door *d);
 
 /* The path of libumrec-@name.so, beside the program or installed with it; or NULL. Free it. */

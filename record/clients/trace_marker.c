@@ -95,7 +95,7 @@ int trace_marker_redirect(const struct trace_marker *t)
 static char *next_line(struct trace_marker *t)
 {
 	for (;;) {
-		char *start = buffer_string(&t->unread) + t->taken;
+		char *all = buffer_string(&t->unread), *start = all + t->taken;
 		char *end = memchr(start, '\n', t->unread.len - t->taken);
 		ssize_t got;
 
@@ -105,7 +105,9 @@ static char *next_line(struct trace_marker *t)
 			return start;
 		}
 		t->unread.len -= t->taken;
-		memmove(start - t->taken, start, t->unread.len);
+		/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a buffer's string exists
+		 */
+		memmove(all, start, t->unread.len);
 		t->taken = 0;
 		got = read(t->pipe_fd, buffer_reserve(&t->unread, READ_BYTES), READ_BYTES);
 		if (got <= 0)

@@ -102,7 +102,7 @@ static bool wait_for_rings(struct reader *r, uint64_t ns)
 	/* ppoll() refuses more entries than the descriptor limit; sleeping beats spinning then. */
 	if (ppoll(r->fds, count + 1, &timeout, &blocked) < 0 && errno != EINTR)
 		usleep(1000);
-	return !r->fds[count].revents;
+	return !r->crew->orders->stop;
 }
 
 static void wait_for_output(struct reader *r)

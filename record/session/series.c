@@ -1,6 +1,7 @@
 #include "record/session/series.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -109,6 +110,14 @@ static int store_part(struct session *s, struct part *p, struct error *err)
 	return rc;
 }
 
+/* A kept part may have had later ones appended. */
+static uint64_t size_of(const struct part *p)
+{
+	struct stat st;
+
+	return fstat(p->destination.fd, &st) ? 0 : st.st_size;
+}
+
 static void drop_old_parts(struct session *s, const struct part *newest)
 {
 	const struct length *most = &options_of(s)->kept;
@@ -119,7 +128,7 @@ static void drop_old_parts(struct session *s, const struct part *newest)
 	for (; first; first--) {
 		const struct part *p = series->kept.items[first - 1];
 
-		bytes += output_bytes(p->output);
+		bytes += size_of(p);
 		/* The newest may be only just begun, so the one before it always stays. */
 		if (most->ns ? p->status.now.time + most->ns <= newest->status.now.time
 			     : bytes > most->bytes && first < series->kept.len)
@@ -146,7 +155,7 @@ static int write_flight(struct session *s, const struct part *newest, const char
 		const struct part *p = i < s->series.kept.len ? s->series.kept.items[i] : newest;
 
 		code = file_copy(p->destination.fd, d->fd);
-		bytes += output_bytes(p->output);
+		bytes += size_of(p);
 	}
 	if (code)
 		rc = destination_explain(d, code, err);
@@ -160,22 +169,52 @@ static int write_flight(struct session *s, const struct part *newest, const char
 	return rc;
 }
 
-static int keep_part(struct session *s, struct part *p, bool requested, struct error *err)
+static void note_failure(struct session *s, const struct error *err)
+{
+	if (!s->failure)
+		s->failure = xmemdup(err, sizeof(*err));
+}
+
+/* Snapshots make short parts. They are joined, so that the descriptors stay few. */
+static bool join_to_last(struct session *s, const struct part *p)
+{
+	struct part *last =
+		s->series.kept.len ? s->series.kept.items[s->series.kept.len - 1] : NULL;
+	const struct length *most = &options_of(s)->kept;
+	off_t end = last ? lseek(last->destination.fd, 0, SEEK_END) : -1;
+
+	if (end < 0 ||
+	    (most->ns ? p->status.now.time - last->meta.start.time > most->ns / FLIGHT_PARTS
+		      : end + size_of(p) > most->bytes / FLIGHT_PARTS))
+		return false;
+	if (file_copy(p->destination.fd, last->destination.fd))
+		return ftruncate(last->destination.fd, end) != 0;
+	last->status.now = p->status.now;
+	return true;
+}
+
+/* What is in memory is still sound after a snapshot has failed, so the recording goes on. */
+static void keep_part(struct session *s, struct part *p, bool requested)
 {
 	char *path = requested ? file_name_stamped(s->path, &s->series.last_stamp) : NULL;
-	int rc;
+	struct error err;
 
 	drop_old_parts(s, p);
-	rc = path ? write_flight(s, p, path, err) : 0;
-	*array_push(&s->series.kept) = p;
+	if (path && write_flight(s, p, path, &err)) {
+		warning("%s The recording goes on.", err.text);
+		note_failure(s, &err);
+	}
+	if (join_to_last(s, p))
+		part_close(p);
+	else
+		*array_push(&s->series.kept) = p;
 	free(path);
-	return rc;
 }
 
 /* The file that is being recorded always has the plain name. */
 static int swap_names(struct session *s, struct part *old, struct error *err)
 {
-	char *aside = xasprintf("%s.closing", s->path);
+	char *aside = xasprintf("%s.closing-%d", s->path, getpid());
 	int rc = destination_rename(&old->destination, aside, err);
 
 	free(aside);
@@ -188,7 +227,8 @@ static int retire(struct session *s, struct part *old, bool requested, struct er
 
 	if (options_of(s)->is_flight) {
 		s->series.closing = NULL;
-		return keep_part(s, old, requested, err);
+		keep_part(s, old, requested);
+		return 0;
 	}
 	if (store_part(s, old, err))
 		return -1;
@@ -202,11 +242,8 @@ static int cut(struct session *s, struct error *err)
 	bool is_flight = options_of(s)->is_flight, requested = s->series.requested;
 	struct part *old = s->part, *next = part_open(is_flight ? NULL : s->path, err);
 
-	if (!next) {
-		/* The present part can still be finished. */
-		s->failure = xmemdup(err, sizeof(*err));
-		return 0;
-	}
+	if (!next)
+		return -1;
 	s->series.requested = false;
 	s->series.closing = old;
 	s->part = next;
@@ -235,23 +272,45 @@ static int cut(struct session *s, struct error *err)
 	return 0;
 }
 
-int series_advance(struct session *s, int *wait_ms, struct error *err)
+/* The present part can still be finished, and what the last one has is kept. */
+static void give_up_cutting(struct session *s, const struct error *err)
 {
+	struct part *old = s->series.closing;
+
+	note_failure(s, err);
+	s->series.has_broken = true;
+	if (old && options_of(s)->is_flight) {
+		*array_push(&s->series.kept) = old;
+		s->series.closing = NULL;
+	} else if (old && !s->part->destination.temp_path) {
+		store_part(s, old, &(struct error){ 0 });
+	}
+}
+
+void series_advance(struct session *s, int *wait_ms)
+{
+	struct error err;
 	struct length length = part_length(s);
 	uint64_t age = record_clock_now(&s->setup.clock) - s->part->meta.start.time;
 
 	if (s->series.requested || (length.ns && age >= length.ns) ||
 	    (length.bytes && output_bytes(s->part->output) >= length.bytes)) {
 		*wait_ms = 0;
-		return cut(s, err);
-	}
-	if (length.ns)
+		if (cut(s, &err))
+			give_up_cutting(s, &err);
+	} else if (length.ns) {
 		*wait_ms = (int)MIN((length.ns - age) / NS_PER_MS + 1, (uint64_t)*wait_ms);
-	return 0;
+	}
 }
 
 int series_end(struct session *s, struct error *err)
 {
+	if (options_of(s)->rotates && s->part->destination.temp_path) {
+		/* The cut could not give it the plain name. */
+		free(s->part->destination.path);
+		s->part->destination.path = s->part->destination.temp_path;
+		s->part->destination.temp_path = NULL;
+	}
 	if (options_of(s)->rotates)
 		return store_part(s, s->part, err);
 	if (!options_of(s)->is_flight)
@@ -259,6 +318,13 @@ int series_end(struct session *s, struct error *err)
 	drop_old_parts(s, s->part);
 	s->series.written_bytes = 0;
 	return write_flight(s, s->part, s->path, err);
+}
+
+int series_salvage(struct session *s)
+{
+	if (options_of(s)->is_flight && !s->abandoned)
+		write_flight(s, s->part, s->path, &(struct error){ 0 });
+	return -1;
 }
 
 void series_close(struct series *series)

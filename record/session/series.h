@@ -16,6 +16,7 @@ struct series {
 	uint64_t written_files, written_bytes;
 	uint64_t last_stamp;
 	bool requested;
+	bool has_broken; /* a cut failed, so the recording ends */
 };
 
 /* Opens s->part. The name has had its % patterns replaced. */
@@ -27,11 +28,14 @@ int series_begin(struct session *s, struct error *err);
 /* Asks for a file now. False, with a warning, for a recording that has only one. */
 bool series_request(struct session *s);
 
-/* Cuts if that is due. Lowers @wait_ms to when it may be next. */
-int series_advance(struct session *s, int *wait_ms, struct error *err);
+/* Cuts if that is due. Lowers @wait_ms to when it may be next. May set s->failure. */
+void series_advance(struct session *s, int *wait_ms);
 
 /* Once s->part is finished and named. */
 int series_end(struct session *s, struct error *err);
+
+/* In place of that, after s->part has failed: writes what is in memory. Always returns -1. */
+int series_salvage(struct session *s);
 
 /* No thread may be writing any more. */
 void series_close(struct series *series);

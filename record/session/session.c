@@ -109,7 +109,7 @@ static int begin(struct session *s, struct error *err)
 
 static bool is_over(const struct session *s)
 {
-	if (output_error(s->part->output) || s->abandoned || s->stopping || s->failure)
+	if (output_error(s->part->output) || s->abandoned || s->stopping || s->series.has_broken)
 		return true;
 	if (s->child.pid)
 		return s->child.ended || grace_is_over(s, 1);
@@ -139,7 +139,7 @@ static void checkpoint(struct session *s, uint64_t watermark, bool due)
 	part_put_status(s, p, MAX(watermark, p->status.watermark));
 }
 
-static int record(struct session *s, struct error *err)
+static void record(struct session *s)
 {
 	uint64_t last_tick = clock_ns(CLOCK_MONOTONIC);
 	struct capture_progress before = { 0 };
@@ -150,9 +150,8 @@ static int record(struct session *s, struct error *err)
 		uint64_t interval;
 
 		if (is_over(s))
-			return 0;
-		if (series_advance(s, &wait_ms, err))
-			return -1;
+			return;
+		series_advance(s, &wait_ms);
 		wait_for_news(s, wait_ms);
 		sink_advance(s->own_sink);
 		interval = clock_ns(CLOCK_MONOTONIC) - last_tick;
@@ -180,7 +179,8 @@ static void wait_for_command(struct session *s, int timeout_ms)
 /* After a signal or at a limit, a command is asked to terminate, and after that left alone. */
 static void dismiss_command(struct session *s)
 {
-	if (!outlasts_us(s) || !(s->signal || (s->limit && !s->options->keeps_command)))
+	if (!outlasts_us(s) || s->dismissed ||
+	    !(s->signal || (s->limit && !s->options->keeps_command)))
 		return;
 	s->dismissed = true;
 	if (!s->signal)
@@ -223,14 +223,17 @@ static int finish(struct session *s, struct error *err)
 		uint64_t before = clock_ns(CLOCK_MONOTONIC);
 
 		s->abandoned = wait_for_news(s, TICK_MS);
-		if (clock_ns(CLOCK_MONOTONIC) - before >= TICK_MS * NS_PER_MS)
-			progress("waiting for the output to take the rest");
+		if (clock_ns(CLOCK_MONOTONIC) - before < TICK_MS * NS_PER_MS)
+			continue;
+		progress("waiting for the output to take the rest");
+		if (s->limit)
+			dismiss_command(s);
 	}
 	progress_clear();
 	if (s->signal || !output_error(s->part->output))
 		dismiss_command(s);
 	if (part_check(s, s->part, err))
-		return -1;
+		return series_salvage(s);
 	s->totals = capture_totals(&s->capture);
 	s->client_totals = intake_totals(&s->intake);
 	/* At a limit, its status and its faults are of more than was recorded. */
@@ -238,7 +241,9 @@ static int finish(struct session *s, struct error *err)
 		describe_command(s, &s->part->status);
 	part_finish(s, s->part);
 	part_store_names(s, s->part);
-	if (part_check(s, s->part, err) || series_end(s, err))
+	if (part_check(s, s->part, err))
+		return series_salvage(s);
+	if (series_end(s, err))
 		return -1;
 	if (s->failure)
 		*err = *s->failure;
@@ -267,7 +272,10 @@ int session_run(struct session *s, const struct record_options *options, struct 
 			err)))
 		return -1;
 	door_forked(&s->door);
-	if (open_everything(s, err) || begin(s, err) || record(s, err) || finish(s, err))
+	if (open_everything(s, err) || begin(s, err))
+		return -1;
+	record(s);
+	if (finish(s, err))
 		return -1;
 	if (!s->child.pid || (s->limit && !s->signal))
 		s->exit_status = 0;
@@ -287,7 +295,7 @@ void session_close(struct session *s)
 	}
 	stop_readers(s);
 	intake_close(&s->intake);
-	door_close(&s->door);
+	door_shut(&s->door);
 	capture_close(&s->capture);
 	if (s->own_sink)
 		sink_is_idle(s->own_sink);
@@ -302,6 +310,7 @@ void session_close(struct session *s)
 		wait_for_command(s, -1);
 	if (passes_status && !s->exit_status && s->child.pid)
 		s->exit_status = s->child.ended ? s->child.exit_status : 128 + s->signal;
+	door_close(&s->door);
 	code_map_fini(&s->code);
 	control_close(&s->control);
 	if (s->signal_fd >= 0)

@@ -42,7 +42,7 @@ struct session {
 	/* The outcome. */
 	int exit_status;
 	const char *limit;     /* what ended the recording before its target, or NULL */
-	struct error *failure; /* one that left the file sound, or NULL */
+	struct error *failure; /* the first that left the present part sound, or NULL */
 	struct capture_totals totals;
 	struct desk_totals client_totals;
 };

@@ -191,7 +191,7 @@ def test_a_stopped_recorder_does_not_stop_the_program(u):
 def test_root_follows_no_planted_link(u, flags):
     victim = u.dir / "victim"
     victim.write_text("precious")
-    for name in ("umrec.data", "umrec.data.old", "umrec.data.closing", "out.folded"):
+    for name in ("umrec.data", "umrec.data.old", "out.folded"):
         subprocess.run(["ln", "-s", victim, u.dir / name], check=True, **NOBODY)
     u.run("record", *flags, "--", "true")
     made = next(p for p in u.dir.glob("umrec.data*") if not p.is_symlink())

@@ -385,3 +385,28 @@ def test_hosts_stay_apart_though_their_pids_are_equal(u):
 def test_bad_flags_never_start_the_command(u, flags, status, cause):
     assert cause in u.run("record", *flags.split(), "--", "touch", "ran", status=status).stderr
     assert list(u.dir.iterdir()) == []
+
+
+def test_a_flight_recorder_outlives_failed_and_frequent_snapshots(u):
+    (u.dir / "out").mkdir()
+    stepper = Stepper(u, "--flight-recorder=1h", "-o", "out/x")
+    ranges = stepper.step()
+    (u.dir / "out").rmdir()
+    stepper.tell("snapshot\n")
+    (u.dir / "out").mkdir()
+    before = len(os.listdir(f"/proc/{stepper.recorder.pid}/fd"))
+    for _ in range(20):
+        stepper.tell("snapshot\n")
+    assert len(os.listdir(f"/proc/{stepper.recorder.pid}/fd")) == before
+    assert "goes on" in finish(stepper.recorder, status=1)[1]
+    assert_balanced(u.stats("out/x"))
+    assert_each_page(u.samples("out/x"), ranges, 1)
+
+
+def test_a_flight_recorder_that_fails_writes_what_it_has(u):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300000, 300000))
+
+    storm = "faultstorm 2 16384 20 read"
+    done = u.record("--flight-recorder=1h", workload=storm, preexec_fn=limit, status=1)
+    assert "File too large" in done.stderr and u.stats()["samples"] > 10000

@@ -171,3 +171,26 @@ def test_dropped_records_make_objects_uncertain(u):
     rows = u.rows("--sort", "comm,object", "--top", "100000")
     assert {row["comm"] for row in rows if row["uncertain"]} == {"python3"}
     assert "uncertain" in u.run("report", "--sort", "site").stdout
+
+
+def test_hooks_and_markers_leave_the_program_as_it_is(u):
+    plugins = [
+        u.compile("plugin.cc", f"{n}.so", "-shared", "-fPIC", f"-D{n}") for n in ("OWN", "PLAIN")
+    ]
+    u.run("record", "--alloc", "--", u.compile("delicate.c", "host", "-g"), *plugins)
+    assert touched(u)["after_vfork"] == 100
+    u.run("record", "--alloc", "--", u.compile("plugin.cc", "app", "-DMAIN"))
+
+
+def test_an_allocator_can_mark_and_name_under_its_own_lock(u):
+    home = os.path.dirname(u.path)
+    flags = ["-DALLOCATOR", "-g", f"-L{home}", f"-Wl,-rpath,{home}", "-lumrec"]
+    u.run("record", "--", u.compile("delicate.c", "host", *flags))
+    assert touched(u)["after_vfork"] == 100 and any(r.get("name") == "malloc" for r in u.script())
+
+
+def test_a_sanitized_program_runs(u):
+    app = u.compile("objects.cc", "app", "-fsanitize=address")
+    env = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
+    u.run("record", "--alloc", "--", "setarch", "-R", app, "again", env=env)
+    assert touched(u)["after_exec"] > 100

@@ -141,7 +141,7 @@ static void mistakes(void)
 	umrec_close(NULL);
 	close(free_fd);
 	getrlimit(RLIMIT_NOFILE, &limit);
-	few = (struct rlimit){ free_fd + 1, limit.rlim_max };
+	few = (struct rlimit){ free_fd + 2, limit.rlim_max };
 	setrlimit(RLIMIT_NOFILE, &few);
 	CHECK(umrec_open(&sampler, NULL) == -EMFILE && strstr(umrec_error(), "ulimit -n"));
 	setrlimit(RLIMIT_NOFILE, &limit);
