@@ -152,3 +152,18 @@ void suggestion_offer(struct suggestion *s, const char *candidate)
 	s->best = candidate;
 	s->distance = distance;
 }
+
+void text_print_csv(FILE *out, const char *text)
+{
+	char *safe = text_escape(text);
+	const char *start = safe + strspn(safe, " ");
+
+	fputs(*start && strchr("=+-@", *start) ? "\"'" : "\"", out);
+	for (const char *at = safe; *at; at++) {
+		if (*at == '"')
+			putc('"', out);
+		putc(*at, out);
+	}
+	putc('"', out);
+	free(safe);
+}

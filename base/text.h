@@ -35,3 +35,6 @@ struct suggestion {
 };
 
 void suggestion_offer(struct suggestion *s, const char *candidate);
+
+/* Escaped, as a quoted CSV cell that no spreadsheet takes for a formula. */
+void text_print_csv(FILE *out, const char *text);

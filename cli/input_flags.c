@@ -81,14 +81,19 @@ int inputs_parse(struct inputs *inputs, const struct command_line *line, int arg
 int inputs_open_one(const struct inputs *inputs, struct analysis *a, struct intern_pool *pool,
 		    struct error *err)
 {
-	*a = (struct analysis){ 0 };
-	if (inputs->paths.len > 1)
-		return fail_usage(err, "this reads one recording at a time. Name one file.");
-	if ((inputs->may_follow ? analysis_open_live : analysis_open)(a, inputs->paths.items[0],
-								      pool, inputs->symfs, err))
-		return -1;
+	struct file_queue q;
+	int rc;
+
+	file_queue_init(&q, inputs->paths.items, inputs->paths.len);
+	rc = inputs->may_follow && q.files.len == 1
+		     ? analysis_open_live(a, inputs->paths.items[0], pool, inputs->symfs, err)
+		     : analysis_open_next(a, &q, pool, inputs->symfs, err);
+	if (!rc && q.files.len > 1 && !file_queue_is_empty(&q))
+		rc = fail_usage(err, "this reads one recording at a time. Name one file, or "
+				     "consecutive parts of one run.");
 	a->wrappers = &inputs->wrappers;
-	return 0;
+	file_queue_free(&q);
+	return rc;
 }
 
 void inputs_free(struct inputs *inputs)

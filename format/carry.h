@@ -11,7 +11,7 @@ struct carry_taker {
 	void (*state)(void *context, const struct sideband *record);
 	/* What happened after that, but still went to the earlier part. */
 	void (*change)(void *context, const struct sideband *record, uint64_t time);
-	/* A live block or an open slice. */
+	/* A live block, an open slice, or a later call of an allocator. */
 	void (*client)(void *context, const struct client_record *record);
 };
 

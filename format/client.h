@@ -67,6 +67,9 @@ struct alloc_values {
 	uint64_t call, duration, address, size;
 };
 
+/* A carried block may have a further value: 1 if its process had lost records by then. */
+#define ALLOC_UNCERTAIN_AT 4
+
 enum marker_kind {
 	MARKER_BEGIN = 1,
 	MARKER_END = 2, /* with a name: the innermost of that name */

@@ -40,8 +40,10 @@ static void add_stored(void *symbolizer, const struct symbol_block *block)
 	symbolizer_add_stored(symbolizer, block);
 }
 
-static int open_analysis(struct analysis *a, const char *path, bool may_follow,
-			 struct intern_pool *pool, const char *symfs, struct error *err)
+/* With @q, @path is unused. */
+static int open_analysis(struct analysis *a, struct file_queue *q, const char *path,
+			 bool may_follow, struct intern_pool *pool, const char *symfs,
+			 struct error *err)
 {
 	struct symbolizer_options options = { .pool = pool, .symfs = symfs };
 	struct utsname host = { 0 };
@@ -54,7 +56,8 @@ static int open_analysis(struct analysis *a, const char *path, bool may_follow,
 			err,
 			"--symfs '%s' is not a directory. Name one that has the recorded files.",
 			symfs);
-	if ((may_follow ? recording_open_live : recording_open)(&a->r, path, err))
+	if (q ? recording_open_next(&a->r, q, err)
+	      : (may_follow ? recording_open_live : recording_open)(&a->r, path, err))
 		return -1;
 	a->model = model_build(a->r, pool);
 	if (a->r->meta.hostname)
@@ -77,13 +80,19 @@ static int open_analysis(struct analysis *a, const char *path, bool may_follow,
 int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
 		  struct error *err)
 {
-	return open_analysis(a, path, false, pool, symfs, err);
+	return open_analysis(a, NULL, path, false, pool, symfs, err);
 }
 
 int analysis_open_live(struct analysis *a, const char *path, struct intern_pool *pool,
 		       const char *symfs, struct error *err)
 {
-	return open_analysis(a, path, true, pool, symfs, err);
+	return open_analysis(a, NULL, path, true, pool, symfs, err);
+}
+
+int analysis_open_next(struct analysis *a, struct file_queue *q, struct intern_pool *pool,
+		       const char *symfs, struct error *err)
+{
+	return open_analysis(a, q, NULL, false, pool, symfs, err);
 }
 
 void analysis_follow(const struct analysis *a)

@@ -18,6 +18,10 @@ struct analysis {
 int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
 		  struct error *err);
 
+/* The same, as recording_open_next(). */
+int analysis_open_next(struct analysis *a, struct file_queue *q, struct intern_pool *pool,
+		       const char *symfs, struct error *err);
+
 /* The same for a view that takes one pass through a timeline, and so can follow a pipe. */
 int analysis_open_live(struct analysis *a, const char *path, struct intern_pool *pool,
 		       const char *symfs, struct error *err);

@@ -12,6 +12,17 @@ int balance_set_add(struct balance_set *set, const char *path, struct error *err
 	if (recording_open(&r, path, err))
 		return -1;
 	recording_warn(r);
+	array_for_each (b, &set->files) {
+		const struct recording *other = b->r;
+
+		if (other->id != r->id || r->meta.imported ||
+		    r->meta.part >= (uint64_t)other->meta.part + other->parts ||
+		    other->meta.part >= (uint64_t)r->meta.part + r->parts)
+			continue;
+		warning("'%s' overlaps '%s', so the sums count some samples twice. Leave one out.",
+			r->name, other->name);
+		break;
+	}
 	/* A job can have more ranks than a process has descriptors. */
 	close(r->fd);
 	r->fd = -1;

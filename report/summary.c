@@ -159,14 +159,14 @@ static void sum_coverage(struct summary *s)
 			"the heap was allocated, record with --alloc.");
 }
 
-static int add_file(struct summary *s, const struct summary_request *request, const char *path,
+static int add_file(struct summary *s, const struct summary_request *request, struct file_queue *q,
 		    struct error *err)
 {
 	struct grouping *used[PART_COUNT];
 	struct analysis a;
 	size_t count = 0;
 
-	if (analysis_open(&a, path, &s->pool, request->symfs, err))
+	if (analysis_open_next(&a, q, &s->pool, request->symfs, err))
 		return -1;
 	a.wrappers = request->wrappers;
 	if (!s->title)
@@ -177,7 +177,8 @@ static int add_file(struct summary *s, const struct summary_request *request, co
 	}
 	/* An event need not be in every file. */
 	if (!filter_bind(request->filter, a.r, err)) {
-		note_recording(s, a.r, request->filter, request->path_count);
+		note_recording(s, a.r, request->filter,
+			       file_queue_is_empty(q) && !s->title ? 1 : request->path_count);
 		tally_recording(&a, request->filter, used, count);
 		s->complete &= recording_is_complete(a.r);
 	}
@@ -205,17 +206,21 @@ static void note_unknown_mappings(struct summary *s)
 
 int summary_make(struct summary *s, const struct summary_request *request, struct error *err)
 {
+	struct file_queue q;
+	int rc = 0;
+
 	*s = (struct summary){ .is_overview = !request->keys.len,
 			       .has_callers = request->callers,
 			       .complete = true,
 			       .only_faults = true };
 	choose_keys(s, request);
-	for (size_t i = 0; i < request->path_count; i++) {
-		if (add_file(s, request, request->paths[i], err))
-			return -1;
-	}
-	if (!s->title)
-		return -1; /* no file has the event, as the last has said */
+	file_queue_init(&q, request->paths, request->path_count);
+	while (!rc && !file_queue_is_empty(&q))
+		rc = add_file(s, request, &q, err);
+	file_queue_free(&q);
+	/* Without a title, no file has the event, as the last has said. */
+	if (rc || !s->title)
+		return -1;
 	if (request->by == BY_BYTES && !s->has_populated)
 		return fail(err, "--by bytes needs the bytes that each fault mapped. Record with "
 				 "--populated.");

@@ -109,9 +109,12 @@ static int export(struct arguments *a, struct error *err)
 			err,
 			"the name '%s' does not tell the format. Give --format " FORMAT_NAMES ".",
 			a->output);
-	if (is_same_file(a->output, a->inputs.paths.items[0]))
-		return fail_usage(err, "'%s' is the recording itself. Give another name with -o.",
-				  a->output);
+	array_for_each (path, &a->inputs.paths) {
+		if (is_same_file(a->output, *path))
+			return fail_usage(
+				err, "'%s' is the recording itself. Give another name with -o.",
+				a->output);
+	}
 	rc = inputs_open_one(&a->inputs, &analysis, &pool, err) ||
 	     filter_bind(&a->filter, analysis.r, err);
 	if (!rc && format->write == export_folded && !strcmp(a->output, "-"))

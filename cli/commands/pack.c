@@ -43,6 +43,8 @@ static int pack(const struct inputs *inputs, const char *output, struct error *e
 	struct analysis a;
 	int rc = inputs_open_one(inputs, &a, &pool, err);
 
+	if (!rc && inputs->paths.len > 1)
+		rc = fail_usage(err, "pack takes one file. Join parts with cat first.");
 	if (!rc && !output && a.r->meta.imported)
 		rc = fail_usage(
 			err,

@@ -104,7 +104,9 @@ bool link_connect(void)
 	int saved;
 	bool up;
 
-	if (link_current->state == LINK_OFF || connecting)
+	/* A sanitizer allocates before the C library has its environment. */
+	if (link_current->state == LINK_OFF || connecting ||
+	    (!environ && link_current == &before_first_use))
 		return false;
 	saved = errno;
 	connecting = true;

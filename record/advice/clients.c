@@ -71,8 +71,7 @@ static void warn_of_unhooked(const struct session *s)
 	/* A recording that is ended early can catch programs that are still starting. */
 	if (hooked < programs && (!hooked || !(s->limit || s->signal)))
 		warning("the allocation hooks did not load in %s of %s program%s, so their heaps "
-			"have no sites. They cannot load into a static or setuid program, one with "
-			"a sanitizer linked in, or after "
+			"have no sites. They cannot load into a static or setuid program, or after "
 			"LD_PRELOAD is cleared.",
 			format_count(programs - hooked).text, format_count(programs).text,
 			plural(programs));

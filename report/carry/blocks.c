@@ -9,6 +9,7 @@ struct call {
 
 struct process {
 	struct extents *layers[LAYERS];
+	bool is_uncertain;
 };
 
 static struct process *process_of(struct live_blocks *b, uint32_t pid)
@@ -26,7 +27,16 @@ static void empty(struct process *p)
 
 void live_blocks_forget(struct live_blocks *b, uint32_t pid)
 {
-	empty((struct process *)map_get(&b->processes, pid));
+	struct process *p = (struct process *)map_get(&b->processes, pid);
+
+	empty(p);
+	if (p)
+		p->is_uncertain = false;
+}
+
+void live_blocks_doubt(struct live_blocks *b, uint32_t pid)
+{
+	process_of(b, pid)->is_uncertain = true;
 }
 
 static const void *keep_call(struct live_blocks *b, const struct client_record *r)
@@ -49,6 +59,8 @@ static void take_call(struct live_blocks *b, const struct client_record *r)
 	struct extents **set = &process_of(b, r->pid)->layers[layer];
 	uint64_t start = r->alloc.address, size = MIN(MAX(r->alloc.size, 1), UINT64_MAX - start);
 
+	if (r->values[ALLOC_UNCERTAIN_AT])
+		live_blocks_doubt(b, r->pid);
 	if (r->type == CLIENT_FREE) {
 		extents_clear(set, start, start + size, layer == LAYER_MAPPINGS);
 		return;
@@ -75,6 +87,8 @@ static void take_sideband(struct live_blocks *b, const struct sideband *s)
 	if (s->type != PERF_RECORD_FORK || s->pid != s->tid || s->pid == s->parent_pid)
 		return;
 	live_blocks_forget(b, s->pid);
+	if (map_get(&b->processes, s->parent_pid) && process_of(b, s->parent_pid)->is_uncertain)
+		live_blocks_doubt(b, s->pid);
 	for (int layer = 0; map_get(&b->processes, s->parent_pid) && layer < LAYERS; layer++)
 		process_of(b, s->pid)->layers[layer] =
 			extents_share(process_of(b, s->parent_pid)->layers[layer]);
@@ -107,6 +121,8 @@ void live_blocks_give(const struct live_blocks *b, uint32_t pid, uint64_t time,
 			r.time = time;
 			r.alloc.address = e->start;
 			r.alloc.size = e->end - e->start;
+			r.values[ALLOC_UNCERTAIN_AT] = p->is_uncertain;
+			r.value_count += p->is_uncertain;
 			taker->client(taker->context, &r);
 		}
 	}

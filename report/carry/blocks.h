@@ -18,5 +18,8 @@ void live_blocks_take(struct live_blocks *b, const struct item *item);
 
 void live_blocks_give(const struct live_blocks *b, uint32_t pid, uint64_t time,
 		      const struct carry_taker *taker);
+
+/* Records about the process are missing. */
+void live_blocks_doubt(struct live_blocks *b, uint32_t pid);
 void live_blocks_forget(struct live_blocks *b, uint32_t pid);
 void live_blocks_free(struct live_blocks *b);

@@ -103,14 +103,24 @@ static void give_state(const struct carry *c)
 	map_free(&done);
 }
 
+static bool is_allocator_call(const struct client_record *r)
+{
+	return r->type == CLIENT_ALLOC || r->type == CLIENT_FREE;
+}
+
 /* Readers leave a part one after another, so its last records are later than the next's start. */
 static void give_changes(const struct carry *c)
 {
-	struct merge *merge = merge_open(c->a.r, KIND_BIT(CHUNK_SIDEBAND), c->time, UINT64_MAX);
+	struct merge *merge = merge_open(c->a.r, KIND_BIT(CHUNK_SIDEBAND) | KIND_BIT(CHUNK_CLIENT),
+					 c->time, UINT64_MAX);
 	struct sideband s;
 
 	for (struct merged m; merge_next(merge, &m);) {
-		if (m.decoded.time >= c->time && sideband_parse(m.decoded.record, &s))
+		if (m.decoded.time < c->time)
+			continue;
+		if (m.client && is_allocator_call(m.client))
+			c->taker->client(c->taker->context, m.client);
+		else if (!m.client && sideband_parse(m.decoded.record, &s))
 			c->taker->change(c->taker->context, &s, m.decoded.time);
 	}
 	merge_close(merge);
@@ -131,8 +141,8 @@ static void read_part(struct carry *c)
 			continue;
 		if (m.client && m.client->type == CLIENT_UM_DRIVER)
 			restate(c, m.client);
-		/* The next part has the later side-band too, and acts on it itself. */
-		if (!m.client && item.time >= c->time)
+		/* The next part gets these too, and acts on them itself. */
+		if (item.time >= c->time && (!m.client || is_allocator_call(m.client)))
 			continue;
 		if (!m.client)
 			note_thread(c, &item);
@@ -155,6 +165,11 @@ static void give_clients(struct carry *c)
 {
 	uint64_t time = c->time;
 
+	array_for_each (account, &c->a.r->clients) {
+		if (client_has_loss(account) &&
+		    (account->source == SOURCE_ALLOC || (account->types & 1U << CLIENT_ALLOC)))
+			live_blocks_doubt(&c->blocks, account->pid);
+	}
 	for (size_t i = 0; i < c->blocks.processes.cap; i++) {
 		if (c->blocks.processes.slots[i].value)
 			live_blocks_give(&c->blocks, c->blocks.processes.slots[i].key, time,
@@ -187,8 +202,8 @@ int carry_from_part(int fd, uint64_t time, const struct carry_taker *taker, stru
 	c.phases = phases_new(&c.a, &no_names);
 	read_part(&c);
 	give_state(&c);
-	give_changes(&c);
 	give_clients(&c);
+	give_changes(&c);
 	phases_free(c.phases);
 	live_blocks_free(&c.blocks);
 	map_free(&c.threads);

@@ -189,7 +189,7 @@ static void put_gaps(struct exporter *x, struct gap_list *gaps, uint64_t until)
 		for (size_t i = 0; i < x->r->meta.events.len; i++)
 			share += x->ids[i] ? share_of_loss(x, i) : 0;
 		x->lost += gap->lost;
-		lost = (uint64_t)(share * (double)x->lost + 0.5) - x->lost_written;
+		lost = (uint64_t)MIN(share * (double)x->lost + 0.5, 0x1p63) - x->lost_written;
 		x->lost_written += lost;
 		begin_record(x, PERF_RECORD_LOST, 0);
 		put_word(&x->record, 1);

@@ -304,6 +304,8 @@ static struct um_fault *fault_of_sample(struct um *um, const struct item *item)
 	uint64_t lasts = item->completion.known ? item->completion.latency_ns : NS_PER_MS;
 	uint64_t page = recording_page_bytes(um->a->r);
 
+	if (!um->faults.len)
+		return NULL;
 	while (um->next_fault < um->faults.len &&
 	       um->faults.items[um->next_fault].time + SKEW_NS < item->time)
 		um->next_fault++;

@@ -1,6 +1,8 @@
 #include "report/input/load.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
 
 #include "base/units.h"
 #include "report/input/merge.h"
@@ -13,6 +15,8 @@ struct loader {
 	uint64_t own_chunks;
 	uint32_t part;		      /* the latest */
 	bool in_foreign_part;	      /* one that does not follow it */
+	bool repeats;		      /* that one has been read already */
+	uint64_t base;		      /* of the present file */
 	uint64_t chunks_before_part;  /* that were found */
 	uint64_t missing_before_part; /* and that were not */
 	uint64_t cpu_before_part;
@@ -140,6 +144,9 @@ static void take_meta(struct loader *l, const struct found_chunk *chunk)
 	struct recording *r = l->r;
 	struct meta meta = { 0 };
 
+	/* The same file again, as after `cat` of it twice. */
+	if (!chunk->header.sequence && r->status.finished)
+		l->in_foreign_part = true;
 	if (r->meta.events.len && !r->meta.part)
 		return;
 	if (!decode_object(l, chunk, meta_schema, &meta))
@@ -154,6 +161,7 @@ static void take_meta(struct loader *l, const struct found_chunk *chunk)
 	}
 	l->in_foreign_part =
 		meta.part != l->part + 1 && (meta.part != l->part || l->in_foreign_part);
+	l->repeats = meta.part >= r->meta.part && meta.part <= l->part;
 	if (meta.part == l->part + 1) {
 		l->missing_before_part += missing_in_part(l) + !r->status.finished;
 		l->chunks_before_part = l->own_chunks;
@@ -222,7 +230,7 @@ static void take_chunk(struct loader *l, const struct found_chunk *chunk)
 	if (h->recording == r->id && h->kind == CHUNK_META)
 		take_meta(l, chunk);
 	if (h->recording != r->id || l->in_foreign_part) {
-		r->foreign_chunks++;
+		r->foreign_chunks += h->recording != r->id || !l->repeats;
 		return;
 	}
 	l->own_chunks++;
@@ -316,7 +324,7 @@ static void close_books(struct loader *l)
 	r->accounts.len = kept;
 	r->damaged_chunks += MAX(damage.chunks, l->missing_before_part + missing_in_part(l));
 	r->skipped_bytes = damage.bytes;
-	r->file_bytes = l->scan.offset;
+	r->file_bytes = l->base + l->scan.offset;
 	if (r->status.finished)
 		r->end_time = r->status.now.time;
 }
@@ -380,18 +388,43 @@ int loader_take_new(struct loader *l)
 		if (l->scan.chunks % 8192 == 0 && !l->scan.expects_more)
 			progress("checking %s: %s", l->r->name,
 				 format_file_size(l->scan.offset).text);
+		chunk.offset += l->base;
 		take_chunk(l, &chunk);
 	}
 	return rc;
 }
 
-int loader_finish(struct loader *l, struct error *err)
+static int take_sequel(struct loader *l, const char *path)
+{
+	struct rlimit limit;
+	int fd;
+
+	if (!l->r->sequels.len && !getrlimit(RLIMIT_NOFILE, &limit))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	l->base += l->scan.offset;
+	*array_push(&l->r->sequels) = (struct sequel){ fd, l->base };
+	l->in_foreign_part = true; /* until its metadata says otherwise */
+	l->scan.fd = fd;
+	l->scan.offset = l->scan.window_at = l->scan.window.len = 0;
+	return loader_take_new(l);
+}
+
+int loader_finish(struct loader *l, struct file_queue *q, struct error *err)
 {
 	struct recording *r = l->r;
+	const char *path;
 	int rc;
 
 	l->scan.expects_more = false;
 	rc = loader_take_new(l);
+	while (!rc && q && (path = file_queue_take_sequel(q, r->id, l->part))) {
+		rc = take_sequel(l, path);
+		free(r->name);
+		r->name = xasprintf(rc ? "%s" : "%s and the parts before it", path);
+	}
 	progress_clear();
 	if (rc == -EISDIR)
 		return fail(

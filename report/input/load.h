@@ -14,8 +14,9 @@ int loader_take_new(struct loader *l);
 /* Makes the recording fit to be read so far. It must have its metadata. */
 void loader_settle(struct loader *l);
 
-/* Takes the rest of a file that is now whole, and settles it. */
-int loader_finish(struct loader *l, struct error *err);
+/* Takes the rest of a file that is now whole, and its sequels in @q unless that is NULL. Settles
+ * it. */
+int loader_finish(struct loader *l, struct file_queue *q, struct error *err);
 
 /* How far the file has been taken. */
 uint64_t loader_offset(const struct loader *l);

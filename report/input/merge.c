@@ -23,7 +23,7 @@ struct entry {
 
 struct merge {
 	struct recording *r;
-	unsigned int kinds;
+	unsigned int kinds, unbounded_kinds;
 	uint64_t from, to;
 	size_t next_chunk;
 	uint64_t round;
@@ -159,7 +159,7 @@ static void open_due_chunks(struct merge *m)
 		    (m->r->live && ref->min_time >= m->r->horizon))
 			return;
 		if ((m->kinds & KIND_BIT(ref->kind)) && ref->max_time >= m->from &&
-		    ref->min_time <= m->to)
+		    (ref->min_time <= m->to || (m->unbounded_kinds & KIND_BIT(ref->kind))))
 			(ref->kind == CHUNK_CLIENT ? open_client_chunk : open_chunk)(m, ref);
 	}
 }
@@ -236,6 +236,11 @@ struct merge *merge_open(struct recording *r, unsigned int kinds, uint64_t from,
 
 	*m = (struct merge){ .r = r, .kinds = kinds, .from = from, .to = to };
 	return m;
+}
+
+void merge_read_to_end(struct merge *m, unsigned int kinds)
+{
+	m->unbounded_kinds = kinds;
 }
 
 void merge_close(struct merge *m)

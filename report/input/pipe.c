@@ -82,7 +82,7 @@ int pipe_spool(struct recording *r, bool may_follow, struct error *err)
 	}
 	/* A recording's chunks have been taken already. Anything else is still to be looked at. */
 	if (!rc && live->loader && r->meta.events.len)
-		rc = loader_finish(live->loader, err);
+		rc = loader_finish(live->loader, NULL, err);
 	pipe_close(live);
 	return rc;
 }
@@ -117,7 +117,7 @@ void recording_follow(struct recording *r)
 			return;
 		}
 	}
-	if (rc || loader_finish(r->live->loader, &err)) {
+	if (rc || loader_finish(r->live->loader, NULL, &err)) {
 		r->failure = xmemdup(&err, sizeof(err));
 		loader_settle(r->live->loader);
 	}

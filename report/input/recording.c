@@ -37,16 +37,16 @@ static int open_file(struct recording *r, const char *path, bool may_follow, str
 	return 0;
 }
 
-static int recording_scan(struct recording *r, struct error *err)
+static int recording_scan(struct recording *r, struct file_queue *q, struct error *err)
 {
 	struct loader *l = loader_new(r);
-	int rc = loader_finish(l, err);
+	int rc = loader_finish(l, q, err);
 
 	loader_free(l);
 	return rc;
 }
 
-static int import_and_load(struct recording *r, struct error *err)
+static int import_and_load(struct recording *r, struct file_queue *q, struct error *err)
 {
 	struct import import;
 	struct stat st;
@@ -54,13 +54,13 @@ static int import_and_load(struct recording *r, struct error *err)
 	if (!fstat(r->fd, &st))
 		r->modified_realtime_ns = st.st_mtim.tv_sec * NS_PER_S + st.st_mtim.tv_nsec;
 	if (!perf_data_recognise(r->fd))
-		return recording_scan(r, err);
+		return recording_scan(r, q, err);
 	if (perf_data_import(r->fd, r->name, &import, err))
 		return -1;
 	close(r->fd);
 	r->fd = import.fd;
 	r->limits.file_bytes = import.read_bytes;
-	if (recording_scan(r, err))
+	if (recording_scan(r, NULL, err))
 		return -1;
 	r->file_bytes = import.file_bytes;
 	r->skipped_bytes = import.skipped_bytes;
@@ -87,23 +87,28 @@ static int hand_over(struct recording **recording, struct recording *r, int rc)
 }
 
 static int open_path(struct recording **recording, const char *path, bool may_follow,
-		     struct error *err)
+		     struct file_queue *q, struct error *err)
 {
 	struct recording *r = recording_new();
 
 	return hand_over(recording, r,
 			 open_file(r, path, may_follow, err) ||
-				 (!r->layouts && import_and_load(r, err)));
+				 (!r->layouts && import_and_load(r, q, err)));
 }
 
 int recording_open(struct recording **recording, const char *path, struct error *err)
 {
-	return open_path(recording, path, false, err);
+	return open_path(recording, path, false, NULL, err);
 }
 
 int recording_open_live(struct recording **recording, const char *path, struct error *err)
 {
-	return open_path(recording, path, true, err);
+	return open_path(recording, path, true, NULL, err);
+}
+
+int recording_open_next(struct recording **recording, struct file_queue *q, struct error *err)
+{
+	return open_path(recording, q->files.items[q->next++].path, false, q, err);
 }
 
 int recording_open_fd(struct recording **recording, int fd, const char *name, struct error *err)
@@ -115,7 +120,7 @@ int recording_open_fd(struct recording **recording, int fd, const char *name, st
 	r->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	return hand_over(recording, r,
 			 r->fd < 0 ? fail(err, "cannot read '%s': %s.", name, strerror(errno))
-				   : import_and_load(r, err));
+				   : import_and_load(r, NULL, err));
 }
 
 void recording_close(struct recording *r)
@@ -124,6 +129,9 @@ void recording_close(struct recording *r)
 		return;
 	if (r->fd >= 0)
 		close(r->fd);
+	array_for_each (sequel, &r->sequels)
+		close(sequel->fd);
+	array_free(&r->sequels);
 	schema_free(meta_schema, &r->meta);
 	schema_free(status_schema, &r->status);
 	array_free(&r->chunks);
@@ -239,9 +247,12 @@ static bool read_chunk(const struct recording *r, const struct chunk_ref *ref,
 		       struct buffer *scratch, struct found_chunk *chunk)
 {
 	uint8_t *bytes = buffer_reserve(scratch, ref->bytes);
+	struct sequel file = { r->fd, 0 };
 
+	for (size_t i = 0; i < r->sequels.len && r->sequels.items[i].start <= ref->offset; i++)
+		file = r->sequels.items[i];
 	chunk->bytes = bytes;
-	return file_read_at(r->fd, bytes, ref->bytes, ref->offset) == ref->bytes &&
+	return file_read_at(file.fd, bytes, ref->bytes, ref->offset - file.start) == ref->bytes &&
 	       !chunk_header_read(bytes, ref->bytes, &chunk->header) &&
 	       chunk->header.header_bytes + chunk->header.payload_bytes == ref->bytes &&
 	       chunk_payload_intact(&chunk->header, bytes + chunk->header.header_bytes);

@@ -12,6 +12,7 @@
 #include "format/meta.h"
 #include "format/symbols.h"
 #include "report/input/limits.h"
+#include "report/input/queue.h"
 
 struct chunk_ref {
 	uint64_t offset;
@@ -36,6 +37,11 @@ struct live;
 struct recording {
 	char *name; /* for messages */
 	int fd;
+	ARRAY(struct sequel {
+		int fd;
+		uint64_t start; /* offsets run on through the files */
+	})
+	sequels;
 	struct meta meta;
 	struct sample_layout *layouts;
 	struct status status; /* the latest; zeros if there is none */
@@ -72,6 +78,9 @@ struct recording {
 /* Reads every header and checks every checksum. "-" is standard input. perf.data is converted
  * first. */
 int recording_open(struct recording **recording, const char *path, struct error *err);
+
+/* The same for the next file of @q, joined with those that go on with its recording. */
+int recording_open_next(struct recording **recording, struct file_queue *q, struct error *err);
 
 /* The same, through a copy of @fd, for a file that this process wrote: no limit applies. */
 int recording_open_fd(struct recording **recording, int fd, const char *name, struct error *err);

@@ -15,8 +15,9 @@ struct open_slice {
 struct scope {
 	ARRAY(struct open_slice) open; /* the innermost is the last */
 	uint64_t last_time;
-	uint64_t overflow; /* slices that were not opened, and whose ends are yet to come */
-	uint32_t parent;   /* of a process */
+	uint64_t overflow;  /* slices that were not opened, and whose ends are yet to come */
+	uint32_t parent;    /* of a process */
+	struct map threads; /* of a process: those that have made markers */
 };
 
 struct phases {
@@ -76,6 +77,7 @@ static void end_scope(struct phases *p, struct map *scopes, uint32_t id, uint64_
 		return;
 	close_all(p, s, time);
 	array_free(&s->open);
+	map_free(&s->threads);
 	free(s);
 	map_remove(scopes, id);
 }
@@ -86,8 +88,10 @@ static void close_scopes(struct phases *p, struct map *scopes, uint64_t time)
 		struct scope *s = (struct scope *)scopes->slots[i].value;
 
 		close_all(p, s, time);
-		if (s)
+		if (s) {
 			array_free(&s->open);
+			map_free(&s->threads);
+		}
 	}
 	map_free_values(scopes);
 }
@@ -210,9 +214,27 @@ static bool look_in(struct phases *p, struct scope *s, struct item *item)
 	return wanted;
 }
 
+/* A GPU's work has no thread, so it is within a slice while any thread of its process is. */
+static bool look_in_threads(struct phases *p, struct item *item, uint32_t pid)
+{
+	const struct scope *process = (const struct scope *)map_get(&p->processes, pid);
+	bool wanted = false;
+
+	for (size_t i = 0; process && i < process->threads.cap; i++) {
+		if (process->threads.slots[i].value)
+			wanted |= look_in(
+				p,
+				(struct scope *)map_get(&p->threads, process->threads.slots[i].key),
+				item);
+	}
+	return wanted;
+}
+
 static bool label(struct phases *p, struct item *item, uint32_t pid, uint32_t tid)
 {
-	bool wanted = look_in(p, (struct scope *)map_get(&p->threads, tid), item);
+	bool is_gpus = !tid && item->client && item->client->type != CLIENT_MARKER;
+	bool wanted = is_gpus ? look_in_threads(p, item, pid)
+			      : look_in(p, (struct scope *)map_get(&p->threads, tid), item);
 	struct scope *s;
 
 	for (int i = 0; p->open_in_processes && i < MAX_ANCESTORS &&
@@ -228,6 +250,10 @@ static bool take_marker(struct phases *p, struct item *item)
 	struct scope *s = scope_of(p, r);
 	bool wanted;
 
+	if (r->marker.scope == SCOPE_THREAD)
+		map_put(&((struct scope *)map_find_or_add(&p->processes, r->pid, sizeof(*s)))
+				 ->threads,
+			r->tid, 1);
 	expire(p, s, r->time);
 	if (begins_slice(s, &r->marker))
 		open_slice(p, s, r);
@@ -254,6 +280,8 @@ static void take_sideband(struct phases *p, const struct item *item)
 		end_scope(p, &p->threads, s.tid, item->time);
 	if (s.type != PERF_RECORD_EXIT)
 		return;
+	if (map_get(&p->processes, s.pid))
+		map_remove(&((struct scope *)map_get(&p->processes, s.pid))->threads, s.tid);
 	model_search(p->a->model, s.pid, s.tid, item->time, &who);
 	if (who.program && who.program->until <= item->time)
 		close_all(p, (struct scope *)map_get(&p->processes, s.pid), item->time);

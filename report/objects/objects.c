@@ -230,6 +230,8 @@ static void take_alloc(struct objects *o, struct item *item)
 	struct process *p = enter(o, r->pid, r->tid, r->time);
 	struct origin *origin = origin_of(o, p, r);
 
+	if (r->values[ALLOC_UNCERTAIN_AT])
+		p->uncertain_from = 0;
 	origin->blocks++;
 	origin->bytes = end_of(origin->bytes, size_of(o, r));
 	item->object = (struct object){ origin, ++o->serials, r->alloc.address, size_of(o, r) };

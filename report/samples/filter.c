@@ -108,7 +108,7 @@ static bool add(struct filter *f, enum filter_key key, char *text)
 
 int filter_add(struct filter *f, enum filter_key key, const char *text, struct error *err)
 {
-	static const char *const usage[][2] = {
+	static const char *const usage[FILTER_MARKER + 1][2] = {
 		[FILTER_PID] = { "--pid", "ids, such as 120,121" },
 		[FILTER_TID] = { "--tid", "ids, such as 120,121" },
 		[FILTER_CPU] = { "--cpu", "a list, such as 0-3,8" },

@@ -95,8 +95,11 @@ void timeline_before_wait(struct timeline *t, bool (*call)(void *context), void 
 
 void timeline_on_slice(struct timeline *t, slice_fn *take, void *context)
 {
-	if (t->phases)
-		phases_on_slice(t->phases, take, context);
+	if (!t->phases)
+		return;
+	phases_on_slice(t->phases, take, context);
+	/* A slice that reaches into --time can end at any time after it. */
+	merge_read_to_end(t->merge, SIDEBAND_KINDS | KIND_BIT(CHUNK_CLIENT));
 }
 
 void timeline_close(struct timeline *t)

@@ -45,21 +45,6 @@ struct members {
 };
 
 /* A spreadsheet runs a cell that starts like a formula, even one in quotes. */
-static void put_csv_text(FILE *out, const char *text)
-{
-	char *safe = text_escape(text);
-	const char *start = safe + strspn(safe, " ");
-
-	fputs(*start && strchr("=+-@", *start) ? "\"'" : "\"", out);
-	for (const char *at = safe; *at; at++) {
-		if (*at == '"')
-			putc('"', out);
-		putc(*at, out);
-	}
-	putc('"', out);
-	free(safe);
-}
-
 /* Returns whether the value is to follow. */
 static bool begin_cell(struct members *m, const char *key)
 {
@@ -84,7 +69,7 @@ static void put_string(struct members *m, const char *key, const char *text)
 	if (m->json)
 		json_string(m->json, key, text);
 	else if (begin_cell(m, key) && text)
-		put_csv_text(m->out, text);
+		text_print_csv(m->out, text);
 }
 
 static void put_flag(struct members *m, const char *key, bool value)

@@ -229,6 +229,6 @@ def test_an_export_that_is_ended_or_too_large_leaves_no_file(u, command):
     assert "File too large" in failed.stderr
     export = u.start(*command.split())
     wait_for(lambda: any(path.stat().st_size for path in u.dir.glob(".umrec-*")))
-    export.send_signal(signal.SIGINT)
-    finish(export, status=-signal.SIGINT)
+    export.terminate()
+    finish(export, status=-signal.SIGTERM)
     assert [path.name for path in u.dir.iterdir()] == ["umrec.data"]

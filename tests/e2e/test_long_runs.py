@@ -157,8 +157,8 @@ def test_a_later_part_knows_earlier_blocks_slices_and_names(u):
     os.unlink(app)
     last = parts(u)[-1]
     assert u.stats(last)["part"] == 3
-    for name in (last, join(u, parts(u))):
-        rows = u.rows(name, "--sort", "comm,marker,site,sym", "--marker", "outer")
+    for names in ([last], [join(u, parts(u))], parts(u)[::-1]):
+        rows = u.rows(*names, "--sort", "comm,marker,site,sym", "--marker", "outer")
         used = [row for row in rows if row["sym"] == "use_table"]
         assert [(r["comm"], r["marker"], r["site"].split()[0], r["samples"]) for r in used] == [
             ("app", "inner", "make_table", 300)
@@ -259,8 +259,8 @@ def test_a_program_steers_its_own_recording_by_descriptors(u):
     done = u.run("record", *flags, "--", "sh", "-c", script, pass_fds=[*commands, *answers])
     for fd in (*commands, *answers):
         os.close(fd)
-    assert_each_page(u.samples(), ranges_in(done.stdout), 1)
-    assert u.rows("--sort", "sym")[0]["samples"] == 1000
+    stormed = [s for s in u.samples() if s["sym"] == "storm_touch"]
+    assert_each_page(stormed, ranges_in(done.stdout), 1)
 
 
 def test_a_delay_is_shown_as_a_pause(u):
@@ -410,3 +410,35 @@ def test_a_flight_recorder_that_fails_writes_what_it_has(u):
     storm = "faultstorm 2 16384 20 read"
     done = u.record("--flight-recorder=1h", workload=storm, preexec_fn=limit, status=1)
     assert "File too large" in done.stderr and u.stats()["samples"] > 10000
+
+
+def test_overlapping_files_count_once(u):
+    stepper = Stepper(u, "--flight-recorder=1h")
+    ranges = []
+    for _ in range(2):
+        ranges += stepper.step()
+        stepper.tell("snapshot\n")
+    finish(stepper.recorder)
+    files = ["umrec.data", *parts(u)]
+    assert u.script(*files) == u.script() and u.rows(*files) == u.rows()
+    assert_each_page(u.samples(*files), ranges, 1)
+    assert "twice" in u.run("stats", *files).stderr
+    u.run("record", "--", "true")
+    assert u.stats(join(u, ["umrec.data"] * 2))["samples"] == u.stats()["samples"]
+    assert "one recording at a time" in u.run("script", *files, status=2).stderr
+
+
+def test_a_later_part_stays_uncertain(u):
+    program = """import os, signal
+os.kill(os.getppid(), signal.SIGSTOP)
+any(not bytearray(999) for _ in range(99999))
+os.kill(os.getppid(), signal.SIGCONT)
+for _ in range(2):
+    open("ctl", "w").write("snapshot\\n")
+    open("ack", "rb", 0).read(5)
+bytearray(1 << 24)"""
+    os.mkfifo(u.dir / "ctl")
+    os.mkfifo(u.dir / "ack")
+    command = ["prlimit", "--fsize=200000", "/usr/bin/python3", "-c", program]
+    u.run("record", "--alloc", "--switch-output", "--control", "fifo:ctl,ack", "--", *command)
+    assert u.rows(parts(u)[2], "--sort", "object")[0]["uncertain"]

@@ -94,7 +94,7 @@ def test_perfs_own_lost_samples_are_not_counted_twice(u):
 @needs_perf
 def test_names_and_stacks_in_perfs_files(u):
     app = u.compile("nested.cc", "app", "-O2")
-    perf_record(u, "--call-graph", "dwarf", app)
+    perf_record(u, "-m", "8M", "--call-graph", "dwarf", app)
     top = u.rows("perf.data", "--sort", "sym", "-g")[0]
     assert top["samples"] == 400 and top["callers"][0]["stack"][:3] == [top["sym"], "outer", "main"]
     u.compile("nested.cc", "app", "-O0")

@@ -27,6 +27,8 @@ from harness import (
 
 HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("cpu*"))
 
+PF_IO_WORKER = 0x10
+
 
 def test_a_clean_run_says_two_lines_and_quiet_says_none(u):
     lines = u.record(workload="faultstorm 1 100 1").stderr.splitlines()
@@ -114,7 +116,7 @@ def test_the_command_inherits_nothing_of_the_recorders(u):
 
     script = (
         "grep -E '^(Sig(Blk|Ign)|Cpus_allowed_list)' /proc/self/status; cat /proc/self/limits;"
-        "cut -d' ' -f19,40,41 /proc/self/stat; ls /proc/self/fd"
+        "cut -d' ' -f19,40,41 /proc/self/stat; ls /proc/self/fd | grep -vx $UMREC_MARKER_FD''"
     )
     alone = subprocess.run(
         ["sh", "-c", script], capture_output=True, text=True, check=True, preexec_fn=low_limit
@@ -131,7 +133,9 @@ def test_readers_are_pinned_and_real_time_but_their_helpers_are_not(u, flags, pr
     wait_for(lambda: (u.dir / "umrec.data").stat().st_size > 10000)
     pinned = []
     for task in tasks.iterdir():
-        is_reader = (task / "comm").read_text().startswith("umrec-rd")
+        # One of io_uring's workers has its reader's name until it first runs.
+        is_worker = int((task / "stat").read_text().rsplit(")", 1)[1].split()[6]) & PF_IO_WORKER
+        is_reader = (task / "comm").read_text().startswith("umrec-rd") and not is_worker
         assert os.sched_getparam(int(task.name)).sched_priority == (priority if is_reader else 0)
         if is_reader:
             pinned += os.sched_getaffinity(int(task.name))

@@ -19,7 +19,8 @@ def test_stats_keeps_the_contract(u):
     assert {"cpu", "node", "reader", "samples", "lost", "paused_ns"} <= stats["per_cpu"][0].keys()
     assert stats["file_bytes"] == (u.dir / "umrec.data").stat().st_size < stats["raw_bytes"]
     assert stats["recorder_cpu_ns"] > 0
-    assert len(u.run("stats", "--json", "umrec.data", "umrec.data").stdout.splitlines()) == 2
+    merged = u.stats("umrec.data", "umrec.data")
+    assert set(STATS_KEYS.split()) <= merged.keys() and merged["files"] == [stats, stats]
 
 
 def test_script_is_in_time_order_and_follows_fork_and_exec(u):

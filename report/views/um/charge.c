@@ -34,7 +34,6 @@ struct verdict {
 
 struct process {
 	struct map prefetches; /* by device, to extents whose serial is the call's row, or 0 */
-	struct map marking_threads;
 	uint64_t kernels_end;
 	bool knows_driver;
 };
@@ -64,27 +63,11 @@ static struct verdict *verdict_of(struct charger *c, const struct um_fault *faul
 	return &c->verdicts.items[fault->id];
 }
 
-/* The GPU's work has no thread, so it is within a slice while any thread of its process is. */
 static bool is_within_marker(struct charger *c, const struct item *item)
 {
-	const struct client_record *r = item->client;
 	struct item copy = *item;
-	struct client_record own;
-	struct map *threads;
 
-	if (!c->phases || phases_take(c->phases, &copy))
-		return true;
-	if (!r || r->tid || r->type == CLIENT_MARKER)
-		return false;
-	own = *r;
-	copy.client = &own;
-	threads = &process_of(c, r->pid)->marking_threads;
-	for (size_t i = 0; i < threads->cap; i++) {
-		own.tid = threads->slots[i].key;
-		if (threads->slots[i].value && phases_take(c->phases, &copy))
-			return true;
-	}
-	return false;
+	return !c->phases || phases_take(c->phases, &copy);
 }
 
 /* It also enters the item's thread. One that has none counts as the process's first. */
@@ -193,8 +176,6 @@ static void take_client(struct charger *c, const struct item *item, bool wanted)
 		take_prefetch(c, r, wanted && at_address);
 	} else if (r->type == CLIENT_UM_DRIVER) {
 		p->knows_driver = !r->driver.is_assumed;
-	} else if (r->type == CLIENT_MARKER) {
-		map_put(&p->marking_threads, r->tid, 1);
 	} else if (r->type == CLIENT_ALLOC && r->alloc.call == CALL_MANAGED && at_address &&
 		   (!c->filter->pids.len || map_get(&c->filter->pids, r->pid))) {
 		/* Memory is used by other threads than made it, and later. */
@@ -364,7 +345,6 @@ static void free_process(struct process *p)
 			extents_release(*(struct extents **)p->prefetches.slots[i].value);
 	}
 	map_free_values(&p->prefetches);
-	map_free(&p->marking_threads);
 }
 
 static void free_charger(struct charger *c)

@@ -99,17 +99,6 @@ static size_t shown(size_t len, size_t top)
 }
 
 /* Quotes do not keep a spreadsheet from running a formula, and a leading ' does. */
-static void put_csv_name(FILE *out, const char *name)
-{
-	char *safe = text_escape(name), first = safe[strspn(safe, " ")];
-
-	fputs(first && strchr("=+-@", first) ? "\"'" : "\"", out);
-	for (const char *at = safe; *at; at++)
-		fprintf(out, *at == '"' ? "\"%c" : "%c", *at);
-	putc('"', out);
-	free(safe);
-}
-
 /* A stack is its frames, leaf first, as the text has them. */
 static void put_csv_row(FILE *out, const char *table, const struct um_row *row)
 {
@@ -122,7 +111,7 @@ static void put_csv_row(FILE *out, const char *table, const struct um_row *row)
 			buffer_printf(&name, " < %s",
 				      row->frames[i].function ? row->frames[i].function
 							      : "[unknown]");
-		put_csv_name(out, buffer_string(&name));
+		text_print_csv(out, buffer_string(&name));
 	}
 	put_figures(&(struct cells){ .out = out }, &row->figures);
 	putc('\n', out);

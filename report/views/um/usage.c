@@ -155,23 +155,26 @@ static void rank(struct um_rows *rows, enum ranking by)
 
 int um_usage_make(struct um_usage *u, const struct summary_request *request, struct error *err)
 {
-	*u = (struct um_usage){ .complete = true };
-	for (size_t i = 0; i < request->path_count; i++) {
-		struct analysis a;
-		int rc;
+	struct file_queue q;
+	int rc = 0;
 
-		if (analysis_open(&a, request->paths[i], &u->pool, request->symfs, err))
-			return -1;
+	*u = (struct um_usage){ .complete = true };
+	file_queue_init(&q, request->paths, request->path_count);
+	while (!rc && !file_queue_is_empty(&q)) {
+		struct analysis a;
+
+		rc = analysis_open_next(&a, &q, &u->pool, request->symfs, err) ||
+		     filter_bind(request->filter, a.r, err);
 		a.wrappers = request->wrappers;
-		rc = filter_bind(request->filter, a.r, err);
 		if (!rc && recording_client_total(a.r, SOURCE_CUDA).records)
 			um_charge_recording(u, &a, request->filter);
 		if (!rc)
 			note_recording(u, a.r, request->path_count);
 		analysis_close(&a);
-		if (rc)
-			return -1;
 	}
+	file_queue_free(&q);
+	if (rc)
+		return -1;
 	note_doubts(u);
 	for (int table = 0; table < UM_TABLES; table++)
 		rank(&u->tables[table], request->by);

@@ -1,0 +1,36 @@
+/* The files that a command was given, in an order in which the parts of one recording are adjacent.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/alloc.h"
+
+struct queued_file {
+	const char *path;
+	uint64_t id;   /* of its recording */
+	uint32_t part; /* the first that it holds; 0 unless it is a regular file with parts */
+	size_t order;
+};
+
+struct file_queue {
+	ARRAY(struct queued_file) files;
+	size_t next;
+};
+
+/* Borrows the paths. Other files keep their order, and their faults show when they are opened. */
+void file_queue_init(struct file_queue *q, const char *const *paths, size_t count);
+
+static inline void file_queue_free(struct file_queue *q)
+{
+	array_free(&q->files);
+}
+
+static inline bool file_queue_is_empty(const struct file_queue *q)
+{
+	return q->next == q->files.len;
+}
+
+/* Takes the next file, if it overlaps or continues recording @id, which has come to @part. */
+const char *file_queue_take_sequel(struct file_queue *q, uint64_t id, uint32_t part);
