@@ -58,6 +58,13 @@ scenario() {
 	umrec script --json --cpu 3 --comm workload hotplug.data >out/hotplug.jsonl
 	scenario hotplug_task root "$RECORD -e page-faults --threads=numa -- sh hotplug.sh"
 
+	# Each reader has several CPUs here, and must balance every one while it faults.
+	scenario rotation root "$RECORD -a -e page-faults --threads=numa --switch-output -- sh -c '
+		workload faultstorm 4 2000 20 & for i in 1 2 3; do sleep 2; kill -USR2 \$PPID; done
+		$TOUR; wait'"
+	umrec stats --json rotation.data.* >out/rotation.json
+	umrec report --json --sort sym rotation.data.* >out/rotation.report
+
 	scenario populated root "$RECORD --populated -- workload faultstorm 1 300 1"
 	umrec report --json --sort kind populated.data >out/populated.report
 

@@ -127,3 +127,12 @@ def test_a_kernel_that_batches_resident_size_is_found_out(guest):
     rows = {row["kind"]: row for row in json.loads(guest["populated.report"])["rows"]}
     assert rows["anonymous"]["populated_bytes"] >= 300 * 4096
     assert (rows["file"]["populated_bytes"], rows["file"]["populated_source"]) == (None, "unknown")
+
+
+def test_every_part_of_a_rotation_balances(guest, cpus):
+    stats = stats_of(guest, "rotation")
+    assert len(stats["files"]) > 1
+    for part in stats["files"]:
+        assert_every_cpu_balances(part, cpus, least=0)
+    rows = json.loads(guest["rotation.report"])["rows"]
+    assert (rows[0]["sym"], rows[0]["samples"]) == ("storm_touch", 4 * 2000 * 20)
