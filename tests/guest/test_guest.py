@@ -135,4 +135,5 @@ def test_every_part_of_a_rotation_balances(guest, cpus):
     for part in stats["files"]:
         assert_every_cpu_balances(part, cpus, least=0)
     rows = json.loads(guest["rotation.report"])["rows"]
-    assert (rows[0]["sym"], rows[0]["samples"]) == ("storm_touch", 4 * 2000 * 20)
+    # NUMA balancing can make a page fault again.
+    assert rows[0]["sym"] == "storm_touch" and rows[0]["samples"] >= 4 * 2000 * 20
