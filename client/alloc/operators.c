@@ -27,9 +27,10 @@ static bool take_operators(void *library)
 		return false;
 	}
 	for (struct hidden *h = __start_hidden_operators; h < __stop_hidden_operators; h++) {
-		if (!h->function && !(h->function = dlsym(library, h->name)))
-			dlerror();
+		if (!h->function)
+			h->function = dlsym(library, h->name);
 	}
+	dlerror(); /* an older library lacks some forms */
 	return true;
 }
 

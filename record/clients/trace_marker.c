@@ -105,8 +105,6 @@ static char *next_line(struct trace_marker *t)
 			return start;
 		}
 		t->unread.len -= t->taken;
-		/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a buffer's string exists
-		 */
 		memmove(all, start, t->unread.len);
 		t->taken = 0;
 		got = read(t->pipe_fd, buffer_reserve(&t->unread, READ_BYTES), READ_BYTES);
@@ -120,9 +118,11 @@ static char *next_line(struct trace_marker *t)
 bool trace_marker_next(struct trace_marker *t, struct traced_line *line)
 {
 	for (char *text, *at; t->path && (text = next_line(t));) {
+		const char *lost = strncmp(text, "CPU:", 4) ? NULL : strstr(text, " [LOST ");
+
 		*line = (struct traced_line){ .tid = strtoul(text, &at, 10) };
-		if (!strncmp(text, "CPU:", 4) && (at = strstr(text, " [LOST "))) {
-			line->lost = strtoull(at + strlen(" [LOST "), NULL, 10);
+		if (lost) {
+			line->lost = strtoull(lost + strlen(" [LOST "), NULL, 10);
 			line->lost += !line->lost; /* the kernel does not always know how many */
 			return true;
 		}
