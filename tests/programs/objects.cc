@@ -12,6 +12,7 @@
 
 #include "touch.h"
 
+/* NOLINTBEGIN(clang-analyzer-*): blocks are never freed, so that their addresses stay their own */
 #define SITE extern "C" __attribute__((noinline)) char *
 #define KEEP(block) keep((char *)(block))
 
@@ -179,3 +180,4 @@ int main(int argc, char **argv)
 	}
 	return wait(&status) < 0 || status;
 }
+/* NOLINTEND(clang-analyzer-*) */
