@@ -155,8 +155,11 @@ static void print_figures(FILE *out, const struct results *r)
 		struct spread time = spread_of(&row->values);
 
 		table_cell(&t, "%s", row->name);
-		table_cell(&t, "%s",
-			   isnan(time.median) ? "-" : format_duration((uint64_t)time.median).text);
+		/* A marker that is switched off takes less than a whole nanosecond. */
+		if (time.median >= 10)
+			table_cell(&t, "%s", format_duration((uint64_t)time.median).text);
+		else
+			cell_number(&t, time.median, 1, " ns");
 		cell_spread(&t, time);
 	}
 	table_print(&t, out);

@@ -32,6 +32,7 @@ def run_case(u, case, **options):
     [
         ("threads", [["late", 3, 600], ["early", 3, 300]]),
         ("reuse", [["even", 50, 1000], ["odd", 50, 500], ["last", 1, 5]]),
+        ("stop", [["few", 1, 10]]),
         ("forks", [["parent", 1, 400]]),
         ("mistakes", []),
     ],

@@ -110,6 +110,28 @@ static void overflow(void)
 	CHECK(poll(&(struct pollfd){ umrec_fd(sampler), POLLIN, 0 }, 1, 10000) == 1);
 }
 
+static void *wait_for_ever(void *unused)
+{
+	pthread_barrier_wait(&gate);
+	while (umrec_poll(sampler, -1, take, &taken) > 0)
+		;
+	return unused;
+}
+
+/* The ring never gets a quarter full, so only umrec_stop() can end the wait. */
+static void stop(void)
+{
+	pthread_t id;
+
+	pthread_barrier_init(&gate, NULL, 2);
+	CHECK(!umrec_open(&sampler, NULL) && !pthread_create(&id, NULL, wait_for_ever, NULL));
+	pthread_barrier_wait(&gate);
+	usleep(100000);
+	use("few", 10);
+	alarm(60);
+	CHECK(!umrec_stop(sampler) && !pthread_join(id, NULL));
+}
+
 static void forks(void)
 {
 	int status;
@@ -156,11 +178,8 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} cases[] = { { "threads", threads },
-		      { "reuse", reuse },
-		      { "overflow", overflow },
-		      { "forks", forks },
-		      { "mistakes", mistakes } };
+	} cases[] = { { "threads", threads }, { "reuse", reuse }, { "overflow", overflow },
+		      { "stop", stop },	      { "forks", forks }, { "mistakes", mistakes } };
 	struct umrec_count counts[8];
 	struct umrec_ledger ledger;
 	size_t names;
