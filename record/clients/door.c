@@ -247,6 +247,9 @@ int door_receive(const struct door *d, enum door_id id, struct message *m)
 		len -= sizeof(m->hello);
 		memmove(m->text, m->text + sizeof(m->hello), len);
 	}
+	/* A C program may write its strings with their NULs, and more lines may follow one. */
+	for (char *nul = m->text; (nul = memchr(nul, '\0', m->text + len - nul));)
+		*nul = '\n';
 	m->text[len] = '\0';
 	if (!m->has_hello && m->ring_fd >= 0) {
 		close(m->ring_fd);

@@ -96,7 +96,7 @@ def say(line):
     os.write(int(os.environ["UMREC_MARKER_FD"]), line)
 def storm(pages):
     subprocess.run(["{u.workload}", "faultstorm", "1", str(pages), "1"])
-say(b"begin load\\n"); storm(100); say(b"counter rows 12.5\\nend\\n")
+say(b"begin load\\n"); storm(100); say(b"counter rows 12.5\\0mark half\\n\\0end\\n")
 say(b"\\xef\\xbb\\xbfBEGIN  caf\\xc3\\xa9 \\r\\n"); storm(200); say(b"end caf\\xc3\\xa9")
 say(b"\\n"); say(b"x" * 20000); say(b"plain text"); storm(300)
 """
