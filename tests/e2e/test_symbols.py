@@ -104,12 +104,13 @@ def test_pack_keeps_the_stacks_and_drops_the_memory(u):
     before, stats = u.samples(), u.stats()
     u.run("pack")
     os.remove(app)
+    dumped = sum(sample["stack_bytes"] for sample in before)
     for sample in before:
         del sample["regs"], sample["stack_bytes"]
     assert u.samples() == before
     packed = u.stats()
     assert packed["complete"] and packed["events"] == stats["events"]
-    assert packed["raw_bytes"] < stats["raw_bytes"] / 50
+    assert packed["raw_bytes"] < 300 * len(before) < dumped
     assert u.stats("umrec.data.old")["file_bytes"] == stats["file_bytes"]
 
 
