@@ -21,6 +21,7 @@
 
 #define CLIENT_BLOCK_WORDS 2047
 #define CLIENT_MAX_BLOCKS 4096
+#define CLIENT_AHEAD_WORDS 64
 
 enum client_block_state {
 	CLIENT_BLOCK_FREE,
@@ -77,10 +78,25 @@ static inline uint64_t *client_ring_reserve(struct client_ring *ring, struct cli
 	return client_ring_reserve_slowly(ring, lane);
 }
 
+/*
+ * The recorder's CPU read these lines last, and a store would wait to get each one back. A prefetch
+ * cannot fault, so @at may be past the ring's end.
+ */
+static inline void client_ring_own(const void *at)
+{
+#ifdef __x86_64__
+	/* The builtin gives only a prefetch for reading, unless built for newer CPUs. */
+	__asm__ volatile("prefetchw (%0)" : : "r"(at));
+#else
+	__builtin_prefetch(at, 1);
+#endif
+}
+
 /* @words may be fewer than were reserved. */
 static inline void client_ring_commit(struct client_lane *lane, size_t words)
 {
 	lane->len += words;
+	client_ring_own(lane->block->words + lane->len + CLIENT_AHEAD_WORDS);
 	atomic_store_explicit(&lane->block->len, lane->len, memory_order_release); /* A */
 }
 
