@@ -61,6 +61,16 @@ static inline const struct perf_event_header *perf_ring_peek(const struct perf_r
 	return at + record->size <= ring->size ? record : perf_ring_unwrap(ring, scratch);
 }
 
+/* How many bytes of records follow the peeked @record in memory: none if it wrapped. */
+static inline uint64_t perf_ring_following(const struct perf_ring *ring,
+					   const struct perf_event_header *record)
+{
+	uint64_t to_end = ring->size - (ring->tail & (ring->size - 1));
+	uint64_t bytes = ring->head - ring->tail < to_end ? ring->head - ring->tail : to_end;
+
+	return bytes > record->size ? bytes - record->size : 0;
+}
+
 static inline void perf_ring_consume(struct perf_ring *ring, const struct perf_event_header *record)
 {
 	ring->tail += record->size;

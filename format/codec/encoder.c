@@ -3,6 +3,8 @@
 #include "format/codec/state.h"
 #include "format/varint.h"
 
+#define REPEAT_PREFETCH_WORDS 128
+
 /*
  * Where the next byte of each column goes. Stores through these pointers could alias anything, so
  * the hot loops work on a local copy, which the compiler can keep in registers.
@@ -31,6 +33,11 @@ static inline uintptr_t pens_sum(const struct pens *p)
 	return (uintptr_t)p->tags + (uintptr_t)p->times + (uintptr_t)p->masks +
 	       (uintptr_t)p->tokens + (uintptr_t)p->indexes + (uintptr_t)p->digits +
 	       (uintptr_t)p->bytes;
+}
+
+static inline bool is_full(const struct encoder *enc, const struct pens *p)
+{
+	return (intptr_t)(pens_sum(p) - enc->full_at) >= 0;
 }
 
 static uint8_t *column_start(const struct encoder *enc, enum column_id column)
@@ -105,6 +112,11 @@ void encoder_prefetch(const struct encoder *enc)
 {
 	for (size_t i = 0; i < ARRAY_LEN(enc->state.last.dictionary); i += 8)
 		__builtin_prefetch(&enc->state.last.dictionary[i], 1);
+}
+
+bool encoder_is_full(const struct encoder *enc)
+{
+	return is_full(enc, &enc->pens);
 }
 
 bool encoder_is_empty(const struct encoder *enc)
@@ -341,6 +353,14 @@ static inline uint8_t *put_time(uint8_t *at, uint64_t value)
 	return at + 1 + two;
 }
 
+static inline uint8_t *put_interval(uint8_t *at, struct event_history *e, uint64_t interval)
+{
+	uint64_t surprise = zigzag(interval - expected_interval(e));
+
+	note_interval(e, interval);
+	return put_time(at, surprise);
+}
+
 static void put_others(struct encoder *enc, struct event_history *e,
 		       const struct perf_event_header *record, unsigned int changed)
 {
@@ -363,8 +383,7 @@ put_head(struct encoder *enc, const struct sample_layout *layout, struct event_h
 	unsigned int tag, changed = record->misc != e->head[0];
 	struct pens *p = &enc->pens;
 
-	p->times = put_time(p->times, zigzag(interval - expected_interval(e)));
-	note_interval(e, interval);
+	p->times = put_interval(p->times, e, interval);
 	tag = put_if_changed(p, last, words, layout->ip_at, &last->ip, TAG_IP);
 	tag |= put_if_changed(p, last, words, layout->tid_at, &last->task, TAG_TASK);
 	tag |= layout->addr_at ? put_address(p, last, words[layout->addr_at]) : 0;
@@ -422,5 +441,52 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 		enc->pens.bytes = mempcpy(enc->pens.bytes, record, record->size);
 	}
 	*tag_at = tag;
-	return (intptr_t)(pens_sum(&enc->pens) - enc->full_at) >= 0;
+	return is_full(enc, &enc->pens);
+}
+
+static inline bool repeats(const record_word *words, const record_word *first, unsigned int count,
+			   unsigned int time_at, unsigned int rest_at)
+{
+	uint64_t differs = 0;
+
+	for (unsigned int i = 0; i < time_at; i++)
+		differs |= words[i] ^ first[i];
+	for (unsigned int i = rest_at; i < count; i++)
+		differs |= words[i] ^ first[i];
+	return !differs;
+}
+
+size_t encoder_add_repeats(struct encoder *enc, const struct perf_event_header *record,
+			   size_t bytes)
+{
+	struct history *last = &enc->state.last;
+	const struct sample_layout *layout = &enc->state.layouts[last->event];
+	struct event_history *e = &enc->state.events[last->event % EVENT_SLOTS];
+	unsigned int len = layout->head_words, time_at = layout->time_at, addr_at = layout->addr_at;
+	unsigned int rest_at = MAX(time_at, addr_at) + 1;
+	const record_word *first = (const record_word *)record, *words = first + len;
+	struct chunk_header header = enc->header;
+	struct pens p = enc->pens;
+	size_t count = 0;
+
+	if (layout->has_body || !time_at || record->type != PERF_RECORD_SAMPLE ||
+	    record->size != 8 * len || header.kind != CHUNK_SAMPLES)
+		return 0;
+	for (; bytes >= 8UL * len && !is_full(enc, &p) &&
+	       repeats(words, first, len, time_at, rest_at);
+	     bytes -= 8UL * len, words += len, count++) {
+		uint64_t time = words[time_at], interval = time - last->time;
+		uint8_t tag;
+
+		__builtin_prefetch(words + REPEAT_PREFETCH_WORDS);
+		note_record(&header, 8 * len, time);
+		last->time = time;
+		p.times = put_interval(p.times, e, interval);
+		tag = addr_at ? put_address(&p, last, words[addr_at]) : 0;
+		*p.tags++ = tag;
+	}
+	enc->header = header;
+	enc->pens = p;
+	enc->samples[last->event] += count;
+	return count;
 }

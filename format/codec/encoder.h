@@ -29,6 +29,16 @@ void encoder_free(struct encoder *enc);
 bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_header *record,
 		 uint64_t time);
 
+/*
+ * A faster way to the same bytes, for the samples that a loop over memory gives. @record must be
+ * the one just added, with @bytes of records after it in memory. Adds those for as long as they
+ * differ from it only in time and address and the encoder is not full. Returns how many.
+ */
+size_t encoder_add_repeats(struct encoder *enc, const struct perf_event_header *record,
+			   size_t bytes);
+
+bool encoder_is_full(const struct encoder *enc);
+
 /* Relabels the chunk so far, for a caller that takes several streams in turn. */
 void encoder_set_stream(struct encoder *enc, uint32_t stream, uint32_t sequence);
 

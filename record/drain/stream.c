@@ -133,21 +133,41 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 	s->full = encoder_add(s->encoder, event, record, time);
 }
 
+/* Takes the samples after @record that are like it, and returns how many. */
+static inline size_t take_repeats(struct stream *s, const struct sample_layout *layout,
+				  const struct perf_event_header *record)
+{
+	const record_word *words = (const record_word *)record, *next = words + layout->head_words;
+	size_t bytes = perf_ring_following(&s->ring, record), count;
+
+	/* Another event or instruction is the usual end, and is cheap to rule out. */
+	if (bytes < record->size || next[1] != words[1] ||
+	    next[layout->ip_at] != words[layout->ip_at])
+		return 0;
+	count = encoder_add_repeats(s->encoder, record, MIN(bytes, RELEASE_STEP_BYTES));
+	s->full = encoder_is_full(s->encoder);
+	s->ring.tail += count * record->size;
+	return count;
+}
+
 static inline void take_sample(struct stream *s, const struct perf_event_header *record)
 {
 	const record_word *words = (const record_word *)record;
 	uint32_t event = event_of(s, words[1]);
 	const struct sample_layout *layout = &s->drain->layouts[event];
 	struct ledger_entry *entry = &s->tally->entries[event];
+	uint64_t count = 1;
 
-	s->samples++;
-	entry->samples++;
-	if (layout->period_at)
-		entry->period += words[layout->period_at];
 	if (s->drain->code)
 		hit_set_note(&s->drain->hits, layout, record);
-	s->last_time = words[layout->time_at];
-	s->full = encoder_add(s->encoder, event, record, s->last_time);
+	s->full = encoder_add(s->encoder, event, record, words[layout->time_at]);
+	if (!layout->has_body)
+		count += take_repeats(s, layout, record);
+	s->last_time = words[(count - 1) * layout->head_words + layout->time_at];
+	s->samples += count;
+	entry->samples += count;
+	if (layout->period_at)
+		entry->period += count * words[layout->period_at];
 }
 
 int stream_drain(struct stream *s)

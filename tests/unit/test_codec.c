@@ -189,7 +189,7 @@ struct trip {
 	struct decoder *decoder;
 	struct buffer chunks[2];
 	ARRAY(struct expectation) expected;
-	size_t wrapped;
+	size_t wrapped, repeats;
 };
 
 static void check_records(struct trip *t, const struct chunk_header *header)
@@ -275,11 +275,63 @@ static void send_one(struct trip *t, void *memory, struct perf_ring *ring)
 		seal_and_check(t);
 }
 
-static void round_trip(uint64_t seed)
+/* The last record again, mostly with only a new time and address. */
+static void vary(struct maker *m, const struct sample_layout *layout)
+{
+	m->time += random_below(20) ? random_below(3000) : random_word() >> random_below(64);
+	if (layout->time_at && layout->time_at < m->len)
+		m->words[layout->time_at] = m->time;
+	if (layout->addr_at && layout->addr_at < m->len)
+		m->words[layout->addr_at] += random_below(8) ? 4096 : some_word(m);
+	if (m->len > 1 && !random_below(30))
+		m->words[1 + random_below(m->len - 1)] ^= 1;
+	if (!random_below(100))
+		m->words[0] ^= 1ULL << 32;
+}
+
+/* The first encoder takes repeats in bulk, and the second one by one. */
+static void send_run(struct trip *t, void *memory, struct perf_ring *ring)
+{
+	static record_word scratch[RECORD_MAX_BYTES / 8];
+	uint32_t event = random_below(EVENTS);
+	const struct sample_layout *layout = &t->maker.layouts[event];
+	const struct perf_event_header *record = make_record(&t->maker, event);
+	size_t ahead = 0;
+
+	if (layout->has_body)
+		return;
+	for (uint64_t left = 1 + random_below(400); left--; vary(&t->maker, layout))
+		assert_int_equal(perf_ring_write(memory, RING_BYTES, record), 0);
+	perf_ring_refresh(ring);
+	for (; (record = perf_ring_peek(ring, scratch)); perf_ring_consume(ring, record)) {
+		uint64_t time = record_time(layout, record);
+
+		if (ahead) {
+			ahead--;
+		} else {
+			encoder_add(t->encoders[0], event, record, time);
+			ahead = encoder_add_repeats(t->encoders[0], record,
+						    perf_ring_following(ring, record));
+			t->repeats += ahead;
+		}
+		*array_push(&t->expected) =
+			(struct expectation){ event, time, xmemdup(record, record->size) };
+		if (encoder_add(t->encoders[1], event, record, time)) {
+			assert_true(!ahead && encoder_is_full(t->encoders[0]));
+			seal_and_check(t);
+		}
+	}
+	assert_int_equal(ahead, 0);
+	perf_ring_release(ring);
+}
+
+/* Returns how many records went in as repeats. */
+static size_t round_trip(uint64_t seed, int runs)
 {
 	void *memory = pages_alloc(getpagesize() + RING_BYTES);
 	struct trip *t = xcalloc(1, sizeof(*t));
 	struct perf_ring ring;
+	size_t repeats;
 
 	random_seed(seed);
 	choose_events(&t->maker);
@@ -296,8 +348,11 @@ static void round_trip(uint64_t seed)
 	perf_ring_attach(&ring, memory, RING_BYTES);
 	for (int i = 0; i < 1500; i++)
 		send_one(t, memory, &ring);
+	for (int i = 0; i < runs; i++)
+		send_run(t, memory, &ring);
 	seal_and_check(t);
 	assert_true(t->wrapped > 0);
+	repeats = t->repeats;
 
 	for (int i = 0; i < 2; i++) {
 		encoder_free(t->encoders[i]);
@@ -308,13 +363,24 @@ static void round_trip(uint64_t seed)
 	array_free(&t->expected);
 	free(t);
 	pages_free(memory, getpagesize() + RING_BYTES);
+	return repeats;
 }
 
 static void records_come_back_as_they_went_in(void **state)
 {
 	(void)state;
 	for (uint64_t seed = 1; seed <= 40; seed++)
-		round_trip(seed);
+		round_trip(seed, 0);
+}
+
+static void repeats_give_the_same_bytes(void **state)
+{
+	size_t repeats = 0;
+
+	(void)state;
+	for (uint64_t seed = 1; seed <= 8; seed++)
+		repeats += round_trip(seed, 1000);
+	assert_true(repeats > 50000);
 }
 
 static void a_full_ring_refuses_and_keeps_its_records(void **state)
@@ -348,6 +414,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_come_back_as_they_went_in),
+		cmocka_unit_test(repeats_give_the_same_bytes),
 		cmocka_unit_test(a_full_ring_refuses_and_keeps_its_records),
 	};
 
