@@ -15,16 +15,22 @@ void slice_gate_see(struct slice_gate *g, const struct client_record *r)
 		map_put(&g->begun, key_of(r), map_get(&g->begun, key_of(r)) + 1);
 }
 
-bool slice_gate_takes(struct slice_gate *g, const struct slice *s)
+bool slice_gate_is_within(struct slice_gate *g, const struct slice *s)
 {
 	uint64_t key = key_of(s->begin), count = map_get(&g->begun, key);
-	const struct filter *f = g->filter;
 
 	if (count > 1)
 		map_put(&g->begun, key, count - 1);
 	else
 		map_remove(&g->begun, key);
-	return (count || !f->markers.len) && !f->events.len && !f->addresses.len &&
+	return count || !g->filter->markers.len;
+}
+
+bool slice_gate_takes(struct slice_gate *g, const struct slice *s)
+{
+	const struct filter *f = g->filter;
+
+	return slice_gate_is_within(g, s) && !f->events.len && !f->addresses.len &&
 	       filter_takes_cpu(f, STREAM_NO_CPU) && filter_takes_time(f, s->start, s->end);
 }
 

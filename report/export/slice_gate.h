@@ -16,6 +16,10 @@ struct slice_gate {
 /* For each marker that the timeline gives out. */
 void slice_gate_see(struct slice_gate *g, const struct client_record *marker);
 
-/* Once for each slice. It applies all but the filter on threads. */
+/*
+ * One of these, once for each slice. The first applies --marker alone, and the second all but the
+ * filter on threads.
+ */
+bool slice_gate_is_within(struct slice_gate *g, const struct slice *s);
 bool slice_gate_takes(struct slice_gate *g, const struct slice *s);
 void slice_gate_free(struct slice_gate *g);

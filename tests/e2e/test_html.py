@@ -356,6 +356,12 @@ def test_a_shells_phases_stay_under_a_filter_on_its_child(u, show):
     assert show().text("#marks .aside") == "2 markers"
 
 
+def test_slices_that_begin_together_both_stay_under_their_marker(u, show):
+    lines = "import os; os.write(int(os.environ['UMREC_MARKER_FD']), b'begin a\\nbegin b\\n')"
+    u.run("record", "--", "/usr/bin/python3", "-c", lines)
+    assert show("--marker", "a").text("#marks .aside") == "2 markers"
+
+
 def test_events_are_shown_one_at_a_time(u, show):
     u.record("-e", "page-faults,cpu-clock", "-g", workload="faultstorm 1 2000 30")
     totals = [row["samples"] for row in u.rows("--sort", "event")]

@@ -7,14 +7,14 @@
 void activity_init(struct activity *t, const struct analysis *a, const struct filter *filter,
 		   const struct axis *axis)
 {
-	*t = (struct activity){ a, filter, marks_new(axis), { axis } };
+	*t = (struct activity){ a, filter, marks_new(axis), { axis }, { filter } };
 }
 
 void activity_fini(struct activity *t)
 {
 	marks_free(t->marks);
 	gauges_free(&t->gauges);
-	map_free(&t->begun);
+	slice_gate_free(&t->gate);
 	map_free(&t->phases);
 }
 
@@ -72,11 +72,6 @@ static void add_marker(struct activity *t, struct mark *mark)
 	marks_add(t->marks, mark);
 }
 
-static uint64_t key_of_begin(const struct client_record *r)
-{
-	return page_mix(page_mix(r->time, r->tid), r->pid);
-}
-
 void activity_take_slice(void *activity, const struct slice *slice)
 {
 	struct activity *t = activity;
@@ -85,11 +80,8 @@ void activity_take_slice(void *activity, const struct slice *slice)
 			     .unfinished = slice->unfinished,
 			     .record = slice->begin };
 
-	if (t->filter->markers.len) {
-		if (!map_get(&t->begun, key_of_begin(slice->begin)))
-			return;
-		map_remove(&t->begun, key_of_begin(slice->begin));
-	}
+	if (!slice_gate_is_within(&t->gate, slice))
+		return;
 	/* The timeline stops this far past --time, and ends whatever is open there. */
 	if (mark.unfinished && mark.end > t->filter->times.last &&
 	    mark.end - t->filter->times.last > COMPLETION_SLACK_NS)
@@ -100,11 +92,8 @@ void activity_take_slice(void *activity, const struct slice *slice)
 static void take_marker(struct activity *t, const struct client_record *r)
 {
 	const struct marker_values *m = &r->marker;
-	bool may_be_phase = m->scope == SCOPE_PROCESS || m->scope == SCOPE_RECORDING;
 
-	if (t->filter->markers.len &&
-	    (m->kind == MARKER_BEGIN || (m->kind == MARKER_INSTANT && may_be_phase)))
-		map_put(&t->begun, key_of_begin(r), 1);
+	slice_gate_see(&t->gate, r);
 	if (m->kind == MARKER_INSTANT || m->kind == MARKER_SLICE)
 		add_marker(t, &(struct mark){ .start = r->time,
 					      .end = end_of(r),

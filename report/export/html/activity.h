@@ -3,14 +3,14 @@
 
 #include "report/export/html/gauges.h"
 #include "report/export/html/marks.h"
-#include "report/model/phases.h"
+#include "report/export/slice_gate.h"
 
 struct activity {
 	const struct analysis *analysis;
 	const struct filter *filter;
 	struct marks *marks;
 	struct gauges gauges;
-	struct map begun;  /* under --marker: the open slices that it lets through */
+	struct slice_gate gate;
 	struct map phases; /* the interned names of the slices that shown samples were in */
 };
 
