@@ -61,16 +61,6 @@ __attribute__((format(printf, 3, 0))) static void say(enum verbosity level, cons
 	print_wrapped(label, text);
 }
 
-void error_format(struct error *err, bool usage, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(err->text, sizeof(err->text), format, args);
-	va_end(args);
-	err->usage = usage;
-}
-
 void error_print(const struct error *err)
 {
 	print_wrapped("", err->text);

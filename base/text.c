@@ -153,6 +153,7 @@ void suggestion_offer(struct suggestion *s, const char *candidate)
 	s->distance = distance;
 }
 
+/* A spreadsheet runs a cell that starts like a formula, even one in quotes. */
 void text_print_csv(FILE *out, const char *text)
 {
 	char *safe = text_escape(text);

@@ -12,6 +12,11 @@
 /* A figure that was not measured. JSON shows it as null. */
 #define UNKNOWN UINT64_MAX
 
+static inline uint64_t unknown_if_zero(uint64_t value)
+{
+	return value ? value : UNKNOWN;
+}
+
 static inline uint64_t sum_known(uint64_t a, uint64_t b)
 {
 	return a == UNKNOWN || b == UNKNOWN ? UNKNOWN : a + b;

@@ -32,7 +32,8 @@ if(UMREC_CUDA AND UMREC_CUPTI_LIBRARY AND UMREC_CUPTI_INCLUDE AND UMREC_CUDA_INC
 endif()
 
 file(GLOB library_sources CONFIGURE_DEPENDS library/*.c)
-foreach(shared base/alloc base/buffer base/cpumask base/file base/text base/units ringbuf/perf_ring
+foreach(shared base/alloc base/buffer base/cpumask base/error base/file base/text base/units
+        ringbuf/perf_ring
         events/configure events/event events/memory events/open events/regs events/sample
         events/syntax/generic events/syntax/pmu events/syntax/precise events/syntax/terms)
   list(APPEND library_sources ../${shared}.c)

@@ -132,6 +132,9 @@ struct um_values {
 	uint64_t from, to; /* devices; a GPU fault's is the first */
 };
 
+/* As a fault's flags. */
+#define ACCESS_READ 1
+
 /* The string is the kernel's mangled name. */
 struct kernel_values {
 	uint64_t duration, device, context, stream, correlation;
@@ -202,6 +205,12 @@ static inline const char *client_string(const struct client_record *r, size_t in
 
 /* 0 for a record of one moment. */
 uint64_t client_duration(const struct client_record *r);
+
+/* A record that has no thread counts as its process's first. */
+static inline uint32_t client_thread(const struct client_record *r)
+{
+	return r->tid ? r->tid : r->pid;
+}
 
 /* "malloc", "munmap" and so on, for CLIENT_ALLOC and CLIENT_FREE. */
 const char *alloc_call_name(const struct client_record *r);

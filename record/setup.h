@@ -23,6 +23,11 @@ struct series_options {
 	carry_fn *carry;
 };
 
+static inline bool series_has_parts(const struct series_options *o)
+{
+	return o->rotates || o->is_flight;
+}
+
 struct record_options {
 	const char *output;
 	ARRAY(const char *) events; /* the arguments of -e */

@@ -2,8 +2,7 @@
 
 #include <errno.h>
 #include <setjmp.h>
-#include <stdarg.h>
-#include <stdio.h>
+#include <stddef.h>
 
 static __thread jmp_buf *way_out;
 
@@ -26,16 +25,6 @@ int quietly(int (*work)(void *context, struct error *err), void *context, struct
 void out_of_memory(void)
 {
 	longjmp(*way_out, 1);
-}
-
-void error_format(struct error *err, bool usage, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(err->text, sizeof(err->text), format, args);
-	va_end(args);
-	err->usage = usage;
 }
 
 void notice(const char *format, ...)

@@ -17,26 +17,26 @@ static const struct series_options *options_of(const struct session *s)
 	return &s->options->series;
 }
 
-static bool has_parts(const struct session *s)
-{
-	return options_of(s)->rotates || options_of(s)->is_flight;
-}
-
 int series_open(struct session *s, struct error *err)
 {
-	bool is_flight = options_of(s)->is_flight;
+	bool is_flight = options_of(s)->is_flight, is_file = false;
 
-	if (is_flight && destination_open(&s->series.last, s->path, err))
-		return -1;
+	if (is_flight) {
+		struct destination trial;
+
+		/* It is opened now only to see that it can be. */
+		if (destination_open(&trial, s->path, err))
+			return -1;
+		is_file = trial.temp_path;
+		destination_close(&trial);
+	}
 	s->part = part_open(is_flight ? NULL : s->path, err);
 	if (!s->part)
 		return -1;
-	if (has_parts(s) && !(is_flight ? s->series.last : s->part->destination).temp_path)
+	if (series_has_parts(options_of(s)) && !is_file && !s->part->destination.temp_path)
 		return fail_usage(err,
 				  "%s writes files, and '%s' is a stream. Name a file with -o.",
 				  is_flight ? "--flight-recorder" : "--switch-output", s->path);
-	/* It was opened only to see that it can be. */
-	destination_close(&s->series.last);
 	return 0;
 }
 
@@ -69,10 +69,10 @@ int series_begin(struct session *s, struct error *err)
 
 bool series_request(struct session *s)
 {
-	if (!has_parts(s))
+	if (!series_has_parts(options_of(s)))
 		warning("a snapshot or SIGUSR2 needs --switch-output or --flight-recorder, so this "
 			"one is ignored.");
-	s->series.requested = has_parts(s);
+	s->series.requested = series_has_parts(options_of(s));
 	return s->series.requested;
 }
 
@@ -147,25 +147,25 @@ static void drop_old_parts(struct session *s, const struct part *newest)
 static int write_flight(struct session *s, const struct part *newest, const char *path,
 			struct error *err)
 {
-	struct destination *d = &s->series.last;
+	struct destination d;
 	uint64_t bytes = 0;
-	int rc = destination_open(d, path, err), code = 0;
+	int rc = destination_open(&d, path, err), code = 0;
 
 	for (size_t i = 0; !rc && !code && i <= s->series.kept.len; i++) {
 		const struct part *p = i < s->series.kept.len ? s->series.kept.items[i] : newest;
 
-		code = file_copy(p->destination.fd, d->fd);
+		code = file_copy(p->destination.fd, d.fd);
 		bytes += size_of(p);
 	}
 	if (code)
-		rc = destination_explain(d, code, err);
+		rc = destination_explain(&d, code, err);
 	/* Whatever was written is readable, and there may be no other copy. */
-	if (d->temp_path && (!code || lseek(d->fd, 0, SEEK_CUR) > 0) &&
-	    destination_publish(d, code ? &(struct error){ 0 } : err))
+	if (d.temp_path && (!code || lseek(d.fd, 0, SEEK_CUR) > 0) &&
+	    destination_publish(&d, code ? &(struct error){ 0 } : err))
 		rc = -1;
 	if (!rc)
 		note_file(s, path, bytes);
-	destination_close(d);
+	destination_close(&d);
 	return rc;
 }
 
@@ -334,7 +334,6 @@ void series_close(struct series *series)
 		part_close(*p);
 	array_free(&series->kept);
 	names_free(&series->files);
-	destination_close(&series->last);
 }
 
 char *series_describe(const struct session *s)

@@ -11,7 +11,6 @@ struct series {
 	struct part *closing;	   /* the one before the session's, until it is done */
 	ARRAY(struct part *) kept; /* in memory, the oldest first */
 	struct names files;	   /* that count against --switch-max-files */
-	struct destination last;   /* a flight recorder's file at the end */
 	uint64_t earlier_bytes;	   /* of all the parts before the session's */
 	uint64_t written_files, written_bytes;
 	uint64_t last_stamp;

@@ -81,7 +81,7 @@ static int begin(struct session *s, struct error *err)
 	const struct event_list *events = &s->setup.meta.events;
 
 	setup_stamp(&s->setup, s->options, s->child.pid);
-	part_begin(s, s->part, s->options->series.rotates || s->options->series.is_flight);
+	part_begin(s, s->part, series_has_parts(&s->options->series));
 	s->pauses.events = events;
 	pauses_note(&s->pauses, &s->orders.enabled, s->setup.meta.start.time);
 	/* A file that cannot take even this must not displace an earlier recording. */
@@ -257,11 +257,9 @@ static bool writes_to_stdout(const struct record_options *o)
 
 int session_run(struct session *s, const struct record_options *options, struct error *err)
 {
-	*s = (struct session){ .options = options,
-			       .series.last.fd = -1,
-			       .door = DOOR_CLOSED,
-			       .signal_fd = -1,
-			       .exit_status = 1 };
+	*s = (struct session){
+		.options = options, .door = DOOR_CLOSED, .signal_fd = -1, .exit_status = 1
+	};
 	if (control_open(&s->control, options->control, err) ||
 	    door_open(&s->door, &options->clients, options->target.command, options->sampling.clock,
 		      err) ||

@@ -19,8 +19,6 @@ enum {
 	UNSET_PREFERRED = 4,
 };
 
-#define ACCESS_READ 1
-
 static void free_block(struct um_block *b)
 {
 	if (b)

@@ -57,6 +57,12 @@ static inline uint32_t um_processor(const struct um_values *um)
 	return um->kind == UM_GPU_FAULT ? um->from : um->to;
 }
 
+/* The processor that a migration or a remote map comes from. */
+static inline uint32_t um_source(const struct um_values *um)
+{
+	return um->kind == UM_HTOD ? DEVICE_CPU : um->from;
+}
+
 struct um;
 
 /* Reads the clients' records once. Its memory grows with the number of faults and migrations. */

@@ -59,6 +59,24 @@ static inline bool filter_takes_time(const struct filter *f, uint64_t start, uin
 	return end >= f->times.first && start <= f->times.last;
 }
 
+/*
+ * Nobody knows whose samples were lost, so any process that existed then may have lost some. This
+ * covers the gaps of @cpu, or of all for STREAM_NO_CPU, and a missing end; but not damage.
+ */
+static inline bool filter_may_have_lost(const struct filter *f, const struct recording *r,
+					const struct program *program, uint32_t cpu)
+{
+	uint64_t from = MAX(program ? program->from : 0, f->times.first);
+	uint64_t to = MIN(program ? program->until : UINT64_MAX, f->times.last);
+
+	if (!r->status.finished && to >= r->end_time)
+		return true;
+	if (!r->paused.len)
+		return false;
+	return cpu == STREAM_NO_CPU ? recording_has_any_gap(r, from, to)
+				    : recording_has_gap(r, cpu, from, to);
+}
+
 /* Whether the filter asks about something that only samples have. */
 static inline bool filter_wants_only_samples(const struct filter *f)
 {

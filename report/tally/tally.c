@@ -39,20 +39,11 @@ struct worker {
 	pthread_t thread;
 };
 
-/* Nobody knows whose samples were lost, so any process that existed then may have lost some. */
 static bool may_have_lost(const struct job *job, const struct program *program, uint32_t cpu)
 {
-	const struct recording *r = job->analysis->r;
-	uint64_t from = MAX(program ? program->from : 0, job->filter->times.first);
-	uint64_t to = MIN(program ? program->until : UINT64_MAX, job->filter->times.last);
-
-	if (job->is_damaged || (!r->status.finished && to >= r->end_time))
-		return true;
-	if (!r->paused.len)
-		return false;
-	if (cpu != STREAM_NO_CPU && (job->keys >> KEY_CPU & 1))
-		return recording_has_gap(r, cpu, from, to);
-	return recording_has_any_gap(r, from, to);
+	return job->is_damaged ||
+	       filter_may_have_lost(job->filter, job->analysis->r, program,
+				    job->keys >> KEY_CPU & 1 ? cpu : STREAM_NO_CPU);
 }
 
 static void add_to_group(struct group *g, const struct item *item)

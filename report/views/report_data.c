@@ -44,7 +44,6 @@ struct members {
 	bool heading, needs_comma;
 };
 
-/* A spreadsheet runs a cell that starts like a formula, even one in quotes. */
 /* Returns whether the value is to follow. */
 static bool begin_cell(struct members *m, const char *key)
 {

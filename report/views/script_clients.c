@@ -146,7 +146,7 @@ static void put_um(struct fields *f, const struct item *item)
 		field_string(
 			f, "cause",
 			(um_is_migration(um) ? um_cause_name : um_remote_cause_name)(um->flags));
-		put_device(f, "from_device", um->kind == UM_HTOD ? DEVICE_CPU : um->from);
+		put_device(f, "from_device", um_source(um));
 		put_device(f, "to_device", um_processor(um));
 		field_count(f, "fault_id", item->fault ? item->fault->id : UNKNOWN);
 	} else {

@@ -112,11 +112,6 @@ static void put_readers(struct json *j, const struct status *status)
 	json_end_array(j);
 }
 
-static uint64_t unknown_if_zero(uint64_t value)
-{
-	return value ? value : UNKNOWN;
-}
-
 static void put_context(struct json *j, const struct recording *r)
 {
 	json_string(j, "file", r->name);

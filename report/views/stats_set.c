@@ -5,11 +5,6 @@
 
 #define FILES_SHOWN 16
 
-static uint64_t unknown_if_zero(uint64_t value)
-{
-	return value ? value : UNKNOWN;
-}
-
 static void put_sum(struct json *j, const struct balance_sum *s)
 {
 	json_bool(j, "complete", !s->incomplete);

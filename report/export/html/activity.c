@@ -22,7 +22,7 @@ static struct identity sender_of(const struct activity *t, const struct client_r
 {
 	struct identity who;
 
-	model_search(t->analysis->model, r->pid, r->tid ? r->tid : r->pid, r->time, &who);
+	model_search(t->analysis->model, r->pid, client_thread(r), r->time, &who);
 	return who;
 }
 

@@ -110,16 +110,6 @@ static void survey_fini(struct survey *s)
 	key_reader_free(&s->keys);
 }
 
-/* Nobody knows whose samples were lost, so any process that existed then may have lost some. */
-static bool may_have_lost(const struct survey *s, const struct program *program)
-{
-	uint64_t from = MAX(program ? program->from : 0, s->filter->times.first);
-	uint64_t to = MIN(program ? program->until : UINT64_MAX, s->filter->times.last);
-
-	return s->r->damaged_chunks || (!s->r->status.finished && to >= s->r->end_time) ||
-	       (s->r->paused.len && recording_has_any_gap(s->r, from, to));
-}
-
 static void take_sample(struct survey *s, const struct item *item)
 {
 	struct resolver *resolver = &s->keys.resolver;
@@ -140,7 +130,9 @@ static void take_sample(struct survey *s, const struct item *item)
 	rates_add_sample(&s->rates, touch.series, item->cpu, touch.column);
 	flame_add(s->flame, resolver, touch.series, item);
 	tops_add(s->events.items[touch.series].tops, &s->keys, item,
-		 may_have_lost(s, resolver->who.program));
+		 s->r->damaged_chunks ||
+			 filter_may_have_lost(s->filter, s->r, resolver->who.program,
+					      STREAM_NO_CPU));
 	activity_note_sample(&s->activity, item);
 }
 
@@ -157,7 +149,7 @@ static void take_gpu_record(struct survey *s, const struct item *item)
 	struct resolver *resolver = &s->keys.resolver;
 	struct heat_touch touch = { &resolver->who, item->object.origin, series_of(&r->um),
 				    axis_column(&s->axis, r->time), r->um.address };
-	uint32_t tid = r->tid ? r->tid : r->pid;
+	uint32_t tid = client_thread(r);
 
 	if (item->fault && item->fault->has_sample && r->um.kind == UM_CPU_FAULT)
 		tid = item->fault->tid;

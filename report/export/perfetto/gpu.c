@@ -191,7 +191,7 @@ static void put_migration(struct gpu *g, const struct item *item, uint64_t index
 
 	draft_count(d, "bytes", um->value);
 	draft_text(d, "cause", um_cause_name(um->flags));
-	add_device(d, "from_device", um->kind == UM_HTOD ? DEVICE_CPU : um->from);
+	add_device(d, "from_device", um_source(um));
 	if (prefetch)
 		draft_flow(d, FLOW_PREFETCH, prefetch, false);
 	if (item->fault) {

@@ -106,8 +106,20 @@ static void put_recording(struct loss *l)
 	balance_free(&b);
 }
 
+static void put_throttle(void *loss, const struct throttle *t)
+{
+	struct loss *l = loss;
+
+	if (!begin(l, "throttled", t->cpu, t->start, t->end))
+		return;
+	draft_text(l->tracks->draft, "event",
+		   l->tracks->trace->r->meta.events.items[t->event].name);
+	tracks_put_slice(l->tracks, loss_row(l), t->start, t->end);
+}
+
 void loss_start(struct loss *l)
 {
+	l->throttles = (struct throttles){ put_throttle, l };
 	put_recording(l);
 	put_pauses(l);
 	put_cpu_gaps(l);
@@ -115,26 +127,11 @@ void loss_start(struct loss *l)
 		put_client(l, client);
 }
 
-static void put_throttle(struct loss *l, uint64_t key, uint64_t start, uint64_t end)
-{
-	if (!begin(l, "throttled", (uint32_t)key, start, end))
-		return;
-	draft_text(l->tracks->draft, "event",
-		   l->tracks->trace->r->meta.events.items[key >> 32].name);
-	tracks_put_slice(l->tracks, loss_row(l), start, end);
-}
-
 void loss_take(struct loss *l, const struct item *item)
 {
-	uint64_t key = (uint64_t)item->event << 32 | item->cpu, since = map_get(&l->throttles, key);
-
-	if (item->record->type == PERF_RECORD_THROTTLE && !since) {
-		map_put(&l->throttles, key, item->time + 1);
-	} else if (item->record->type == PERF_RECORD_UNTHROTTLE && since) {
-		map_remove(&l->throttles, key);
-		put_throttle(l, key, since - 1, item->time);
-	} else if (item->record->type == PERF_RECORD_LOST_SAMPLES &&
-		   begin(l, "dropped samples", item->cpu, item->time, item->time)) {
+	throttles_see(&l->throttles, item);
+	if (item->record->type == PERF_RECORD_LOST_SAMPLES &&
+	    begin(l, "dropped samples", item->cpu, item->time, item->time)) {
 		draft_count(l->tracks->draft, "lost",
 			    record_field(item->record, LOST_SAMPLES_COUNT_AT));
 		tracks_put_instant(l->tracks, loss_row(l), item->time);
@@ -145,13 +142,7 @@ void loss_finish(struct loss *l)
 {
 	const struct trace *t = l->tracks->trace;
 
-	for (size_t i = 0; i < l->throttles.cap; i++) {
-		const struct map_slot *slot = &l->throttles.slots[i];
-
-		if (slot->value)
-			put_throttle(l, slot->key, slot->value - 1, t->r->end_time);
-	}
-	map_free(&l->throttles);
+	throttles_finish(&l->throttles, t->r->end_time);
 	/* Only now, because decoding can find damage too. */
 	if (recording_is_complete(t->r))
 		return;

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "report/export/perfetto/tracks.h"
+#include "report/export/throttles.h"
 
 /* Set @tracks and zero the rest. */
 struct loss {
 	struct tracks *tracks;
-	struct map throttles; /* the open ones, by event and CPU, to their start plus one */
+	struct throttles throttles;
 };
 
 /* Writes the gaps of the CPUs and the clients, and slices for the recording and its pauses. */

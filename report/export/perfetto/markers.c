@@ -7,7 +7,7 @@ static bool enter(struct markers *m, const struct client_record *r)
 {
 	struct trace *t = m->tracks->trace;
 
-	return trace_enter(t, r->pid, r->tid ? r->tid : r->pid, r->time);
+	return trace_enter(t, r->pid, client_thread(r), r->time);
 }
 
 static uint64_t owner_of(struct markers *m, const struct client_record *r)

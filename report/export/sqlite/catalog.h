@@ -31,7 +31,7 @@ bool catalog_enter(struct catalog *c, uint32_t pid, uint32_t tid, uint64_t time)
 
 static inline bool catalog_enter_client(struct catalog *c, const struct client_record *r)
 {
-	return catalog_enter(c, r->pid, r->tid ? r->tid : r->pid, r->time);
+	return catalog_enter(c, r->pid, client_thread(r), r->time);
 }
 
 /* Ids, for the thread that was entered. Any but the first two is UNKNOWN if there is none. */

@@ -114,7 +114,7 @@ static void set_um(struct insert *row, struct catalog *c, const struct item *ite
 		set_count(row, "bytes", um->value);
 		set_text(row, "cause",
 			 (um_is_migration(um) ? um_cause_name : um_remote_cause_name)(um->flags));
-		set_device(row, "from_device", um->kind == UM_HTOD ? DEVICE_CPU : um->from);
+		set_device(row, "from_device", um_source(um));
 		set_device(row, "to_device", um_processor(um));
 		set_device(row, "device", um->kind == UM_HTOD ? um->to : um->from);
 	} else {

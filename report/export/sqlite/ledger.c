@@ -2,11 +2,6 @@
 
 #include "report/balance.h"
 
-void ledger_tables_init(struct ledger_tables *t, struct catalog *catalog)
-{
-	*t = (struct ledger_tables){ catalog, database_insert(catalog->db, "gaps") };
-}
-
 /* @owner is the column for @id, or NULL. No filter on threads or events hides a gap. */
 static void add_gap(struct ledger_tables *t, const char *kind, struct gap gap, const char *owner,
 		    uint64_t id)
@@ -27,22 +22,23 @@ static void add_gap(struct ledger_tables *t, const char *kind, struct gap gap, c
 	insert_row(t->gap);
 }
 
-static void add_throttle(struct ledger_tables *t, uint64_t key, uint64_t start, uint64_t end)
+static void add_throttle(void *tables, const struct throttle *t)
 {
-	add_gap(t, "throttled", (struct gap){ GAP_SAMPLES, (uint32_t)key, start, end, UNKNOWN },
-		"event_id", key >> 32);
+	add_gap(tables, "throttled", (struct gap){ GAP_SAMPLES, t->cpu, t->start, t->end, UNKNOWN },
+		"event_id", t->event);
+}
+
+void ledger_tables_init(struct ledger_tables *t, struct catalog *catalog)
+{
+	*t = (struct ledger_tables){ catalog,
+				     database_insert(catalog->db, "gaps"),
+				     { add_throttle, t } };
 }
 
 void ledger_tables_take(struct ledger_tables *t, const struct item *item)
 {
-	uint64_t key = (uint64_t)item->event << 32 | item->cpu, since = map_get(&t->throttles, key);
-
-	if (item->record->type == PERF_RECORD_THROTTLE && !since) {
-		map_put(&t->throttles, key, item->time + 1);
-	} else if (item->record->type == PERF_RECORD_UNTHROTTLE && since) {
-		map_remove(&t->throttles, key);
-		add_throttle(t, key, since - 1, item->time);
-	} else if (item->record->type == PERF_RECORD_LOST_SAMPLES) {
+	throttles_see(&t->throttles, item);
+	if (item->record->type == PERF_RECORD_LOST_SAMPLES) {
 		add_gap(t, "dropped",
 			(struct gap){ GAP_SAMPLES, item->cpu, item->time, item->time,
 				      record_field(item->record, LOST_SAMPLES_COUNT_AT) },
@@ -139,13 +135,7 @@ void ledger_tables_finish(struct ledger_tables *t)
 	const struct recording *r = t->catalog->r;
 	struct balance b;
 
-	for (size_t i = 0; i < t->throttles.cap; i++) {
-		const struct map_slot *slot = &t->throttles.slots[i];
-
-		if (slot->value)
-			add_throttle(t, slot->key, slot->value - 1, r->end_time);
-	}
-	map_free(&t->throttles);
+	throttles_finish(&t->throttles, r->end_time);
 	array_for_each (gap, &r->gaps)
 		add_gap(t,
 			gap->kind == GAP_SAMPLES    ? "samples"

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "report/export/sqlite/catalog.h"
+#include "report/export/throttles.h"
 
 struct ledger_tables {
 	struct catalog *catalog;
 	struct insert *gap;
-	struct map throttles; /* the open ones, by event and CPU, to their start plus one */
+	struct throttles throttles;
 };
 
 void ledger_tables_init(struct ledger_tables *t, struct catalog *catalog);

@@ -10,8 +10,6 @@
 #include "report/samples/timeline.h"
 #include "report/views/um/stacks.h"
 
-#define ACCESS_READ 1
-
 /* One unified-memory record. */
 struct entry {
 	struct um_values um;
@@ -76,7 +74,7 @@ static bool passes(struct charger *c, const struct item *item, bool within_marke
 	const struct client_record *r = item->client;
 
 	if (r)
-		resolver_enter_thread(&c->resolver, r->pid, r->tid ? r->tid : r->pid, item->time);
+		resolver_enter_thread(&c->resolver, r->pid, client_thread(r), item->time);
 	else
 		resolver_enter(&c->resolver, item);
 	return within_marker && filter_takes_item(&c->all_but_address, item) &&
@@ -296,7 +294,7 @@ static void add_move(struct charger *c, const struct entry *e, const struct um_r
 			  .address = e->um.address,
 			  .bytes = e->um.value,
 			  .pid = e->pid,
-			  .from = e->um.kind == UM_HTOD ? DEVICE_CPU : e->um.from,
+			  .from = um_source(&e->um),
 			  .to = um_processor(&e->um),
 			  .reason = reason_of(&e->um),
 			  .code = stack ? stack->name : e->kernel,

@@ -98,7 +98,6 @@ static size_t shown(size_t len, size_t top)
 	return top ? MIN(len, top) : len;
 }
 
-/* Quotes do not keep a spreadsheet from running a formula, and a leading ' does. */
 /* A stack is its frames, leaf first, as the text has them. */
 static void put_csv_row(FILE *out, const char *table, const struct um_row *row)
 {
