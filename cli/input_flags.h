@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "report/analysis.h"
-#include "report/samples/filter.h"
+#include "read/model/analysis.h"
+#include "read/sample/filter.h"
 
 struct inputs {
 	ARRAY(const char *) paths;

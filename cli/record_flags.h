@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "record/setup.h"
+#include "record/plan/setup.h"
 
 struct flag_group record_flag_group(struct record_options *options);
 

@@ -1,7 +1,7 @@
 #include "perf-bench/experiment.h"
 
 #include "base/units.h"
-#include "report/balance.h"
+#include "read/ledger/balance.h"
 
 size_t experiment_add(struct experiment *x, const struct lab *lab, const char *label,
 		      enum recorder recorder, const char *flags)

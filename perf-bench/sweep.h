@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perf-bench/results.h"
-#include "record/setup.h"
+#include "record/plan/setup.h"
 
 struct sweep {
 	const struct record_options *options; /* what the flags below mean */

@@ -1,8 +1,8 @@
 #include "report/summary.h"
 
 #include "base/units.h"
-#include "report/balance.h"
-#include "report/spans.h"
+#include "format/spans.h"
+#include "read/ledger/balance.h"
 
 static void note_event(struct summary *s, const struct event *e)
 {

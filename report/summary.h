@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "report/tally/tally.h"
+#include "report/group/tally.h"
 
 struct summary_request {
 	const char *const *paths;

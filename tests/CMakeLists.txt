@@ -26,7 +26,7 @@ if(NOT cmocka_FOUND)
 endif()
 
 add_library(test_support STATIC unit/support.c)
-target_link_libraries(test_support PUBLIC record report PkgConfig::cmocka)
+target_link_libraries(test_support PUBLIC record report export PkgConfig::cmocka)
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})

@@ -1,4 +1,4 @@
-#include "record/advice/doctor.h"
+#include "cli/doctor/doctor.h"
 #include "cli/commands.h"
 #include "cli/record_flags.h"
 

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/result_file.h"
-#include "report/export/export.h"
+#include "export/export.h"
 
 #define FORMAT_NAMES "perfetto, sqlite, html, perf or folded"
 

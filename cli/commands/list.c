@@ -1,5 +1,5 @@
-#include "record/advice/list.h"
 #include "cli/commands.h"
+#include "cli/event_list.h"
 #include "cli/flags.h"
 
 int command_list(int argc, char **argv)

@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/input_flags.h"
 #include "cli/result_file.h"
-#include "report/export/pack.h"
+#include "export/pack.h"
 
 static const struct flag flags[] = {
 	{ 'o', "output", "FILE",

@@ -1,9 +1,9 @@
 #include "cli/commands.h"
 #include "cli/record_flags.h"
 #include "cli/run_flags.h"
-#include "record/advice/summary.h"
-#include "report/carry/carry.h"
-#include "report/symbols/store.h"
+#include "read/passes/carry.h"
+#include "record/session/summary.h"
+#include "symbols/store.h"
 
 enum {
 	FAIL_ON_LOSS = FLAG_LONG_ONLY,

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/drain/stream.h"
-#include "report/input/merge.h"
+#include "read/file/merge.h"
+#include "record/capture/stream.h"
 
 #define CORPUS_BYTES (192 * MIB)
 /* Filled before each pass, which then takes as much as a reader finds at a wake-up. */

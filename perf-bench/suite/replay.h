@@ -6,7 +6,7 @@
 #pragma once
 
 #include "perf-bench/lab.h"
-#include "report/input/recording.h"
+#include "read/file/recording.h"
 
 #define REPLAY_MAX_RINGS 512
 #define SLOW_SINK_BYTES_PER_S (140 * MIB)

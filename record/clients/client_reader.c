@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/clients/lines.h"
-#include "record/clients/thread_ids.h"
+#include "record/clients/sources/lines.h"
+#include "record/target/thread_ids.h"
 #include "ringbuf/client_ring.h"
 
 /* Clients make no system call to wake us. A ring holds many times what the longest pause brings. */

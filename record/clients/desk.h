@@ -7,8 +7,8 @@
 #include "base/file.h"
 #include "format/client_ledger.h"
 #include "format/codec/client_codec.h"
-#include "record/clock.h"
-#include "record/hits/hit_set.h"
+#include "record/names/hit_set.h"
+#include "record/plan/clock.h"
 #include "writer/sink.h"
 
 /* What the summary says of the clients. */

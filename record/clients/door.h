@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "base/message.h"
-#include "record/clients/trace_marker.h"
+#include "record/clients/sources/trace_marker.h"
 #include "ringbuf/handover.h"
 
 enum alloc_mode {

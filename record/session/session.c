@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/session/file_name.h"
+#include "record/output/file_name.h"
 #include "record/session/news.h"
 #include "record/target/snapshot.h"
 

@@ -1,14 +1,14 @@
 /* One recording, from the fork of the command to the last chunk, as run by the main thread. */
 #pragma once
 
-#include "record/capture.h"
+#include "record/capture/capture.h"
 #include "record/clients/gpu_counters.h"
 #include "record/clients/intake.h"
+#include "record/output/pauses.h"
+#include "record/output/series.h"
+#include "record/plan/setup.h"
 #include "record/session/control.h"
-#include "record/session/pauses.h"
-#include "record/session/series.h"
 #include "record/session/steer.h"
-#include "record/setup.h"
 #include "record/target/child.h"
 
 struct session {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "report/model/model.h"
+#include "read/model/model.h"
 
 struct fields {
 	struct json json; /* its stream serves for text too */

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "report/analysis.h"
-#include "report/samples/filter.h"
+#include "read/model/analysis.h"
+#include "read/sample/filter.h"
 
 /* @filter is bound to the recording. Stops early if @out fails. */
 void script_print(FILE *out, const struct analysis *a, const struct filter *filter, bool as_json);

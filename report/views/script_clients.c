@@ -1,7 +1,7 @@
 #include "report/views/script_clients.h"
 
-#include "report/gpu/names.h"
-#include "report/gpu/um.h"
+#include "read/passes/gpu/names.h"
+#include "read/passes/gpu/um.h"
 
 const char *client_type_name(const struct client_record *r)
 {

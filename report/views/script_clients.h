@@ -1,7 +1,7 @@
 /* The fields that `umrec script` gives for allocations, markers and GPU records. */
 #pragma once
 
-#include "report/samples/item.h"
+#include "read/sample/item.h"
 #include "report/views/fields.h"
 
 /* "alloc", "free", "marker" or "gpu"; NULL for a type of a later umrec. */

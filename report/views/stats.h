@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/table.h"
-#include "report/balance_set.h"
+#include "read/ledger/balance_set.h"
 
 #define STATS_SCHEMA_VERSION 1
 

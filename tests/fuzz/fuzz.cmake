@@ -5,12 +5,12 @@ option(UMREC_FUZZ "Build the fuzz targets with libFuzzer, ASan and UBSan" OFF)
 add_library(fuzz_support STATIC fuzz/fields.c fuzz/loose.c fuzz/round_trip.c fuzz/views.c)
 if(UMREC_FUZZ)
   # Only what the targets reach, because compiling takes most of a short run.
-  file(GLOB_RECURSE fuzzed CONFIGURE_DEPENDS ../base/*.c ../events/*.c ../format/*.c ../report/*.c
-       ../ringbuf/client_*.c ../record/clients/lines.c)
-  list(FILTER fuzzed EXCLUDE REGEX "/report/export/")
+  file(GLOB_RECURSE fuzzed CONFIGURE_DEPENDS ../base/*.c ../events/*.c ../format/*.c ../symbols/*.c
+       ../read/*.c ../report/*.c ../writer/file_writer.c ../ringbuf/client_*.c
+       ../record/clients/sources/lines.c)
   target_sources(fuzz_support PRIVATE ${fuzzed})
   # Tracing comparisons finds magic numbers. Where there are none, it only costs time.
-  list(FILTER fuzzed EXCLUDE REGEX "/(events/syntax|report/perfdata|record/clients)/[^/]*$")
+  list(FILTER fuzzed EXCLUDE REGEX "/(events/syntax|read/file/perfdata|record/clients/sources)/[^/]*$")
   set_source_files_properties(${fuzzed} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
   target_compile_options(fuzz_support PUBLIC -fsanitize=fuzzer-no-link,address,undefined
                          -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -20,7 +20,7 @@ if(UMREC_FUZZ)
                         PkgConfig::libtraceevent Threads::Threads ${CMAKE_DL_LIBS})
 else()
   target_sources(fuzz_support PRIVATE fuzz/replay.c)
-  target_link_libraries(fuzz_support PUBLIC record report)
+  target_link_libraries(fuzz_support PUBLIC record report export)
 endif()
 
 add_custom_target(fuzzers)

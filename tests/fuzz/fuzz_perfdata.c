@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "report/perfdata/layout.h"
+#include "read/file/perfdata/layout.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/views.h"
 

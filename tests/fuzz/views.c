@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "report/carry/carry.h"
+#include "read/passes/carry.h"
 #include "report/views/report.h"
 #include "report/views/script.h"
 #include "report/views/stats.h"

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "client/library/history.h"
-#include "report/objects/extents.h"
+#include "read/passes/objects/extents.h"
 #include "ringbuf/client_ring.h"
 #include "tests/unit/support.h"
 

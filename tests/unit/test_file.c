@@ -7,10 +7,10 @@
 
 #include "base/file.h"
 #include "events/configure.h"
-#include "record/drain/stream.h"
-#include "record/session/journal.h"
-#include "report/balance.h"
-#include "report/input/merge.h"
+#include "read/file/merge.h"
+#include "read/ledger/balance.h"
+#include "record/capture/stream.h"
+#include "record/output/journal.h"
 #include "report/views/stats.h"
 
 #define THREADS 4

@@ -7,7 +7,7 @@
 #include "events/memory.h"
 #include "events/syntax/precise.h"
 #include "format/codec/encoder.h"
-#include "report/input/merge.h"
+#include "read/file/merge.h"
 #include "ringbuf/perf_ring.h"
 
 #define PMU "bus/event_source/devices/%s"

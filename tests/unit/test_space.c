@@ -1,7 +1,7 @@
 /* The address-space index against a plain search, on seeded random histories. */
 #include "tests/unit/support.h"
 
-#include "report/model/space.h"
+#include "symbols/space.h"
 
 static const struct mapping *plain_search(const struct space *s, uint64_t address, uint64_t time)
 {

@@ -1,8 +1,8 @@
 /* The driver's prefetch rule, what the residency makes of advice, and the search for bounces. */
 #include "tests/unit/support.h"
 
-#include "report/gpu/bounces.h"
-#include "report/gpu/residency.h"
+#include "read/passes/gpu/bounces.h"
+#include "read/passes/gpu/residency.h"
 
 #define BASE 0x7f0000000000ULL
 #define CPU DEVICE_CPU

@@ -6,8 +6,8 @@
 
 #include <xxhash.h>
 
-#include "report/objects/extents.h"
-#include "report/samples/timeline.h"
+#include "read/passes/objects/extents.h"
+#include "read/timeline.h"
 #include "report/views/um/stacks.h"
 
 /* One unified-memory record. */

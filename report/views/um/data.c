@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "report/gpu/names.h"
+#include "read/passes/gpu/names.h"
 #include "report/views/um/print.h"
 
 #define SCHEMA_VERSION 1

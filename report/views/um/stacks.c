@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "report/objects/sites.h"
+#include "read/passes/objects/sites.h"
 
 #define MAX_DEPTH 128
 

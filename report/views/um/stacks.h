@@ -1,7 +1,7 @@
 /* Finds the row of the CPU's code that is behind a fault or a prefetch. */
 #pragma once
 
-#include "report/samples/resolver.h"
+#include "read/sample/resolver.h"
 #include "report/views/um/usage.h"
 
 /* Each needs @r to have entered the thread. */

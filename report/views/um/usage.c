@@ -1,6 +1,6 @@
 #include "report/views/um/usage.h"
 
-#include "report/spans.h"
+#include "format/spans.h"
 #include "report/views/um/charge.h"
 
 struct um_row *um_rows_find_or_add(struct um_rows *rows, const void *key)

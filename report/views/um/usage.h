@@ -1,8 +1,8 @@
 /* The answer to one `umrec report --um`: unified memory by allocation, kernel and CPU stack. */
 #pragma once
 
-#include "report/gpu/bounces.h"
-#include "report/gpu/um.h"
+#include "read/passes/gpu/bounces.h"
+#include "read/passes/gpu/um.h"
 #include "report/summary.h"
 
 enum um_direction {

@@ -1,0 +1,29 @@
+/* The formats that `umrec export` writes. */
+#pragma once
+
+#include <stdio.h>
+
+#include "read/model/analysis.h"
+#include "read/sample/filter.h"
+
+struct export_job {
+	const struct analysis *analysis;
+	const struct filter *filter; /* bound to the recording */
+	FILE *out;		     /* the caller looks for its errors, and closes it */
+	const char *path; /* of the same, still empty, file; NULL if it is not a regular one */
+};
+
+typedef int export_fn(const struct export_job *job, struct error *err);
+
+/* Needs a regular file. Completions are left out, so perf sees the samples that script shows. */
+export_fn export_perf;
+
+/* Lines read "thread;root;...;leaf samples". With several events, the event comes first. */
+export_fn export_folded;
+
+export_fn export_perfetto;
+
+/* Needs a regular file. */
+export_fn export_sqlite;
+
+export_fn export_html;

@@ -1,0 +1,155 @@
+#include "export/html/activity.h"
+
+#include <inttypes.h>
+
+#include "read/passes/gpu/names.h"
+
+void activity_init(struct activity *t, const struct analysis *a, const struct filter *filter,
+		   const struct axis *axis)
+{
+	*t = (struct activity){ a, filter, marks_new(axis), { axis }, { filter } };
+}
+
+void activity_fini(struct activity *t)
+{
+	marks_free(t->marks);
+	gauges_free(&t->gauges);
+	slice_gate_free(&t->gate);
+	map_free(&t->phases);
+}
+
+static struct identity sender_of(const struct activity *t, const struct client_record *r)
+{
+	struct identity who;
+
+	model_search(t->analysis->model, r->pid, client_thread(r), r->time, &who);
+	return who;
+}
+
+static uint64_t end_of(const struct client_record *r)
+{
+	return r->time + MIN(client_duration(r), UINT64_MAX - r->time);
+}
+
+/* A shell's phase covers the programs that it starts, whichever of them the filter asks for. */
+static bool is_wanted(const struct activity *t, const struct client_record *r,
+		      const struct identity *who)
+{
+	const char *name = client_string(r, 0);
+
+	if (r->marker.scope == SCOPE_RECORDING || filter_takes_thread(t->filter, who))
+		return true;
+	return r->marker.scope == SCOPE_PROCESS &&
+	       map_get(&t->phases,
+		       (uintptr_t)symbolizer_intern(t->analysis->symbolizer, name, strlen(name)));
+}
+
+/* @mark has its record and its times. */
+static void add_marker(struct activity *t, struct mark *mark)
+{
+	const struct client_record *r = mark->record;
+	struct identity who = sender_of(t, r);
+
+	if (!filter_takes_time(t->filter, mark->start, mark->end) || !is_wanted(t, r, &who))
+		return;
+	mark->name = client_string(r, 0);
+	mark->id = r->pid;
+	if (r->marker.scope == SCOPE_THREAD) {
+		mark->scope = MARKS_THREAD;
+		mark->id = r->tid;
+		mark->title = who.comm;
+	} else if (r->marker.scope == SCOPE_PROCESS) {
+		mark->scope = MARKS_PROCESS;
+		mark->title = who.program ? who.program->name : who.comm;
+	} else if (r->marker.scope == SCOPE_RECORDING) {
+		mark->scope = MARKS_RECORDING;
+		mark->id = 0;
+	} else {
+		mark->scope = MARKS_TRACK;
+		mark->title = client_string(r, 2);
+	}
+	mark->title = mark->title ? mark->title : "";
+	marks_add(t->marks, mark);
+}
+
+void activity_take_slice(void *activity, const struct slice *slice)
+{
+	struct activity *t = activity;
+	struct mark mark = { .start = slice->start,
+			     .end = MAX(slice->start, slice->end),
+			     .unfinished = slice->unfinished,
+			     .record = slice->begin };
+
+	if (!slice_gate_is_within(&t->gate, slice))
+		return;
+	/* The timeline stops this far past --time, and ends whatever is open there. */
+	if (mark.unfinished && mark.end > t->filter->times.last &&
+	    mark.end - t->filter->times.last > COMPLETION_SLACK_NS)
+		mark.end = t->filter->times.last + COMPLETION_SLACK_NS;
+	add_marker(t, &mark);
+}
+
+static void take_marker(struct activity *t, const struct client_record *r)
+{
+	const struct marker_values *m = &r->marker;
+
+	slice_gate_see(&t->gate, r);
+	if (m->kind == MARKER_INSTANT || m->kind == MARKER_SLICE)
+		add_marker(t, &(struct mark){ .start = r->time,
+					      .end = end_of(r),
+					      .is_instant = m->kind == MARKER_INSTANT,
+					      .record = r });
+	if (m->kind == MARKER_COUNTER && r->time <= t->filter->times.last) {
+		struct identity who = sender_of(t, r);
+
+		if (filter_takes_thread(t->filter, &who))
+			gauges_add(&t->gauges, r->pid, client_string(r, 0), r->time,
+				   double_of_bits(m->number));
+	}
+}
+
+static void take_gpu_work(struct activity *t, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	struct identity who = sender_of(t, r);
+	char title[64], copy[32];
+
+	if (!filter_takes_time(t->filter, r->time, end_of(r)) ||
+	    !filter_takes_thread(t->filter, &who))
+		return;
+	snprintf(title, sizeof(title), "GPU %" PRIu64 " stream %" PRIu64, r->kernel.device,
+		 r->kernel.stream);
+	snprintf(copy, sizeof(copy), "copy %s", copy_kind_name(r->copy.kind));
+	marks_add(t->marks, &(struct mark){ .scope = MARKS_GPU,
+					    .id = r->pid,
+					    .title = title,
+					    .name = r->type == CLIENT_COPY ? copy : item->kernel,
+					    .start = r->time,
+					    .end = end_of(r),
+					    .record = r });
+}
+
+static void add_gpu_gauge(struct activity *t, const struct client_record *r, const char *what,
+			  uint64_t value, uint64_t unit)
+{
+	char name[64];
+
+	if (value == UNKNOWN || r->time > t->filter->times.last)
+		return;
+	snprintf(name, sizeof(name), "GPU %" PRIu64 " %s", r->gpu.device, what);
+	gauges_add(&t->gauges, 0, name, r->time, (double)value / (double)unit);
+}
+
+void activity_take(struct activity *t, const struct item *item)
+{
+	const struct client_record *r = item->client;
+
+	if (r->type == CLIENT_MARKER) {
+		take_marker(t, r);
+	} else if (r->type == CLIENT_KERNEL || r->type == CLIENT_COPY) {
+		take_gpu_work(t, item);
+	} else if (r->type == CLIENT_GPU_COUNTERS) {
+		add_gpu_gauge(t, r, "busy, %", r->gpu.busy_percent, 1);
+		add_gpu_gauge(t, r, "memory, MiB", r->gpu.memory_used_bytes, MIB);
+	}
+}

@@ -1,0 +1,35 @@
+/* Turns clients' markers, kernels, copies and counters into the tracks of the page. */
+#pragma once
+
+#include "export/html/gauges.h"
+#include "export/html/marks.h"
+#include "export/slice_gate.h"
+
+struct activity {
+	const struct analysis *analysis;
+	const struct filter *filter;
+	struct marks *marks;
+	struct gauges gauges;
+	struct slice_gate gate;
+	struct map phases; /* the interned names of the slices that shown samples were in */
+};
+
+/* Borrows all three. */
+void activity_init(struct activity *t, const struct analysis *a, const struct filter *filter,
+		   const struct axis *axis);
+void activity_fini(struct activity *t);
+
+/*
+ * Takes any client's record that a timeline gave. These tracks explain the samples that are shown,
+ * so the filters that only samples can pass (--cpu, --event, --addr) leave them alone.
+ */
+void activity_take(struct activity *t, const struct item *item);
+
+/* For timeline_on_slice(). */
+slice_fn activity_take_slice;
+
+static inline void activity_note_sample(struct activity *t, const struct item *sample)
+{
+	if (sample->marker && !map_get(&t->phases, (uintptr_t)sample->marker))
+		map_put(&t->phases, (uintptr_t)sample->marker, 1);
+}

@@ -1,0 +1,45 @@
+/* The stretch of time that the page shows, cut into columns, and what is drawn against it. */
+#pragma once
+
+#include "base/alloc.h"
+#include "read/sample/filter.h"
+
+#define AXIS_COLUMNS 16384
+#define MAX_SHOWN_EVENTS 16
+
+/* The numbers below the first are the events that the page shows. page/data.js has the same. */
+enum series {
+	SERIES_GPU_FAULTS = MAX_SHOWN_EVENTS,
+	SERIES_CPU_FAULTS, /* as the GPU's driver reports them */
+	SERIES_HTOD,	   /* these three in bytes */
+	SERIES_DTOH,
+	SERIES_DTOD,
+	SERIES_LOST,
+	SERIES_PAUSED,	/* these two in ns */
+	SERIES_OFFLINE, /* of a CPU; of the whole recording, sampling was off on request */
+	SERIES_COUNT,
+};
+
+struct axis {
+	uint64_t start;		     /* on the recording's clock */
+	uint64_t span_ns, column_ns; /* both at least 1 */
+};
+
+static inline struct axis axis_of(const struct recording *r, const struct filter *f)
+{
+	uint64_t start = MAX(r->meta.start.time, f->times.first);
+	uint64_t end = MIN(r->end_time, f->times.last), span = end > start ? end - start : 1;
+
+	return (struct axis){ start, span, span / AXIS_COLUMNS + 1 };
+}
+
+/* A time beyond either end counts as that end. */
+static inline uint64_t axis_offset(const struct axis *a, uint64_t time)
+{
+	return time > a->start ? MIN(time - a->start, a->span_ns) : 0;
+}
+
+static inline uint32_t axis_column(const struct axis *a, uint64_t time)
+{
+	return MIN(axis_offset(a, time), a->span_ns - 1) / a->column_ns;
+}

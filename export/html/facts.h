@@ -1,0 +1,10 @@
+/* What the page says of the recording as a whole: its origin, its loss, its cost, and the filter.
+ */
+#pragma once
+
+#include "export/html/page.h"
+#include "read/ledger/balance.h"
+#include "read/sample/filter.h"
+
+/* Call it after the pass, because decoding can find more damage. */
+void facts_put(struct page *p, const struct balance *b, const struct filter *filter);

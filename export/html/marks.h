@@ -1,0 +1,38 @@
+/*
+ * Markers, kernels and copies, in tracks. The longest slices and the rarest instants are kept one
+ * by one. The others are counted by track and column.
+ */
+#pragma once
+
+#include "export/html/axis.h"
+#include "export/html/page.h"
+
+/* In the order in which the page shows them. */
+enum mark_scope {
+	MARKS_RECORDING,
+	MARKS_PROCESS,
+	MARKS_GPU,
+	MARKS_TRACK,
+	MARKS_THREAD,
+	MARKS_OTHER, /* all the tracks that there is no room for */
+};
+
+/* The strings are copied. */
+struct mark {
+	enum mark_scope scope;
+	uint32_t id; /* tells apart tracks with one scope and title: a pid or a tid */
+	const char *title, *name;
+	uint64_t start, end;
+	bool is_instant, unfinished;
+	const struct client_record *record; /* for its category, arguments or size */
+};
+
+struct marks;
+
+/* Borrows @axis. */
+struct marks *marks_new(const struct axis *axis);
+void marks_free(struct marks *m);
+void marks_add(struct marks *m, const struct mark *mark);
+
+/* Nothing may be added afterwards. */
+void marks_put(struct marks *m, struct page *p);

@@ -1,0 +1,25 @@
+/* Samples and their loss over time: in all, and on each CPU. */
+#pragma once
+
+#include "export/html/axis.h"
+#include "export/html/cells.h"
+#include "read/ledger/balance.h"
+
+/* All zeros is an empty one. */
+struct rates {
+	struct cells all;     /* it has one row */
+	struct cells per_cpu; /* a row is a CPU plus one, or 0 where the CPU is unknown */
+};
+
+void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_t column);
+
+/* Takes a fault or a migration of unified memory. A migration is spread over its duration. */
+void rates_add_gpu(struct rates *t, enum series series, const struct axis *axis,
+		   const struct client_record *r);
+
+/* Nobody knows whose samples were in a gap, so only the filters on CPUs and time apply. */
+void rates_add_gaps(struct rates *t, const struct recording *r, const struct filter *filter,
+		    const struct axis *axis);
+void rates_put(struct rates *t, struct page *p, const struct balance *b,
+	       const struct filter *filter);
+void rates_free(struct rates *t);

@@ -1,0 +1,285 @@
+#include "export/perfetto/gpu.h"
+
+#include <inttypes.h>
+
+#include "read/passes/gpu/names.h"
+
+/* A fault has an arrow to each of this many copies. Any more follow on from the last. */
+#define MAX_ARROWS 64
+
+/* Owners of flows. The markers' are tracks, which are numbered upwards from 1. */
+#define FLOW_KERNEL UINT64_MAX
+#define FLOW_PREFETCH (UINT64_MAX - 1)
+#define FLOW_SAMPLE (UINT64_MAX - 2)
+#define FLOW_COPY (UINT64_MAX - 3)
+
+void gpu_join_sample(struct draft *d, const struct um_fault *fault)
+{
+	draft_flow(d, FLOW_SAMPLE, fault->id, false);
+}
+
+static uint64_t add_cause(struct gpu_causes *causes, struct gpu_cause cause)
+{
+	cause.id = ++causes->count;
+	causes->items[cause.id % RECENT_CAUSES] = cause;
+	return cause.id;
+}
+
+/* The latest whose range holds @point, or 0. */
+static uint64_t find_cause(const struct gpu_causes *causes, uint32_t pid, uint32_t device,
+			   uint64_t point)
+{
+	for (uint64_t id = causes->count; id && causes->count - id < RECENT_CAUSES; id--) {
+		const struct gpu_cause *c = &causes->items[id % RECENT_CAUSES];
+
+		if (c->pid == pid && c->device == device && point >= c->first && point <= c->last)
+			return id;
+	}
+	return 0;
+}
+
+static struct row *device_row(struct gpu *g, uint64_t device, const char *what)
+{
+	char name[80];
+
+	if (device == DEVICE_CPU)
+		snprintf(name, sizeof(name), "CPU %s", what);
+	else
+		snprintf(name, sizeof(name), "GPU %" PRIu64 " %s", device, what);
+	return tracks_row(g->tracks, tracks_process(g->tracks), name);
+}
+
+static void put_in_row(struct gpu *g, struct row *row, const struct client_record *r)
+{
+	if (client_duration(r))
+		tracks_put_slice(g->tracks, row, r->time, r->time + client_duration(r));
+	else
+		tracks_put_instant(g->tracks, row, r->time);
+}
+
+/* A kernel's values and a copy's begin alike. */
+static void put_in_stream(struct gpu *g, const struct client_record *r)
+{
+	char stream[32];
+
+	snprintf(stream, sizeof(stream), "stream %" PRIu64, r->kernel.stream);
+	draft_count(g->tracks->draft, "correlation", r->kernel.correlation);
+	put_in_row(g, device_row(g, r->kernel.device, stream), r);
+}
+
+static void add_shape(struct draft *d, const char *key, const uint64_t *sizes)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), "%" PRIu64 "x%" PRIu64 "x%" PRIu64, sizes[0], sizes[1],
+		 sizes[2]);
+	draft_text(d, key, text);
+}
+
+static void put_kernel(struct gpu *g, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	struct gpu_cause cause = { 0, r->pid, r->kernel.device, r->time,
+				   r->time + r->kernel.duration };
+	struct draft *d = g->tracks->draft;
+
+	draft_name(d, "kernel", item->kernel ? item->kernel : client_string(r, 0));
+	add_shape(d, "grid", r->kernel.grid);
+	add_shape(d, "block", r->kernel.block);
+	draft_flow(d, FLOW_KERNEL, add_cause(&g->kernels, cause), false);
+	put_in_stream(g, r);
+}
+
+static void put_copy(struct gpu *g, const struct client_record *r)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "copy %s", copy_kind_name(r->copy.kind));
+	draft_name(g->tracks->draft, "copy", name);
+	draft_count(g->tracks->draft, "bytes", r->copy.bytes);
+	put_in_stream(g, r);
+}
+
+static void add_place(struct draft *d, const struct item *item, uint64_t address)
+{
+	draft_address(d, "addr", address);
+	draft_text(d, "object", item->object.origin ? item->object.origin->label : NULL);
+	draft_text(d, "kernel", item->kernel);
+}
+
+static void add_device(struct draft *d, const char *key, uint64_t device)
+{
+	draft_count(d, key, device == DEVICE_CPU ? UNKNOWN : device);
+}
+
+static void put_advice(struct gpu *g, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	const struct advice_values *a = &r->advice;
+	struct gpu_cause cause = { 0, r->pid, a->device, a->address & -UM_PAGE_BYTES,
+				   a->address + a->size - 1 };
+	struct draft *d = g->tracks->draft;
+
+	draft_name(d, "unified memory", gpu_record_name(r));
+	add_place(d, item, a->address);
+	draft_count(d, "bytes", a->size);
+	add_device(d, "device", a->device);
+	if (a->advice)
+		draft_text(d, "advice", advice_name(a->advice));
+	else
+		draft_flow(d, FLOW_PREFETCH, add_cause(&g->prefetches, cause), false);
+	put_in_row(g, tracks_row(g->tracks, tracks_thread(g->tracks), "CUDA calls"), r);
+}
+
+static void add_size(struct draft *d, const struct um_fault *f)
+{
+	draft_count(d, "fault_id", f->id);
+	draft_count(d, "fault_bytes", f->demanded_bytes + f->extra_bytes);
+	draft_count(d, "demanded_bytes", f->demanded_bytes);
+	draft_count(d, "migrated_bytes", f->migrated_bytes);
+	draft_text(d, "size_source", size_source_names[f->source]);
+	draft_count(d, "latency_ns", f->latency_ns);
+	if (f->processor == DEVICE_CPU)
+		gpu_join_sample(d, f);
+	for (uint32_t i = 0; i < MIN(f->copies, MAX_ARROWS); i++)
+		draft_flow(d, FLOW_COPY, f->id * MAX_ARROWS + i, false);
+}
+
+static void put_fault(struct gpu *g, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	uint64_t kernel = find_cause(&g->kernels, r->pid, um_processor(&r->um), r->time);
+	struct resolver *resolver = &g->tracks->trace->resolver;
+	struct draft *d = g->tracks->draft;
+
+	draft_text(d, "access", um_access_name(r->um.flags));
+	if (r->um.kind == UM_CPU_FAULT) {
+		struct location l = resolver_locate(resolver, r->um.value);
+
+		draft_text(d, "sym", place_function(resolver_place(resolver, &l, DETAIL_FUNCTION)));
+	} else {
+		draft_count(d, "groups", r->um.value);
+	}
+	if (kernel)
+		draft_flow(d, FLOW_KERNEL, kernel, false);
+	if (item->fault)
+		add_size(d, item->fault);
+	put_in_row(g, device_row(g, um_processor(&r->um), "faults"), r);
+}
+
+/* Which of its fault's copies this is, from 0. */
+static uint64_t count_copy(struct gpu *g, const struct um_fault *f)
+{
+	uint64_t seen = map_get(&g->copies_seen, f->id);
+
+	if (seen + 1 < f->copies)
+		map_put(&g->copies_seen, f->id, seen + 1);
+	else
+		map_remove(&g->copies_seen, f->id);
+	return seen;
+}
+
+static void put_migration(struct gpu *g, const struct item *item, uint64_t index)
+{
+	const struct client_record *r = item->client;
+	const struct um_values *um = &r->um;
+	uint64_t prefetch =
+		um->flags == CAUSE_USER_PREFETCH
+			? find_cause(&g->prefetches, r->pid, um_processor(um), um->address)
+			: 0;
+	struct draft *d = g->tracks->draft;
+
+	draft_count(d, "bytes", um->value);
+	draft_text(d, "cause", um_cause_name(um->flags));
+	add_device(d, "from_device", um_source(um));
+	if (prefetch)
+		draft_flow(d, FLOW_PREFETCH, prefetch, false);
+	if (item->fault) {
+		draft_count(d, "fault_id", item->fault->id);
+		draft_flow(d, FLOW_COPY, item->fault->id * MAX_ARROWS + MIN(index, MAX_ARROWS - 1),
+			   false);
+	}
+	put_in_row(g,
+		   um->kind == UM_DTOH ? device_row(g, um->from, "migrations out")
+				       : device_row(g, um->to, "migrations in"),
+		   r);
+}
+
+static void put_trouble(struct gpu *g, const struct client_record *r)
+{
+	struct draft *d = g->tracks->draft;
+
+	draft_count(d, "bytes", r->um.kind == UM_THROTTLING ? UNKNOWN : r->um.value);
+	if (r->um.kind == UM_REMOTE_MAP) {
+		draft_text(d, "cause", um_remote_cause_name(r->um.flags));
+		add_device(d, "from_device", r->um.from);
+		add_device(d, "to_device", r->um.to);
+	} else {
+		draft_flag(d, "cpu_involved", r->um.flags & 1);
+		if (r->um.kind == UM_THRASHING)
+			draft_count(d, "device_mask", r->um.from);
+		else
+			add_device(d, "device", r->um.flags & 1 ? DEVICE_CPU : r->um.from);
+	}
+	put_in_row(g, tracks_row(g->tracks, tracks_process(g->tracks), "thrashing and remote maps"),
+		   r);
+}
+
+static void put_um(struct gpu *g, const struct item *item, uint64_t index)
+{
+	const struct client_record *r = item->client;
+
+	draft_name(g->tracks->draft, "unified memory", gpu_record_name(r));
+	add_place(g->tracks->draft, item, r->um.address);
+	if (um_is_fault(&r->um))
+		put_fault(g, item);
+	else if (um_is_migration(&r->um))
+		put_migration(g, item, index);
+	else
+		put_trouble(g, r);
+}
+
+static void put_counters(struct gpu *g, const struct client_record *r)
+{
+	for (size_t i = 1; i < GPU_COUNTERS; i++) {
+		bool is_size = &r->values[i] == &r->gpu.memory_used_bytes;
+		char name[80];
+
+		if (r->values[i] == UNKNOWN)
+			continue;
+		snprintf(name, sizeof(name), "GPU %" PRIu64 " %s", r->gpu.device,
+			 gpu_counter_name(i));
+		draft_put_value(g->tracks->draft,
+				tracks_counter(g->tracks, tracks_row(g->tracks, NO_PARENT, name),
+					       is_size ? UNIT_BYTES : UNIT_NONE),
+				r->time, (double)r->values[i]);
+	}
+}
+
+void gpu_take(struct gpu *g, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	const struct um_fault *f = item->fault;
+	bool is_copy = f && um_is_migration(&r->um);
+	uint64_t index = is_copy ? count_copy(g, f) : 0;
+	uint32_t tid = f && !is_copy && f->has_sample ? f->tid : r->tid;
+
+	if (!filter_takes_item(g->tracks->trace->filter, item) ||
+	    !trace_enter(g->tracks->trace, r->pid, tid ? tid : r->pid, r->time))
+		return;
+	if (r->type == CLIENT_UM)
+		put_um(g, item, index);
+	else if (r->type == CLIENT_KERNEL)
+		put_kernel(g, item);
+	else if (r->type == CLIENT_COPY)
+		put_copy(g, r);
+	else if (r->type == CLIENT_ADVICE)
+		put_advice(g, item);
+	else if (r->type == CLIENT_GPU_COUNTERS)
+		put_counters(g, r);
+}
+
+void gpu_free(struct gpu *g)
+{
+	map_free(&g->copies_seen);
+}

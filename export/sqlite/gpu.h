@@ -1,0 +1,17 @@
+/* The tables of GPU work, unified memory and GPU counters. */
+#pragma once
+
+#include "export/sqlite/catalog.h"
+
+struct gpu_tables {
+	struct catalog *catalog;
+	struct insert *event, *counter;
+};
+
+void gpu_tables_init(struct gpu_tables *t, struct catalog *catalog);
+
+/* For any GPU record. It applies the filters. */
+void gpu_tables_add(struct gpu_tables *t, const struct item *item);
+
+/* For CUPTI's number of a kind of memory. */
+const char *gpu_memory_name(uint64_t kind);

@@ -1,0 +1,32 @@
+/* The records of many chunks in time order, holding only the chunks that overlap the present. */
+#pragma once
+
+#include "read/file/recording.h"
+
+#define KIND_BIT(kind) (1U << (kind))
+#define SIDEBAND_KINDS (KIND_BIT(CHUNK_SIDEBAND) | KIND_BIT(CHUNK_SNAPSHOT))
+
+struct merged {
+	struct decoded decoded;
+	const struct chunk_ref *chunk;
+	const struct client_record
+		*client; /* from a client chunk; @decoded then has only the time */
+};
+
+struct merge;
+
+/* The most memory that the chunks which a merge has open at one time can take. */
+uint64_t merge_peak_bytes(const struct recording *r);
+
+/* Covers the chunks of @kinds that reach into [@from, @to], on the recording's clock. */
+struct merge *merge_open(struct recording *r, unsigned int kinds, uint64_t from, uint64_t to);
+
+/* Before the first record: the chunks of @kinds are covered past @to as well. */
+void merge_read_to_end(struct merge *m, unsigned int kinds);
+void merge_close(struct merge *m);
+
+/*
+ * All of @out is valid until the next call. Records of one stream with equal times keep order.
+ * False at the end; or at a live recording's horizon, until that has moved.
+ */
+bool merge_next(struct merge *m, struct merged *out);

@@ -1,0 +1,26 @@
+/*
+ * Turns the records of many streams, in any mix, into chunks. An encoder is large, so there is one
+ * for each kind, and the records of each stream wait their turn as they came.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "writer/file_writer.h"
+
+/* Set the members up to @event_count, and zero the rest. */
+struct spool {
+	struct file_writer *out;
+	const struct sample_layout *layouts;
+	size_t event_count;
+
+	struct map queues; /* by kind and stream */
+	size_t held_bytes;
+	struct encoder *samples, *sideband;
+};
+
+/* @kind is CHUNK_SAMPLES or CHUNK_SIDEBAND. The rest is as for encoder_add(). */
+void spool_add(struct spool *s, enum chunk_kind kind, uint32_t stream, uint32_t event,
+	       const struct perf_event_header *record, uint64_t time);
+
+/* Writes all that waits, and frees everything. */
+void spool_finish(struct spool *s);

@@ -1,0 +1,15 @@
+/*
+ * A recording that comes through a pipe. It is copied to a temporary file, because records are
+ * merged by time and some views take several passes.
+ */
+#pragma once
+
+#include "read/file/recording.h"
+
+/*
+ * Takes over r->fd, and copies to the end. With @may_follow it stops early, and sets r->live, if
+ * the recorder turns out to be running on this machine.
+ */
+int pipe_spool(struct recording *r, bool may_follow, struct error *err);
+
+void pipe_close(struct live *live);

@@ -1,0 +1,162 @@
+/* An open recording: what it says about itself, and where its records are. None is decoded yet. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/buffer.h"
+#include "base/map.h"
+#include "base/message.h"
+#include "format/client_ledger.h"
+#include "format/codec/client_codec.h"
+#include "format/codec/decoder.h"
+#include "format/meta.h"
+#include "format/symbols.h"
+#include "read/file/limits.h"
+#include "read/file/queue.h"
+
+struct chunk_ref {
+	uint64_t offset;
+	uint64_t min_time, max_time;
+	uint32_t bytes;
+	uint32_t stream;
+	enum chunk_kind kind;
+	uint32_t held_bytes; /* while it is being decoded, stack shadows aside */
+};
+
+/* One event on one CPU. */
+struct account {
+	uint32_t cpu;
+	struct ledger_entry ledger;  /* the latest that the file holds */
+	struct ledger_entry earlier; /* of that, what the parts before the latest had */
+	bool final;
+	uint64_t readable; /* samples in whole chunks */
+};
+
+struct live;
+
+struct recording {
+	char *name; /* for messages */
+	int fd;
+	ARRAY(struct sequel {
+		int fd;
+		uint64_t start; /* offsets run on through the files */
+	})
+	sequels;
+	struct meta meta;
+	struct sample_layout *layouts;
+	struct status status; /* the latest; zeros if there is none */
+	uint64_t end_time;
+	ARRAY(struct chunk_ref) chunks; /* those that hold records, by their earliest time */
+	ARRAY(struct chunk_ref) symbol_chunks;
+	ARRAY(struct account) accounts;
+	struct gap_list gaps;	      /* by kind, then CPU, then time */
+	struct gap_list paused;	      /* the union of the gaps in samples, in order */
+	struct gap_list disabled;     /* on request: by event, then time */
+	struct gap_list any_disabled; /* their union */
+	bool has_completions;
+	ARRAY(struct client_account) clients;
+	uint32_t client_types; /* a bit for each type of record that they sent */
+	uint64_t id, modified_realtime_ns;
+	uint64_t file_bytes, raw_bytes, sideband_records;
+
+	struct limits limits;
+	uint32_t parts;	 /* that the file holds */
+	bool is_growing; /* its recorder still has it open */
+
+	/* While it is followed, the lists of chunks and gaps hold only what is yet to be read. */
+	struct live *live;
+	uint64_t horizon;      /* all earlier records have arrived; UINT64_MAX unless it is live */
+	uint64_t rounds;       /* how often it has moved */
+	struct error *failure; /* what ended the following early, or NULL */
+
+	/* What could not be read. Decoding can find more. */
+	_Atomic uint64_t damaged_chunks;
+	uint64_t skipped_bytes, unknown_chunks, foreign_chunks;
+	bool out_of_order; /* a merge had no room to sort some records */
+};
+
+/* Reads every header and checks every checksum. "-" is standard input. perf.data is converted
+ * first. */
+int recording_open(struct recording **recording, const char *path, struct error *err);
+
+/* The same for the next file of @q, joined with those that go on with its recording. */
+int recording_open_next(struct recording **recording, struct file_queue *q, struct error *err);
+
+/* The same, through a copy of @fd, for a file that this process wrote: no limit applies. */
+int recording_open_fd(struct recording **recording, int fd, const char *name, struct error *err);
+
+/* The same, but a pipe from a recorder that is running here may come back live. */
+int recording_open_live(struct recording **recording, const char *path, struct error *err);
+
+/* Waits until the horizon moves. Every chunk that begins before it must have been loaded. */
+void recording_follow(struct recording *r);
+
+void recording_close(struct recording *r);
+
+/* Finished by its recorder, and all of it readable. */
+bool recording_is_complete(const struct recording *r);
+
+/* Warns of whatever makes it incomplete. Call it after decoding. */
+void recording_warn(const struct recording *r);
+
+/* Nanoseconds since the recording began. */
+static inline uint64_t recording_offset(const struct recording *r, uint64_t time)
+{
+	return time > r->meta.start.time ? time - r->meta.start.time : 0;
+}
+
+static inline uint64_t recording_page_bytes(const struct recording *r)
+{
+	return r->meta.page_bytes ? r->meta.page_bytes : 4096;
+}
+
+static inline bool recording_has(const struct recording *r, enum client_type type)
+{
+	return r->client_types >> type & 1;
+}
+
+/* Whether it was made to tell data structures apart, so that views show them unasked. */
+static inline bool recording_names_objects(const struct recording *r)
+{
+	return r->meta.names_objects || recording_has(r, CLIENT_ALLOC);
+}
+
+/* NULL if all were. */
+static inline const char *recording_disabled_event(const struct recording *r,
+						   const struct gap *pause)
+{
+	return pause->event ? r->meta.events.items[pause->event - 1].name : NULL;
+}
+
+struct client_total recording_client_total(const struct recording *r, enum client_source source);
+
+/* For a pass in time order that is at its record number @seen, and at @time. */
+void recording_show_progress(const struct recording *r, uint64_t seen, uint64_t time);
+
+/* Whether samples were lost on @cpu at some time strictly between @from and @to. */
+bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, uint64_t to);
+
+/* The same, on any CPU. */
+bool recording_has_any_gap(const struct recording *r, uint64_t from, uint64_t to);
+
+/* Whether any event was off on request at some such time. */
+bool recording_was_disabled(const struct recording *r, uint64_t from, uint64_t to);
+
+/* Hands each stored block of symbols to @take. */
+void recording_read_symbols(struct recording *r,
+			    void (*take)(void *context, const struct symbol_block *),
+			    void *context);
+
+/*
+ * Starts @decoder on a chunk, reading it through @scratch. Any thread may call this. Returns
+ * false, and counts the damage, if the chunk is unreadable.
+ */
+bool recording_load(struct recording *r, const struct chunk_ref *ref, struct decoder *decoder,
+		    struct buffer *scratch, struct chunk_header *header);
+
+/* The same for a client chunk. */
+bool recording_load_batch(struct recording *r, const struct chunk_ref *ref,
+			  struct client_batch *batch, struct buffer *scratch);
+
+/* decoder_next() that counts damage. Returns false at the chunk's end. */
+bool recording_next(struct recording *r, struct decoder *decoder, struct decoded *out);

@@ -1,0 +1,36 @@
+/* A recording with its model and its symbols: all that a view needs to make sense of a sample. */
+#pragma once
+
+#include "base/file.h"
+#include "read/model/model.h"
+#include "symbols/symbolizer.h"
+
+struct analysis {
+	struct recording *r;
+	struct model *model;
+	struct symbolizer *symbolizer;
+	uint64_t host_hash;
+	bool same_kernel; /* the running one is the recording's, with the same addresses */
+	const struct names *wrappers; /* patterns for more allocator wrappers; set by the caller */
+};
+
+/* Borrows @pool, which keeps every name for as long as it lasts, and @symfs, which may be NULL. */
+int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
+		  struct error *err);
+
+/* The same, as recording_open_next(). */
+int analysis_open_next(struct analysis *a, struct file_queue *q, struct intern_pool *pool,
+		       const char *symfs, struct error *err);
+
+/* The same for a view that takes one pass through a timeline, and so can follow a pipe. */
+int analysis_open_live(struct analysis *a, const char *path, struct intern_pool *pool,
+		       const char *symfs, struct error *err);
+
+/* As recording_follow(), with the model. Stored names would come too late, and are unused. */
+void analysis_follow(const struct analysis *a);
+
+/* Warns of whatever was missing, and frees it all. */
+void analysis_close(struct analysis *a);
+
+/* A moment of the recording as CLOCK_REALTIME. For perf.data, which does not say, @otherwise. */
+uint64_t analysis_realtime(const struct analysis *a, uint64_t time, uint64_t otherwise);

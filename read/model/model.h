@@ -1,0 +1,61 @@
+/*
+ * The threads, processes and address spaces of a recording, through time. It is built from the
+ * side-band alone and, unless it is live, never changes, so any number of threads may ask it about
+ * any moment.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "read/file/recording.h"
+#include "symbols/space.h"
+
+/* One program in one process: a fork, an exec or the reuse of a pid starts another. */
+struct program {
+	uint32_t pid;
+	uint64_t born; /* when the process was forked; 0 if before its first part */
+	uint64_t from,
+		until; /* while it ran; the second is UINT64_MAX if it outlasted the recording */
+	uint64_t other_threads; /* seen to start, and not yet to end */
+	bool main_thread_ended;
+	const char *name; /* or NULL */
+	struct space space;
+};
+
+/* Who a thread was at some moment, and for how long that holds. Zero it before first use. */
+struct identity {
+	uint32_t pid, tid;
+	uint64_t from, until;
+	const char *comm;	       /* NULL if unknown; interned */
+	const struct program *program; /* NULL if unknown */
+};
+
+struct model;
+
+/* Names are kept in @pool, and so outlast the model. */
+struct model *model_build(struct recording *r, struct intern_pool *pool);
+
+/* Follows a live recording to its horizon. Mappings move, but identities and programs stay. */
+void model_extend(struct model *m, const struct recording *r);
+void model_free(struct model *m);
+
+/* When any process first had @file mapped; 0 if before the recording. */
+uint64_t model_first_mapped(const struct model *m, const struct mapped_file *file);
+
+/* 0 unless the thread was seen to start. */
+uint32_t model_process_of(const struct model *m, uint32_t tid, uint64_t time);
+
+void model_search(const struct model *m, uint32_t pid, uint32_t tid, uint64_t time,
+		  struct identity *who);
+
+/* Brings @who up to date, which costs nothing while it still holds. */
+static inline void model_identify(const struct model *m, uint32_t pid, uint32_t tid, uint64_t time,
+				  struct identity *who)
+{
+	if (who->tid != tid || who->pid != pid || time < who->from || time >= who->until)
+		model_search(m, pid, tid, time, who);
+}
+
+static inline const struct space *identity_space(const struct identity *who)
+{
+	return who->program ? &who->program->space : NULL;
+}

@@ -1,0 +1,49 @@
+/* Where each page of one process's managed memory is, as far as its records tell. */
+#pragma once
+
+#include "base/map.h"
+#include "read/passes/gpu/um.h"
+#include "read/passes/objects/extents.h"
+
+#define RECENT_FAULTS 16
+
+struct um_block {
+	ARRAY(struct holder {
+		uint32_t processor;
+		struct page_set pages;
+	})
+	holders;
+	struct page_set read_mostly, preferring, thrashing;
+	uint32_t preferred;
+	uint64_t thrashing_until;
+	uint32_t faulting;		/* the processor that faulted last */
+	uint64_t faults_in_row;		/* of that one */
+	uint64_t allocations;		/* that start in it */
+	uint64_t recent[RECENT_FAULTS]; /* the ids of its latest faults, the newest first */
+};
+
+/* Set @driver and zero the rest. */
+struct residency {
+	struct um_driver_values driver;
+	struct extents *allocations;
+	struct map blocks;	/* by address */
+	uint64_t ranges, steps; /* that have been walked, the second in blocks */
+};
+
+void residency_free(struct residency *r);
+
+struct um_block *residency_block(struct residency *r, uint64_t address);
+
+/* Takes an allocation, a release, advice, a prefetch, thrashing, or the driver's parameters. */
+void residency_take(struct residency *r, const struct client_record *record);
+
+void residency_move(struct residency *r, uint64_t address, uint64_t bytes, uint32_t processor);
+
+/* What a fault brings to its processor, by the driver's rule. */
+struct prediction {
+	struct page_set migrated, fresh;
+};
+
+/* Also moves those pages. */
+struct prediction residency_fault(struct residency *r, uint64_t time,
+				  const struct um_values *fault);

@@ -1,0 +1,46 @@
+/* Ranges of addresses that do not overlap. A copy of a set costs nothing, as a fork needs. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "read/sample/item.h"
+
+/* A process has a set for each. They are asked in this order, though globals come before the last.
+ */
+enum layer {
+	LAYER_NAMED,
+	LAYER_BLOCKS,
+	LAYER_MAPPINGS,
+	LAYERS,
+};
+
+static inline enum layer layer_of(uint64_t call)
+{
+	return call == CALL_NAMED      ? LAYER_NAMED
+	       : call_is_mapping(call) ? LAYER_MAPPINGS
+				       : LAYER_BLOCKS;
+}
+
+struct extent {
+	uint64_t start, end; /* what is left of the object */
+	struct object object;
+};
+
+/* NULL is an empty set. */
+struct extents;
+
+struct extents *extents_share(struct extents *set);
+void extents_release(struct extents *set);
+
+/* Valid until the set changes; or NULL. */
+const struct extent *extents_find(const struct extents *set, uint64_t address);
+
+/* The first that starts at or after @address, likewise. */
+const struct extent *extents_next(const struct extents *set, uint64_t address);
+
+/* Removes whatever overlaps the range: with @trim only that part of it, and otherwise all. */
+void extents_clear(struct extents **set, uint64_t start, uint64_t end, bool trim);
+
+/* Clears its range first. */
+void extents_put(struct extents **set, const struct extent *extent, bool trim);

@@ -1,0 +1,10 @@
+/* Finds the frame of an allocation's stack that a programmer would call its site. */
+#pragma once
+
+#include "read/sample/resolver.h"
+
+/* "function file:line", interned; NULL for a record without a stack. Enter the record first. */
+const char *site_of(struct resolver *r, const struct client_record *record);
+
+/* Whether @function only passes a request for memory on. @file may be NULL. */
+bool is_allocator_wrapper(const char *function, const char *file, const struct names *extra);

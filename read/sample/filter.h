@@ -1,0 +1,84 @@
+/* Which samples the user wants to see. Within one filter any value matches; all filters must. */
+#pragma once
+
+#include "base/cpumask.h"
+#include "base/file.h"
+#include "base/map.h"
+#include "read/model/model.h"
+#include "read/sample/item.h"
+
+enum filter_key {
+	FILTER_PID,
+	FILTER_TID,
+	FILTER_COMM,
+	FILTER_CPU,
+	FILTER_EVENT,
+	FILTER_ADDR,
+	FILTER_TIME,
+	FILTER_MARKER,
+};
+
+struct range {
+	uint64_t first, last;
+};
+
+/* All zeros lets everything through. */
+struct filter {
+	struct map pids, tids;
+	struct names comms, events, markers;
+	struct cpumask *cpus;
+	ARRAY(struct range) addresses;
+	bool has_time;
+	struct range seconds; /* in ns since the start */
+
+	/* For the recording that the filter is bound to. */
+	struct range times;
+	bool event_wanted[MAX_EVENTS];
+};
+
+int filter_add(struct filter *f, enum filter_key key, const char *text, struct error *err);
+void filter_free(struct filter *f);
+
+/* Call before matching. Fails if --event names no event of @r; it then matches nothing. */
+int filter_bind(struct filter *f, const struct recording *r, struct error *err);
+
+bool filter_takes_thread(const struct filter *f, const struct identity *who);
+bool filter_takes_sample(const struct filter *f, uint32_t event, const struct sample *sample);
+
+/* All but the filter on threads, for a sample or a client's record. A timeline does --marker. */
+bool filter_takes_item(const struct filter *f, const struct item *item);
+
+static inline bool filter_takes_cpu(const struct filter *f, uint32_t cpu)
+{
+	return !f->cpus || cpumask_has(f->cpus, (int)cpu);
+}
+
+/* Whether the span from @start to @end, on the recording's clock, reaches into --time. */
+static inline bool filter_takes_time(const struct filter *f, uint64_t start, uint64_t end)
+{
+	return end >= f->times.first && start <= f->times.last;
+}
+
+/*
+ * Nobody knows whose samples were lost, so any process that existed then may have lost some. This
+ * covers the gaps of @cpu, or of all for STREAM_NO_CPU, and a missing end; but not damage.
+ */
+static inline bool filter_may_have_lost(const struct filter *f, const struct recording *r,
+					const struct program *program, uint32_t cpu)
+{
+	uint64_t from = MAX(program ? program->from : 0, f->times.first);
+	uint64_t to = MIN(program ? program->until : UINT64_MAX, f->times.last);
+
+	if (!r->status.finished && to >= r->end_time)
+		return true;
+	if (!r->paused.len)
+		return false;
+	return cpu == STREAM_NO_CPU ? recording_has_any_gap(r, from, to)
+				    : recording_has_gap(r, cpu, from, to);
+}
+
+/* Whether the filter asks about something that only samples have. */
+static inline bool filter_wants_only_samples(const struct filter *f)
+{
+	return f->events.len || f->addresses.len || f->markers.len;
+}

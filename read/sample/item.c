@@ -1,0 +1,97 @@
+#include "read/sample/item.h"
+
+#include "events/memory.h"
+
+const char *const populated_source_names[POPULATED_SOURCES] = {
+	[POPULATED_UNKNOWN] = "unknown",
+	[POPULATED_MEASURED] = "measured",
+	[POPULATED_APPROXIMATE] = "approximate",
+	[POPULATED_PAGE_SIZE] = "page size",
+};
+
+const char *const object_kind_names[OBJECT_KINDS] = {
+	[OBJECT_HEAP] = "heap",	      [OBJECT_NAMED] = "named", [OBJECT_MANAGED] = "managed",
+	[OBJECT_GLOBAL] = "global",   [OBJECT_STACK] = "stack", [OBJECT_MMAP] = "mmap",
+	[OBJECT_MAPPING] = "mapping",
+};
+
+/* perf asks for addresses along with stack dumps, and gets zeros or leftovers from most events. */
+bool item_has_data_address(const struct item *item, const struct recording *r)
+{
+	uint64_t type = r->layouts[item->event].type;
+
+	if (event_is_fault(&r->meta.events.items[item->event]))
+		return type & PERF_SAMPLE_ADDR;
+	return item->sample.addr &&
+	       (!(type & PERF_SAMPLE_DATA_SRC) || memory_operation(item->sample.data_src));
+}
+
+static bool init_sample(struct item *item, const struct recording *r)
+{
+	const struct event *e = &r->meta.events.items[item->event];
+	const struct sample_layout *layout = &r->layouts[item->event];
+
+	if (!sample_parse(layout, item->record, &item->sample) || e->role == ROLE_HELPER ||
+	    (e->memory_only && !memory_operation(item->sample.data_src)))
+		return false;
+	if (layout->cpu_at)
+		item->cpu = item->sample.cpu;
+	if (!layout->period_at && !e->attr.freq)
+		item->sample.period = e->attr.sample_period;
+	item->type = e->role == ROLE_COMPLETION	  ? ITEM_COMPLETION
+		     : e->role == ROLE_RESIDENT	  ? ITEM_RESIDENT
+		     : e->role == ROLE_SCHEDULING ? ITEM_SCHEDULING
+						  : ITEM_SAMPLE;
+	item->completion.major = event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+	item->awaits_completion = item->type == ITEM_SAMPLE && r->has_completions &&
+				  event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS);
+	return true;
+}
+
+bool item_init(struct item *item, const struct recording *r, const struct chunk_ref *chunk,
+	       const struct decoded *decoded)
+{
+	struct sideband sideband;
+
+	item->cpu = chunk->stream;
+	item->time = decoded->time;
+	item->event = decoded->event;
+	item->from_proc = chunk->kind == CHUNK_SNAPSHOT;
+	item->awaits_completion = false;
+	item->record = decoded->record;
+	item->completion = (struct completion){ 0 };
+	item->populated = (struct populated){ 0 };
+	item->gap = NULL;
+	item->client = NULL;
+	item->object = (struct object){ 0 };
+	item->uncertain = false;
+	item->marker = item->kernel = NULL;
+	item->fault = NULL;
+	/* That only tells the model when a process of an earlier part was born. */
+	if (item->from_proc && item->record->type == PERF_RECORD_FORK)
+		return false;
+	if (item->record->type == PERF_RECORD_SAMPLE)
+		return init_sample(item, r);
+	item->type = sideband_parse(item->record, &sideband) ? ITEM_SIDEBAND : ITEM_OTHER;
+	/* The ledger's gaps say the same as LOST records, and include the tails. */
+	return item->record->type != PERF_RECORD_LOST;
+}
+
+bool item_complete(struct item *fault, const struct item *end, const struct recording *r)
+{
+	if (fault->sample.tid != end->sample.tid || fault->sample.addr != end->sample.addr ||
+	    end->time < fault->time)
+		return false;
+	/* Across a gap, the two may be parts of different faults on the same address. */
+	if (r->gaps.len && (recording_has_gap(r, fault->cpu, fault->time, end->time) ||
+			    recording_has_gap(r, end->cpu, fault->time, end->time)))
+		return false;
+	fault->completion = (struct completion){
+		.known = true,
+		.major = end->completion.major,
+		.latency_ns = end->time - fault->time,
+		.page_bytes = end->sample.data_page_size,
+		.phys_addr = end->sample.phys_addr,
+	};
+	return true;
+}

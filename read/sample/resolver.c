@@ -1,0 +1,289 @@
+#include "read/sample/resolver.h"
+
+#include <sys/mman.h>
+
+#include "events/regs.h"
+
+#define MAX_FRAMES 1024
+#define SMALLEST_HUGE_PAGE (2 * MIB)
+
+/* Marks an offset that is known to have no rule. */
+#define NO_RULE 1
+
+struct knowledge {
+	struct code *code;
+	const char *dso;
+	struct map places[DETAIL_SOURCE + 1], rules; /* by offset */
+};
+
+void resolver_free(struct resolver *r)
+{
+	for (size_t i = 0; i < r->knowledge.cap; i++) {
+		struct knowledge *k = (struct knowledge *)r->knowledge.slots[i].value;
+
+		for (size_t detail = 0; k && detail < ARRAY_LEN(k->places); detail++)
+			map_free(&k->places[detail]);
+		if (k)
+			map_free(&k->rules);
+		free(k);
+	}
+	map_free(&r->knowledge);
+	map_free(&r->codes);
+	map_free(&r->wrappers);
+	array_free(&r->stack);
+}
+
+static struct knowledge *knowledge_of(struct resolver *r, const struct code *code)
+{
+	return map_find_or_add(&r->knowledge, (uintptr_t)code, sizeof(struct knowledge));
+}
+
+static bool is_jit(const struct mapping *m)
+{
+	return mapping_holds_jit(m->file->kind, &m->file->build_id);
+}
+
+struct hit_code resolver_describe_code(const struct resolver *r, const struct location *l)
+{
+	const struct analysis *a = r->analysis;
+	const struct mapping *m = l->mapping;
+
+	if (!m)
+		return (struct hit_code){ .path = xstrdup(KERNEL_PATH) };
+	if (is_jit(m))
+		return (struct hit_code){
+			.path = xasprintf(JIT_PATH_FORMAT, r->who.pid),
+			.seen_realtime_ns = r->who.program->born
+						    ? analysis_realtime(a, r->who.program->born, 0)
+						    : 0,
+			.is_jit = true,
+		};
+	return (struct hit_code){
+		.path = xstrdup(m->file->path),
+		.inode = m->file->inode,
+		.build_id = m->file->build_id,
+		.seen_realtime_ns = analysis_realtime(a, model_first_mapped(a->model, m->file),
+						      a->r->modified_realtime_ns),
+	};
+}
+
+static struct knowledge *learn_code(struct resolver *r, const struct location *l)
+{
+	struct symbolizer *s = r->analysis->symbolizer;
+	struct hit_code id = resolver_describe_code(r, l);
+	struct code *code = symbolizer_code(s, &id);
+	struct knowledge *k = knowledge_of(r, code);
+
+	k->code = code;
+	k->dso = symbolizer_intern(s, id.path, strlen(id.path));
+	free(id.path);
+	return k;
+}
+
+/* Stacks go back and forth between a program and its library, so two answers are kept. */
+static const struct mapping *code_mapping(struct resolver *r, uint64_t ip)
+{
+	return space_find(identity_space(&r->who), ip, r->time, &r->code_cache[ip >> 45 & 1]);
+}
+
+static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool is_return)
+{
+	struct location l = {
+		.ip = ip, .offset = ip - is_return, .kernel = kernel, .is_return = is_return
+	};
+	const struct knowledge *known;
+	const void *key = r; /* stands for the kernel */
+
+	if (!kernel) {
+		const struct mapping *m = l.mapping = code_mapping(r, l.offset);
+
+		/* The vDSO of a 32-bit process is another one than ours. */
+		if (!m || (m->end <= UINT32_MAX && !strcmp(m->file->path, "[vdso]")))
+			return (struct location){ .ip = ip, .is_return = is_return };
+		if (is_jit(m)) {
+			key = r->who.program;
+		} else {
+			key = m->file;
+			l.offset += m->offset - m->start;
+		}
+	}
+	known = (const struct knowledge *)map_get(&r->codes, (uintptr_t)key);
+	if (!known) {
+		known = learn_code(r, &l);
+		map_put(&r->codes, (uintptr_t)key, (uintptr_t)known);
+	}
+	l.code = known->code;
+	l.dso = known->dso;
+	return l;
+}
+
+struct location resolver_locate(struct resolver *r, uint64_t ip)
+{
+	return locate(r, ip, false, false);
+}
+
+void resolver_take_frames(struct resolver *r, const struct client_record *record)
+{
+	r->stack.len = 0;
+	for (size_t i = 0; i < record->frame_count; i++)
+		*array_push(&r->stack) = locate(r, record->frames[i], false, true);
+}
+
+struct location resolver_locate_sample(struct resolver *r, const struct item *item)
+{
+	unsigned int mode = item->record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (mode > PERF_RECORD_MISC_USER) /* a hypervisor or a guest */
+		return (struct location){ .ip = item->sample.ip };
+	return locate(r, item->sample.ip, mode == PERF_RECORD_MISC_KERNEL, false);
+}
+
+const struct place *resolver_place(struct resolver *r, const struct location *l, enum detail detail)
+{
+	static const union {
+		struct place place;
+		uint8_t room[sizeof(struct place) + sizeof(struct source_place)];
+	} nowhere = { .room = { 1 } }; /* a depth of 1 */
+	struct map *places = l->code ? &knowledge_of(r, l->code)->places[detail] : NULL;
+	const struct place *place =
+		places ? (const struct place *)map_get(places, l->offset) : &nowhere.place;
+
+	if (!place) {
+		place = symbolizer_place(r->analysis->symbolizer, l->code, l->offset, detail);
+		map_put(places, l->offset, (uintptr_t)place);
+	}
+	return place;
+}
+
+static const struct cfi_rule *rule_at(struct resolver *r, const struct location *l)
+{
+	struct map *rules = &knowledge_of(r, l->code)->rules;
+	uintptr_t rule = map_get(rules, l->offset);
+
+	if (!rule) {
+		rule = (uintptr_t)symbolizer_rule(r->analysis->symbolizer, l->code, l->offset);
+		map_put(rules, l->offset, rule ? rule : NO_RULE);
+	}
+	return rule == NO_RULE ? NULL : (const struct cfi_rule *)rule;
+}
+
+static bool load_registers(struct unwind_state *state, const struct arch_regs *arch, uint64_t mask,
+			   const record_word *values)
+{
+	if (!(mask >> arch->ip & 1) || !(mask >> arch->sp & 1))
+		return false;
+	for (; mask; mask &= mask - 1, values++) {
+		int reg = __builtin_ctzll(mask), number = arch_regs_dwarf(arch, reg);
+
+		if (reg == arch->ip)
+			state->pc = *values;
+		if (number >= 0) {
+			state->regs[number] = *values;
+			state->known |= 1ULL << number;
+		}
+	}
+	state->sp_number = arch_regs_dwarf(arch, arch->sp);
+	state->stack_start = state->regs[state->sp_number];
+	return true;
+}
+
+/* A JIT's code has no call frame information, and usually keeps frame pointers. */
+static bool follow_frame_pointer(struct unwind_state *state, unsigned int fp_number)
+{
+	uint64_t frame = state->regs[fp_number];
+
+	if (!(state->known >> fp_number % CFI_REGISTERS & 1) ||
+	    frame < state->regs[state->sp_number] || !unwind_read(state, frame + 8, &state->pc) ||
+	    !unwind_read(state, frame, &state->regs[fp_number]))
+		return false;
+	state->regs[state->sp_number] = frame + 16;
+	state->pc_is_exact = false;
+	return true;
+}
+
+static void unwind_dump(struct resolver *r, const struct item *item)
+{
+	const struct recording *recording = r->analysis->r;
+	const struct arch_regs *arch = arch_regs_find(recording->meta.machine);
+	struct unwind_state state = {
+		.pc_is_exact = true,
+		.stack = (const uint8_t *)item->sample.stack,
+		.stack_len = item->sample.stack_used,
+	};
+
+	if (!arch || item->sample.regs_abi != PERF_SAMPLE_REGS_ABI_64 ||
+	    !load_registers(&state, arch, recording->layouts[item->event].user_regs,
+			    item->sample.regs))
+		return;
+	while (r->stack.len < MAX_FRAMES) {
+		struct location l = locate(r, state.pc, false, !state.pc_is_exact);
+		const struct cfi_rule *rule;
+
+		if (l.code || !l.is_return)
+			*array_push(&r->stack) = l;
+		if (!l.code)
+			return;
+		if (is_jit(l.mapping)) {
+			if (!follow_frame_pointer(&state, arch_regs_dwarf(arch, arch->fp)))
+				return;
+		} else if (!(rule = rule_at(r, &l)) || !cfi_rule_apply(rule, &state)) {
+			return;
+		}
+	}
+}
+
+void resolver_unwind(struct resolver *r, const struct item *item)
+{
+	uint64_t context = PERF_CONTEXT_USER;
+	bool first = true, has_user = false;
+
+	r->stack.len = 0;
+	for (uint32_t i = 0; i < item->sample.chain_len; i++) {
+		uint64_t ip = item->sample.chain[i];
+
+		if (ip >= PERF_CONTEXT_MAX) {
+			context = ip;
+			first = true;
+			continue;
+		}
+		has_user |= context == PERF_CONTEXT_USER;
+		if (context == PERF_CONTEXT_USER || context == PERF_CONTEXT_KERNEL)
+			*array_push(&r->stack) =
+				locate(r, ip, context == PERF_CONTEXT_KERNEL, !first);
+		else
+			*array_push(&r->stack) = (struct location){ .ip = ip };
+		first = false;
+	}
+	if (!has_user && item->sample.stack && item->sample.regs)
+		unwind_dump(r, item);
+	if (!r->stack.len)
+		*array_push(&r->stack) = resolver_locate_sample(r, item);
+}
+
+const struct mapping *resolver_data(struct resolver *r, const struct item *item)
+{
+	/* A stack's new pages are reported during the fault that needs them. */
+	const struct mapping *m =
+		space_find(identity_space(&r->who), item->sample.addr,
+			   item->time + item->completion.latency_ns, &r->data_cache);
+
+	/* Memory that mremap() has moved here is not reported, so this mapping may be long gone. */
+	if (m && item->populated.anonymous && m->file->kind == MAPPING_FILE &&
+	    !(m->prot & PROT_WRITE))
+		return NULL;
+	return m;
+}
+
+const char *resolver_kind(struct resolver *r, const struct item *item)
+{
+	const struct mapping *m;
+
+	if (!event_is_fault(&r->analysis->r->meta.events.items[item->event]))
+		return NULL;
+	if (item_page_bytes(item) >= SMALLEST_HUGE_PAGE)
+		return "huge";
+	m = resolver_data(r, item);
+	if (!m)
+		return item->populated.anonymous ? mapping_kind_name(MAPPING_ANONYMOUS) : "unknown";
+	return mapping_kind_name(m->file->kind);
+}

@@ -1,0 +1,72 @@
+/* One thread's means of turning a sample into names: its thread, code, callers and memory. */
+#pragma once
+
+#include "read/model/analysis.h"
+#include "read/sample/item.h"
+
+/* An address in a program's code. Its pointers are NULL if nothing is known to be mapped there. */
+struct location {
+	uint64_t ip;
+	uint64_t offset; /* of the instruction: a return address is taken one byte back */
+	bool kernel, is_return;
+	const char *dso; /* interned */
+	struct code *code;
+	const struct mapping *mapping; /* also NULL in the kernel */
+};
+
+/* Set @analysis and zero the rest. */
+struct resolver {
+	const struct analysis *analysis;
+	struct identity who; /* of the last sample */
+	uint64_t time;
+	struct space_cache code_cache[2], data_cache;
+	struct map codes;     /* knowledge by mapped file, or by program for a JIT */
+	struct map knowledge; /* by code, to what is cached about its offsets */
+	struct map wrappers;  /* by frame: whether it is an allocator's */
+	ARRAY(struct location) stack;
+};
+
+void resolver_free(struct resolver *r);
+
+static inline void resolver_enter_thread(struct resolver *r, uint32_t pid, uint32_t tid,
+					 uint64_t time)
+{
+	r->time = time;
+	model_identify(r->analysis->model, pid, tid, time, &r->who);
+}
+
+/* Call first for each sample; it sets r->who. */
+static inline void resolver_enter(struct resolver *r, const struct item *item)
+{
+	resolver_enter_thread(r, item->sample.pid, item->sample.tid, item->time);
+}
+
+/* An instruction in user space. */
+struct location resolver_locate(struct resolver *r, uint64_t ip);
+
+/* Fills r->stack from a client's record. It may be empty. */
+void resolver_take_frames(struct resolver *r, const struct client_record *record);
+
+struct location resolver_locate_sample(struct resolver *r, const struct item *item);
+
+/* Fills r->stack, leaf first, from the call chain and the stack dump. It has at least the sample.
+ */
+void resolver_unwind(struct resolver *r, const struct item *item);
+
+/* Never NULL. */
+const struct place *resolver_place(struct resolver *r, const struct location *l,
+				   enum detail detail);
+
+/* What the location's code is called in stored symbols; without its offsets. Free its path. */
+struct hit_code resolver_describe_code(const struct resolver *r, const struct location *l);
+
+/* The mapping of the sample's data address, or NULL. */
+const struct mapping *resolver_data(struct resolver *r, const struct item *item);
+
+/* anonymous, file, shared, huge, special or unknown; NULL for a sample that is no fault. */
+const char *resolver_kind(struct resolver *r, const struct item *item);
+
+static inline const char *place_function(const struct place *place)
+{
+	return place->frames[place->depth - 1].function;
+}

@@ -1,0 +1,114 @@
+#include "read/sample/tracepoints.h"
+
+#include <event-parse.h>
+
+#define MAX_FORMAT_BYTES (16 * KIB)
+
+struct format {
+	struct tep_handle *tep;
+	struct tep_event *event; /* NULL if it cannot be parsed */
+};
+
+/* The print format is a small program, and one from a file is not run: only the fields are used. */
+static const struct format *format_of(struct tracepoints *t, uint32_t event)
+{
+	struct format *f = map_find_or_add(&t->formats, event, sizeof(*f));
+	const char *text = t->r->meta.events.items[event].format, *end;
+	char *fields;
+
+	if (f->tep || !text)
+		return f;
+	tep_set_loglevel(TEP_LOG_NONE);
+	f->tep = tep_alloc();
+	end = strstr(text, "\nprint fmt:");
+	if (!f->tep || !end || end - text > (ptrdiff_t)MAX_FORMAT_BYTES)
+		return f;
+	tep_set_long_size(f->tep, sizeof(uint64_t));
+	fields = xasprintf("%.*s\nprint fmt: \"\"\n", (int)(end - text), text);
+	if (tep_parse_format(f->tep, &f->event, fields, strlen(fields), "recorded"))
+		f->event = NULL;
+	free(fields);
+	return f;
+}
+
+static char *hexadecimal(const uint8_t *data, size_t len)
+{
+	struct buffer text = { 0 };
+
+	for (size_t i = 0; i < len; i++)
+		buffer_printf(&text, "%02x", data[i]);
+	return buffer_string(&text);
+}
+
+static void add_field(struct tracepoints *t, const struct tep_format_field *f,
+		      const struct sample *s)
+{
+	uint64_t start = (unsigned int)f->offset, len = (unsigned int)f->size, number = 0;
+	struct trace_field field = { .name = f->name, .type = TRACE_TEXT };
+
+	if (start + len > s->raw_len)
+		return;
+	memcpy(&number, s->raw + start, MIN(len, sizeof(number)));
+	if (f->flags & TEP_FIELD_IS_DYNAMIC) {
+		start = (number & 0xffff) + (f->flags & TEP_FIELD_IS_RELATIVE ? start + len : 0);
+		len = number >> 16 & 0xffff;
+	} else if (!len) {
+		len = s->raw_len - start;
+	}
+	if (start + len > s->raw_len)
+		return;
+	if (f->flags & TEP_FIELD_IS_STRING) {
+		field.text = xstrndup((const char *)s->raw + start, len);
+	} else if ((f->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC)) || !len ||
+		   len > sizeof(number)) {
+		field.text = hexadecimal(s->raw + start, len);
+	} else if (f->flags & TEP_FIELD_IS_SIGNED) {
+		field.type = TRACE_SIGNED;
+		field.number = (int64_t)(number << (64 - 8 * len)) >> (64 - 8 * len);
+	} else {
+		field.type = f->flags & TEP_FIELD_IS_POINTER ? TRACE_POINTER : TRACE_UNSIGNED;
+		field.number = number;
+	}
+	*array_push(&t->fields) = field;
+}
+
+static void clear(struct tracepoints *t)
+{
+	array_for_each (field, &t->fields)
+		free(field->text);
+	t->fields.len = 0;
+}
+
+bool tracepoints_decode(struct tracepoints *t, const struct item *item)
+{
+	const struct tep_event *event = item->sample.raw ? format_of(t, item->event)->event : NULL;
+
+	clear(t);
+	for (const struct tep_format_field *f = event ? event->format.fields : NULL; f; f = f->next)
+		add_field(t, f, &item->sample);
+	return event;
+}
+
+const struct trace_field *tracepoints_field(const struct tracepoints *t, const char *name)
+{
+	static const struct trace_field none = { .text = "" };
+
+	array_for_each (field, &t->fields) {
+		if (!strcmp(field->name, name))
+			return field;
+	}
+	return &none;
+}
+
+void tracepoints_free(struct tracepoints *t)
+{
+	for (size_t i = 0; i < t->formats.cap; i++) {
+		const struct format *f = (const struct format *)t->formats.slots[i].value;
+
+		if (f && f->tep)
+			tep_free(f->tep);
+	}
+	map_free_values(&t->formats);
+	clear(t);
+	array_free(&t->fields);
+}

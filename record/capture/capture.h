@@ -1,0 +1,63 @@
+/* The readers of a recording with everything that they need, as the main thread sees them. */
+#pragma once
+
+#include "record/capture/reader.h"
+#include "record/plan/plan.h"
+
+/* All borrowed for the capture's life. Opening may shrink the plan and relist the target. */
+struct capture_options {
+	const struct event_list *events;
+	const struct sample_layout *layouts;
+	const struct machine *machine;
+	const struct topology *topology;
+	const struct record_clock *clock;
+	struct target *target;
+	struct plan *plan;
+	struct sink_options sink; /* the size and the node are filled in for each reader */
+	struct code_map *code;	  /* or NULL */
+	struct orders *orders;
+	bool discard;
+};
+
+struct capture {
+	struct capture_options options;
+	struct station_setup setup;
+	struct crew crew;
+	struct reader *readers; /* NULL until opened */
+	size_t reader_count, started;
+};
+
+/* Opens every event and ring, with nothing counting yet. Close it even after a failure. */
+int capture_open(struct capture *c, const struct capture_options *options, struct error *err);
+
+/* Starts the readers, which switch the events on. */
+int capture_start(struct capture *c, struct error *err);
+
+/* Makes the readers look at their orders and their writes. */
+void capture_wake(const struct capture *c);
+bool capture_has_obeyed(const struct capture *c);
+
+/* Tells the readers to finish. */
+void capture_stop(struct capture *c);
+
+/* Waits for the readers to finish, however long the output takes, and frees everything. */
+void capture_close(struct capture *c);
+
+/* Whether every reader has come at least as far as @state. */
+bool capture_reached(const struct capture *c, enum reader_state state);
+
+struct capture_progress {
+	uint64_t samples, lost, watermark;
+};
+
+struct capture_progress capture_progress(const struct capture *c);
+
+/* The sums over all CPUs. */
+struct capture_totals {
+	struct ledger_entry *events; /* the caller frees it */
+	uint64_t lost_in_gaps, sideband_lost;
+	uint64_t sample_gaps, offline_gaps, processes, execs, stalled_ns;
+};
+
+/* Only once the readers are done. */
+struct capture_totals capture_totals(const struct capture *c);

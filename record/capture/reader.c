@@ -1,0 +1,418 @@
+#include "record/capture/reader.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "record/capture/priority.h"
+
+#define TICK_NS (250 * NS_PER_MS)
+#define CHECKPOINT_NS (750 * NS_PER_MS) /* and then at the next tick: within a second */
+/* Ticks start short, so that the files of a brief command are seen while it still runs. */
+#define FIRST_TICK_NS (8 * NS_PER_MS)
+#define OFFLINE_TICK_NS (50 * NS_PER_MS)
+#define BACKLOG_TICK_NS (2 * NS_PER_MS)
+
+/* A record is stamped a little before it becomes visible; PEBS holds some back for longer. */
+#define WATERMARK_SLACK_NS (100 * NS_PER_MS)
+
+#define STACK_BYTES (512 * KIB)
+
+/* A descriptor for each reader would do too, but large machines are short of those. */
+#define WAKE_SIGNAL SIGURG
+
+#define BALANCE_TRIES 16
+
+static uint64_t now(const struct reader *r)
+{
+	return record_clock_now(r->crew->clock);
+}
+
+static void set_state(struct reader *r, enum reader_state state)
+{
+	int notify_fd = r->crew->notify_fd;
+
+	atomic_store_explicit(&r->state, state, memory_order_release);
+	eventfd_write(notify_fd, 1);
+}
+
+static void enable_events(struct reader *r, enum ring_id ring, const struct event_set *which)
+{
+	/* One request can miss a thread that is being created just then; a second catches it. */
+	for (int round = 0; round < (r->crew->setup->target->cpu_wide ? 1 : 2); round++) {
+		if (round)
+			usleep(1000);
+		array_for_each (st, &r->stations)
+			station_switch(st, ring, which, true);
+	}
+}
+
+static void start(struct reader *r)
+{
+	const struct crew *crew = r->crew;
+	struct cpumask workers = topology_housekeeping(crew->topology, r->place->node);
+	char name[16];
+
+	snprintf(name, sizeof(name), "umrec-rd%d", cpumask_next(&r->place->cpus, 0) % MAX_CPUS);
+	pthread_setname_np(pthread_self(), name);
+	r->status.priority = priority_raise(crew->priority);
+	cpumask_set_affinity(&r->place->affinity);
+	sink_adopt(r->drain.sink, &workers);
+	r->drain.scratch = pages_alloc(RECORD_MAX_BYTES);
+	r->fds = xcalloc(r->stations.len * RING_COUNT + 1, sizeof(*r->fds));
+	array_for_each (st, &r->stations) {
+		for (int ring = 0; ring < RING_COUNT; ring++)
+			stream_init(&st->streams[ring], &r->drain, &st->tally,
+				    ring == RING_SIDEBAND, now(r));
+	}
+	r->enabled = crew->orders->enabled;
+	if (!crew->setup->target->starts_on_exec) {
+		enable_events(r, RING_SIDEBAND, NULL);
+		enable_events(r, RING_SAMPLES, &r->enabled);
+	}
+	set_state(r, READER_RUNNING);
+}
+
+static struct pollfd *poll_entry(struct reader *r, const struct station *st, enum ring_id ring)
+{
+	return &r->fds[(st - r->stations.items) * RING_COUNT + ring];
+}
+
+/* Sleeps until a ring wants draining, at most for @ns. Returns false once told to stop. */
+static bool wait_for_rings(struct reader *r, uint64_t ns)
+{
+	struct timespec timeout = { ns / NS_PER_S, ns % NS_PER_S };
+	size_t count = r->stations.len * RING_COUNT;
+	sigset_t blocked;
+
+	sigfillset(&blocked);
+	sigdelset(&blocked, WAKE_SIGNAL);
+	array_for_each (st, &r->stations) {
+		for (int ring = 0; ring < RING_COUNT; ring++)
+			*poll_entry(r, st, ring) =
+				(struct pollfd){ station_poll_fd(st, ring), POLLIN, 0 };
+	}
+	r->fds[count] = (struct pollfd){ r->crew->stop_fd, POLLIN, 0 };
+	/* ppoll() refuses more entries than the descriptor limit; sleeping beats spinning then. */
+	if (ppoll(r->fds, count + 1, &timeout, &blocked) < 0 && errno != EINTR)
+		usleep(1000);
+	return !r->crew->orders->stop;
+}
+
+static void wait_for_output(struct reader *r)
+{
+	uint64_t before = clock_ns(CLOCK_MONOTONIC);
+
+	sink_wait(r->drain.sink);
+	r->status.stalled_ns += clock_ns(CLOCK_MONOTONIC) - before;
+}
+
+static void drain_rings(struct reader *r, bool all)
+{
+	uint64_t samples = 0, lost = 0;
+
+	r->starved = false;
+	for (int ring = 0; ring < RING_COUNT; ring++) {
+		array_for_each (st, &r->stations) {
+			short events = poll_entry(r, st, ring)->revents;
+
+			if (all || events)
+				r->starved |= stream_drain(&st->streams[ring]) != 0;
+			if (events & (POLLHUP | POLLERR | POLLNVAL))
+				station_hang_up(st, ring);
+		}
+	}
+	array_for_each (st, &r->stations) {
+		if (tally_is_crowded(&st->tally))
+			tally_checkpoint(&st->tally, r->drain.sink, now(r), false);
+		samples += st->streams[RING_SAMPLES].samples;
+		lost += st->streams[RING_SAMPLES].lost;
+	}
+	atomic_store_explicit(&r->samples, samples, memory_order_release);
+	atomic_store_explicit(&r->lost, lost, memory_order_release);
+}
+
+/* @drained_at is a time before the rings were last all drained. */
+static void checkpoint(struct reader *r, uint64_t drained_at)
+{
+	bool complete = !r->starved;
+
+	array_for_each (st, &r->stations) {
+		for (int ring = 0; ring < RING_COUNT; ring++)
+			complete &= !stream_flush(&st->streams[ring]);
+		station_read_counts(st);
+		complete &= !tally_checkpoint(&st->tally, r->drain.sink, drained_at, false);
+	}
+	if (complete && drained_at > WATERMARK_SLACK_NS)
+		atomic_store_explicit(&r->watermark, drained_at - WATERMARK_SLACK_NS,
+				      memory_order_release);
+}
+
+static void end_offline_gap(struct station *st, uint64_t time)
+{
+	tally_add_gap(&st->tally,
+		      (struct gap){ .kind = GAP_OFFLINE, .start = st->offline_since, .end = time });
+	st->offline_since = 0;
+}
+
+static void reopen(struct reader *r, struct station *st)
+{
+	struct refusal refusal;
+
+	if (station_open(st, &refusal) || station_map(st)) {
+		station_close(st);
+		return;
+	}
+	station_switch(st, RING_SIDEBAND, NULL, true);
+	station_switch(st, RING_SAMPLES, &r->enabled, true);
+	for (int ring = 0; ring < RING_COUNT; ring++)
+		st->streams[ring].last_time = now(r);
+	end_offline_gap(st, now(r));
+}
+
+static void close_if_dead(struct reader *r, struct station *st)
+{
+	uint64_t died = station_check_life(st, now(r));
+
+	if (!died || stream_drain(&st->streams[RING_SIDEBAND]) ||
+	    stream_drain(&st->streams[RING_SAMPLES]))
+		return;
+	station_read_counts(st);
+	station_settle(st, died);
+	station_close(st);
+	st->offline_since = died;
+}
+
+/* Returns whether any of the reader's CPUs is offline now. */
+static bool follow_hotplug(struct reader *r)
+{
+	bool offline = false;
+
+	array_for_each (st, &r->stations) {
+		if (r->crew->setup->target->cpu_wide && !st->offline_since)
+			close_if_dead(r, st);
+		if (st->offline_since)
+			reopen(r, st);
+		offline |= st->offline_since != 0;
+	}
+	/* The kernel unpins a thread whose CPUs have all gone, and does not pin it again. */
+	if (!cpumask_has(&r->place->affinity, sched_getcpu()))
+		cpumask_set_affinity(&r->place->affinity);
+	return offline;
+}
+
+static void notice_target_gone(struct reader *r)
+{
+	if (r->crew->setup->target->cpu_wide || reader_state(r) != READER_RUNNING)
+		return;
+	array_for_each (st, &r->stations) {
+		if (station_poll_fd(st, RING_SIDEBAND) >= 0)
+			return;
+	}
+	set_state(r, READER_TARGET_GONE);
+}
+
+/* From another CPU, an event can be caught between counting a fault and writing its sample. */
+static void visit(const struct reader *r, const struct station *st)
+{
+	struct cpumask own = { 0 };
+
+	cpumask_add(&own, st->cpu);
+	if (st->counters[RING_SAMPLES].len && sched_getcpu() != st->cpu &&
+	    cpumask_has(&r->crew->topology->housekeeping, st->cpu))
+		cpumask_set_affinity(&own);
+}
+
+/* With NULL for @which, the side-band stops too. */
+static void disable_events(struct reader *r, const struct event_set *which)
+{
+	bool may_be_forking =
+		!r->crew->setup->target->cpu_wide && reader_state(r) == READER_RUNNING;
+
+	array_for_each (st, &r->stations) {
+		if (r->crew->setup->target->cpu_wide && !st->offline_since)
+			close_if_dead(r, st);
+	}
+	for (int round = 0; round <= may_be_forking; round++) {
+		if (round)
+			usleep(1000);
+		array_for_each (st, &r->stations) {
+			visit(r, st);
+			station_switch(st, RING_SAMPLES, which, false);
+			if (!which)
+				station_switch(st, RING_SIDEBAND, NULL, false);
+		}
+	}
+}
+
+/* Empties the rings, and reads counts that match what they gave, though the events may be on. */
+static void balance(struct reader *r, struct station *st, uint64_t stopped_at)
+{
+	for (int tries = 0; tries < BALANCE_TRIES; tries++) {
+		for (int ring = 0; ring < RING_COUNT; ring++) {
+			while (stream_drain(&st->streams[ring]))
+				wait_for_output(r);
+		}
+		station_read_counts(st);
+		if (stream_is_quiet(&st->streams[RING_SAMPLES]))
+			break;
+		visit(r, st);
+	}
+	station_settle(st, stopped_at ? stopped_at : now(r));
+}
+
+static void observe_placement(struct reader *r, struct reader_status *status)
+{
+	struct cpumask affinity;
+	unsigned int cpu, node;
+
+	if (!cpumask_get_affinity(&affinity))
+		status->affinity = cpumask_format(&affinity);
+	if (!syscall(SYS_getcpu, &cpu, &node, NULL))
+		status->node = node + 1;
+	status->buffer_node = sink_node(r->drain.sink) + 1;
+}
+
+/* Gives the output its last chunks. @stopped_at is 0 if the events run on. */
+static void leave_output(struct reader *r, uint64_t stopped_at)
+{
+	struct sink *sink = r->drain.sink;
+	uint64_t end = stopped_at;
+
+	array_for_each (st, &r->stations) {
+		balance(r, st, stopped_at);
+		end = stopped_at ? stopped_at : now(r);
+		if (st->offline_since) {
+			end_offline_gap(st, end);
+			st->offline_since = end;
+		}
+		while (stream_flush(&st->streams[RING_SIDEBAND]) ||
+		       stream_flush(&st->streams[RING_SAMPLES]) ||
+		       tally_checkpoint(&st->tally, sink, end, true))
+			wait_for_output(r);
+	}
+	cpumask_set_affinity(&r->place->affinity);
+	r->report = (struct reader_report){ r->status, r->drain.hits, end };
+	r->drain.hits = (struct hit_set){ .limit = r->drain.hits.limit };
+	observe_placement(r, &r->report.status);
+}
+
+static void switch_events(struct reader *r, const struct event_set *wanted)
+{
+	struct event_set off;
+
+	for (size_t i = 0; i < ARRAY_LEN(off.bits); i++)
+		off.bits[i] = r->enabled.bits[i] & ~wanted->bits[i];
+	if (!event_set_is_empty(&off))
+		disable_events(r, &off);
+	/* So that no gap reaches across a pause. */
+	array_for_each (st, &r->stations) {
+		balance(r, st, 0);
+		st->streams[RING_SAMPLES].last_time = now(r);
+	}
+	cpumask_set_affinity(&r->place->affinity);
+	if (event_set_is_empty(&off))
+		enable_events(r, RING_SAMPLES, wanted);
+	r->enabled = *wanted;
+}
+
+static void obey(struct reader *r)
+{
+	const struct orders *orders = r->crew->orders;
+	uint32_t serial = atomic_load_explicit(&orders->serial, memory_order_acquire);
+
+	if (serial == atomic_load_explicit(&r->obeyed, memory_order_relaxed))
+		return;
+	if (orders->output != sink_output(r->drain.sink)) {
+		leave_output(r, 0);
+		sink_redirect(r->drain.sink, orders->output);
+	} else {
+		switch_events(r, &orders->enabled);
+	}
+	atomic_store_explicit(&r->obeyed, serial, memory_order_release);
+	eventfd_write(r->crew->notify_fd, 1);
+}
+
+static void run(struct reader *r)
+{
+	uint64_t time = clock_ns(CLOCK_MONOTONIC), next_tick = time;
+	uint64_t next_checkpoint = time + CHECKPOINT_NS, tick = FIRST_TICK_NS;
+
+	for (;;) {
+		uint64_t until = next_tick, drained_at;
+
+		if (sink_advance(r->drain.sink))
+			until = MIN(until, time + BACKLOG_TICK_NS);
+		if (r->starved)
+			wait_for_output(r);
+		if (!wait_for_rings(r, r->starved || until < time ? 0 : until - time))
+			return;
+		time = clock_ns(CLOCK_MONOTONIC);
+		drained_at = time >= next_tick ? now(r) : 0;
+		drain_rings(r, r->starved || drained_at);
+		notice_target_gone(r);
+		obey(r);
+		if (!drained_at)
+			continue;
+		if (time >= next_checkpoint) {
+			checkpoint(r, drained_at);
+			next_checkpoint = time + CHECKPOINT_NS;
+		}
+		next_tick = time + (follow_hotplug(r) ? OFFLINE_TICK_NS : tick);
+		tick = MIN(2 * tick, TICK_NS);
+	}
+}
+
+static void finish(struct reader *r)
+{
+	disable_events(r, NULL);
+	leave_output(r, now(r));
+	/* The kernel cancels the writes of a thread that exits. */
+	while (!sink_is_idle(r->drain.sink))
+		sink_wait(r->drain.sink);
+	pages_free(r->drain.scratch, RECORD_MAX_BYTES);
+	free(r->fds);
+	set_state(r, READER_DONE);
+}
+
+static void *reader_main(void *arg)
+{
+	start(arg);
+	run(arg);
+	finish(arg);
+	return NULL;
+}
+
+static void just_wake(int number)
+{
+	(void)number;
+}
+
+void reader_wake(const struct reader *r)
+{
+	pthread_kill(r->thread, WAKE_SIGNAL);
+}
+
+int reader_start(struct reader *r)
+{
+	pthread_attr_t attr;
+	sigset_t wake;
+	int rc;
+
+	/* The thread inherits this, and so gets the signal only while it sleeps. */
+	sigemptyset(&wake);
+	sigaddset(&wake, WAKE_SIGNAL);
+	pthread_sigmask(SIG_BLOCK, &wake, NULL);
+	signal(WAKE_SIGNAL, just_wake);
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, STACK_BYTES);
+	rc = pthread_create(&r->thread, &attr, reader_main, r);
+	pthread_attr_destroy(&attr);
+	return -rc;
+}

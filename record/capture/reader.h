@@ -1,0 +1,66 @@
+/* A pinned thread that drains the stations of some CPUs into its own sink. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "record/capture/station.h"
+#include "record/orders.h"
+#include "record/plan/clock.h"
+#include "record/plan/placement.h"
+
+/* What all readers share. It does not change while they run. */
+struct crew {
+	const struct station_setup *setup;
+	const struct topology *topology;
+	const struct record_clock *clock;
+	int priority;
+	const struct orders *orders;
+	int stop_fd;   /* readable once the readers are to finish */
+	int notify_fd; /* an eventfd that readers write after changing their state */
+};
+
+enum reader_state {
+	READER_STARTING,
+	READER_RUNNING,	    /* its events are on */
+	READER_TARGET_GONE, /* every task that it watches has ended */
+	READER_DONE,	    /* everything is written, and the main thread may read every field */
+};
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the threads apart */
+struct reader {
+	/* Set by the main thread before the start; from then on the reader's. */
+	const struct crew *crew;
+	const struct reader_place *place;
+	struct drain drain;
+	ARRAY(struct station) stations;
+	struct pollfd *fds; /* one for each ring, then the stop descriptor */
+	struct event_set enabled;
+	bool starved; /* the sink refused a chunk */
+	struct reader_status status;
+	pthread_t thread;
+
+	/* Filled as it leaves an output. The main thread takes it once the reader has obeyed. */
+	struct reader_report {
+		struct reader_status status;
+		struct hit_set hits;
+		uint64_t ended_at;
+	} report;
+
+	/* Stored by the reader with release, and loaded by the main thread with acquire. */
+	_Alignas(64) _Atomic enum reader_state state;
+	_Atomic uint32_t obeyed; /* the serial of the orders */
+	_Atomic uint64_t samples, lost;
+	_Atomic uint64_t watermark; /* all its older records have their place in the output */
+};
+
+/* Returns 0 or a negative errno. */
+int reader_start(struct reader *r);
+
+/* Makes it look at its orders and its writes now. */
+void reader_wake(const struct reader *r);
+
+static inline enum reader_state reader_state(const struct reader *r)
+{
+	return atomic_load_explicit(&r->state, memory_order_acquire);
+}

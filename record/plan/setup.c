@@ -1,0 +1,209 @@
+#include "record/plan/setup.h"
+
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "events/open.h"
+#include "events/regs.h"
+#include "events/syntax/parse.h"
+#include "events/syntax/precise.h"
+#include "record/plan/refusal.h"
+#include "record/plan/resident_probe.h"
+#include "record/plan/scheduling.h"
+
+/* For the parts that are open at once. */
+#define SERIES_DESCRIPTORS 12
+
+void record_options_init(struct record_options *options)
+{
+	*options = (struct record_options){
+		.output = "umrec.data",
+		.sampling.clock = CLOCK_MONOTONIC_RAW,
+		.resources.priority = PRIORITY_DEFAULT,
+	};
+}
+
+void record_options_free(struct record_options *options)
+{
+	array_free(&options->events);
+	array_free(&options->target.pids);
+	array_free(&options->target.tids);
+}
+
+/* -c and -F are then meant for the memory events, so the default faults keep their period. */
+static int add_memory_events(struct event_list *events, const struct record_options *o,
+			     struct sampling *sampling, struct error *err)
+{
+	if (!o->memory)
+		return o->least_latency
+			       ? fail_usage(err, "--ldlat is a setting of --mem. Give that too.")
+			       : 0;
+	sampling->completions = !events->len;
+	if (!events->len)
+		event_list_add(events, "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS)
+			->attr.sample_period = 1;
+	return event_list_add_memory(events, "/sys", o->least_latency,
+				     !sampling->period && !sampling->frequency, err);
+}
+
+static int make_events(struct setup *s, const struct record_options *o, struct error *err)
+{
+	struct sampling sampling = o->sampling;
+	struct error why;
+
+	array_for_each (text, &o->events) {
+		if (event_list_parse(&s->meta.events, *text, "/sys", err))
+			return -1;
+	}
+	if (add_memory_events(&s->meta.events, o, &sampling, err))
+		return -1;
+	if (sampling.scheduling && !s->meta.events.len) {
+		event_list_add(&s->meta.events, "page-faults", PERF_TYPE_SOFTWARE,
+			       PERF_COUNT_SW_PAGE_FAULTS);
+		sampling.completions = true;
+	}
+	if (sampling.scheduling)
+		scheduling_add_events(&s->meta.events, &s->machine, target_is_cpu_wide(&o->target));
+	s->meta.populated = sampling.populated;
+	if (sampling.populated &&
+	    resident_probe(&sampling.resident_tracepoint, &s->meta.resident, &why)) {
+		notice("--populated cannot measure here, because %s. Anonymous faults get their "
+		       "page "
+		       "size, and file faults no figure.",
+		       why.text);
+		sampling.resident_tracepoint = 0;
+		s->meta.resident = (struct resident_fields){ 0 };
+	}
+	return event_list_configure(&s->meta.events, &sampling, s->machine.max_sample_rate, err);
+}
+
+static int negotiate(struct setup *s, struct error *err)
+{
+	struct event_list *events = &s->meta.events;
+	struct refusal refusal = { .cpu = cpumask_next(&s->target.sampled, 0) };
+	const struct arch_regs *arch = arch_regs_native();
+
+	refusal.code = event_list_negotiate(events, &s->target.sampled, s->target.cpu_wide,
+					    &refusal.event);
+	array_for_each (e, events) {
+		char *text = event_describe(e);
+
+		detail("%s", text);
+		free(text);
+	}
+	if (refusal.code) {
+		/* The user is told what the request needs, not what the last fallback did. */
+		struct event *e = &events->items[refusal.event];
+
+		e->attr.exclude_kernel |= !e->modes_given;
+		return refusal_explain(&refusal, e, &s->machine, s->target.cpu_wide, err);
+	}
+	s->meta.sp_register = arch ? arch->sp + 1 : 0;
+	s->layouts = meta_layouts(&s->meta);
+	return 0;
+}
+
+int setup_make(struct setup *s, const struct record_options *options, int command_pid,
+	       struct error *err)
+{
+	int priority = options->resources.priority;
+	struct cpumask allowed;
+
+	*s = (struct setup){ 0 };
+	machine_prepare(&s->machine);
+	cpumask_get_affinity(&allowed);
+	topology_load(&s->topology, "/sys", &allowed);
+	if (make_events(s, options, err) ||
+	    target_open(&s->target, &options->target, command_pid, &s->topology.online,
+			&s->meta.events, err) ||
+	    negotiate(s, err))
+		return -1;
+	if (priority > 0 && !machine_allows_priority(priority))
+		return fail(err,
+			    "no permission for real-time priority %d. Use sudo, raise `ulimit -r`, "
+			    "or leave out -r.",
+			    priority);
+	if (record_clock_init(&s->clock, options->sampling.clock, err))
+		return -1;
+	s->machine.open_descriptors += s->target.cgroup_fds.len;
+	if (series_has_parts(&options->series))
+		s->machine.open_descriptors += SERIES_DESCRIPTORS;
+	return plan_make(&s->plan,
+			 &(struct plan_request){
+				 .options = options->resources,
+				 .machine = &s->machine,
+				 .topology = &s->topology,
+				 .events = &s->meta.events,
+				 .sampled = &s->target.sampled,
+				 .tasks = s->target.tasks.len,
+			 },
+			 err);
+}
+
+void setup_free(struct setup *s)
+{
+	event_list_free(&s->meta.events);
+	schema_free(meta_schema, &s->meta);
+	free(s->layouts);
+	plan_free(&s->plan);
+	target_close(&s->target);
+	topology_free(&s->topology);
+}
+
+/* A command line can be megabytes long, and the metadata is written again and again. */
+static char *command_text(char *const *argv)
+{
+	char *whole = text_join_command(argv), *start = xstrndup(whole, 16 * KIB);
+
+	free(whole);
+	return start;
+}
+
+static void describe_cpus(struct setup *s)
+{
+	array_for_each (place, &s->topology.cpus) {
+		uint32_t reader = 0;
+
+		while (!cpumask_has(&s->plan.readers.items[reader].cpus, place->cpu))
+			reader++;
+		*array_push(&s->meta.cpus) = (struct meta_cpu){
+			.cpu = place->cpu,
+			.node = place->node,
+			.reader = reader,
+			.sampled = cpumask_has(&s->target.sampled, place->cpu),
+		};
+	}
+}
+
+void setup_stamp(struct setup *s, const struct record_options *options, int command_pid)
+{
+	struct meta *m = &s->meta;
+	struct utsname host = { 0 };
+
+	uname(&host);
+	m->umrec_version = xstrdup(UMREC_VERSION);
+	m->hostname = xstrdup(host.nodename);
+	m->kernel = xstrdup(host.release);
+	m->machine = xstrdup(host.machine);
+	m->command = options->target.command ? command_text(options->target.command) : NULL;
+	m->invocation = command_text(options->argv);
+	m->target = target_describe(&s->target);
+	m->clock = xstrdup(record_clock_name(s->clock.id));
+	m->command_pid = command_pid;
+	m->page_bytes = s->machine.page_bytes;
+	m->readers = s->plan.readers.len;
+	m->ring_bytes = s->plan.ring_bytes;
+	m->sideband_ring_bytes = s->plan.sideband_ring_bytes;
+	m->buffer_budget = s->plan.buffer_budget;
+	m->max_sample_rate = s->machine.max_sample_rate;
+	m->boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
+	m->command_is_target = s->target.starts_on_exec && !options->delay_ns &&
+			       !options->target.no_inherit && !options->control &&
+			       !series_has_parts(&options->series);
+	m->cpu_wide = s->target.cpu_wide;
+	m->names_objects = options->clients.alloc || options->clients.cuda || options->memory;
+	m->has_cuda = options->clients.cuda;
+	describe_cpus(s);
+	m->start = record_clock_pair(&s->clock);
+}

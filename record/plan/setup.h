@@ -1,0 +1,72 @@
+/* Everything about a recording that is decided before any file or ring is opened. */
+#pragma once
+
+#include "events/configure.h"
+#include "format/carry.h"
+#include "format/symbols.h"
+#include "record/clients/door.h"
+#include "record/plan/clock.h"
+#include "record/plan/plan.h"
+#include "record/target/target.h"
+
+/* A length of recording. At most one is not 0. */
+struct length {
+	uint64_t ns, bytes;
+};
+
+/* For recordings that are cut into parts. */
+struct series_options {
+	bool rotates, is_flight;
+	struct length each; /* --switch-output; with neither, only a signal cuts */
+	struct length kept; /* --flight-recorder */
+	uint64_t max_files; /* or 0 */
+	carry_fn *carry;
+};
+
+static inline bool series_has_parts(const struct series_options *o)
+{
+	return o->rotates || o->is_flight;
+}
+
+struct record_options {
+	const char *output;
+	ARRAY(const char *) events; /* the arguments of -e */
+	struct sampling sampling;
+	struct target_options target;
+	struct resource_options resources;
+	struct client_options clients;
+	bool memory;
+	uint64_t least_latency;		 /* --ldlat, or 0 */
+	uint64_t delay_ns;		 /* UINT64_MAX until --control enables the events */
+	uint64_t duration_ns, max_bytes; /* or 0 */
+	bool keeps_command;		 /* when one of those two is reached */
+	const char *control;
+	struct series_options series;
+	int zstd_level; /* 0 for lz4 */
+	bool discard, no_symbols;
+	name_code_fn *name_code; /* names the addresses that were hit; or NULL */
+	void *namer;
+	char *const *argv; /* umrec's own */
+};
+
+/* The defaults of `umrec record`. */
+void record_options_init(struct record_options *options);
+void record_options_free(struct record_options *options);
+
+struct setup {
+	struct machine machine;
+	struct topology topology;
+	struct target target;
+	struct plan plan;
+	struct record_clock clock;
+	struct meta meta; /* owns the events */
+	struct sample_layout *layouts;
+};
+
+/* Raises this process's limits, so fork the command first. Free @s even after a failure. */
+int setup_make(struct setup *s, const struct record_options *options, int command_pid,
+	       struct error *err);
+void setup_free(struct setup *s);
+
+/* Completes the metadata, once the plan is final. The recording's time starts now. */
+void setup_stamp(struct setup *s, const struct record_options *options, int command_pid);

@@ -1,0 +1,186 @@
+#include "record/session/summary.h"
+
+#include "base/units.h"
+#include "record/session/summary_clients.h"
+
+static struct ledger_entry sum_of(const struct session *s, enum event_role role)
+{
+	const struct event_list *events = &s->setup.meta.events;
+	struct ledger_entry sum = { 0 };
+
+	for (size_t i = 0; i < events->len; i++) {
+		if (events->items[i].role == role)
+			ledger_entry_add(&sum, &s->totals.events[i]);
+	}
+	return sum;
+}
+
+static uint64_t samples_lost(const struct session *s)
+{
+	return s->totals.lost_in_gaps + sum_of(s, ROLE_SAMPLES).dropped;
+}
+
+static bool rings_lost_any(const struct session *s)
+{
+	return samples_lost(s) || s->totals.sideband_lost;
+}
+
+bool summary_has_loss(const struct session *s)
+{
+	return rings_lost_any(s) || clients_have_loss(&s->client_totals);
+}
+
+static bool counts_only_faults(const struct event_list *events)
+{
+	return event_is_software(&events->items[0], PERF_COUNT_SW_PAGE_FAULTS) &&
+	       event_is_exact(&events->items[0]) && events->items[1].role != ROLE_SAMPLES &&
+	       !events->items[1].memory_only;
+}
+
+static uint64_t unaccounted(const struct session *s)
+{
+	const struct event_list *events = &s->setup.meta.events;
+	uint64_t sum = 0;
+	int64_t rest;
+
+	for (size_t i = 0; i < events->len && !s->options->discard; i++) {
+		if (events->items[i].role == ROLE_SAMPLES &&
+		    ledger_unaccounted(&events->items[i], &s->totals.events[i], &rest))
+			sum += llabs(rest);
+	}
+	return sum;
+}
+
+static void print_headline(const struct session *s)
+{
+	const struct meta *meta = &s->setup.meta;
+	uint64_t kept = sum_of(s, ROLE_SAMPLES).samples, processes = s->totals.processes + 1;
+	char *scope = s->setup.target.starts_on_exec
+			      ? xasprintf("%s process%s", format_count(processes).text,
+					  processes == 1 ? "" : "es")
+			      : xstrdup(meta->target);
+	char *rest = xasprintf(", %s unaccounted", format_count(unaccounted(s)).text);
+	char *written = series_describe(s);
+	bool user_only = true;
+
+	array_for_each (e, &meta->events)
+		user_only &= e->role != ROLE_SAMPLES || e->attr.exclude_kernel;
+	notice("%s %s%s%s in %s, %s%s%s. Wrote %s.", format_count(kept).text,
+	       user_only ? "user-mode " : "",
+	       counts_only_faults(&meta->events) ? "page fault" : "sample", plural(kept),
+	       format_duration(s->part->status.now.time - meta->start.time).text, scope,
+	       rings_lost_any(s) ? "" : ", none lost", unaccounted(s) ? rest : "", written);
+	free(written);
+	free(rest);
+	free(scope);
+}
+
+static char *loss_advice(const struct session *s)
+{
+	const struct plan *plan = &s->setup.plan;
+	bool stacks = s->options->sampling.call_graph.mode == CALL_GRAPH_DWARF;
+	bool limited = plan->ring_bytes < plan->wanted_ring_bytes;
+	const char *priority = s->setup.machine.realtime ? ", real-time readers (-r 1)"
+							 : ", real-time readers (sudo)";
+
+	if (!s->totals.sample_gaps)
+		return xstrdup(
+			"the kernel dropped them before they reached a ring. Try a longer period.");
+	if (s->totals.stalled_ns)
+		return xasprintf(
+			"the output was too slow, and the %s of buffers filled. Write to a "
+			"faster place, compress more (-z), or raise --buffer-budget.",
+			format_memory(plan->buffer_budget).text);
+	return xasprintf("the rings (%s%s) filled before they were read. Try %s%s%s%s.",
+			 format_memory(plan->ring_bytes).text, limited ? ", your lock limit" : "",
+			 limited ? "a higher ulimit -l" : "larger rings (-m)",
+			 plan->priority ? "" : priority,
+			 plan->readers.len < plan->sampled_cpus ? ", more --threads" : "",
+			 stacks ? ", or smaller stack dumps (--call-graph dwarf,2048)" : "");
+}
+
+static void warn_of_loss(const struct session *s)
+{
+	uint64_t lost = samples_lost(s), gaps = s->totals.sample_gaps;
+	uint64_t kept = sum_of(s, ROLE_SAMPLES).samples + sum_of(s, ROLE_COMPLETION).samples +
+			sum_of(s, ROLE_RESIDENT).samples + sum_of(s, ROLE_HELPER).samples +
+			sum_of(s, ROLE_SCHEDULING).samples + sum_of(s, ROLE_SWITCHES).samples;
+
+	if (lost) {
+		uint64_t faults = s->totals.events[0].lost;
+		bool folded = counts_only_faults(&s->setup.meta.events) && faults < lost;
+		char *of = folded ? xasprintf(", %s of them faults", format_count(faults).text)
+				  : xstrdup("");
+		char *when = gaps ? xasprintf(" in %s gap%s", format_count(gaps).text, plural(gaps))
+				  : xstrdup("");
+		char *advice = loss_advice(s);
+
+		warning("lost %s sample%s (%s%s)%s: %s When and where: umrec stats",
+			format_count(lost).text, plural(lost),
+			format_percent(lost, kept + lost).text, of, when, advice);
+		free(of);
+		free(when);
+		free(advice);
+	}
+	if (s->totals.sideband_lost)
+		warning("lost %s side-band records, so some names and mappings are missing: the "
+			"readers "
+			"or the output fell far behind. When and where: umrec script",
+			format_count(s->totals.sideband_lost).text);
+}
+
+static void warn_of_events(const struct session *s)
+{
+	const struct event_list *events = &s->setup.meta.events;
+	struct ledger_entry all = sum_of(s, ROLE_SAMPLES);
+
+	for (size_t i = 0; i < events->len; i++) {
+		if (s->totals.events[i].evicted)
+			warning("%s is pinned and lost its counter, so it stopped. Record fewer "
+				"events.",
+				events->items[i].name);
+	}
+	if (all.throttle_records)
+		warning("the kernel throttled sampling %s time%s, for %s in all. Lower the rate, "
+			"or raise "
+			"kernel.perf_event_max_sample_rate.",
+			format_count(all.throttle_records).text, plural(all.throttle_records),
+			format_duration(all.throttled_ns).text);
+	if (s->part->status.unwatched_cpus)
+		warning("CPU %s came online after the start and was not recorded. Record again.",
+			s->part->status.unwatched_cpus);
+}
+
+static void warn_of_unseen_faults(const struct session *s)
+{
+	const struct event *e = &s->setup.meta.events.items[0];
+	char *why = NULL;
+
+	if (s->setup.meta.command_is_target && s->child.ended &&
+	    event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS))
+		why = ledger_explain_rusage(e, s->totals.events[0].counted,
+					    status_command_faults(&s->part->status));
+	if (why)
+		warning("%s", why);
+	free(why);
+}
+
+void summary_print(const struct session *s)
+{
+	bool is_default = !s->options->series.rotates &&
+			  (!s->part->destination.seekable || !strcmp(s->path, "umrec.data"));
+
+	print_headline(s);
+	if (s->limit)
+		notice("stopped at %s.", s->limit);
+	warn_of_loss(s);
+	warn_of_events(s);
+	warn_of_unseen_faults(s);
+	clients_print_summary(s);
+	if (s->options->series.is_flight && summary_has_loss(s))
+		notice("those losses are of the whole run. The file has only those of its own "
+		       "time.");
+	notice("recorder used %s of CPU. Next: umrec report%s%s%s",
+	       format_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text, is_default ? "" : " ",
+	       is_default ? "" : s->path, s->options->series.rotates ? ".*" : "");
+}

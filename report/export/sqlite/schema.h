@@ -1,6 +1,0 @@
-/* umrec's own tables. docs/sqlite.md explains each column. */
-#pragma once
-
-#include "report/export/sqlite/database.h"
-
-void schema_create(struct database *db);

@@ -1,0 +1,84 @@
+#include "report/group/latencies.h"
+
+#include "base/alloc.h"
+#include "base/units.h"
+
+#define MAX_EXACT 512
+
+/* Each power of two has 32 buckets, up to 2^36 ns, which is about a minute. */
+#define STEP_BITS 5
+#define STEPS (1U << STEP_BITS)
+#define BUCKETS (32 * STEPS)
+
+static unsigned int bucket_of(uint64_t ns)
+{
+	unsigned int shift = 63 - __builtin_clzll(ns | STEPS) - STEP_BITS;
+
+	return MIN(shift * STEPS + (ns >> shift), BUCKETS - 1);
+}
+
+static uint64_t middle_of(unsigned int bucket)
+{
+	unsigned int shift = MAX(bucket / STEPS, 1) - 1;
+
+	return ((uint64_t)(bucket - shift * STEPS) << shift) + ((1ULL << shift) >> 1);
+}
+
+void latencies_add(struct latencies *l, uint64_t ns)
+{
+	if (l->count == MAX_EXACT) {
+		uint64_t *histogram = xcalloc(BUCKETS, sizeof(*histogram));
+
+		for (size_t i = 0; i < MAX_EXACT; i++)
+			histogram[bucket_of(l->data[i])]++;
+		free(l->data);
+		l->data = histogram;
+	} else if (l->count < MAX_EXACT && !(l->count & (l->count - 1))) {
+		l->data = xrealloc(l->data, 2 * l->count, sizeof(*l->data));
+	}
+	if (l->count < MAX_EXACT)
+		l->data[l->count] = ns;
+	else
+		l->data[bucket_of(ns)]++;
+	l->count++;
+}
+
+void latencies_merge(struct latencies *to, struct latencies *from)
+{
+	if (from->count > to->count) {
+		struct latencies larger = *from;
+
+		*from = *to;
+		*to = larger;
+	}
+	if (from->count > MAX_EXACT) {
+		for (size_t i = 0; i < BUCKETS; i++)
+			to->data[i] += from->data[i];
+		to->count += from->count;
+	}
+	for (size_t i = 0; from->count <= MAX_EXACT && i < from->count; i++)
+		latencies_add(to, from->data[i]);
+	latencies_free(from);
+}
+
+uint64_t latencies_percentile(const struct latencies *l, unsigned int percent)
+{
+	uint64_t rank = MAX((l->count * percent + 99) / 100, 1), seen = 0;
+	unsigned int bucket = 0;
+
+	if (!l->count)
+		return UNKNOWN;
+	if (l->count <= MAX_EXACT) {
+		qsort(l->data, l->count, sizeof(*l->data), compare_words);
+		return l->data[rank - 1];
+	}
+	while ((seen += l->data[bucket]) < rank)
+		bucket++;
+	return middle_of(bucket);
+}
+
+void latencies_free(struct latencies *l)
+{
+	free(l->data);
+	*l = (struct latencies){ 0 };
+}

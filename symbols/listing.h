@@ -1,0 +1,35 @@
+/* Symbols that come as lines of text: the running kernel's, and those of a JIT. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "symbols/ranges.h"
+
+/* All zeros is an empty one. */
+struct listing {
+	char *text;
+	struct range_list names;
+};
+
+/* Reads "START SIZE NAME" lines. Code that several names were given is left without one. */
+void listing_load_jit(struct listing *l, const char *path);
+
+/* NULL if no symbol covers @address. */
+const char *listing_find(const struct listing *l, uint64_t address);
+void listing_free(struct listing *l);
+
+/* All zeros is one that has read nothing yet. */
+struct kallsyms {
+	bool tried_core, tried_all;
+	const char *core; /* the lines for the kernel's own code, which are in order */
+	size_t core_len;
+	struct listing all; /* for modules and BPF programs */
+	char name[512];
+};
+
+/* The name is valid until the next call. NULL if unknown, or if addresses are hidden from us. */
+const char *kallsyms_find(struct kallsyms *k, uint64_t address);
+
+/* The address of _stext, or 0. */
+uint64_t kallsyms_text_start(struct kallsyms *k);
+void kallsyms_free(struct kallsyms *k);
