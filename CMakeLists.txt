@@ -75,7 +75,7 @@ layer(record base ringbuf events format writer symbols read)
 layer(report base events format symbols read)
 layer(export base events format writer symbols read report PkgConfig::sqlite3)
 include(export/html/embed.cmake)
-layer(perf-bench base ringbuf events format writer read record)
+layer(perf-bench base ringbuf events format writer read record report)
 target_link_libraries(perf-bench PRIVATE markers)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)

@@ -59,7 +59,7 @@ static int take_length(struct length *length, const char *flag, const char *valu
 static int take(void *context, int id, const char *value, struct error *err)
 {
 	struct record_options *o = context;
-	struct series_options *series = &o->series;
+	struct rotation_options *rotation = &o->rotation;
 
 	if (id == DURATION &&
 	    (!parse_duration(value, NS_PER_S, &o->duration_ns) || !o->duration_ns))
@@ -67,16 +67,17 @@ static int take(void *context, int id, const char *value, struct error *err)
 				  value);
 	if (id == MAX_SIZE && (!parse_size(value, &o->max_bytes) || !o->max_bytes))
 		return fail_usage(err, "bad --max-size '%s'. Give a size, such as 500M.", value);
-	if (id == SWITCH_MAX_FILES && (!parse_u64(value, &series->max_files) || !series->max_files))
+	if (id == SWITCH_MAX_FILES &&
+	    (!parse_u64(value, &rotation->max_files) || !rotation->max_files))
 		return fail_usage(err, "bad --switch-max-files '%s'. Give a number above 0.",
 				  value);
 	o->keeps_command |= id == KEEP_RUNNING;
 	o->control = id == CONTROL ? value : o->control;
-	series->rotates |= id == SWITCH_OUTPUT;
-	series->is_flight |= id == FLIGHT;
+	rotation->rotates |= id == SWITCH_OUTPUT;
+	rotation->is_flight |= id == FLIGHT;
 	if (id == SWITCH_OUTPUT && value && strcasecmp(value, "signal") != 0)
-		return take_length(&series->each, "--switch-output", value, err);
-	return id == FLIGHT ? take_length(&series->kept, "--flight-recorder", value, err) : 0;
+		return take_length(&rotation->each, "--switch-output", value, err);
+	return id == FLIGHT ? take_length(&rotation->kept, "--flight-recorder", value, err) : 0;
 }
 
 struct flag_group run_flag_group(struct record_options *options)
@@ -86,12 +87,12 @@ struct flag_group run_flag_group(struct record_options *options)
 
 int run_flags_check(const struct record_options *o, struct error *err)
 {
-	const struct series_options *series = &o->series;
+	const struct rotation_options *rotation = &o->rotation;
 
-	if (series->is_flight && (series->rotates || o->max_bytes))
+	if (rotation->is_flight && (rotation->rotates || o->max_bytes))
 		return fail_usage(err, "--flight-recorder writes only when asked, so leave out %s.",
-				  series->rotates ? "--switch-output" : "--max-size");
-	if (series->max_files && !series->rotates && !series->is_flight)
+				  rotation->rotates ? "--switch-output" : "--max-size");
+	if (rotation->max_files && !rotation->rotates && !rotation->is_flight)
 		return fail_usage(
 			err, "--switch-max-files is a setting of --switch-output. Give that too.");
 	if (o->delay_ns == UINT64_MAX && !o->control)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "report/group/tally.h"
+#include "report/group/group_by.h"
 
 static void put_frame(FILE *out, const char *name, char after)
 {
@@ -22,7 +22,7 @@ int export_folded(const struct export_job *job, struct error *err)
 	bool several = false;
 
 	(void)err;
-	tally_recording(job->analysis, job->filter, &(struct grouping *){ &stacks }, 1);
+	group_by_recording(job->analysis, job->filter, &(struct grouping *){ &stacks }, 1);
 	grouping_rank(&stacks, BY_SAMPLES);
 	array_for_each (g, &stacks.groups)
 		several |= (*g)->values[0] != stacks.groups.items[0]->values[0];

@@ -5,8 +5,8 @@
 #include "base/units.h"
 #include "read/file/merge.h"
 #include "read/file/perfdata/layout.h"
-#include "read/ledger/balance.h"
-#include "read/passes/phases.h"
+#include "read/ledger/ledger.h"
+#include "read/passes/slices.h"
 #include "read/sample/item.h"
 #include "symbols/listing.h"
 
@@ -32,7 +32,7 @@ struct exporter {
 	struct identity who;
 	struct buffer record;
 	uint64_t round_bytes;
-	struct balance balance;
+	struct ledger ledger;
 	uint64_t lost,
 		lost_written; /* in the gaps so far: of all events, and of the exported ones */
 };
@@ -169,12 +169,12 @@ static void put_kernel_mapping(struct exporter *x)
 /* A gap does not say which events lost, so they share it as they share the whole loss. */
 static double share_of_loss(const struct exporter *x, size_t event)
 {
-	uint64_t lost = x->balance.events.items[event].sum.lost;
+	uint64_t lost = x->ledger.events.items[event].sum.lost;
 
 	if (lost == UNKNOWN)
-		return (double)x->balance.events.items[event].sum.samples /
-		       (double)MAX(x->balance.samples, 1);
-	return (double)lost / (double)MAX(x->balance.lost_samples, 1);
+		return (double)x->ledger.events.items[event].sum.samples /
+		       (double)MAX(x->ledger.samples, 1);
+	return (double)lost / (double)MAX(x->ledger.lost_samples, 1);
 }
 
 static void put_gaps(struct exporter *x, struct gap_list *gaps, uint64_t until)
@@ -217,9 +217,9 @@ static int compare_ends_backwards(const void *a, const void *b)
 
 static void put_records(struct exporter *x, unsigned int kinds, struct gap_list *gaps)
 {
-	struct phases *phases =
-		x->filter->markers.len ? phases_new(x->a, &x->filter->markers) : NULL;
-	struct merge *merge = merge_open(x->a->r, phases ? kinds | KIND_BIT(CHUNK_CLIENT) : kinds,
+	struct slices *slices =
+		x->filter->markers.len ? slices_new(x->a, &x->filter->markers) : NULL;
+	struct merge *merge = merge_open(x->a->r, slices ? kinds | KIND_BIT(CHUNK_CLIENT) : kinds,
 					 0, x->filter->times.last);
 	struct item item;
 	uint64_t seen = 0;
@@ -229,7 +229,7 @@ static void put_records(struct exporter *x, unsigned int kinds, struct gap_list 
 			item = item_of_client(m.client);
 		else if (!item_init(&item, x->r, m.chunk, &m.decoded))
 			continue;
-		if (phases && !phases_take(phases, &item))
+		if (slices && !slices_take(slices, &item))
 			continue;
 		recording_show_progress(x->r, ++seen, item.time);
 		if (!item.from_proc)
@@ -242,7 +242,7 @@ static void put_records(struct exporter *x, unsigned int kinds, struct gap_list 
 	}
 	progress_clear();
 	merge_close(merge);
-	phases_free(phases);
+	slices_free(slices);
 }
 
 static void put_data(struct exporter *x)
@@ -346,7 +346,7 @@ int export_perf(const struct export_job *job, struct error *err)
 	(void)err;
 	memcpy(header.magic, PERF_MAGIC, sizeof(header.magic));
 	choose_events(&x);
-	balance_make(&x.balance, a->r);
+	ledger_make(&x.ledger, a->r);
 	buffer_append(&start, &header, sizeof(header));
 	for (size_t i = 0; i < x.events.len; i++)
 		put_word(&start, i + 1);
@@ -365,6 +365,6 @@ int export_perf(const struct export_job *job, struct error *err)
 	buffer_free(&start);
 	buffer_free(&x.record);
 	array_free(&x.events);
-	balance_free(&x.balance);
+	ledger_free(&x.ledger);
 	return 0;
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "read/passes/phases.h"
+#include "read/passes/slices.h"
 #include "read/sample/filter.h"
 
 /* Set @filter and zero the rest. */

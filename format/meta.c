@@ -91,10 +91,10 @@ const struct field gap_schema[] = {
 	{ 0 },
 };
 
-const struct field ledger_schema[] = {
-	FIELD_ITEMS(1, struct ledger, entries, entry_schema, MAX_EVENTS),
-	FIELD_ITEMS(2, struct ledger, gaps, gap_schema, 65536),
-	FIELD(3, NUMBER, struct ledger, final),
+const struct field ledger_chunk_schema[] = {
+	FIELD_ITEMS(1, struct ledger_chunk, entries, entry_schema, MAX_EVENTS),
+	FIELD_ITEMS(2, struct ledger_chunk, gaps, gap_schema, 65536),
+	FIELD(3, NUMBER, struct ledger_chunk, final),
 	{ 0 },
 };
 

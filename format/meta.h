@@ -96,7 +96,7 @@ int gap_compare_starts(const void *left, const void *right);
 int gap_compare_ends(const void *left, const void *right);
 
 /* CHUNK_LEDGER: entries replace earlier ones for this CPU, but add to final ones; gaps add up. */
-struct ledger {
+struct ledger_chunk {
 	ARRAY(struct ledger_entry) entries;
 	struct gap_list gaps;
 	bool final;
@@ -127,7 +127,7 @@ struct status {
 	ARRAY(struct reader_status) readers;
 };
 
-extern const struct field meta_schema[], gap_schema[], ledger_schema[], status_schema[];
+extern const struct field meta_schema[], gap_schema[], ledger_chunk_schema[], status_schema[];
 
 /* One layout for each event. The caller frees the array. */
 struct sample_layout *meta_layouts(const struct meta *meta);

@@ -1,37 +1,37 @@
 #include "perf-bench/experiment.h"
 
 #include "base/units.h"
-#include "read/ledger/balance.h"
+#include "read/ledger/ledger.h"
 
-size_t experiment_add(struct experiment *x, const struct lab *lab, const char *label,
+size_t experiment_add(struct experiment *x, const struct workdir *workdir, const char *label,
 		      enum recorder recorder, const char *flags)
 {
 	struct row *row = array_push(&x->rows);
 
 	row->label = xstrdup(label);
 	row->recorder = recorder;
-	lab_add_words(lab, &row->flags, flags);
-	if (recorder == RECORDER_PERF && !lab->perf_version)
+	workdir_add_words(workdir, &row->flags, flags);
+	if (recorder == RECORDER_PERF && !workdir->perf_version)
 		row->failure = xstrdup("perf is not installed");
 	return x->rows.len - 1;
 }
 
-void experiment_add_perf_variants(struct experiment *x, const struct lab *lab)
+void experiment_add_perf_variants(struct experiment *x, const struct workdir *workdir)
 {
 	/* In one file, only the CPU in each sample tells where a gap began. */
-	experiment_add(x, lab, "perf", RECORDER_PERF, "--sample-cpu");
-	experiment_add(x, lab, "perf --aio", RECORDER_PERF, "--sample-cpu --aio=4");
-	experiment_add(x, lab, "perf --threads", RECORDER_PERF, "--threads");
-	experiment_add(x, lab, "perf --threads -z1", RECORDER_PERF, "--threads -z1");
+	experiment_add(x, workdir, "perf", RECORDER_PERF, "--sample-cpu");
+	experiment_add(x, workdir, "perf --aio", RECORDER_PERF, "--sample-cpu --aio=4");
+	experiment_add(x, workdir, "perf --threads", RECORDER_PERF, "--threads");
+	experiment_add(x, workdir, "perf --threads -z1", RECORDER_PERF, "--threads -z1");
 }
 
-size_t experiment_add_tuned_perf(struct experiment *x, const struct lab *lab)
+size_t experiment_add_tuned_perf(struct experiment *x, const struct workdir *workdir)
 {
-	return experiment_add(x, lab, "perf tuned", RECORDER_PERF,
+	return experiment_add(x, workdir, "perf tuned", RECORDER_PERF,
 			      "--threads -z1 -r1 -m8M --no-bpf-event");
 }
 
-static struct names command_for(const struct experiment *x, const struct lab *lab,
+static struct names command_for(const struct experiment *x, const struct workdir *workdir,
 				const struct row *row)
 {
 	static const char *const starts[] = {
@@ -42,14 +42,14 @@ static struct names command_for(const struct experiment *x, const struct lab *la
 	};
 	struct names argv = { 0 };
 
-	lab_add_words(lab, &argv, starts[row->recorder]);
+	workdir_add_words(workdir, &argv, starts[row->recorder]);
 	if (row->recorder != RECORDER_NONE) {
 		names_extend(&argv, &x->flags);
 		names_extend(&argv, &row->flags);
-		lab_add_words(lab, &argv, "--");
+		workdir_add_words(workdir, &argv, "--");
 	}
 	if (!x->untimed)
-		lab_add_words(lab, &argv, "@umrec workload timed @out/elapsed");
+		workdir_add_words(workdir, &argv, "@umrec workload timed @out/elapsed");
 	names_extend(&argv, &x->command);
 	return argv;
 }
@@ -59,21 +59,21 @@ static double known(uint64_t value)
 	return value == UNKNOWN ? NAN : (double)value;
 }
 
-static int measure_recording(const struct lab *lab, const struct row *row, struct run_cost cost,
-			     double figures[METRIC_COUNT], struct error *err)
+static int measure_recording(const struct workdir *workdir, const struct row *row,
+			     struct run_cost cost, double figures[METRIC_COUNT], struct error *err)
 {
-	char *path = lab_path(lab, "out/data");
+	char *path = workdir_path(workdir, "out/data");
 	struct recording *r;
-	struct balance b;
+	struct ledger b;
 	int rc = recording_open(&r, path, err);
 	double samples;
 
 	free(path);
 	if (rc)
 		return -1;
-	balance_make(&b, r);
+	ledger_make(&b, r);
 	samples = b.samples ? (double)b.samples : NAN;
-	figures[METRIC_DATA_LOSS_PERCENT] = percent(b.paused_ns, b.elapsed_ns);
+	figures[METRIC_DATA_LOSS_PERCENT] = percent(b.lossy_ns, b.elapsed_ns);
 	figures[METRIC_LOST_EVENTS] = known(b.lost_records);
 	figures[METRIC_SAMPLE_EVENTS] = known(b.samples);
 	figures[METRIC_FILE_BYTES] = known(r->file_bytes);
@@ -85,29 +85,29 @@ static int measure_recording(const struct lab *lab, const struct row *row, struc
 	/* With -z, perf sometimes leaves its last few records unwritten. What is there counts. */
 	if (row->recorder == RECORDER_PERF ? !r->status.finished : !recording_is_complete(r))
 		rc = fail(err, "%s left a recording that is not whole.", row->label);
-	balance_free(&b);
+	ledger_free(&b);
 	recording_close(r);
 	return rc;
 }
 
-static int run_once(const struct experiment *x, const struct lab *lab, struct row *row,
+static int run_once(const struct experiment *x, const struct workdir *workdir, struct row *row,
 		    struct error *err)
 {
 	const struct series *alone = &x->rows.items[0].metrics[METRIC_RUNTIME_NS];
-	struct names argv = command_for(x, lab, row);
+	struct names argv = command_for(x, workdir, row);
 	double figures[METRIC_COUNT];
 	struct run_cost cost;
-	int rc = lab_run(lab, &argv, x->unprivileged, &cost, err);
+	int rc = workdir_run(workdir, &argv, x->unprivileged, &cost, err);
 
 	names_free(&argv);
 	for (int m = 0; m < METRIC_COUNT; m++)
 		figures[m] = NAN;
-	figures[METRIC_RUNTIME_NS] = known(file_read_number(-1, "%s/out/elapsed", lab->dir));
+	figures[METRIC_RUNTIME_NS] = known(file_read_number(-1, "%s/out/elapsed", workdir->dir));
 	if (!rc && row->recorder >= RECORDER_UMREC)
-		rc = measure_recording(lab, row, cost, figures, err);
+		rc = measure_recording(workdir, row, cost, figures, err);
 	/* Left there, a large file's writeback would slow the next run. */
-	lab_remove(lab, "out/data");
-	lab_remove(lab, "out/elapsed");
+	workdir_remove(workdir, "out/data");
+	workdir_remove(workdir, "out/elapsed");
 	if (rc)
 		return -1;
 	figures[METRIC_WALL_NS] = known(cost.wall_ns);
@@ -119,26 +119,26 @@ static int run_once(const struct experiment *x, const struct lab *lab, struct ro
 	return 0;
 }
 
-int experiment_run(struct experiment *x, const struct lab *lab, struct error *err)
+int experiment_run(struct experiment *x, const struct workdir *workdir, struct error *err)
 {
 	int rc = 0;
 
-	for (size_t round = 0; round < lab->runs && !rc; round++) {
+	for (size_t round = 0; round < workdir->runs && !rc; round++) {
 		for (struct row *row = x->rows.items; row < x->rows.items + x->rows.len && !rc;
 		     row++) {
 			if (row->failure)
 				continue;
-			progress("round %zu of %zu, %s: %s", round + 1, lab->runs, row->label,
+			progress("round %zu of %zu, %s: %s", round + 1, workdir->runs, row->label,
 				 x->title);
-			rc = run_once(x, lab, row, err);
-			if (rc && row->recorder == RECORDER_PERF && !lab_check_interrupt(err)) {
+			rc = run_once(x, workdir, row, err);
+			if (rc && row->recorder == RECORDER_PERF && !workdir_check_interrupt(err)) {
 				row->failure = xstrdup(err->text);
 				rc = 0;
 			}
 		}
 	}
 	progress_clear();
-	lab_remove(lab, "out/cache");
+	workdir_remove(workdir, "out/cache");
 	return rc;
 }
 

@@ -1,8 +1,8 @@
 /* One command, run in turn alone and under each recorder, several times over. */
 #pragma once
 
-#include "perf-bench/lab.h"
 #include "perf-bench/spread.h"
+#include "perf-bench/workdir.h"
 
 enum metric {
 	METRIC_RUNTIME_NS, /* the command's own, without the recorder's start and end */
@@ -44,17 +44,17 @@ struct experiment {
 };
 
 /* @flags is as for lab_add_words(). Returns the row's index. */
-size_t experiment_add(struct experiment *x, const struct lab *lab, const char *label,
+size_t experiment_add(struct experiment *x, const struct workdir *workdir, const char *label,
 		      enum recorder recorder, const char *flags);
 
 /* The rows for perf serial, --aio, --threads and --threads -z1. */
-void experiment_add_perf_variants(struct experiment *x, const struct lab *lab);
+void experiment_add_perf_variants(struct experiment *x, const struct workdir *workdir);
 
 /* The row for the best perf that we know how to ask for. */
-size_t experiment_add_tuned_perf(struct experiment *x, const struct lab *lab);
+size_t experiment_add_tuned_perf(struct experiment *x, const struct workdir *workdir);
 
 /* A perf that fails only marks its row. The first row must be the one without a recorder. */
-int experiment_run(struct experiment *x, const struct lab *lab, struct error *err);
+int experiment_run(struct experiment *x, const struct workdir *workdir, struct error *err);
 
 static inline struct spread experiment_figure(const struct experiment *x, size_t row, enum metric m)
 {

@@ -182,20 +182,20 @@ static void print_targets(FILE *out, const struct results *r)
 	table_print(&t, out);
 }
 
-void results_print_text(FILE *out, const struct results *r, const struct lab *lab)
+void results_print_text(FILE *out, const struct results *r, const struct workdir *workdir)
 {
 	char *model = cpu_model();
 	struct utsname host = { 0 };
 
 	uname(&host);
 	fprintf(out, "%s, %zu CPUs, %s; Linux %s; %s\numrec %s, lz4 %s, zstd %s; %s\n", model,
-		lab->cpus, format_memory(memory_bytes()).text, host.release,
+		workdir->cpus, format_memory(memory_bytes()).text, host.release,
 		geteuid() ? "not root" : "root", UMREC_VERSION, LZ4_versionString(),
-		ZSTD_versionString(), lab->perf_version ? lab->perf_version : "no perf");
+		ZSTD_versionString(), workdir->perf_version ? workdir->perf_version : "no perf");
 	fprintf(out,
 		"Medians of %zu run%s, ± half their range. CPU ns and bytes are for each kept "
 		"sample.\n",
-		lab->runs, plural(lab->runs));
+		workdir->runs, plural(workdir->runs));
 	free(model);
 	array_for_each (x, &r->experiments)
 		print_experiment(out, x);
@@ -207,7 +207,7 @@ void results_print_text(FILE *out, const struct results *r, const struct lab *la
 		print_targets(out, r);
 }
 
-static void put_machine(struct json *j, const struct lab *lab)
+static void put_machine(struct json *j, const struct workdir *workdir)
 {
 	char *model = cpu_model();
 	struct utsname host = { 0 };
@@ -215,7 +215,7 @@ static void put_machine(struct json *j, const struct lab *lab)
 	uname(&host);
 	json_begin_object(j, "machine");
 	json_string(j, "cpu", model);
-	json_count(j, "cpus", lab->cpus);
+	json_count(j, "cpus", workdir->cpus);
 	json_count(j, "memory_bytes", memory_bytes());
 	json_bool(j, "root", !geteuid());
 	json_end_object(j);
@@ -224,7 +224,7 @@ static void put_machine(struct json *j, const struct lab *lab)
 	json_string(j, "umrec", UMREC_VERSION);
 	json_string(j, "lz4", LZ4_versionString());
 	json_string(j, "zstd", ZSTD_versionString());
-	json_string(j, "perf", lab->perf_version);
+	json_string(j, "perf", workdir->perf_version);
 	json_end_object(j);
 	free(model);
 }
@@ -289,14 +289,14 @@ static void put_target(struct json *j, const struct target_row *target)
 	json_end_object(j);
 }
 
-void results_print_json(FILE *out, const struct results *r, const struct lab *lab)
+void results_print_json(FILE *out, const struct results *r, const struct workdir *workdir)
 {
 	struct json j = { .out = out };
 
 	json_begin_object(&j, NULL);
 	json_count(&j, "schema_version", 1);
-	put_machine(&j, lab);
-	json_count(&j, "runs", lab->runs);
+	put_machine(&j, workdir);
+	json_count(&j, "runs", workdir->runs);
 	json_begin_array(&j, "experiments");
 	array_for_each (x, &r->experiments)
 		put_experiment(&j, x);

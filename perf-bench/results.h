@@ -43,6 +43,6 @@ static inline double figure_median(const struct figure_row *row)
 void results_add_target(struct results *r, const char *subject, const char *what, double value,
 			bool at_least, double bound);
 
-void results_print_text(FILE *out, const struct results *r, const struct lab *lab);
-void results_print_json(FILE *out, const struct results *r, const struct lab *lab);
+void results_print_text(FILE *out, const struct results *r, const struct workdir *workdir);
+void results_print_json(FILE *out, const struct results *r, const struct workdir *workdir);
 void results_free(struct results *r);

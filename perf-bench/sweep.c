@@ -9,42 +9,42 @@ struct subject {
 	struct names command, flags, periods;
 };
 
-static void add_umrec_row(struct experiment *x, const struct lab *lab, const struct sweep *s,
-			  const char *threads)
+static void add_umrec_row(struct experiment *x, const struct workdir *workdir,
+			  const struct sweep *s, const char *threads)
 {
 	char *flag = xasprintf("--threads=%s", threads), *label = xasprintf("umrec %s", flag);
-	size_t row = experiment_add(x, lab, label, RECORDER_UMREC, flag);
+	size_t row = experiment_add(x, workdir, label, RECORDER_UMREC, flag);
 
 	names_extend(&x->rows.items[row].flags, &s->own_flags);
 	free(label);
 	free(flag);
 }
 
-static void add_rows(struct experiment *x, const struct lab *lab, const struct sweep *s)
+static void add_rows(struct experiment *x, const struct workdir *workdir, const struct sweep *s)
 {
 	size_t floor;
 
-	experiment_add(x, lab, "alone", RECORDER_NONE, "");
-	floor = experiment_add(x, lab, "floor", RECORDER_FLOOR, "");
+	experiment_add(x, workdir, "alone", RECORDER_NONE, "");
+	floor = experiment_add(x, workdir, "floor", RECORDER_FLOOR, "");
 	names_extend(&x->rows.items[floor].flags, &s->own_flags);
 	array_for_each (threads, &s->threads)
-		add_umrec_row(x, lab, s, *threads);
-	for (size_t count = 1; !s->threads.len && count < lab->cpus; count *= 4) {
+		add_umrec_row(x, workdir, s, *threads);
+	for (size_t count = 1; !s->threads.len && count < workdir->cpus; count *= 4) {
 		char text[24];
 
 		snprintf(text, sizeof(text), "%zu", count);
-		add_umrec_row(x, lab, s, text);
+		add_umrec_row(x, workdir, s, text);
 	}
 	if (!s->threads.len)
-		add_umrec_row(x, lab, s, "cpu");
-	if (lab->perf_version && !s->without_perf) {
-		experiment_add_perf_variants(x, lab);
-		experiment_add_tuned_perf(x, lab);
+		add_umrec_row(x, workdir, s, "cpu");
+	if (workdir->perf_version && !s->without_perf) {
+		experiment_add_perf_variants(x, workdir);
+		experiment_add_tuned_perf(x, workdir);
 	}
 }
 
-static int run_subject(const struct sweep *s, const struct lab *lab, const struct subject *subject,
-		       struct results *results, struct error *err)
+static int run_subject(const struct sweep *s, const struct workdir *workdir,
+		       const struct subject *subject, struct results *results, struct error *err)
 {
 	const struct names *periods = s->periods.len ? &s->periods : &subject->periods;
 
@@ -57,46 +57,46 @@ static int run_subject(const struct sweep *s, const struct lab *lab, const struc
 		names_extend(&x->flags, &s->shared_flags);
 		if (periods->len)
 			*array_push(&x->flags) = xasprintf("-c%s", periods->items[i]);
-		add_rows(x, lab, s);
-		if (experiment_run(x, lab, err))
+		add_rows(x, workdir, s);
+		if (experiment_run(x, workdir, err))
 			return -1;
 	}
 	return 0;
 }
 
 /* umrec and perf differ in their default events and rates, so both are always spelled out. */
-static int choose_events(const struct sweep *s, const struct lab *lab, struct subject *subject,
-			 const char *events, struct error *err)
+static int choose_events(const struct sweep *s, const struct workdir *workdir,
+			 struct subject *subject, const char *events, struct error *err)
 {
 	const struct record_options *o = s->options;
 	struct event_list list = { 0 };
 	int rc = event_list_parse(&list, o->events.len ? o->events.items[0] : events, "/sys", err);
 
 	if (!o->events.len) {
-		lab_add_words(lab, &subject->flags, "-e");
-		lab_add_words(lab, &subject->flags, events);
+		workdir_add_words(workdir, &subject->flags, "-e");
+		workdir_add_words(workdir, &subject->flags, events);
 	}
 	if (!rc && event_is_fault(&list.items[0]))
-		lab_add_words(lab, &subject->flags, "-d");
+		workdir_add_words(workdir, &subject->flags, "-d");
 	if (!rc && !o->sampling.period && !o->sampling.frequency &&
 	    !list.items[0].attr.sample_period) {
 		bool rare = event_is_fault(&list.items[0]) ||
 			    list.items[0].attr.type == PERF_TYPE_TRACEPOINT;
 
-		lab_add_words(lab, &subject->periods, rare ? "1 10" : "1000000 100000");
+		workdir_add_words(workdir, &subject->periods, rare ? "1 10" : "1000000 100000");
 	}
 	event_list_free(&list);
 	return rc;
 }
 
 /* Takes @subject's contents. */
-static int measure(const struct sweep *s, const struct lab *lab, struct subject *subject,
+static int measure(const struct sweep *s, const struct workdir *workdir, struct subject *subject,
 		   const char *events, struct results *results, struct error *err)
 {
-	int rc = choose_events(s, lab, subject, events, err);
+	int rc = choose_events(s, workdir, subject, events, err);
 
 	if (!rc)
-		rc = run_subject(s, lab, subject, results, err);
+		rc = run_subject(s, workdir, subject, results, err);
 	free(subject->title);
 	names_free(&subject->command);
 	names_free(&subject->flags);
@@ -104,12 +104,12 @@ static int measure(const struct sweep *s, const struct lab *lab, struct subject 
 	return rc;
 }
 
-static struct subject built_in(const struct lab *lab, char *title)
+static struct subject built_in(const struct workdir *workdir, char *title)
 {
 	struct subject subject = { .title = title };
 
-	lab_add_words(lab, &subject.command, "@umrec workload");
-	lab_add_words(lab, &subject.command, title);
+	workdir_add_words(workdir, &subject.command, "@umrec workload");
+	workdir_add_words(workdir, &subject.command, title);
 	return subject;
 }
 
@@ -123,7 +123,7 @@ static size_t matrix_size(size_t cpus)
 	return n;
 }
 
-int sweep_run(const struct sweep *sweep, const struct lab *lab, struct results *results,
+int sweep_run(const struct sweep *sweep, const struct workdir *workdir, struct results *results,
 	      struct error *err)
 {
 	struct subject subject = { 0 };
@@ -132,14 +132,15 @@ int sweep_run(const struct sweep *sweep, const struct lab *lab, struct results *
 		subject.title = text_join_command(sweep->command);
 		for (char *const *word = sweep->command; *word; word++)
 			*array_push(&subject.command) = xstrdup(*word);
-		return measure(sweep, lab, &subject, "page-faults,minor-faults,major-faults",
+		return measure(sweep, workdir, &subject, "page-faults,minor-faults,major-faults",
 			       results, err);
 	}
-	subject = built_in(lab, xasprintf("matrix %zu %zu", lab->cpus, matrix_size(lab->cpus)));
+	subject = built_in(workdir,
+			   xasprintf("matrix %zu %zu", workdir->cpus, matrix_size(workdir->cpus)));
 	if (!sweep->options->sampling.call_graph.mode && !sweep->options->target.all_cpus)
-		lab_add_words(lab, &subject.flags, "--call-graph=dwarf,1024");
-	if (measure(sweep, lab, &subject, "cpu-clock", results, err))
+		workdir_add_words(workdir, &subject.flags, "--call-graph=dwarf,1024");
+	if (measure(sweep, workdir, &subject, "cpu-clock", results, err))
 		return -1;
-	subject = built_in(lab, xasprintf("faultstorm %zu 16384 30 read", lab->cpus));
-	return measure(sweep, lab, &subject, "page-faults", results, err);
+	subject = built_in(workdir, xasprintf("faultstorm %zu 16384 30 read", workdir->cpus));
+	return measure(sweep, workdir, &subject, "page-faults", results, err);
 }

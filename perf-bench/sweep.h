@@ -13,5 +13,5 @@ struct sweep {
 	bool without_perf;
 };
 
-int sweep_run(const struct sweep *sweep, const struct lab *lab, struct results *results,
+int sweep_run(const struct sweep *sweep, const struct workdir *workdir, struct results *results,
 	      struct error *err);

@@ -3,7 +3,7 @@
 #include "read/file/merge.h"
 #include "read/passes/gpu/um.h"
 #include "read/passes/objects/objects.h"
-#include "read/passes/resident.h"
+#include "read/passes/populated.h"
 
 /*
  * A fault cannot be given out until its completion is found, and everything after it must wait
@@ -25,13 +25,13 @@ struct timeline {
 	struct recording *r;
 	struct merge *merge;
 	const struct model *model;
-	bool gives_clients, gives_pauses;
+	bool gives_clients, gives_disabled;
 	bool (*before_wait)(void *context);
 	void *context;
 	struct objects *objects; /* these three may be NULL */
-	struct phases *phases;
+	struct slices *slices;
 	struct um *um;
-	struct resident *resident; /* NULL unless populated bytes were asked for */
+	struct populated_pass *resident; /* NULL unless populated bytes were asked for */
 	bool at_horizon, merge_ended;
 	struct waiting *first, *last, *given;
 	size_t waiting_bytes;
@@ -51,7 +51,7 @@ static void take_gaps(struct timeline *t)
 	t->next_gap = 0;
 	array_for_each (gap, &t->r->gaps)
 		*array_push(&t->gaps) = *gap;
-	for (size_t i = 0; t->gives_pauses && i < t->r->disabled.len; i++)
+	for (size_t i = 0; t->gives_disabled && i < t->r->disabled.len; i++)
 		*array_push(&t->gaps) = t->r->disabled.items[i];
 	array_sort(&t->gaps, gap_compare_ends);
 }
@@ -66,18 +66,18 @@ struct timeline *timeline_open(const struct analysis *a, const struct filter *fi
 
 	t->a = a;
 	t->r = r;
-	t->gives_pauses = wants & WANT_PAUSES;
+	t->gives_disabled = wants & WANT_DISABLED;
 	t->model = a->model;
 	t->gives_clients = wants & WANT_CLIENTS;
-	t->resident = r->meta.populated ? resident_new(r, a->model) : NULL;
+	t->resident = r->meta.populated ? populated_new(r, a->model) : NULL;
 	t->objects = wants & WANT_OBJECTS ? objects_new(a) : NULL;
 	if (((wants & WANT_MARKERS) && (r->live || recording_has(r, CLIENT_MARKER))) ||
 	    filter->markers.len)
-		t->phases = phases_new(a, &filter->markers);
+		t->slices = slices_new(a, &filter->markers);
 	if ((wants & WANT_UM) && !r->live &&
 	    (recording_has(r, CLIENT_UM) || recording_has(r, CLIENT_KERNEL)))
 		t->um = um_build(a);
-	if ((r->client_types || r->live) && ((wants & WANT_ALL) || t->phases))
+	if ((r->client_types || r->live) && ((wants & WANT_ALL) || t->slices))
 		kinds |= KIND_BIT(CHUNK_CLIENT);
 	/* A resident size means something only against the one before it. */
 	t->merge = merge_open(
@@ -95,9 +95,9 @@ void timeline_before_wait(struct timeline *t, bool (*call)(void *context), void 
 
 void timeline_on_slice(struct timeline *t, slice_fn *take, void *context)
 {
-	if (!t->phases)
+	if (!t->slices)
 		return;
-	phases_on_slice(t->phases, take, context);
+	slices_on_slice(t->slices, take, context);
 	/* A slice that reaches into --time can end at any time after it. */
 	merge_read_to_end(t->merge, SIDEBAND_KINDS | KIND_BIT(CHUNK_CLIENT));
 }
@@ -110,9 +110,9 @@ void timeline_close(struct timeline *t)
 	}
 	free(t->given);
 	merge_close(t->merge);
-	resident_free(t->resident);
+	populated_free(t->resident);
 	objects_free(t->objects);
-	phases_free(t->phases);
+	slices_free(t->slices);
 	um_free(t->um);
 	map_free(&t->open_faults);
 	array_free(&t->gaps);
@@ -130,7 +130,7 @@ static bool close_fault(struct timeline *t, uint32_t tid, const struct item *end
 	w->open = false;
 	map_remove(&t->open_faults, tid);
 	if (t->resident)
-		resident_settle(t->resident, &w->item);
+		populated_settle(t->resident, &w->item);
 	return completed;
 }
 
@@ -150,7 +150,7 @@ static bool take(struct timeline *t, struct waiting *w)
 		map_put(&t->open_faults, item->sample.tid, (uintptr_t)w);
 	}
 	if (t->resident && (w->open || item->type == ITEM_RESIDENT || item->type == ITEM_SIDEBAND))
-		resident_take(t->resident, item);
+		populated_take(t->resident, item);
 	return item->type != ITEM_RESIDENT;
 }
 
@@ -265,7 +265,7 @@ static struct item *next_item(struct timeline *t)
 const struct item *timeline_next(struct timeline *t)
 {
 	for (struct item *item; (item = next_item(t));) {
-		bool wanted = !t->phases || phases_take(t->phases, item);
+		bool wanted = !t->slices || slices_take(t->slices, item);
 
 		if (t->objects)
 			objects_take(t->objects, item);
@@ -274,7 +274,7 @@ const struct item *timeline_next(struct timeline *t)
 		if (wanted && (t->gives_clients || !item->client))
 			return item;
 	}
-	if (t->phases)
-		phases_finish(t->phases, t->r->end_time);
+	if (t->slices)
+		slices_finish(t->slices, t->r->end_time);
 	return NULL;
 }

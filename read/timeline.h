@@ -1,7 +1,7 @@
 /* Everything in a recording in time order, with each fault's completion folded into its sample. */
 #pragma once
 
-#include "read/passes/phases.h"
+#include "read/passes/slices.h"
 #include "read/sample/filter.h"
 
 /* Each of these needs the recording from its start. */
@@ -11,7 +11,7 @@ enum timeline_wants {
 	WANT_MARKERS = 4,
 	WANT_UM = 8,
 	WANT_ALL = 15,
-	WANT_PAUSES = 16, /* not one of those: GAP_DISABLED comes as ITEM_GAP too */
+	WANT_DISABLED = 16, /* not one of those: GAP_DISABLED comes as ITEM_GAP too */
 };
 
 struct timeline;

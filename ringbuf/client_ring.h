@@ -112,7 +112,7 @@ void client_ring_leave(struct client_ring *ring, struct client_lane *lane);
 
 /* The recorder's side. One thread uses a tap at a time. */
 
-struct client_tap {
+struct client_ring_reader {
 	struct client_shared *shared;
 	uint32_t blocks, next;
 	uint64_t dropped;
@@ -120,23 +120,23 @@ struct client_tap {
 };
 
 /* Fills a zeroed @tap. Refuses a descriptor whose memory could vanish. 0 or a negative errno. */
-int client_tap_open(struct client_tap *tap, int fd);
+int client_ring_reader_open(struct client_ring_reader *tap, int fd);
 
 /* Tells the writers to stop. What they have published can still be read. */
-void client_tap_shut(struct client_tap *tap);
-void client_tap_close(struct client_tap *tap);
+void client_ring_reader_shut(struct client_ring_reader *tap);
+void client_ring_reader_close(struct client_ring_reader *tap);
 
 /* What the writers have had to fault in. */
-size_t client_tap_used_bytes(const struct client_tap *tap);
+size_t client_ring_reader_used_bytes(const struct client_ring_reader *tap);
 
 /* How many calls of client_tap_read() visit every block that has been used. */
-uint32_t client_tap_round(const struct client_tap *tap);
+uint32_t client_ring_reader_round(const struct client_ring_reader *tap);
 
 /*
  * Copies what is new in the next block to @out, which holds CLIENT_BLOCK_WORDS. Returns how many
  * words, or -EBADMSG if the block's length was impossible.
  */
-int client_tap_read(struct client_tap *tap, uint64_t *out);
+int client_ring_reader_read(struct client_ring_reader *tap, uint64_t *out);
 
 /* The records dropped since the last call. If any, the times are as the writers gave them. */
-uint64_t client_tap_drops(struct client_tap *tap, uint64_t *first, uint64_t *last);
+uint64_t client_ring_reader_drops(struct client_ring_reader *tap, uint64_t *first, uint64_t *last);

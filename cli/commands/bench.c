@@ -97,7 +97,7 @@ static int pass_on(void *context, int id, const char *value, struct error *err)
 static int bench(const struct arguments *a, struct error *err)
 {
 	struct results results = { 0 };
-	struct lab lab;
+	struct workdir workdir;
 	int rc;
 
 	if (a->suite && (a->sweep.command || a->has_record_flags || a->sweep.without_perf ||
@@ -108,14 +108,14 @@ static int bench(const struct arguments *a, struct error *err)
 	if (a->sweep.periods.len && (a->options.sampling.period || a->options.sampling.frequency))
 		return fail_usage(
 			err, "--sweep-period and -c or -F both set the rate. Give one of them.");
-	rc = lab_open(&lab, a->dir, a->runs, err);
+	rc = workdir_open(&workdir, a->dir, a->runs, err);
 	if (!rc)
-		rc = a->suite ? suite_run(&lab, a->parts, &results, err)
-			      : sweep_run(&a->sweep, &lab, &results, err);
+		rc = a->suite ? suite_run(&workdir, a->parts, &results, err)
+			      : sweep_run(&a->sweep, &workdir, &results, err);
 	if (!rc)
-		(a->json ? results_print_json : results_print_text)(stdout, &results, &lab);
+		(a->json ? results_print_json : results_print_text)(stdout, &results, &workdir);
 	results_free(&results);
-	lab_close(&lab);
+	workdir_close(&workdir);
 	return rc;
 }
 

@@ -85,7 +85,7 @@ int command_record(int argc, char **argv)
 	a.options.argv = argv;
 	a.options.name_code = live_namer_name;
 	a.options.namer = &a.namer;
-	a.options.series.carry = carry_from_part;
+	a.options.rotation.carry = carry_from_part;
 	rc = flags_parse(&line, argc, argv, &command, &err);
 	rc = rc ? rc : run_flags_check(&a.options, &err);
 	a.options.target.command = *command ? command : NULL;

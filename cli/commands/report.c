@@ -28,7 +28,7 @@ static const struct flag flags[] = {
 };
 
 struct arguments {
-	struct summary_request request;
+	struct query_request request;
 	uint64_t top;
 	bool csv, um;
 };
@@ -89,7 +89,7 @@ static int print_um(const struct arguments *a, bool as_json, struct error *err)
 
 static int print_report(struct arguments *a, const struct inputs *inputs, struct error *err)
 {
-	struct summary summary;
+	struct query query;
 	int rc;
 
 	if (a->csv && (inputs->json || a->request.callers))
@@ -102,17 +102,17 @@ static int print_report(struct arguments *a, const struct inputs *inputs, struct
 	a->request.wrappers = &inputs->wrappers;
 	if (a->um)
 		return print_um(a, inputs->json, err);
-	rc = summary_make(&summary, &a->request, err);
+	rc = query_make(&query, &a->request, err);
 	if (!rc && a->csv) {
-		report_print_csv(stdout, &summary, a->top);
-		if (summary.parts[PART_COVERAGE].keys.len)
-			*array_push(&summary.notes) = report_describe_coverage(&summary);
-		array_for_each (note, &summary.notes)
+		report_print_csv(stdout, &query, a->top);
+		if (query.parts[PART_COVERAGE].keys.len)
+			*array_push(&query.notes) = report_describe_coverage(&query);
+		array_for_each (note, &query.notes)
 			notice("%s", *note);
 	} else if (!rc) {
-		(inputs->json ? report_print_json : report_print_text)(stdout, &summary, a->top);
+		(inputs->json ? report_print_json : report_print_text)(stdout, &query, a->top);
 	}
-	summary_free(&summary);
+	query_free(&query);
 	return rc;
 }
 

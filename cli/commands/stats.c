@@ -27,13 +27,13 @@ static int take(void *context, int id, const char *value, struct error *err)
 	return 0;
 }
 
-static void print_stats(struct balance_set *set, bool as_json, const struct stats_options *options)
+static void print_stats(struct ledger_set *set, bool as_json, const struct stats_options *options)
 {
 	struct json json = { .out = stdout };
 	bool several = set->files.len > 1;
 
 	if (several)
-		balance_set_sum(set);
+		ledger_set_sum(set);
 	if (as_json) {
 		json_begin_object(&json, NULL);
 		if (several)
@@ -52,7 +52,7 @@ int command_stats(int argc, char **argv)
 {
 	struct stats_options options = { 0 };
 	struct inputs inputs = { 0 };
-	struct balance_set set = { 0 };
+	struct ledger_set set = { 0 };
 	struct command_line line = {
 		.usage = "stats [FILE...] [FLAGS]",
 		.about = "Shows what a recording counted, kept and lost, when, and at what cost. "
@@ -67,10 +67,10 @@ int command_stats(int argc, char **argv)
 	int rc = inputs_parse(&inputs, &line, argc, argv, &err);
 
 	for (size_t i = 0; !rc && i < inputs.paths.len; i++)
-		rc = balance_set_add(&set, inputs.paths.items[i], &err);
+		rc = ledger_set_add(&set, inputs.paths.items[i], &err);
 	if (!rc)
 		print_stats(&set, inputs.json, &options);
-	balance_set_free(&set);
+	ledger_set_free(&set);
 	inputs_free(&inputs);
 	return command_status(rc, &err);
 }

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "record/clients/door.h"
 #include "record/clients/gpu_counters.h"
+#include "record/clients/sockets.h"
 
 #define BUILD_AGAIN "for --cuda, install the CUDA toolkit with CUPTI, and build again."
 

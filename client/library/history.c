@@ -3,25 +3,25 @@
 
 #include <stddef.h>
 
-static uint64_t priority(const struct tenant *t)
+static uint64_t priority(const struct lifetime *t)
 {
 	uint64_t mixed = (t->start + t->born * 0xd6e8feb86659fd93ULL) * 0x9e3779b97f4a7c15ULL;
 
 	return (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93ULL;
 }
 
-static int side_of(const struct tenant *t, const struct tenant *node)
+static int side_of(const struct lifetime *t, const struct lifetime *node)
 {
 	return t->start != node->start ? t->start > node->start : t->born > node->born;
 }
 
-static struct tenant *refresh(struct tenant *t)
+static struct lifetime *refresh(struct lifetime *t)
 {
 	t->last_end = t->end;
 	t->first_born = t->born;
 	t->last_died = t->died;
 	for (int side = 0; side < 2; side++) {
-		const struct tenant *c = t->child[side];
+		const struct lifetime *c = t->child[side];
 
 		if (c && c->last_end > t->last_end)
 			t->last_end = c->last_end;
@@ -33,9 +33,9 @@ static struct tenant *refresh(struct tenant *t)
 	return t;
 }
 
-void history_add(struct tenant **history, struct tenant *t)
+void history_add(struct lifetime **history, struct lifetime *t)
 {
-	struct tenant *node = *history;
+	struct lifetime *node = *history;
 	int side;
 
 	if (!node) {
@@ -53,7 +53,7 @@ void history_add(struct tenant **history, struct tenant *t)
 	refresh(node);
 }
 
-static struct tenant *join(struct tenant *low, struct tenant *high)
+static struct lifetime *join(struct lifetime *low, struct lifetime *high)
 {
 	if (!low || !high)
 		return low ? low : high;
@@ -65,9 +65,9 @@ static struct tenant *join(struct tenant *low, struct tenant *high)
 	return refresh(high);
 }
 
-void history_remove(struct tenant **history, struct tenant *t)
+void history_remove(struct lifetime **history, struct lifetime *t)
 {
-	struct tenant *node = *history;
+	struct lifetime *node = *history;
 
 	if (node == t) {
 		*history = join(t->child[0], t->child[1]);
@@ -77,7 +77,7 @@ void history_remove(struct tenant **history, struct tenant *t)
 	refresh(node);
 }
 
-void history_end(struct tenant *history, struct tenant *t, uint64_t died)
+void history_end(struct lifetime *history, struct lifetime *t, uint64_t died)
 {
 	if (history == t)
 		t->died = died;
@@ -86,9 +86,10 @@ void history_end(struct tenant *history, struct tenant *t, uint64_t died)
 	refresh(history);
 }
 
-struct tenant *history_find(struct tenant *history, uint64_t first, uint64_t last, uint64_t time)
+struct lifetime *history_find(struct lifetime *history, uint64_t first, uint64_t last,
+			      uint64_t time)
 {
-	for (struct tenant *t = history, *found; t; t = t->child[1]) {
+	for (struct lifetime *t = history, *found; t; t = t->child[1]) {
 		if (t->last_end <= first || t->first_born > time || t->last_died <= time)
 			break;
 		if (t->start <= last && t->end > first && t->born <= time && time < t->died)

@@ -10,18 +10,19 @@
 #define STILL_LIVE UINT64_MAX
 
 /* Set the first four members, and leave the rest to the history. Both spans are half open. */
-struct tenant {
+struct lifetime {
 	uint64_t start, end;
 	uint64_t born, died;
 
-	struct tenant *child[2];
+	struct lifetime *child[2];
 	uint64_t last_end, first_born, last_died; /* over itself and all below it */
 };
 
 /* NULL is an empty history. No two tenants may have the same start and birth. */
-void history_add(struct tenant **history, struct tenant *t);
-void history_remove(struct tenant **history, struct tenant *t);
-void history_end(struct tenant *history, struct tenant *t, uint64_t died);
+void history_add(struct lifetime **history, struct lifetime *t);
+void history_remove(struct lifetime **history, struct lifetime *t);
+void history_end(struct lifetime *history, struct lifetime *t, uint64_t died);
 
 /* One that held any of the addresses from @first to @last at @time; or NULL. */
-struct tenant *history_find(struct tenant *history, uint64_t first, uint64_t last, uint64_t time);
+struct lifetime *history_find(struct lifetime *history, uint64_t first, uint64_t last,
+			      uint64_t time);

@@ -25,14 +25,14 @@ struct name {
 };
 
 struct object {
-	struct tenant tenant; /* first, so that one is the other */
+	struct lifetime lifetime; /* first, so that one is the other */
 	struct name *name;
 	struct object *next; /* among the ended, or the spare */
 	uint64_t samples, weight;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct tenant *history;
+static struct lifetime *history;
 static struct name *buckets[NAME_BUCKETS], *names;
 static struct object *spare, *oldest_ended, *newest_ended;
 static size_t ended_count;
@@ -110,10 +110,10 @@ static void forget_ended(void)
 	for (const struct watcher *w = watchers; w; w = w->next)
 		needed_from = MIN(needed_from, w->read_until);
 	while (ended_count > MAX_ENDED ||
-	       (ended_count && oldest_ended->tenant.died <= needed_from)) {
+	       (ended_count && oldest_ended->lifetime.died <= needed_from)) {
 		struct object *o = oldest_ended;
 
-		history_remove(&history, &o->tenant);
+		history_remove(&history, &o->lifetime);
 		oldest_ended = o->next;
 		ended_count--;
 		o->next = spare;
@@ -123,7 +123,7 @@ static void forget_ended(void)
 
 static void end_object(struct object *o, uint64_t time)
 {
-	history_end(history, &o->tenant, time);
+	history_end(history, &o->lifetime, time);
 	o->next = NULL;
 	*(ended_count++ ? &newest_ended->next : &oldest_ended) = o;
 	newest_ended = o;
@@ -165,7 +165,7 @@ static int add_object(uint64_t start, uint64_t size, const char *text)
 	while ((old = find(start, start + size - 1, NOW)))
 		end_object(old, time);
 	*o = (struct object){ { start, start + size, time, STILL_LIVE }, name };
-	history_add(&history, &o->tenant);
+	history_add(&history, &o->lifetime);
 	name->count.objects++;
 	name->count.bytes += size;
 	return 0;
@@ -192,7 +192,7 @@ int umrec_free(const void *address)
 
 	take_lock();
 	o = find((uintptr_t)address, (uintptr_t)address, NOW);
-	found = o && o->tenant.start == (uintptr_t)address;
+	found = o && o->lifetime.start == (uintptr_t)address;
 	if (found)
 		end_object(o, time_of_change());
 	drop_lock();
@@ -210,8 +210,8 @@ int umrec_lookup(const void *address, struct umrec_object *object)
 	take_lock();
 	o = find((uintptr_t)address, (uintptr_t)address, NOW);
 	if (o)
-		*object = (struct umrec_object){ (void *)o->tenant.start,
-						 o->tenant.end - o->tenant.start, o->name->text,
+		*object = (struct umrec_object){ (void *)o->lifetime.start,
+						 o->lifetime.end - o->lifetime.start, o->name->text,
 						 o->samples, o->weight };
 	drop_lock();
 	return o ? 0 : -ENOENT;
@@ -282,8 +282,8 @@ void objects_charge(struct umrec_sample *sample)
 		o->name->count.samples++;
 		o->name->count.weight += sample->weight;
 		sample->object = o->name->text;
-		sample->object_address = o->tenant.start;
-		sample->object_size = o->tenant.end - o->tenant.start;
+		sample->object_address = o->lifetime.start;
+		sample->object_size = o->lifetime.end - o->lifetime.start;
 	}
 	drop_lock();
 }

@@ -15,7 +15,7 @@ void activity_fini(struct activity *t)
 	marks_free(t->marks);
 	gauges_free(&t->gauges);
 	slice_gate_free(&t->gate);
-	map_free(&t->phases);
+	map_free(&t->slices);
 }
 
 static struct identity sender_of(const struct activity *t, const struct client_record *r)
@@ -40,7 +40,7 @@ static bool is_wanted(const struct activity *t, const struct client_record *r,
 	if (r->marker.scope == SCOPE_RECORDING || filter_takes_thread(t->filter, who))
 		return true;
 	return r->marker.scope == SCOPE_PROCESS &&
-	       map_get(&t->phases,
+	       map_get(&t->slices,
 		       (uintptr_t)symbolizer_intern(t->analysis->symbolizer, name, strlen(name)));
 }
 

@@ -11,7 +11,7 @@ struct activity {
 	struct marks *marks;
 	struct gauges gauges;
 	struct slice_gate gate;
-	struct map phases; /* the interned names of the slices that shown samples were in */
+	struct map slices; /* the interned names of the slices that shown samples were in */
 };
 
 /* Borrows all three. */
@@ -30,6 +30,6 @@ slice_fn activity_take_slice;
 
 static inline void activity_note_sample(struct activity *t, const struct item *sample)
 {
-	if (sample->marker && !map_get(&t->phases, (uintptr_t)sample->marker))
-		map_put(&t->phases, (uintptr_t)sample->marker, 1);
+	if (sample->marker && !map_get(&t->slices, (uintptr_t)sample->marker))
+		map_put(&t->slices, (uintptr_t)sample->marker, 1);
 }

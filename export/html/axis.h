@@ -15,7 +15,7 @@ enum series {
 	SERIES_DTOH,
 	SERIES_DTOD,
 	SERIES_LOST,
-	SERIES_PAUSED,	/* these two in ns */
+	SERIES_LOSSY,	/* these two in ns */
 	SERIES_OFFLINE, /* of a CPU; of the whole recording, sampling was off on request */
 	SERIES_COUNT,
 };

@@ -94,9 +94,9 @@ static void put_client_losses(struct page *p, const struct recording *r)
 	json_end_array(&p->json);
 }
 
-static void put_ledger(struct page *p, const struct balance *b)
+static void put_ledger(struct page *p, const struct ledger *b)
 {
-	const struct event_balance *faults = balance_faults(b);
+	const struct ledger_event *faults = ledger_faults(b);
 	char *unseen = faults && b->r->meta.command_is_target
 			       ? ledger_explain_rusage(faults->event, faults->sum.counted,
 						       status_command_faults(&b->r->status))
@@ -109,7 +109,7 @@ static void put_ledger(struct page *p, const struct balance *b)
 	json_count(j, "samples", b->samples);
 	json_count(j, "lost_samples", b->lost_samples);
 	json_count(j, "gaps", b->gaps.len);
-	json_count(j, "paused_ns", b->paused_ns);
+	json_count(j, "paused_ns", b->lossy_ns);
 	json_count(j, "disabled_ns", b->disabled_ns);
 	json_count(j, "sideband_lost", b->sideband_lost);
 	json_count(j, "throttled_ns", b->throttled_ns);
@@ -118,7 +118,7 @@ static void put_ledger(struct page *p, const struct balance *b)
 	free(unseen);
 }
 
-void facts_put(struct page *p, const struct balance *b, const struct filter *filter)
+void facts_put(struct page *p, const struct ledger *b, const struct filter *filter)
 {
 	const struct recording *r = b->r;
 	const struct meta *meta = &r->meta;

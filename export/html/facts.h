@@ -3,8 +3,8 @@
 #pragma once
 
 #include "export/html/page.h"
-#include "read/ledger/balance.h"
+#include "read/ledger/ledger.h"
 #include "read/sample/filter.h"
 
 /* Call it after the pass, because decoding can find more damage. */
-void facts_put(struct page *p, const struct balance *b, const struct filter *filter);
+void facts_put(struct page *p, const struct ledger *b, const struct filter *filter);

@@ -13,14 +13,14 @@
 #include "read/timeline.h"
 
 struct shown_event {
-	const struct event_balance *ledger;
+	const struct ledger_event *ledger;
 	struct tops *tops;
 };
 
 struct survey {
 	const struct recording *r;
 	const struct filter *filter;
-	struct balance balance;
+	struct ledger ledger;
 	struct axis axis;
 	struct key_reader keys;
 
@@ -38,8 +38,8 @@ struct survey {
 
 static int compare_events(const void *left, const void *right)
 {
-	const struct event_balance *a = ((const struct shown_event *)left)->ledger,
-				   *b = ((const struct shown_event *)right)->ledger;
+	const struct ledger_event *a = ((const struct shown_event *)left)->ledger,
+				  *b = ((const struct shown_event *)right)->ledger;
 
 	return a->sum.samples != b->sum.samples ? COMPARE(b->sum.samples, a->sum.samples)
 						: COMPARE(a, b);
@@ -62,16 +62,16 @@ static size_t series_named(const struct survey *s, size_t among, const char *nam
 
 static void choose_events(struct survey *s)
 {
-	const struct event_balance *first = s->balance.events.items;
+	const struct ledger_event *first = s->ledger.events.items;
 	size_t shown = 0;
 
-	array_for_each (e, &s->balance.events) {
+	array_for_each (e, &s->ledger.events) {
 		if (s->filter->event_wanted[e - first] && is_counted(s, e->event))
 			array_push(&s->events)->ledger = e;
 	}
 	array_sort(&s->events, compare_events);
 	array_for_each (e, &s->events) {
-		const struct event_balance *ledger = e->ledger;
+		const struct ledger_event *ledger = e->ledger;
 		size_t series = series_named(s, shown, ledger->event->name);
 
 		if (series == MAX_SHOWN_EVENTS)
@@ -89,7 +89,7 @@ static void survey_init(struct survey *s, const struct export_job *job)
 	s->filter = job->filter;
 	s->axis = axis_of(s->r, s->filter);
 	s->keys.resolver.analysis = job->analysis;
-	balance_make(&s->balance, s->r);
+	ledger_make(&s->ledger, s->r);
 	choose_events(s);
 	s->heat = heat_new();
 	s->flame = flame_new(s->events.len);
@@ -106,7 +106,7 @@ static void survey_fini(struct survey *s)
 	array_for_each (e, &s->events)
 		tops_free(e->tops);
 	array_free(&s->events);
-	balance_free(&s->balance);
+	ledger_free(&s->ledger);
 	key_reader_free(&s->keys);
 }
 
@@ -215,11 +215,11 @@ static void put_data(struct survey *s, FILE *out)
 	json_count(&p.json, "start_ns", recording_offset(s->r, s->axis.start));
 	json_count(&p.json, "span_ns", s->axis.span_ns);
 	json_count(&p.json, "column_ns", s->axis.column_ns);
-	facts_put(&p, &s->balance, s->filter);
+	facts_put(&p, &s->ledger, s->filter);
 	put_events(s, &p);
 	heat_put(s->heat, &p);
 	flame_put(s->flame, &p);
-	rates_put(&s->rates, &p, &s->balance, s->filter);
+	rates_put(&s->rates, &p, &s->ledger, s->filter);
 	marks_put(s->activity.marks, &p);
 	gauges_put(&s->activity.gauges, &p);
 	traffic_put(&s->traffic, &p);

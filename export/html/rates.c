@@ -66,7 +66,7 @@ void rates_add_gaps(struct rates *t, const struct recording *r, const struct fil
 	array_for_each (gap, &r->gaps) {
 		struct range during = { gap->start, MAX(gap->start, gap->end) },
 			     times = filter->times;
-		enum series state = gap->kind == GAP_SAMPLES ? SERIES_PAUSED : SERIES_OFFLINE;
+		enum series state = gap->kind == GAP_SAMPLES ? SERIES_LOSSY : SERIES_OFFLINE;
 		uint64_t ns = during.last - during.first;
 		uint32_t row = row_of(gap->cpu);
 
@@ -75,7 +75,7 @@ void rates_add_gaps(struct rates *t, const struct recording *r, const struct fil
 			continue;
 		if (gap->kind == GAP_SAMPLES) {
 			spread(&t->all, SERIES_LOST, 0, during, gap->lost, axis, times);
-			spread(&t->all, SERIES_PAUSED, 0, during, ns, axis, times);
+			spread(&t->all, SERIES_LOSSY, 0, during, ns, axis, times);
 			spread(&t->per_cpu, SERIES_LOST, row, during, gap->lost, axis, times);
 		}
 		spread(&t->per_cpu, state, row, during, ns, axis, times);
@@ -90,8 +90,7 @@ void rates_add_gaps(struct rates *t, const struct recording *r, const struct fil
 	}
 }
 
-void rates_put(struct rates *t, struct page *p, const struct balance *b,
-	       const struct filter *filter)
+void rates_put(struct rates *t, struct page *p, const struct ledger *b, const struct filter *filter)
 {
 	struct buffer cpus = { 0 };
 

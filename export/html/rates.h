@@ -3,7 +3,7 @@
 
 #include "export/html/axis.h"
 #include "export/html/cells.h"
-#include "read/ledger/balance.h"
+#include "read/ledger/ledger.h"
 
 /* All zeros is an empty one. */
 struct rates {
@@ -20,6 +20,6 @@ void rates_add_gpu(struct rates *t, enum series series, const struct axis *axis,
 /* Nobody knows whose samples were in a gap, so only the filters on CPUs and time apply. */
 void rates_add_gaps(struct rates *t, const struct recording *r, const struct filter *filter,
 		    const struct axis *axis);
-void rates_put(struct rates *t, struct page *p, const struct balance *b,
+void rates_put(struct rates *t, struct page *p, const struct ledger *b,
 	       const struct filter *filter);
 void rates_free(struct rates *t);

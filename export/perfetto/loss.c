@@ -1,6 +1,6 @@
 #include "export/perfetto/loss.h"
 
-#include "read/ledger/balance.h"
+#include "read/ledger/ledger.h"
 
 static struct row *loss_row(struct loss *l)
 {
@@ -90,9 +90,9 @@ static void put_recording(struct loss *l)
 	const struct trace *t = l->tracks->trace;
 	const struct meta *meta = &t->r->meta;
 	struct draft *d = l->tracks->draft;
-	struct balance b;
+	struct ledger b;
 
-	balance_make(&b, t->r);
+	ledger_make(&b, t->r);
 	draft_name(d, "recording",
 		   meta->command  ? meta->command
 		   : meta->target ? meta->target
@@ -103,7 +103,7 @@ static void put_recording(struct loss *l)
 	draft_count(d, "lost_samples", b.lost_samples);
 	tracks_put_slice(l->tracks, tracks_row(l->tracks, NO_PARENT, "Recording"), t->window.first,
 			 t->window.last);
-	balance_free(&b);
+	ledger_free(&b);
 }
 
 static void put_throttle(void *loss, const struct throttle *t)

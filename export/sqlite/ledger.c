@@ -1,6 +1,6 @@
 #include "export/sqlite/ledger.h"
 
-#include "read/ledger/balance.h"
+#include "read/ledger/ledger.h"
 
 /* @owner is the column for @id, or NULL. No filter on threads or events hides a gap. */
 static void add_gap(struct ledger_tables *t, const char *kind, struct gap gap, const char *owner,
@@ -82,7 +82,7 @@ static const char *role_name(enum event_role role)
 	return (size_t)role < ARRAY_LEN(names) ? names[role] : "unknown";
 }
 
-static void add_events(struct database *db, const struct balance *b)
+static void add_events(struct database *db, const struct ledger *b)
 {
 	struct insert *row = database_insert(db, "events");
 
@@ -98,7 +98,7 @@ static void add_events(struct database *db, const struct balance *b)
 	}
 }
 
-static void add_facts(struct database *db, const struct balance *b)
+static void add_facts(struct database *db, const struct ledger *b)
 {
 	const struct meta *meta = &b->r->meta;
 	const struct {
@@ -118,7 +118,7 @@ static void add_facts(struct database *db, const struct balance *b)
 		{ "damaged_chunks", NULL, b->r->damaged_chunks },
 		{ "samples", NULL, b->samples },
 		{ "lost_samples", NULL, b->lost_samples },
-		{ "paused_ns", NULL, b->paused_ns },
+		{ "paused_ns", NULL, b->lossy_ns },
 	};
 	struct insert *row = database_insert(db, "recording");
 
@@ -133,7 +133,7 @@ static void add_facts(struct database *db, const struct balance *b)
 void ledger_tables_finish(struct ledger_tables *t)
 {
 	const struct recording *r = t->catalog->r;
-	struct balance b;
+	struct ledger b;
 
 	throttles_finish(&t->throttles, r->end_time);
 	array_for_each (gap, &r->gaps)
@@ -145,8 +145,8 @@ void ledger_tables_finish(struct ledger_tables *t)
 	array_for_each (pause, &r->disabled)
 		add_gap(t, "disabled", *pause, pause->event ? "event_id" : NULL, pause->event - 1);
 	add_clients(t);
-	balance_make(&b, r);
+	ledger_make(&b, r);
 	add_events(t->catalog->db, &b);
 	add_facts(t->catalog->db, &b);
-	balance_free(&b);
+	ledger_free(&b);
 }

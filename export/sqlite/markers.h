@@ -3,7 +3,7 @@
 
 #include "export/slice_gate.h"
 #include "export/sqlite/catalog.h"
-#include "read/passes/phases.h"
+#include "read/passes/slices.h"
 
 struct marker_tables {
 	struct catalog *catalog;

@@ -9,12 +9,12 @@
  * Where the next byte of each column goes. Stores through these pointers could alias anything, so
  * the hot loops work on a local copy, which the compiler can keep in registers.
  */
-struct pens {
+struct cursors {
 	uint8_t *tags, *times, *masks, *tokens, *indexes, *digits, *bytes;
 };
 
 struct encoder {
-	struct pens pens;
+	struct cursors cursors;
 	uintptr_t full_at; /* the sum of the pens in a full chunk */
 	uint8_t *columns;
 	size_t column_cap, chunk_bytes;
@@ -28,16 +28,16 @@ struct encoder {
 	uint64_t shadows[SHADOW_WORDS];
 };
 
-static inline uintptr_t pens_sum(const struct pens *p)
+static inline uintptr_t cursors_sum(const struct cursors *p)
 {
 	return (uintptr_t)p->tags + (uintptr_t)p->times + (uintptr_t)p->masks +
 	       (uintptr_t)p->tokens + (uintptr_t)p->indexes + (uintptr_t)p->digits +
 	       (uintptr_t)p->bytes;
 }
 
-static inline bool is_full(const struct encoder *enc, const struct pens *p)
+static inline bool is_full(const struct encoder *enc, const struct cursors *p)
 {
-	return (intptr_t)(pens_sum(p) - enc->full_at) >= 0;
+	return (intptr_t)(cursors_sum(p) - enc->full_at) >= 0;
 }
 
 static uint8_t *column_start(const struct encoder *enc, enum column_id column)
@@ -47,13 +47,13 @@ static uint8_t *column_start(const struct encoder *enc, enum column_id column)
 
 static void start_chunk(struct encoder *enc)
 {
-	enc->pens = (struct pens){
+	enc->cursors = (struct cursors){
 		column_start(enc, COLUMN_TAGS),	   column_start(enc, COLUMN_TIMES),
 		column_start(enc, COLUMN_MASKS),   column_start(enc, COLUMN_TOKENS),
 		column_start(enc, COLUMN_INDEXES), column_start(enc, COLUMN_DIGITS),
 		column_start(enc, COLUMN_BYTES),
 	};
-	enc->full_at = pens_sum(&enc->pens) + enc->chunk_bytes;
+	enc->full_at = cursors_sum(&enc->cursors) + enc->chunk_bytes;
 	enc->header.min_time = UINT64_MAX;
 }
 
@@ -116,7 +116,7 @@ void encoder_prefetch(const struct encoder *enc)
 
 bool encoder_is_full(const struct encoder *enc)
 {
-	return is_full(enc, &enc->pens);
+	return is_full(enc, &enc->cursors);
 }
 
 bool encoder_is_empty(const struct encoder *enc)
@@ -126,7 +126,7 @@ bool encoder_is_empty(const struct encoder *enc)
 
 void encoder_draft(struct encoder *enc, struct chunk_draft *draft)
 {
-	const struct pens *p = &enc->pens;
+	const struct cursors *p = &enc->cursors;
 	const uint8_t *ends[COLUMN_COUNT] = { p->tags,	  p->times,  p->masks, p->tokens,
 					      p->indexes, p->digits, p->bytes };
 
@@ -150,7 +150,7 @@ static inline unsigned int digit_count(uint64_t value)
 	return 8 - __builtin_clzll(value | 1) / 8;
 }
 
-__attribute__((always_inline)) static inline void put_word(struct pens *p, struct history *last,
+__attribute__((always_inline)) static inline void put_word(struct cursors *p, struct history *last,
 							   uint64_t word)
 {
 	unsigned int index = word_hash(word, DICTIONARY_BITS), region, digits;
@@ -181,7 +181,7 @@ __attribute__((always_inline)) static inline void put_word(struct pens *p, struc
 }
 
 /* Says which of @count words differ from @known, then gives those. @address is 0 off the stack. */
-__attribute__((always_inline)) static inline void put_group(struct encoder *enc, struct pens *p,
+__attribute__((always_inline)) static inline void put_group(struct encoder *enc, struct cursors *p,
 							    const record_word *words,
 							    uint64_t *known, unsigned int count,
 							    uint64_t address)
@@ -216,7 +216,7 @@ __attribute__((always_inline)) static inline void put_group(struct encoder *enc,
 static void put_span(struct encoder *enc, uint64_t *known, const record_word *from,
 		     const record_word *to)
 {
-	struct pens p = enc->pens;
+	struct cursors p = enc->cursors;
 
 	p.tags = varint_put(p.tags, to - from);
 	while (from < to) {
@@ -225,7 +225,7 @@ static void put_span(struct encoder *enc, uint64_t *known, const record_word *fr
 		put_group(enc, &p, from, known, count, 0);
 		from += count;
 	}
-	enc->pens = p;
+	enc->cursors = p;
 }
 
 /* Callers change less often than callees, so chains are compared from their far end. */
@@ -234,7 +234,7 @@ static void put_chain(struct encoder *enc, const record_word *chain, uint32_t le
 	struct codec_state *s = &enc->state;
 	uint64_t *known = s->chain + MAX_RECORD_WORDS - len;
 	uint32_t fresh = len, least = len - MIN(len, s->last.chain_len);
-	struct pens p = enc->pens;
+	struct cursors p = enc->cursors;
 
 	while (fresh > least && chain[fresh - 1] == known[fresh - 1])
 		fresh--;
@@ -244,7 +244,7 @@ static void put_chain(struct encoder *enc, const record_word *chain, uint32_t le
 		put_word(&p, &s->last, chain[i]);
 	}
 	s->last.chain_len = len;
-	enc->pens = p;
+	enc->cursors = p;
 }
 
 static uint32_t shadow_slot(struct encoder *enc, uint32_t tid)
@@ -270,12 +270,12 @@ static void put_stack(struct encoder *enc, const struct sample_layout *layout,
 	uint64_t address = s->regs && layout->sp_index >= 0 ? s->regs[layout->sp_index] : 0;
 	uint32_t window_words = enc->state.window_words, left = s->stack_used / 8, slot;
 	const record_word *words = s->stack;
-	struct pens p = enc->pens;
+	struct cursors p = enc->cursors;
 	uint64_t *window;
 
 	p.tags = varint_put(p.tags, s->stack_size / 8);
 	if (!s->stack_size) {
-		enc->pens = p;
+		enc->cursors = p;
 		return;
 	}
 	slot = shadow_slot(enc, s->tid);
@@ -291,7 +291,7 @@ static void put_stack(struct encoder *enc, const struct sample_layout *layout,
 		left -= count;
 	}
 	p.bytes = mempcpy(p.bytes, words, s->stack_used % 8);
-	enc->pens = p;
+	enc->cursors = p;
 }
 
 __attribute__((noinline)) static void
@@ -316,7 +316,7 @@ put_body(struct encoder *enc, const struct sample_layout *layout, struct event_h
 }
 
 __attribute__((always_inline)) static inline unsigned int
-put_if_changed(struct pens *p, struct history *last, const record_word *words, unsigned int at,
+put_if_changed(struct cursors *p, struct history *last, const record_word *words, unsigned int at,
 	       uint64_t *known, enum record_tag tag)
 {
 	if (!at || words[at] == *known)
@@ -328,7 +328,7 @@ put_if_changed(struct pens *p, struct history *last, const record_word *words, u
 
 /* Programs mostly fault their way through memory in even steps. */
 __attribute__((always_inline)) static inline unsigned int
-put_address(struct pens *p, struct history *last, uint64_t address)
+put_address(struct cursors *p, struct history *last, uint64_t address)
 {
 	uint64_t step = address - last->addr;
 
@@ -364,12 +364,12 @@ static inline uint8_t *put_interval(uint8_t *at, struct event_history *e, uint64
 static void put_others(struct encoder *enc, struct event_history *e,
 		       const struct perf_event_header *record, unsigned int changed)
 {
-	enc->pens.tags = varint_put(enc->pens.tags, changed);
+	enc->cursors.tags = varint_put(enc->cursors.tags, changed);
 	for (; changed; changed &= changed - 1) {
 		unsigned int i = __builtin_ctz(changed);
 
 		e->head[i] = i ? ((const record_word *)record)[i] : record->misc;
-		put_word(&enc->pens, &enc->state.last, e->head[i]);
+		put_word(&enc->cursors, &enc->state.last, e->head[i]);
 	}
 }
 
@@ -381,7 +381,7 @@ put_head(struct encoder *enc, const struct sample_layout *layout, struct event_h
 	const record_word *words = (const record_word *)record;
 	struct history *last = &enc->state.last;
 	unsigned int tag, changed = record->misc != e->head[0];
-	struct pens *p = &enc->pens;
+	struct cursors *p = &enc->cursors;
 
 	p->times = put_interval(p->times, e, interval);
 	tag = put_if_changed(p, last, words, layout->ip_at, &last->ip, TAG_IP);
@@ -417,7 +417,7 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 	bool codable = record->type == PERF_RECORD_SAMPLE && enc->header.kind == CHUNK_SAMPLES;
 	struct history *last = &enc->state.last;
 	uint64_t interval = time - last->time;
-	uint8_t *tag_at = enc->pens.tags++;
+	uint8_t *tag_at = enc->cursors.tags++;
 	unsigned int tag = 0;
 	bool has_body = layout->has_body;
 	struct sample sample;
@@ -426,7 +426,7 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 	enc->samples[event] += codable;
 	last->time = time;
 	if (event != last->event) {
-		enc->pens.tags = varint_put(enc->pens.tags, event);
+		enc->cursors.tags = varint_put(enc->cursors.tags, event);
 		last->event = event;
 		tag = TAG_EVENT;
 	}
@@ -437,11 +437,11 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 			put_body(enc, layout, e, record, &sample);
 	} else {
 		tag |= TAG_VERBATIM;
-		enc->pens.times = varint_put(enc->pens.times, zigzag(interval));
-		enc->pens.bytes = mempcpy(enc->pens.bytes, record, record->size);
+		enc->cursors.times = varint_put(enc->cursors.times, zigzag(interval));
+		enc->cursors.bytes = mempcpy(enc->cursors.bytes, record, record->size);
 	}
 	*tag_at = tag;
-	return is_full(enc, &enc->pens);
+	return is_full(enc, &enc->cursors);
 }
 
 static inline bool repeats(const record_word *words, const record_word *first, unsigned int count,
@@ -466,7 +466,7 @@ size_t encoder_add_repeats(struct encoder *enc, const struct perf_event_header *
 	unsigned int rest_at = MAX(time_at, addr_at) + 1;
 	const record_word *first = (const record_word *)record, *words = first + len;
 	struct chunk_header header = enc->header;
-	struct pens p = enc->pens;
+	struct cursors p = enc->cursors;
 	size_t count = 0;
 
 	if (layout->has_body || !time_at || record->type != PERF_RECORD_SAMPLE ||
@@ -486,7 +486,7 @@ size_t encoder_add_repeats(struct encoder *enc, const struct perf_event_header *
 		*p.tags++ = tag;
 	}
 	enc->header = header;
-	enc->pens = p;
+	enc->cursors = p;
 	enc->samples[last->event] += count;
 	return count;
 }

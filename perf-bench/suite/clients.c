@@ -37,21 +37,21 @@ static const struct {
 	{ "under heaptrack", "heaptrack -o @out/heaptrack" },
 };
 
-static int run_under(const struct lab *lab, const struct program *p, int tool, const char *command,
-		     double *wall_ns, struct error *err)
+static int run_under(const struct workdir *workdir, const struct program *p, int tool,
+		     const char *command, double *wall_ns, struct error *err)
 {
 	char *text = xasprintf("%s %s %s", p->setting, tools[tool].prefix, command);
 	struct run_cost cost = { 0 };
-	int rc = lab_run_text(lab, text, &cost, err);
+	int rc = workdir_run_text(workdir, text, &cost, err);
 
 	*wall_ns = (double)cost.wall_ns;
 	free(text);
 	return rc;
 }
 
-static int count_calls(const struct lab *lab, double *calls, struct error *err)
+static int count_calls(const struct workdir *workdir, double *calls, struct error *err)
 {
-	char *path = lab_path(lab, "out/data");
+	char *path = workdir_path(workdir, "out/data");
 	struct recording *r;
 	int rc = recording_open(&r, path, err);
 
@@ -64,8 +64,8 @@ static int count_calls(const struct lab *lab, double *calls, struct error *err)
 }
 
 /* Each tool's start and end are taken off, by running an idle command under it too. */
-static int measure_program(const struct lab *lab, const struct program *p, struct results *results,
-			   struct error *err)
+static int measure_program(const struct workdir *workdir, const struct program *p,
+			   struct results *results, struct error *err)
 {
 	struct figure_row *rows = results_add_figures(results, TOOLS + 2);
 	double calls, time[TOOLS], idle;
@@ -74,16 +74,16 @@ static int measure_program(const struct lab *lab, const struct program *p, struc
 		rows[tool].name = xasprintf("%s %s", p->name, tools[tool].name);
 	rows[TOOLS].name = xasprintf("%s, added to each call by umrec", p->name);
 	rows[TOOLS + 1].name = xasprintf("%s, added to each call by heaptrack", p->name);
-	for (size_t run = 0; run < lab->runs; run++) {
+	for (size_t run = 0; run < workdir->runs; run++) {
 		for (int tool = 0; tool < TOOLS; tool++) {
-			progress("%s, run %zu of %zu", rows[tool].name, run + 1, lab->runs);
-			if (run_under(lab, p, tool, p->idle, &idle, err) ||
-			    run_under(lab, p, tool, p->command, &time[tool], err))
+			progress("%s, run %zu of %zu", rows[tool].name, run + 1, workdir->runs);
+			if (run_under(workdir, p, tool, p->idle, &idle, err) ||
+			    run_under(workdir, p, tool, p->command, &time[tool], err))
 				return -1;
 			time[tool] -= idle;
 			*array_push(&rows[tool].values) = time[tool];
 		}
-		if (count_calls(lab, &calls, err))
+		if (count_calls(workdir, &calls, err))
 			return -1;
 		*array_push(&rows[TOOLS].values) = (time[UMREC] - time[ALONE]) / calls;
 		*array_push(&rows[TOOLS + 1].values) = (time[HEAPTRACK] - time[ALONE]) / calls;
@@ -94,16 +94,17 @@ static int measure_program(const struct lab *lab, const struct program *p, struc
 	return 0;
 }
 
-int clients_measure_alloc(const struct lab *lab, struct results *results, struct error *err)
+int clients_measure_alloc(const struct workdir *workdir, struct results *results, struct error *err)
 {
-	if (lab_write(lab, "sort.sql", sort_rows, err) ||
-	    lab_write(lab, "rows.py", build_rows, err))
+	if (workdir_write(workdir, "sort.sql", sort_rows, err) ||
+	    workdir_write(workdir, "rows.py", build_rows, err))
 		return -1;
 	for (const struct program *p = programs; p < programs + ARRAY_LEN(programs); p++) {
-		if (!lab_can_run(lab, "heaptrack --version") || !lab_can_run(lab, p->idle))
+		if (!workdir_can_run(workdir, "heaptrack --version") ||
+		    !workdir_can_run(workdir, p->idle))
 			warning("leaving %s out of the part 'alloc': it needs that and heaptrack.",
 				p->name);
-		else if (measure_program(lab, p, results, err))
+		else if (measure_program(workdir, p, results, err))
 			return -1;
 	}
 	return 0;
@@ -116,15 +117,15 @@ enum {
 	MARKER_FIGURES,
 };
 
-static int time_markers(const struct lab *lab, const char *command, struct figure_row *marker,
-			struct figure_row *clock, struct error *err)
+static int time_markers(const struct workdir *workdir, const char *command,
+			struct figure_row *marker, struct figure_row *clock, struct error *err)
 {
 	struct run_cost cost;
 	char *log, *rest;
 
-	if (lab_run_text(lab, command, &cost, err))
+	if (workdir_run_text(workdir, command, &cost, err))
 		return -1;
-	log = file_read_text("%s/log", lab->dir);
+	log = file_read_text("%s/log", workdir->dir);
 	rest = log ? strchr(log, ',') : NULL;
 	*array_push(&marker->values) = rest ? strtod(log, NULL) : NAN;
 	*array_push(&clock->values) = rest ? strtod(rest + 1, NULL) : NAN;
@@ -132,19 +133,20 @@ static int time_markers(const struct lab *lab, const char *command, struct figur
 	return 0;
 }
 
-int clients_measure_markers(const struct lab *lab, struct results *results, struct error *err)
+int clients_measure_markers(const struct workdir *workdir, struct results *results,
+			    struct error *err)
 {
 	struct figure_row *rows = results_add_figures(results, MARKER_FIGURES);
 
 	rows[MARKER_OFF].name = xstrdup("a marker, not recording");
 	rows[MARKER_ON].name = xstrdup("a marker, recording");
 	rows[CLOCK].name = xstrdup("a reading of the clock, which that includes");
-	for (size_t run = 0; run < lab->runs; run++) {
-		progress("markers, run %zu of %zu", run + 1, lab->runs);
-		if (time_markers(lab, "@umrec workload markers 5000000", &rows[MARKER_OFF],
+	for (size_t run = 0; run < workdir->runs; run++) {
+		progress("markers, run %zu of %zu", run + 1, workdir->runs);
+		if (time_markers(workdir, "@umrec workload markers 5000000", &rows[MARKER_OFF],
 				 &rows[CLOCK], err) ||
-		    time_markers(lab, RECORD "-- @umrec workload markers 5000000", &rows[MARKER_ON],
-				 &rows[CLOCK], err))
+		    time_markers(workdir, RECORD "-- @umrec workload markers 5000000",
+				 &rows[MARKER_ON], &rows[CLOCK], err))
 			return -1;
 	}
 	progress_clear();

@@ -4,7 +4,9 @@
 #include "perf-bench/results.h"
 
 /* The time that --alloc adds to real programs, beside heaptrack's. */
-int clients_measure_alloc(const struct lab *lab, struct results *results, struct error *err);
+int clients_measure_alloc(const struct workdir *workdir, struct results *results,
+			  struct error *err);
 
 /* One marker's time, outside a recording and in one. */
-int clients_measure_markers(const struct lab *lab, struct results *results, struct error *err);
+int clients_measure_markers(const struct workdir *workdir, struct results *results,
+			    struct error *err);

@@ -1,7 +1,7 @@
 #include "perf-bench/suite/reading.h"
 
 #include "base/units.h"
-#include "report/summary.h"
+#include "report/query.h"
 
 #define FAULTS "-e page-faults -c1 -d"
 #define STORM "-- @umrec workload faultstorm 2 16384"
@@ -32,49 +32,49 @@ static const struct {
 	  false },
 };
 
-static int make_recordings(const struct lab *lab, struct error *err)
+static int make_recordings(const struct workdir *workdir, struct error *err)
 {
 	struct run_cost cost;
 
 	progress("recording 2 and 20 million samples to report on");
-	if (lab_run_text(lab, "@umrec record -o @out/small " FAULTS " " STORM " 61 read", &cost,
-			 err) ||
-	    lab_run_text(lab, "@umrec record -o @out/large " FAULTS " " STORM " 610 read", &cost,
-			 err))
+	if (workdir_run_text(workdir, "@umrec record -o @out/small " FAULTS " " STORM " 61 read",
+			     &cost, err) ||
+	    workdir_run_text(workdir, "@umrec record -o @out/large " FAULTS " " STORM " 610 read",
+			     &cost, err))
 		return -1;
-	if (!lab->perf_version)
+	if (!workdir->perf_version)
 		return 0;
-	return lab_run_text(lab,
-			    "perf --buildid-dir @out/cache record -o @out/perf -m4M " FAULTS
-			    " " STORM " 61 read",
-			    &cost, err);
+	return workdir_run_text(workdir,
+				"perf --buildid-dir @out/cache record -o @out/perf -m4M " FAULTS
+				" " STORM " 61 read",
+				&cost, err);
 }
 
-int reading_measure_speed(const struct lab *lab, struct results *results, struct error *err)
+int reading_measure_speed(const struct workdir *workdir, struct results *results, struct error *err)
 {
 	struct figure_row *rows;
 	double peak = 0;
 
-	if (make_recordings(lab, err))
+	if (make_recordings(workdir, err))
 		return -1;
 	rows = results_add_figures(results, TIMINGS);
 	for (int i = 0; i < TIMINGS; i++)
 		rows[i].name = xstrdup(timings[i].name);
-	for (size_t run = 0; run < lab->runs * TIMINGS; run++) {
+	for (size_t run = 0; run < workdir->runs * TIMINGS; run++) {
 		size_t i = run % TIMINGS;
 		struct run_cost cost;
 
-		if (timings[i].needs_perf && !lab->perf_version)
+		if (timings[i].needs_perf && !workdir->perf_version)
 			continue;
 		progress("%s", timings[i].name);
-		if (lab_run_text(lab, timings[i].command, &cost, err))
+		if (workdir_run_text(workdir, timings[i].command, &cost, err))
 			return -1;
 		*array_push(&rows[i].values) = (double)cost.wall_ns;
 		if (i == LARGE_REPORT)
 			peak = MAX(peak, (double)cost.peak_bytes);
 	}
 	progress_clear();
-	lab_remove(lab, "out/perf");
+	workdir_remove(workdir, "out/perf");
 	results_add_target(results, "report", "speed / perf report",
 			   figure_median(&rows[PERF_REPORT]) / figure_median(&rows[REPORT]), true,
 			   3);
@@ -90,7 +90,8 @@ int reading_measure_speed(const struct lab *lab, struct results *results, struct
 
 #define EXPORTED_FAULTS (2 * 16384 * 61)
 
-int reading_measure_export(const struct lab *lab, struct results *results, struct error *err)
+int reading_measure_export(const struct workdir *workdir, struct results *results,
+			   struct error *err)
 {
 	static const char *const formats[] = { "perfetto", "sqlite", "html" };
 	struct figure_row *rows = results_add_figures(results, ARRAY_LEN(formats));
@@ -100,17 +101,18 @@ int reading_measure_export(const struct lab *lab, struct results *results, struc
 	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
 		rows[i].name = xasprintf("umrec export --format %s, 2M faults", formats[i]);
 	progress("recording 2 million faults to export");
-	rc = lab_run_text(lab, "@umrec record --fail-on-loss -o @out/faults " STORM " 61 read",
-			  &cost, err);
-	for (size_t run = 0; run < lab->runs * ARRAY_LEN(formats) && !rc; run++) {
+	rc = workdir_run_text(workdir,
+			      "@umrec record --fail-on-loss -o @out/faults " STORM " 61 read",
+			      &cost, err);
+	for (size_t run = 0; run < workdir->runs * ARRAY_LEN(formats) && !rc; run++) {
 		size_t i = run % ARRAY_LEN(formats);
 		char *command = xasprintf("@umrec export @out/faults -o @out/export --format %s",
 					  formats[i]);
 
 		progress("%s", rows[i].name);
-		rc = lab_run_text(lab, command, &cost, err);
+		rc = workdir_run_text(workdir, command, &cost, err);
 		*array_push(&rows[i].values) = (double)cost.wall_ns;
-		lab_remove(lab, "out/export");
+		workdir_remove(workdir, "out/export");
 		free(command);
 	}
 	progress_clear();
@@ -126,40 +128,42 @@ enum {
 	STATISTICS,
 };
 
-static int record_latencies(const struct lab *lab, const char *command, struct figure_row *rows,
-			    struct error *err)
+static int record_latencies(const struct workdir *workdir, const char *command,
+			    struct figure_row *rows, struct error *err)
 {
-	char *path = lab_path(lab, "out/data");
+	char *path = workdir_path(workdir, "out/data");
 	struct filter filter = { 0 };
-	struct summary_request request = { .paths = (const char *[]){ path },
-					   .path_count = 1,
-					   .filter = &filter,
-					   .keys = { 1, { KEY_EVENT } } };
-	struct summary summary = { 0 };
+	struct query_request request = { .paths = (const char *[]){ path },
+					 .path_count = 1,
+					 .filter = &filter,
+					 .keys = { 1, { KEY_EVENT } } };
+	struct query query = { 0 };
 	struct run_cost cost;
-	int rc =
-		lab_run_text(lab, command, &cost, err) ? -1 : summary_make(&summary, &request, err);
+	int rc = workdir_run_text(workdir, command, &cost, err) ? -1
+								: query_make(&query, &request, err);
 
-	array_for_each (g, &summary.parts[PART_TOTAL].groups) {
+	array_for_each (g, &query.parts[PART_TOTAL].groups) {
 		const struct latencies *l = &(*g)->latencies;
 
 		*array_push(&rows[P50].values) = (double)latencies_percentile(l, 50);
 		*array_push(&rows[P99].values) = (double)latencies_percentile(l, 99);
 		*array_push(&rows[MEAN].values) = (double)(*g)->latency_ns / (double)l->count;
 	}
-	summary_free(&summary);
-	lab_remove(lab, "out/data");
+	query_free(&query);
+	workdir_remove(workdir, "out/data");
 	free(path);
 	return rc;
 }
 
-int reading_measure_latency(const struct lab *lab, struct results *results, struct error *err)
+int reading_measure_latency(const struct workdir *workdir, struct results *results,
+			    struct error *err)
 {
 	static const char *const statistics[] = { "p50", "p99", "mean" };
 	const size_t setups = 4, first = results->figures.len;
 	int rc = 0;
 
-	if (!lab_can_run(lab, "taskset -c 0 true") || !lab_can_run(lab, "taskset -c 1 true")) {
+	if (!workdir_can_run(workdir, "taskset -c 0 true") ||
+	    !workdir_can_run(workdir, "taskset -c 1 true")) {
 		warning("leaving out the part 'latency': it needs taskset, and CPUs 0 and 1.");
 		return 0;
 	}
@@ -168,14 +172,14 @@ int reading_measure_latency(const struct lab *lab, struct results *results, stru
 			"fault latency %s, reader on %s CPU%s", statistics[i % STATISTICS],
 			i / STATISTICS % 2 ? "another" : "the same",
 			i / STATISTICS / 2 ? ", stack dumps" : "");
-	for (size_t run = 0; run < lab->runs * setups && !rc; run++) {
+	for (size_t run = 0; run < workdir->runs * setups && !rc; run++) {
 		char *command =
 			xasprintf("taskset -c %zu @umrec record -o @out/data %s -- taskset -c 0 "
 				  "@umrec workload faultstorm 1 16384 10 read",
 				  run % 2, run % setups / 2 ? "--call-graph dwarf" : "");
 
-		progress("fault latencies, run %zu of %zu", run + 1, lab->runs * setups);
-		rc = record_latencies(lab, command,
+		progress("fault latencies, run %zu of %zu", run + 1, workdir->runs * setups);
+		rc = record_latencies(workdir, command,
 				      results->figures.items + first + run % setups * STATISTICS,
 				      err);
 		free(command);

@@ -53,7 +53,7 @@ void corpus_free(struct corpus *c)
 struct lane {
 	void *memory;
 	struct stream stream;
-	struct tally tally;
+	struct cpu_ledger ledger;
 	size_t next; /* in the corpus */
 	uint64_t left;
 };
@@ -129,10 +129,10 @@ static void *read_slowly(void *arg)
 	return NULL;
 }
 
-static int open_destination(const struct lab *lab, bool slow, struct destination *d,
+static int open_destination(const struct workdir *workdir, bool slow, struct destination *d,
 			    struct slow_sink *sink, struct error *err)
 {
-	char *path = lab_path(lab, "out/replay");
+	char *path = workdir_path(workdir, "out/replay");
 	int fds[2], rc = slow ? 0 : destination_open(d, path, err);
 
 	free(path);
@@ -172,13 +172,13 @@ static void init_worker(struct worker *w, struct output *out, struct lane *all)
 		.scratch = pages_alloc(RECORD_MAX_BYTES),
 	};
 	for (struct lane *lane = w->lanes; lane < w->end; lane++) {
-		tally_init(&lane->tally, (int)(lane - all), w->drain.event_count);
+		cpu_ledger_init(&lane->ledger, (int)(lane - all), w->drain.event_count);
 		for (size_t i = 0; i < ids->cap; i++) {
 			if (ids->slots[i].value)
-				map_put(&lane->tally.events_by_id, ids->slots[i].key,
+				map_put(&lane->ledger.events_by_id, ids->slots[i].key,
 					ids->slots[i].value);
 		}
-		stream_init(&lane->stream, &w->drain, &lane->tally, false, 0);
+		stream_init(&lane->stream, &w->drain, &lane->ledger, false, 0);
 	}
 }
 
@@ -189,7 +189,7 @@ static void finish_worker(struct worker *w, struct replay_result *result)
 	for (struct lane *lane = w->lanes; lane < w->end; lane++) {
 		result->samples += lane->stream.samples;
 		stream_fini(&lane->stream);
-		tally_fini(&lane->tally);
+		cpu_ledger_fini(&lane->ledger);
 	}
 	sink_close(w->drain.sink);
 	pages_free(w->drain.scratch, RECORD_MAX_BYTES);
@@ -251,7 +251,7 @@ static bool run_workers(const struct replay_request *rq, size_t count, struct la
 	return ran;
 }
 
-int replay_run(const struct lab *lab, const struct replay_request *request,
+int replay_run(const struct workdir *workdir, const struct replay_request *request,
 	       struct replay_result *result, struct error *err)
 {
 	size_t rings = request->rings, ring_span = getpagesize() + RING_BYTES;
@@ -261,8 +261,8 @@ int replay_run(const struct lab *lab, const struct replay_request *request,
 	struct lane *lanes;
 	int rc = 0;
 
-	if (lab_check_interrupt(err) ||
-	    open_destination(lab, request->slow_sink, &destination, &slow, err))
+	if (workdir_check_interrupt(err) ||
+	    open_destination(workdir, request->slow_sink, &destination, &slow, err))
 		return -1;
 	lanes = xcalloc(rings, sizeof(*lanes));
 	for (size_t i = 0; i < rings; i++) {
@@ -271,7 +271,7 @@ int replay_run(const struct lab *lab, const struct replay_request *request,
 		perf_ring_attach(&lanes[i].stream.ring, lanes[i].memory, RING_BYTES);
 	}
 	out = output_open(&destination);
-	if (!run_workers(request, MIN(rings, lab->cpus), lanes, out, &slow, result))
+	if (!run_workers(request, MIN(rings, workdir->cpus), lanes, out, &slow, result))
 		rc = fail(err, "cannot start a thread. Raise `ulimit -u`.");
 	else if (output_error(out))
 		rc = destination_explain(&destination, output_error(out), err);

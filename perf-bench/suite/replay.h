@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "perf-bench/lab.h"
+#include "perf-bench/workdir.h"
 #include "read/file/recording.h"
 
 #define REPLAY_MAX_RINGS 512
@@ -36,5 +36,5 @@ struct replay_result {
 	uint64_t resident_bytes; /* growth, the rings themselves apart */
 };
 
-int replay_run(const struct lab *lab, const struct replay_request *request,
+int replay_run(const struct workdir *workdir, const struct replay_request *request,
 	       struct replay_result *result, struct error *err);

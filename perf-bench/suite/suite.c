@@ -34,7 +34,7 @@ static const char several_programs[] =
 	"from c order by h limit -1 offset 1)' && wait $compiler && wait $python\n";
 
 struct suite {
-	const struct lab *lab;
+	const struct workdir *workdir;
 	struct results *results;
 	struct error *err;
 };
@@ -46,10 +46,10 @@ static struct experiment *begin(struct suite *s, const char *title, const char *
 	struct experiment *x = array_push(&s->results->experiments);
 
 	x->title = xstrdup(title);
-	lab_add_words(s->lab, &x->command, command);
-	lab_add_words(s->lab, &x->flags, flags);
-	experiment_add(x, s->lab, "alone", RECORDER_NONE, "");
-	experiment_add(x, s->lab, "umrec", RECORDER_UMREC, "");
+	workdir_add_words(s->workdir, &x->command, command);
+	workdir_add_words(s->workdir, &x->flags, flags);
+	experiment_add(x, s->workdir, "alone", RECORDER_NONE, "");
+	experiment_add(x, s->workdir, "umrec", RECORDER_UMREC, "");
 	return x;
 }
 
@@ -65,7 +65,7 @@ static double ratio(const struct experiment *x, size_t row, size_t peer, enum me
 	return median(x, row, m) / median(x, peer, m);
 }
 
-struct duel {
+struct comparison {
 	const char *name, *title, *command, *flags;
 	double cpu, bytes; /* the most, as ratios to tuned perf */
 	bool with_zstd, with_every_perf;
@@ -82,18 +82,19 @@ static void judge(struct suite *s, const struct experiment *x, const char *name,
 			   ratio(x, row, tuned, METRIC_BYTES_PER_SAMPLE), false, bytes);
 }
 
-static int run_duel(struct suite *s, struct duel d)
+static int run_comparison(struct suite *s, struct comparison d)
 {
 	struct experiment *x = begin(s, d.title, d.command, d.flags);
-	size_t zstd = d.with_zstd ? experiment_add(x, s->lab, "umrec -z", RECORDER_UMREC, "-z") : 0;
+	size_t zstd =
+		d.with_zstd ? experiment_add(x, s->workdir, "umrec -z", RECORDER_UMREC, "-z") : 0;
 	size_t tuned;
 
 	if (d.with_every_perf) {
-		experiment_add(x, s->lab, "floor", RECORDER_FLOOR, "");
-		experiment_add_perf_variants(x, s->lab);
+		experiment_add(x, s->workdir, "floor", RECORDER_FLOOR, "");
+		experiment_add_perf_variants(x, s->workdir);
 	}
-	tuned = experiment_add_tuned_perf(x, s->lab);
-	if (experiment_run(x, s->lab, s->err))
+	tuned = experiment_add_tuned_perf(x, s->workdir);
+	if (experiment_run(x, s->workdir, s->err))
 		return -1;
 	judge(s, x, d.name, UMREC_ROW, tuned, d.cpu, d.bytes);
 	if (zstd) {
@@ -107,7 +108,7 @@ static int run_duel(struct suite *s, struct duel d)
 
 static bool has(struct suite *s, const char *command, const char *part)
 {
-	if (lab_can_run(s->lab, command))
+	if (workdir_can_run(s->workdir, command))
 		return true;
 	warning("leaving out the part '%s': `%s` does not run here.", part, command);
 	return false;
@@ -115,22 +116,23 @@ static bool has(struct suite *s, const char *command, const char *part)
 
 static int part_storm(struct suite *s)
 {
-	return run_duel(s, (struct duel){ "storm", "faultstorm 2 16384 60 read", STORM, FAULTS,
-					  0.25, 1.0, .with_every_perf = true });
+	return run_comparison(s, (struct comparison){ "storm", "faultstorm 2 16384 60 read", STORM,
+						      FAULTS, 0.25, 1.0, .with_every_perf = true });
 }
 
 static int part_crowd(struct suite *s)
 {
-	return run_duel(s, (struct duel){ "crowd", "faultstorm 32 4096 4 read", CROWD, STACKS, 0.4,
-					  1.0, .with_every_perf = true });
+	return run_comparison(s, (struct comparison){ "crowd", "faultstorm 32 4096 4 read", CROWD,
+						      STACKS, 0.4, 1.0, .with_every_perf = true });
 }
 
 static int part_compile(struct suite *s)
 {
 	if (!has(s, "g++ --version", "compile"))
 		return 0;
-	return run_duel(s, (struct duel){ "compile", "g++ -O1 -c compile-me.cc", COMPILE, STACKS,
-					  0.5, 1.25, .with_zstd = true });
+	return run_comparison(s,
+			      (struct comparison){ "compile", "g++ -O1 -c compile-me.cc", COMPILE,
+						   STACKS, 0.5, 1.25, .with_zstd = true });
 }
 
 static int part_several(struct suite *s)
@@ -138,8 +140,9 @@ static int part_several(struct suite *s)
 	if (!has(s, "g++ --version", "several") || !has(s, "python3 --version", "several") ||
 	    !has(s, "sqlite3 --version", "several"))
 		return 0;
-	return run_duel(s, (struct duel){ "several", "g++, python3 and sqlite3 at once",
-					  "sh @several.sh", STACKS, 0.5, 1.25, .with_zstd = true });
+	return run_comparison(s, (struct comparison){ "several", "g++, python3 and sqlite3 at once",
+						      "sh @several.sh", STACKS, 0.5, 1.25,
+						      .with_zstd = true });
 }
 
 static int part_unprivileged(struct suite *s)
@@ -153,11 +156,11 @@ static int part_unprivileged(struct suite *s)
 		return 0;
 	}
 	x = begin(s, "faultstorm 32 4096 4 read, unprivileged", CROWD, STACKS);
-	perf = experiment_add(x, s->lab, "perf --threads -z1", RECORDER_PERF, "--threads -z1");
+	perf = experiment_add(x, s->workdir, "perf --threads -z1", RECORDER_PERF, "--threads -z1");
 	x->unprivileged = true;
 	/* Where the kernel wants it, perf does not drop kernel call chains by itself. */
-	lab_add_words(s->lab, &x->rows.items[perf].flags, "--user-callchains");
-	if (experiment_run(x, s->lab, s->err))
+	workdir_add_words(s->workdir, &x->rows.items[perf].flags, "--user-callchains");
+	if (experiment_run(x, s->workdir, s->err))
 		return -1;
 	results_add_target(s->results, "unprivileged", "share kept / perf --threads -z1",
 			   ratio(x, UMREC_ROW, perf, METRIC_KEPT_PERCENT), true, 4);
@@ -168,11 +171,11 @@ static int part_startup(struct suite *s)
 {
 	struct experiment *x =
 		begin(s, "true (the time is the recorder's, from start to exit)", "true", "");
-	size_t perf = experiment_add(x, s->lab, "perf", RECORDER_PERF, "");
+	size_t perf = experiment_add(x, s->workdir, "perf", RECORDER_PERF, "");
 
-	experiment_add_tuned_perf(x, s->lab);
+	experiment_add_tuned_perf(x, s->workdir);
 	x->untimed = true;
-	if (experiment_run(x, s->lab, s->err))
+	if (experiment_run(x, s->workdir, s->err))
 		return -1;
 	results_add_target(s->results, "startup", "wall time / perf",
 			   ratio(x, UMREC_ROW, perf, METRIC_WALL_NS), false, 0.1);
@@ -183,7 +186,7 @@ static int part_startup(struct suite *s)
 static int peak_memory(struct suite *s, const char *command, const char *flags, double *bytes)
 {
 	struct experiment *x = begin(s, "memory", command, flags);
-	struct lab once = *s->lab;
+	struct workdir once = *s->workdir;
 	int rc;
 
 	once.runs = 1;
@@ -204,8 +207,9 @@ static int part_memory(struct suite *s)
 	    peak_memory(s, "@umrec workload faultstorm 32 4096 40 read", STACKS, &tenfold))
 		return -1;
 	results_add_target(s->results, "memory", "MiB for each further idle reader",
-			   s->lab->cpus > 1 ? MAX(all - one, 0) / (double)(s->lab->cpus - 1) / MIB
-					    : NAN,
+			   s->workdir->cpus > 1
+				   ? MAX(all - one, 0) / (double)(s->workdir->cpus - 1) / MIB
+				   : NAN,
 			   false, 2);
 	results_add_target(s->results, "memory", "peak, ten times as long / once", tenfold / brief,
 			   false, 1.1);
@@ -219,7 +223,7 @@ static int replay_once(struct suite *s, struct replay_row *row, struct replay_re
 	request.rings = row->rings;
 	request.slow_sink = row->slow_sink;
 	progress("replay of %s through %zu rings", row->corpus, row->rings);
-	if (replay_run(s->lab, &request, &r, s->err))
+	if (replay_run(s->workdir, &request, &r, s->err))
 		return -1;
 	*array_push(&row->cpu_ns_per_sample) = (double)r.cpu_ns / (double)r.samples;
 	*array_push(&row->raw_bytes_per_cpu_s) = 1e9 * (double)r.raw_bytes / (double)r.cpu_ns;
@@ -240,7 +244,7 @@ static int replay_corpus(struct suite *s, const char *name, struct replay_reques
 									 .rings = rings[i % sizes],
 									 .slow_sink = i >= sizes };
 	rows = s->results->replays.items + first;
-	for (size_t i = 0; i < 2 * sizes * MIN(s->lab->runs, 3); i++) {
+	for (size_t i = 0; i < 2 * sizes * MIN(s->workdir->runs, 3); i++) {
 		if (replay_once(s, &rows[i % (2 * sizes)], request))
 			return -1;
 	}
@@ -254,16 +258,17 @@ static int replay_corpus(struct suite *s, const char *name, struct replay_reques
 
 static int replay(struct suite *s, const char *name, const char *recorded, uint64_t samples)
 {
-	char *path = lab_path(s->lab, "out/corpus");
+	char *path = workdir_path(s->workdir, "out/corpus");
 	struct corpus corpus = { 0 };
 	struct names argv = { 0 };
 	struct run_cost cost;
 	int rc;
 
-	lab_add_words(s->lab, &argv, "@umrec record -o @out/corpus");
-	lab_add_words(s->lab, &argv, recorded);
+	workdir_add_words(s->workdir, &argv, "@umrec record -o @out/corpus");
+	workdir_add_words(s->workdir, &argv, recorded);
 	progress("recording samples for the replay of %s", name);
-	rc = lab_run(s->lab, &argv, false, &cost, s->err) || corpus_load(&corpus, path, s->err) ||
+	rc = workdir_run(s->workdir, &argv, false, &cost, s->err) ||
+	     corpus_load(&corpus, path, s->err) ||
 	     replay_corpus(s, name,
 			   (struct replay_request){ .corpus = &corpus, .samples = samples });
 	corpus_free(&corpus);
@@ -284,27 +289,27 @@ static int part_replay(struct suite *s)
 
 static int part_report(struct suite *s)
 {
-	return reading_measure_speed(s->lab, s->results, s->err);
+	return reading_measure_speed(s->workdir, s->results, s->err);
 }
 
 static int part_latency(struct suite *s)
 {
-	return reading_measure_latency(s->lab, s->results, s->err);
+	return reading_measure_latency(s->workdir, s->results, s->err);
 }
 
 static int part_export(struct suite *s)
 {
-	return reading_measure_export(s->lab, s->results, s->err);
+	return reading_measure_export(s->workdir, s->results, s->err);
 }
 
 static int part_alloc(struct suite *s)
 {
-	return clients_measure_alloc(s->lab, s->results, s->err);
+	return clients_measure_alloc(s->workdir, s->results, s->err);
 }
 
 static int part_markers(struct suite *s)
 {
-	return clients_measure_markers(s->lab, s->results, s->err);
+	return clients_measure_markers(s->workdir, s->results, s->err);
 }
 
 static const struct {
@@ -346,14 +351,15 @@ static int choose_parts(const char *list, bool *chosen, struct error *err)
 	return rc;
 }
 
-int suite_run(const struct lab *lab, const char *parts, struct results *results, struct error *err)
+int suite_run(const struct workdir *workdir, const char *parts, struct results *results,
+	      struct error *err)
 {
-	struct suite s = { lab, results, err };
+	struct suite s = { workdir, results, err };
 	bool chosen[ARRAY_LEN(parts_known)] = { 0 };
 
 	if ((parts && choose_parts(parts, chosen, err)) ||
-	    lab_write(lab, "compile-me.cc", compile_me, err) ||
-	    lab_write(lab, "several.sh", several_programs, err))
+	    workdir_write(workdir, "compile-me.cc", compile_me, err) ||
+	    workdir_write(workdir, "several.sh", several_programs, err))
 		return -1;
 	for (size_t i = 0; i < ARRAY_LEN(parts_known); i++) {
 		if ((!parts || chosen[i]) && parts_known[i].run(&s))

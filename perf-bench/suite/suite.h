@@ -4,4 +4,5 @@
 #include "perf-bench/results.h"
 
 /* @parts is a list of their names, or NULL for all of them. */
-int suite_run(const struct lab *lab, const char *parts, struct results *results, struct error *err);
+int suite_run(const struct workdir *workdir, const char *parts, struct results *results,
+	      struct error *err);

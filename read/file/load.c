@@ -65,9 +65,9 @@ static bool decode_object(struct loader *l, const struct found_chunk *chunk,
 
 static void take_ledger(struct loader *l, const struct found_chunk *chunk)
 {
-	struct ledger ledger = { 0 };
+	struct ledger_chunk ledger = { 0 };
 
-	if (!decode_object(l, chunk, ledger_schema, &ledger))
+	if (!decode_object(l, chunk, ledger_chunk_schema, &ledger))
 		return;
 	array_for_each (entry, &ledger.entries) {
 		struct account *account = account_for(l, chunk->header.stream, entry->event);
@@ -89,7 +89,7 @@ static void take_ledger(struct loader *l, const struct found_chunk *chunk)
 		else if (gap->kind == GAP_DISABLED)
 			*array_push(&l->r->disabled) = *gap;
 	}
-	schema_free(ledger_schema, &ledger);
+	schema_free(ledger_chunk_schema, &ledger);
 }
 
 static void take_client_ledger(struct loader *l, const struct found_chunk *chunk)
@@ -303,7 +303,7 @@ void loader_settle(struct loader *l)
 	array_sort(&r->chunks, compare_chunks);
 	array_sort(&r->gaps, gap_compare);
 	spans_join(&r->disabled);
-	unite(&r->paused, &r->gaps, GAP_SAMPLES);
+	unite(&r->lossy, &r->gaps, GAP_SAMPLES);
 	unite(&r->any_disabled, &r->disabled, GAP_DISABLED);
 }
 

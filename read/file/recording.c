@@ -137,7 +137,7 @@ void recording_close(struct recording *r)
 	array_free(&r->chunks);
 	array_free(&r->accounts);
 	array_free(&r->gaps);
-	array_free(&r->paused);
+	array_free(&r->lossy);
 	array_free(&r->disabled);
 	array_free(&r->any_disabled);
 	pipe_close(r->live);
@@ -225,7 +225,7 @@ bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, u
 
 bool recording_has_any_gap(const struct recording *r, uint64_t from, uint64_t to)
 {
-	return search_gaps(&r->paused, 0, from, to);
+	return search_gaps(&r->lossy, 0, from, to);
 }
 
 static int compare_with_span(const void *span, const void *gap)

@@ -50,7 +50,7 @@ struct recording {
 	ARRAY(struct chunk_ref) symbol_chunks;
 	ARRAY(struct account) accounts;
 	struct gap_list gaps;	      /* by kind, then CPU, then time */
-	struct gap_list paused;	      /* the union of the gaps in samples, in order */
+	struct gap_list lossy;	      /* the union of the gaps in samples, in order */
 	struct gap_list disabled;     /* on request: by event, then time */
 	struct gap_list any_disabled; /* their union */
 	bool has_completions;

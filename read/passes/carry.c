@@ -2,7 +2,7 @@
 
 #include "read/file/merge.h"
 #include "read/passes/objects/blocks.h"
-#include "read/passes/phases.h"
+#include "read/passes/slices.h"
 
 struct carry {
 	struct analysis a;
@@ -10,7 +10,7 @@ struct carry {
 	const struct carry_taker *taker;
 	struct map threads; /* that lived at that time: by tid, to the pid plus one */
 	struct live_blocks blocks;
-	struct phases *phases;
+	struct slices *slices;
 	ARRAY(struct client_record) restated; /* they own their text */
 };
 
@@ -147,7 +147,7 @@ static void read_part(struct carry *c)
 		if (!m.client)
 			note_thread(c, &item);
 		live_blocks_take(&c->blocks, &item);
-		phases_take(c->phases, &item);
+		slices_take(c->slices, &item);
 	}
 	merge_close(merge);
 }
@@ -175,8 +175,8 @@ static void give_clients(struct carry *c)
 			live_blocks_give(&c->blocks, c->blocks.processes.slots[i].key, time,
 					 c->taker);
 	}
-	phases_on_slice(c->phases, take_slice, c);
-	phases_finish(c->phases, time);
+	slices_on_slice(c->slices, take_slice, c);
+	slices_finish(c->slices, time);
 	for (size_t i = c->restated.len; i--;) {
 		struct client_record *r = &c->restated.items[i];
 
@@ -199,12 +199,12 @@ int carry_from_part(int fd, uint64_t time, const struct carry_taker *taker, stru
 		return -1;
 	c.a.model = model_build(c.a.r, &pool);
 	c.a.symbolizer = symbolizer_new(&(struct symbolizer_options){ .pool = &pool });
-	c.phases = phases_new(&c.a, &no_names);
+	c.slices = slices_new(&c.a, &no_names);
 	read_part(&c);
 	give_state(&c);
 	give_clients(&c);
 	give_changes(&c);
-	phases_free(c.phases);
+	slices_free(c.slices);
 	live_blocks_free(&c.blocks);
 	map_free(&c.threads);
 	symbolizer_free(c.a.symbolizer);

@@ -71,7 +71,7 @@ static inline bool filter_may_have_lost(const struct filter *f, const struct rec
 
 	if (!r->status.finished && to >= r->end_time)
 		return true;
-	if (!r->paused.len)
+	if (!r->lossy.len)
 		return false;
 	return cpu == STREAM_NO_CPU ? recording_has_any_gap(r, from, to)
 				    : recording_has_gap(r, cpu, from, to);

@@ -22,7 +22,7 @@ static void add_readers(struct capture *c)
 		struct reader *r = &c->readers[i];
 		struct sink_options sink = o->sink;
 
-		r->crew = &c->crew;
+		r->shared = &c->shared;
 		r->place = &o->plan->readers.items[i];
 		sink.bytes = o->plan->sink_bytes;
 		sink.node = r->place->node;
@@ -36,9 +36,9 @@ static void add_readers(struct capture *c)
 			.hits.limit = MAX(MAX_HITS / c->reader_count, MAX_HITS / 64),
 		};
 		cpumask_for_each (cpu, &r->place->cpus) {
-			struct station *st = array_push(&r->stations);
+			struct cpu_events *st = array_push(&r->cpus);
 
-			station_init(st, &c->setup, cpu);
+			cpu_events_init(st, &c->setup, cpu);
 			st->preempted_at_once = o->plan->priority &&
 						cpumask_count(&r->place->affinity) == 1 &&
 						cpumask_has(&r->place->affinity, cpu);
@@ -46,26 +46,26 @@ static void add_readers(struct capture *c)
 	}
 }
 
-static void close_stations(struct capture *c)
+static void close_cpus(struct capture *c)
 {
 	for (size_t i = 0; i < c->reader_count; i++) {
-		array_for_each (st, &c->readers[i].stations)
-			station_close(st);
+		array_for_each (st, &c->readers[i].cpus)
+			cpu_events_close(st);
 	}
 }
 
-static int open_stations(struct capture *c, struct error *err)
+static int open_cpus(struct capture *c, struct error *err)
 {
 	const struct capture_options *o = &c->options;
 	struct refusal refusal;
 	bool any = false;
 
-	close_stations(c);
+	close_cpus(c);
 	c->setup.ring_bytes = o->plan->ring_bytes;
 	c->setup.sideband_ring_bytes = o->plan->sideband_ring_bytes;
 	for (size_t i = 0; i < c->reader_count; i++) {
-		array_for_each (st, &c->readers[i].stations) {
-			if (station_open(st, &refusal))
+		array_for_each (st, &c->readers[i].cpus) {
+			if (cpu_events_open(st, &refusal))
 				return refusal_explain(&refusal, &o->events->items[refusal.event],
 						       o->machine, o->target->cpu_wide, err);
 			any |= st->counters[RING_SAMPLES].len > 0;
@@ -88,7 +88,7 @@ static int attach(struct capture *c, struct error *err)
 	size_t fresh = 0;
 
 	for (int i = 0; i < ATTACH_TRIES; i++) {
-		if (open_stations(c, err))
+		if (open_cpus(c, err))
 			return -1;
 		fresh = target_rescan(c->options.target);
 		if (!fresh)
@@ -100,11 +100,11 @@ static int attach(struct capture *c, struct error *err)
 	return 0;
 }
 
-static int map_stations(struct capture *c)
+static int map_cpus(struct capture *c)
 {
 	for (size_t i = 0; i < c->reader_count; i++) {
-		array_for_each (st, &c->readers[i].stations) {
-			int rc = station_map(st);
+		array_for_each (st, &c->readers[i].cpus) {
+			int rc = cpu_events_map(st);
 
 			if (rc)
 				return rc;
@@ -119,25 +119,25 @@ int capture_open(struct capture *c, const struct capture_options *options, struc
 		.options = *options,
 		.setup = { .events = options->events,
 			   .target = options->target,
-			   .delayed = event_set_is_empty(&options->orders->enabled) },
-		.crew = { .setup = &c->setup,
-			  .topology = options->topology,
-			  .clock = options->clock,
-			  .priority = options->plan->priority,
-			  .orders = options->orders,
-			  .stop_fd = eventfd(0, EFD_CLOEXEC),
-			  .notify_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) },
+			   .delayed = event_set_is_empty(&options->request->enabled) },
+		.shared = { .setup = &c->setup,
+			    .topology = options->topology,
+			    .clock = options->clock,
+			    .priority = options->plan->priority,
+			    .request = options->request,
+			    .stop_fd = eventfd(0, EFD_CLOEXEC),
+			    .notify_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) },
 	};
 	/* io_uring goes first: once the perf rings are charged to this user, it may be refused. */
 	add_readers(c);
-	if (c->crew.stop_fd < 0 || c->crew.notify_fd < 0)
+	if (c->shared.stop_fd < 0 || c->shared.notify_fd < 0)
 		return fail(err, "out of file descriptors. Raise `ulimit -n`.");
 	for (;;) {
 		int rc;
 
 		if (attach(c, err))
 			return -1;
-		rc = map_stations(c);
+		rc = map_cpus(c);
 		if (!rc)
 			return 0;
 		if (rc != -EPERM && rc != -ENOMEM)
@@ -171,10 +171,10 @@ void capture_wake(const struct capture *c)
 		reader_wake(&c->readers[i]);
 }
 
-bool capture_has_obeyed(const struct capture *c)
+bool capture_has_acked(const struct capture *c)
 {
 	for (size_t i = 0; i < c->started; i++) {
-		if (c->readers[i].obeyed != c->crew.orders->serial)
+		if (c->readers[i].acked != c->shared.request->serial)
 			return false;
 	}
 	return true;
@@ -182,8 +182,8 @@ bool capture_has_obeyed(const struct capture *c)
 
 void capture_stop(struct capture *c)
 {
-	c->options.orders->stop = true;
-	eventfd_write(c->crew.stop_fd, 1);
+	c->options.request->stop = true;
+	eventfd_write(c->shared.stop_fd, 1);
 }
 
 void capture_close(struct capture *c)
@@ -196,18 +196,18 @@ void capture_close(struct capture *c)
 
 		if (i < c->started)
 			pthread_join(r->thread, NULL);
-		array_for_each (st, &r->stations)
-			station_fini(st);
-		array_free(&r->stations);
+		array_for_each (st, &r->cpus)
+			cpu_events_fini(st);
+		array_free(&r->cpus);
 		sink_close(r->drain.sink);
 		hit_set_free(&r->report.hits);
 		free(r->report.status.affinity);
 	}
 	pages_free(c->readers, c->reader_count * sizeof(*c->readers));
 	c->readers = NULL;
-	close(c->crew.stop_fd);
-	close(c->crew.notify_fd);
-	c->crew.notify_fd = -1;
+	close(c->shared.stop_fd);
+	close(c->shared.notify_fd);
+	c->shared.notify_fd = -1;
 }
 
 bool capture_reached(const struct capture *c, enum reader_state state)
@@ -242,15 +242,15 @@ struct capture_totals capture_totals(const struct capture *c)
 	for (size_t i = 0; i < c->reader_count; i++) {
 		const struct reader *r = &c->readers[i];
 
-		array_for_each (st, &r->stations) {
+		array_for_each (st, &r->cpus) {
 			for (size_t e = 0; e < count; e++)
-				ledger_entry_add(&sum.events[e], &st->tally.entries[e]);
+				ledger_entry_add(&sum.events[e], &st->ledger.entries[e]);
 			sum.lost_in_gaps += st->streams[RING_SAMPLES].lost;
 			sum.sideband_lost += st->streams[RING_SIDEBAND].lost;
-			sum.sample_gaps += st->tally.sample_gaps;
-			sum.offline_gaps += st->tally.offline_gaps;
-			sum.processes += st->tally.processes;
-			sum.execs += st->tally.execs;
+			sum.sample_gaps += st->ledger.sample_gaps;
+			sum.offline_gaps += st->ledger.offline_gaps;
+			sum.processes += st->ledger.processes;
+			sum.execs += st->ledger.execs;
 		}
 		sum.stalled_ns = MAX(sum.stalled_ns, r->status.stalled_ns);
 	}

@@ -15,14 +15,14 @@ struct capture_options {
 	struct plan *plan;
 	struct sink_options sink; /* the size and the node are filled in for each reader */
 	struct code_map *code;	  /* or NULL */
-	struct orders *orders;
+	struct request *request;
 	bool discard;
 };
 
 struct capture {
 	struct capture_options options;
-	struct station_setup setup;
-	struct crew crew;
+	struct cpu_setup setup;
+	struct reader_shared shared;
 	struct reader *readers; /* NULL until opened */
 	size_t reader_count, started;
 };
@@ -35,7 +35,7 @@ int capture_start(struct capture *c, struct error *err);
 
 /* Makes the readers look at their orders and their writes. */
 void capture_wake(const struct capture *c);
-bool capture_has_obeyed(const struct capture *c);
+bool capture_has_acked(const struct capture *c);
 
 /* Tells the readers to finish. */
 void capture_stop(struct capture *c);

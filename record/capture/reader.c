@@ -31,12 +31,12 @@
 
 static uint64_t now(const struct reader *r)
 {
-	return record_clock_now(r->crew->clock);
+	return record_clock_now(r->shared->clock);
 }
 
 static void set_state(struct reader *r, enum reader_state state)
 {
-	int notify_fd = r->crew->notify_fd;
+	int notify_fd = r->shared->notify_fd;
 
 	atomic_store_explicit(&r->state, state, memory_order_release);
 	eventfd_write(notify_fd, 1);
@@ -45,64 +45,64 @@ static void set_state(struct reader *r, enum reader_state state)
 static void enable_events(struct reader *r, enum ring_id ring, const struct event_set *which)
 {
 	/* One request can miss a thread that is being created just then; a second catches it. */
-	for (int round = 0; round < (r->crew->setup->target->cpu_wide ? 1 : 2); round++) {
+	for (int round = 0; round < (r->shared->setup->target->cpu_wide ? 1 : 2); round++) {
 		if (round)
 			usleep(1000);
-		array_for_each (st, &r->stations)
-			station_switch(st, ring, which, true);
+		array_for_each (st, &r->cpus)
+			cpu_events_switch(st, ring, which, true);
 	}
 }
 
 static void start(struct reader *r)
 {
-	const struct crew *crew = r->crew;
-	struct cpumask workers = topology_housekeeping(crew->topology, r->place->node);
+	const struct reader_shared *shared = r->shared;
+	struct cpumask workers = topology_housekeeping(shared->topology, r->place->node);
 	char name[16];
 
 	snprintf(name, sizeof(name), "umrec-rd%d", cpumask_next(&r->place->cpus, 0) % MAX_CPUS);
 	pthread_setname_np(pthread_self(), name);
-	r->status.priority = priority_raise(crew->priority);
+	r->status.priority = priority_raise(shared->priority);
 	cpumask_set_affinity(&r->place->affinity);
 	sink_adopt(r->drain.sink, &workers);
 	r->drain.scratch = pages_alloc(RECORD_MAX_BYTES);
-	r->fds = xcalloc(r->stations.len * RING_COUNT + 1, sizeof(*r->fds));
-	array_for_each (st, &r->stations) {
+	r->fds = xcalloc(r->cpus.len * RING_COUNT + 1, sizeof(*r->fds));
+	array_for_each (st, &r->cpus) {
 		for (int ring = 0; ring < RING_COUNT; ring++)
-			stream_init(&st->streams[ring], &r->drain, &st->tally,
+			stream_init(&st->streams[ring], &r->drain, &st->ledger,
 				    ring == RING_SIDEBAND, now(r));
 	}
-	r->enabled = crew->orders->enabled;
-	if (!crew->setup->target->starts_on_exec) {
+	r->enabled = shared->request->enabled;
+	if (!shared->setup->target->starts_on_exec) {
 		enable_events(r, RING_SIDEBAND, NULL);
 		enable_events(r, RING_SAMPLES, &r->enabled);
 	}
 	set_state(r, READER_RUNNING);
 }
 
-static struct pollfd *poll_entry(struct reader *r, const struct station *st, enum ring_id ring)
+static struct pollfd *poll_entry(struct reader *r, const struct cpu_events *st, enum ring_id ring)
 {
-	return &r->fds[(st - r->stations.items) * RING_COUNT + ring];
+	return &r->fds[(st - r->cpus.items) * RING_COUNT + ring];
 }
 
 /* Sleeps until a ring wants draining, at most for @ns. Returns false once told to stop. */
 static bool wait_for_rings(struct reader *r, uint64_t ns)
 {
 	struct timespec timeout = { ns / NS_PER_S, ns % NS_PER_S };
-	size_t count = r->stations.len * RING_COUNT;
+	size_t count = r->cpus.len * RING_COUNT;
 	sigset_t blocked;
 
 	sigfillset(&blocked);
 	sigdelset(&blocked, WAKE_SIGNAL);
-	array_for_each (st, &r->stations) {
+	array_for_each (st, &r->cpus) {
 		for (int ring = 0; ring < RING_COUNT; ring++)
 			*poll_entry(r, st, ring) =
-				(struct pollfd){ station_poll_fd(st, ring), POLLIN, 0 };
+				(struct pollfd){ cpu_events_poll_fd(st, ring), POLLIN, 0 };
 	}
-	r->fds[count] = (struct pollfd){ r->crew->stop_fd, POLLIN, 0 };
+	r->fds[count] = (struct pollfd){ r->shared->stop_fd, POLLIN, 0 };
 	/* ppoll() refuses more entries than the descriptor limit; sleeping beats spinning then. */
 	if (ppoll(r->fds, count + 1, &timeout, &blocked) < 0 && errno != EINTR)
 		usleep(1000);
-	return !r->crew->orders->stop;
+	return !r->shared->request->stop;
 }
 
 static void wait_for_output(struct reader *r)
@@ -119,18 +119,18 @@ static void drain_rings(struct reader *r, bool all)
 
 	r->starved = false;
 	for (int ring = 0; ring < RING_COUNT; ring++) {
-		array_for_each (st, &r->stations) {
+		array_for_each (st, &r->cpus) {
 			short events = poll_entry(r, st, ring)->revents;
 
 			if (all || events)
 				r->starved |= stream_drain(&st->streams[ring]) != 0;
 			if (events & (POLLHUP | POLLERR | POLLNVAL))
-				station_hang_up(st, ring);
+				cpu_events_hang_up(st, ring);
 		}
 	}
-	array_for_each (st, &r->stations) {
-		if (tally_is_crowded(&st->tally))
-			tally_checkpoint(&st->tally, r->drain.sink, now(r), false);
+	array_for_each (st, &r->cpus) {
+		if (cpu_ledger_is_crowded(&st->ledger))
+			cpu_ledger_checkpoint(&st->ledger, r->drain.sink, now(r), false);
 		samples += st->streams[RING_SAMPLES].samples;
 		lost += st->streams[RING_SAMPLES].lost;
 	}
@@ -143,49 +143,50 @@ static void checkpoint(struct reader *r, uint64_t drained_at)
 {
 	bool complete = !r->starved;
 
-	array_for_each (st, &r->stations) {
+	array_for_each (st, &r->cpus) {
 		for (int ring = 0; ring < RING_COUNT; ring++)
 			complete &= !stream_flush(&st->streams[ring]);
-		station_read_counts(st);
-		complete &= !tally_checkpoint(&st->tally, r->drain.sink, drained_at, false);
+		cpu_events_read_counts(st);
+		complete &= !cpu_ledger_checkpoint(&st->ledger, r->drain.sink, drained_at, false);
 	}
 	if (complete && drained_at > WATERMARK_SLACK_NS)
 		atomic_store_explicit(&r->watermark, drained_at - WATERMARK_SLACK_NS,
 				      memory_order_release);
 }
 
-static void end_offline_gap(struct station *st, uint64_t time)
+static void end_offline_gap(struct cpu_events *st, uint64_t time)
 {
-	tally_add_gap(&st->tally,
-		      (struct gap){ .kind = GAP_OFFLINE, .start = st->offline_since, .end = time });
+	cpu_ledger_add_gap(
+		&st->ledger,
+		(struct gap){ .kind = GAP_OFFLINE, .start = st->offline_since, .end = time });
 	st->offline_since = 0;
 }
 
-static void reopen(struct reader *r, struct station *st)
+static void reopen(struct reader *r, struct cpu_events *st)
 {
 	struct refusal refusal;
 
-	if (station_open(st, &refusal) || station_map(st)) {
-		station_close(st);
+	if (cpu_events_open(st, &refusal) || cpu_events_map(st)) {
+		cpu_events_close(st);
 		return;
 	}
-	station_switch(st, RING_SIDEBAND, NULL, true);
-	station_switch(st, RING_SAMPLES, &r->enabled, true);
+	cpu_events_switch(st, RING_SIDEBAND, NULL, true);
+	cpu_events_switch(st, RING_SAMPLES, &r->enabled, true);
 	for (int ring = 0; ring < RING_COUNT; ring++)
 		st->streams[ring].last_time = now(r);
 	end_offline_gap(st, now(r));
 }
 
-static void close_if_dead(struct reader *r, struct station *st)
+static void close_if_dead(struct reader *r, struct cpu_events *st)
 {
-	uint64_t died = station_check_life(st, now(r));
+	uint64_t died = cpu_events_check_life(st, now(r));
 
 	if (!died || stream_drain(&st->streams[RING_SIDEBAND]) ||
 	    stream_drain(&st->streams[RING_SAMPLES]))
 		return;
-	station_read_counts(st);
-	station_settle(st, died);
-	station_close(st);
+	cpu_events_read_counts(st);
+	cpu_events_settle(st, died);
+	cpu_events_close(st);
 	st->offline_since = died;
 }
 
@@ -194,8 +195,8 @@ static bool follow_hotplug(struct reader *r)
 {
 	bool offline = false;
 
-	array_for_each (st, &r->stations) {
-		if (r->crew->setup->target->cpu_wide && !st->offline_since)
+	array_for_each (st, &r->cpus) {
+		if (r->shared->setup->target->cpu_wide && !st->offline_since)
 			close_if_dead(r, st);
 		if (st->offline_since)
 			reopen(r, st);
@@ -209,23 +210,23 @@ static bool follow_hotplug(struct reader *r)
 
 static void notice_target_gone(struct reader *r)
 {
-	if (r->crew->setup->target->cpu_wide || reader_state(r) != READER_RUNNING)
+	if (r->shared->setup->target->cpu_wide || reader_state(r) != READER_RUNNING)
 		return;
-	array_for_each (st, &r->stations) {
-		if (station_poll_fd(st, RING_SIDEBAND) >= 0)
+	array_for_each (st, &r->cpus) {
+		if (cpu_events_poll_fd(st, RING_SIDEBAND) >= 0)
 			return;
 	}
 	set_state(r, READER_TARGET_GONE);
 }
 
 /* From another CPU, an event can be caught between counting a fault and writing its sample. */
-static void visit(const struct reader *r, const struct station *st)
+static void visit(const struct reader *r, const struct cpu_events *st)
 {
 	struct cpumask own = { 0 };
 
 	cpumask_add(&own, st->cpu);
 	if (st->counters[RING_SAMPLES].len && sched_getcpu() != st->cpu &&
-	    cpumask_has(&r->crew->topology->housekeeping, st->cpu))
+	    cpumask_has(&r->shared->topology->housekeeping, st->cpu))
 		cpumask_set_affinity(&own);
 }
 
@@ -233,38 +234,38 @@ static void visit(const struct reader *r, const struct station *st)
 static void disable_events(struct reader *r, const struct event_set *which)
 {
 	bool may_be_forking =
-		!r->crew->setup->target->cpu_wide && reader_state(r) == READER_RUNNING;
+		!r->shared->setup->target->cpu_wide && reader_state(r) == READER_RUNNING;
 
-	array_for_each (st, &r->stations) {
-		if (r->crew->setup->target->cpu_wide && !st->offline_since)
+	array_for_each (st, &r->cpus) {
+		if (r->shared->setup->target->cpu_wide && !st->offline_since)
 			close_if_dead(r, st);
 	}
 	for (int round = 0; round <= may_be_forking; round++) {
 		if (round)
 			usleep(1000);
-		array_for_each (st, &r->stations) {
+		array_for_each (st, &r->cpus) {
 			visit(r, st);
-			station_switch(st, RING_SAMPLES, which, false);
+			cpu_events_switch(st, RING_SAMPLES, which, false);
 			if (!which)
-				station_switch(st, RING_SIDEBAND, NULL, false);
+				cpu_events_switch(st, RING_SIDEBAND, NULL, false);
 		}
 	}
 }
 
 /* Empties the rings, and reads counts that match what they gave, though the events may be on. */
-static void balance(struct reader *r, struct station *st, uint64_t stopped_at)
+static void ledger(struct reader *r, struct cpu_events *st, uint64_t stopped_at)
 {
 	for (int tries = 0; tries < BALANCE_TRIES; tries++) {
 		for (int ring = 0; ring < RING_COUNT; ring++) {
 			while (stream_drain(&st->streams[ring]))
 				wait_for_output(r);
 		}
-		station_read_counts(st);
+		cpu_events_read_counts(st);
 		if (stream_is_quiet(&st->streams[RING_SAMPLES]))
 			break;
 		visit(r, st);
 	}
-	station_settle(st, stopped_at ? stopped_at : now(r));
+	cpu_events_settle(st, stopped_at ? stopped_at : now(r));
 }
 
 static void observe_placement(struct reader *r, struct reader_status *status)
@@ -285,8 +286,8 @@ static void leave_output(struct reader *r, uint64_t stopped_at)
 	struct sink *sink = r->drain.sink;
 	uint64_t end = stopped_at;
 
-	array_for_each (st, &r->stations) {
-		balance(r, st, stopped_at);
+	array_for_each (st, &r->cpus) {
+		ledger(r, st, stopped_at);
 		end = stopped_at ? stopped_at : now(r);
 		if (st->offline_since) {
 			end_offline_gap(st, end);
@@ -294,7 +295,7 @@ static void leave_output(struct reader *r, uint64_t stopped_at)
 		}
 		while (stream_flush(&st->streams[RING_SIDEBAND]) ||
 		       stream_flush(&st->streams[RING_SAMPLES]) ||
-		       tally_checkpoint(&st->tally, sink, end, true))
+		       cpu_ledger_checkpoint(&st->ledger, sink, end, true))
 			wait_for_output(r);
 	}
 	cpumask_set_affinity(&r->place->affinity);
@@ -312,8 +313,8 @@ static void switch_events(struct reader *r, const struct event_set *wanted)
 	if (!event_set_is_empty(&off))
 		disable_events(r, &off);
 	/* So that no gap reaches across a pause. */
-	array_for_each (st, &r->stations) {
-		balance(r, st, 0);
+	array_for_each (st, &r->cpus) {
+		ledger(r, st, 0);
 		st->streams[RING_SAMPLES].last_time = now(r);
 	}
 	cpumask_set_affinity(&r->place->affinity);
@@ -322,21 +323,21 @@ static void switch_events(struct reader *r, const struct event_set *wanted)
 	r->enabled = *wanted;
 }
 
-static void obey(struct reader *r)
+static void acknowledge(struct reader *r)
 {
-	const struct orders *orders = r->crew->orders;
-	uint32_t serial = atomic_load_explicit(&orders->serial, memory_order_acquire);
+	const struct request *request = r->shared->request;
+	uint32_t serial = atomic_load_explicit(&request->serial, memory_order_acquire);
 
-	if (serial == atomic_load_explicit(&r->obeyed, memory_order_relaxed))
+	if (serial == atomic_load_explicit(&r->acked, memory_order_relaxed))
 		return;
-	if (orders->output != sink_output(r->drain.sink)) {
+	if (request->output != sink_output(r->drain.sink)) {
 		leave_output(r, 0);
-		sink_redirect(r->drain.sink, orders->output);
+		sink_redirect(r->drain.sink, request->output);
 	} else {
-		switch_events(r, &orders->enabled);
+		switch_events(r, &request->enabled);
 	}
-	atomic_store_explicit(&r->obeyed, serial, memory_order_release);
-	eventfd_write(r->crew->notify_fd, 1);
+	atomic_store_explicit(&r->acked, serial, memory_order_release);
+	eventfd_write(r->shared->notify_fd, 1);
 }
 
 static void run(struct reader *r)
@@ -357,7 +358,7 @@ static void run(struct reader *r)
 		drained_at = time >= next_tick ? now(r) : 0;
 		drain_rings(r, r->starved || drained_at);
 		notice_target_gone(r);
-		obey(r);
+		acknowledge(r);
 		if (!drained_at)
 			continue;
 		if (time >= next_checkpoint) {

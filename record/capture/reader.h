@@ -4,18 +4,18 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "record/capture/station.h"
-#include "record/orders.h"
+#include "record/capture/cpu_events.h"
 #include "record/plan/clock.h"
 #include "record/plan/placement.h"
+#include "record/request.h"
 
 /* What all readers share. It does not change while they run. */
-struct crew {
-	const struct station_setup *setup;
+struct reader_shared {
+	const struct cpu_setup *setup;
 	const struct topology *topology;
 	const struct record_clock *clock;
 	int priority;
-	const struct orders *orders;
+	const struct request *request;
 	int stop_fd;   /* readable once the readers are to finish */
 	int notify_fd; /* an eventfd that readers write after changing their state */
 };
@@ -30,10 +30,10 @@ enum reader_state {
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the threads apart */
 struct reader {
 	/* Set by the main thread before the start; from then on the reader's. */
-	const struct crew *crew;
+	const struct reader_shared *shared;
 	const struct reader_place *place;
 	struct drain drain;
-	ARRAY(struct station) stations;
+	ARRAY(struct cpu_events) cpus;
 	struct pollfd *fds; /* one for each ring, then the stop descriptor */
 	struct event_set enabled;
 	bool starved; /* the sink refused a chunk */
@@ -49,7 +49,7 @@ struct reader {
 
 	/* Stored by the reader with release, and loaded by the main thread with acquire. */
 	_Alignas(64) _Atomic enum reader_state state;
-	_Atomic uint32_t obeyed; /* the serial of the orders */
+	_Atomic uint32_t acked; /* the serial of the orders */
 	_Atomic uint64_t samples, lost;
 	_Atomic uint64_t watermark; /* all its older records have their place in the output */
 };

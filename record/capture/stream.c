@@ -6,18 +6,18 @@
 /* The kernel can refill the ring while the rest of it is still being read. */
 #define RELEASE_STEP_BYTES (64 * KIB)
 
-void stream_init(struct stream *s, struct drain *drain, struct tally *tally, bool is_sideband,
+void stream_init(struct stream *s, struct drain *drain, struct cpu_ledger *ledger, bool is_sideband,
 		 uint64_t now)
 {
 	s->drain = drain;
-	s->tally = tally;
+	s->ledger = ledger;
 	s->is_sideband = is_sideband;
 	s->last_time = now;
 	s->encoder = encoder_new(&(struct encoder_options){
 		.layouts = drain->layouts,
 		.event_count = drain->event_count,
 		.kind = is_sideband ? CHUNK_SIDEBAND : CHUNK_SAMPLES,
-		.stream = tally->cpu,
+		.stream = ledger->cpu,
 		.chunk_bytes = drain->chunk_bytes,
 	});
 }
@@ -47,13 +47,13 @@ int stream_flush(struct stream *s)
 static void note_gap(struct stream *s, uint64_t lost, uint64_t end, uint64_t lost_records)
 {
 	s->lost += lost;
-	tally_add_gap(s->tally, (struct gap){
-					.kind = s->is_sideband ? GAP_SIDEBAND : GAP_SAMPLES,
-					.start = s->last_time,
-					.end = end,
-					.lost = lost,
-					.lost_records = lost_records,
-				});
+	cpu_ledger_add_gap(s->ledger, (struct gap){
+					      .kind = s->is_sideband ? GAP_SIDEBAND : GAP_SAMPLES,
+					      .start = s->last_time,
+					      .end = end,
+					      .lost = lost,
+					      .lost_records = lost_records,
+				      });
 }
 
 bool stream_may_have_overflowed(const struct stream *s)
@@ -88,7 +88,7 @@ bool stream_is_quiet(struct stream *s)
 
 static inline uint32_t event_of(const struct stream *s, uint64_t id)
 {
-	uint64_t found = map_get(&s->tally->events_by_id, id);
+	uint64_t found = map_get(&s->ledger->events_by_id, id);
 
 	return found ? found - 1 : s->drain->event_count - 1;
 }
@@ -98,7 +98,7 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 	/* Every event has the same trailer, and the id is its last word. */
 	uint32_t event = event_of(s, record_trailer(record, 1));
 	uint64_t time = record_time(&s->drain->layouts[event], record);
-	struct tally *tally = s->tally;
+	struct cpu_ledger *ledger = s->ledger;
 	struct sideband parsed;
 
 	switch (record->type) {
@@ -106,21 +106,21 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 		take_lost(s, record_field(record, LOST_COUNT_AT), time);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
-		tally->entries[event].dropped += record_field(record, LOST_SAMPLES_COUNT_AT);
+		ledger->entries[event].dropped += record_field(record, LOST_SAMPLES_COUNT_AT);
 		break;
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
-		tally_throttle(tally, event_of(s, record_field(record, THROTTLE_ID_AT)), time,
-			       record->type == PERF_RECORD_THROTTLE);
+		cpu_ledger_throttle(ledger, event_of(s, record_field(record, THROTTLE_ID_AT)), time,
+				    record->type == PERF_RECORD_THROTTLE);
 		break;
 	case PERF_RECORD_COMM:
-		tally->execs += !!(record->misc & PERF_RECORD_MISC_COMM_EXEC);
+		ledger->execs += !!(record->misc & PERF_RECORD_MISC_COMM_EXEC);
 		break;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_MMAP2:
 		if (!sideband_parse(record, &parsed))
 			break;
-		tally->processes += parsed.type == PERF_RECORD_FORK && parsed.pid == parsed.tid;
+		ledger->processes += parsed.type == PERF_RECORD_FORK && parsed.pid == parsed.tid;
 		if (s->drain->code)
 			code_map_note(s->drain->code, &parsed, time);
 		break;
@@ -128,7 +128,7 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 		break;
 	}
 	if (s->is_sideband ? record->type != PERF_RECORD_LOST : record_is_switch(record))
-		tally->entries[event].samples++;
+		ledger->entries[event].samples++;
 	s->last_time = time;
 	s->full = encoder_add(s->encoder, event, record, time);
 }
@@ -155,7 +155,7 @@ static inline void take_sample(struct stream *s, const struct perf_event_header 
 	const record_word *words = (const record_word *)record;
 	uint32_t event = event_of(s, words[1]);
 	const struct sample_layout *layout = &s->drain->layouts[event];
-	struct ledger_entry *entry = &s->tally->entries[event];
+	struct ledger_entry *entry = &s->ledger->entries[event];
 	uint64_t count = 1;
 
 	if (s->drain->code)

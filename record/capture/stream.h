@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/codec/encoder.h"
-#include "record/capture/tally.h"
+#include "record/capture/cpu_ledger.h"
 #include "record/names/code_map.h"
 #include "ringbuf/perf_ring.h"
 
@@ -21,7 +21,7 @@ struct drain {
 struct stream {
 	struct perf_ring ring; /* the owner maps and unmaps it */
 	struct drain *drain;
-	struct tally *tally;
+	struct cpu_ledger *ledger;
 	struct encoder *encoder;
 	bool is_sideband;
 	bool full;		 /* the encoder's chunk must go out before it takes more */
@@ -33,7 +33,7 @@ struct stream {
 };
 
 /* For the thread that will drain it, so that its memory is local. Leaves the ring as it is. */
-void stream_init(struct stream *s, struct drain *drain, struct tally *tally, bool is_sideband,
+void stream_init(struct stream *s, struct drain *drain, struct cpu_ledger *ledger, bool is_sideband,
 		 uint64_t now);
 void stream_fini(struct stream *s);
 

@@ -27,12 +27,12 @@
 #define MAX_CLIENTS 4096
 
 struct client {
-	struct desk_account *account;
+	struct account *account;
 	struct thread_ids ids;
-	struct client_tap tap;
+	struct client_ring_reader tap;
 };
 
-static void take_words(struct desk *d, struct client *c, const uint64_t *words, size_t len)
+static void take_words(struct accounts *d, struct client *c, const uint64_t *words, size_t len)
 {
 	struct client_record r;
 
@@ -46,31 +46,31 @@ static void take_words(struct desk *d, struct client *c, const uint64_t *words, 
 		}
 		r.tid = thread_ids_translate(&c->ids, r.tid);
 		r.time += d->clock->offset;
-		desk_take(d, c->account, &r);
+		accounts_take(d, c->account, &r);
 	}
 }
 
 /* Returns the words taken. It stops at the first block past @most. */
-static size_t drain(struct desk *d, struct client *c, size_t most)
+static size_t drain(struct accounts *d, struct client *c, size_t most)
 {
 	uint64_t words[CLIENT_BLOCK_WORDS], first, last, dropped;
 	size_t taken = 0;
 
-	for (uint32_t left = client_tap_round(&c->tap); left && taken < most; left--) {
-		int len = client_tap_read(&c->tap, words);
+	for (uint32_t left = client_ring_reader_round(&c->tap); left && taken < most; left--) {
+		int len = client_ring_reader_read(&c->tap, words);
 
 		c->account->stored.invalid += len < 0;
 		c->account->changed |= len < 0;
 		if (len <= 0)
 			continue;
-		desk_tick(d);
+		accounts_tick(d);
 		take_words(d, c, words, len);
 		taken += len;
 	}
-	dropped = client_tap_drops(&c->tap, &first, &last);
+	dropped = client_ring_reader_drops(&c->tap, &first, &last);
 	if (dropped)
-		desk_note_gap(d, c->account, dropped, first + d->clock->offset,
-			      last + d->clock->offset);
+		accounts_note_gap(d, c->account, dropped, first + d->clock->offset,
+				  last + d->clock->offset);
 	return taken;
 }
 
@@ -78,39 +78,39 @@ static void dismiss(struct client_reader *r, size_t index)
 {
 	struct client *c = r->clients.items[index];
 
-	client_tap_shut(&c->tap);
-	drain(&r->desk, c, SIZE_MAX);
-	r->desk.totals.ring_bytes += client_tap_used_bytes(&c->tap);
-	client_tap_close(&c->tap);
+	client_ring_reader_shut(&c->tap);
+	drain(&r->accounts, c, SIZE_MAX);
+	r->accounts.totals.ring_bytes += client_ring_reader_used_bytes(&c->tap);
+	client_ring_reader_close(&c->tap);
 	c->account->closed = true;
 	map_free(&c->ids.known);
 	free(c);
 	r->clients.items[index] = r->clients.items[--r->clients.len];
 }
 
-static void refuse(struct desk_account *account, const char *why)
+static void refuse(struct account *account, const char *why)
 {
 	account->stored.invalid++;
 	account->closed = true;
-	desk_note_problem(account, 0, why);
+	accounts_note_problem(account, 0, why);
 }
 
 static void admit(struct client_reader *r, const struct message *m)
 {
-	struct desk_account *account = desk_open_account(&r->desk, m->hello.source, m->pid);
+	struct account *account = accounts_add(&r->accounts, m->hello.source, m->pid);
 	struct client *c = xcalloc(1, sizeof(*c));
 
-	r->desk.totals.hooked_programs += m->hello.source == SOURCE_ALLOC && !m->hello.forked;
+	r->accounts.totals.hooked_programs += m->hello.source == SOURCE_ALLOC && !m->hello.forked;
 	if (m->ring_fd < 0) {
 		refuse(account,
 		       "a process could not hand over its ring, and went unrecorded. Check "
 		       "its limits on memory, descriptors and file size.");
-	} else if (client_tap_open(&c->tap, m->ring_fd)) {
+	} else if (client_ring_reader_open(&c->tap, m->ring_fd)) {
 		refuse(account, "a process handed over a ring that could not be mapped safely, and "
 				"went unrecorded.");
 	} else if (r->clients.len >= MAX_CLIENTS) {
-		client_tap_shut(&c->tap);
-		client_tap_close(&c->tap);
+		client_ring_reader_shut(&c->tap);
+		client_ring_reader_close(&c->tap);
 		refuse(account, "more than 4,096 processes had rings at once, and the later ones "
 				"went unrecorded.");
 	} else {
@@ -122,7 +122,7 @@ static void admit(struct client_reader *r, const struct message *m)
 	free(c);
 }
 
-static void take_line(struct client_reader *r, struct desk_account *account, char *line,
+static void take_line(struct client_reader *r, struct account *account, char *line,
 		      enum marker_scope scope, struct client_record record)
 {
 	enum line_result result = line_parse(line, scope, &record);
@@ -130,22 +130,22 @@ static void take_line(struct client_reader *r, struct desk_account *account, cha
 	if (result == LINE_LOST) {
 		record.type = CLIENT_NOTE;
 		record.note = (struct note_values){ NOTE_DROPPED, 1 };
-		desk_note_problem(
+		accounts_note_problem(
 			account, 0,
 			"a program could not load libumrec-markers.so (is it static?), so "
 			"its tracks and named objects were dropped. Link it dynamically.");
 	}
 	if (result != LINE_EMPTY)
-		desk_take(&r->desk, account, &record);
+		accounts_take(&r->accounts, account, &record);
 }
 
 static void take_lines(struct client_reader *r, struct message *m)
 {
-	struct clock_pair now = record_clock_pair(r->desk.clock);
+	struct clock_pair now = record_clock_pair(r->accounts.clock);
 	struct client_record record = { .pid = m->pid, .tid = m->pid, .time = now.time };
 
 	if (!r->lines)
-		r->lines = desk_open_account(&r->desk, SOURCE_LINES, 0);
+		r->lines = accounts_add(&r->accounts, SOURCE_LINES, 0);
 	if (m->realtime_ns && m->realtime_ns <= now.realtime_ns)
 		record.time -= now.realtime_ns - m->realtime_ns;
 	r->lines->stored.invalid += m->cut;
@@ -161,13 +161,13 @@ static bool has_ring(uint32_t source)
 }
 
 /* Returns whether more may wait. */
-static bool serve_door(struct client_reader *r, enum door_id id, size_t most)
+static bool serve_sockets(struct client_reader *r, enum socket_id id, size_t most)
 {
 	struct message m;
 	int rc;
 
-	for (; most && (rc = door_receive(r->door, id, &m)); most--) {
-		desk_tick(&r->desk);
+	for (; most && (rc = sockets_receive(r->sockets, id, &m)); most--) {
+		accounts_tick(&r->accounts);
 		if (rc > 0 && m.has_hello && has_ring(m.hello.source))
 			admit(r, &m);
 		else if (rc > 0)
@@ -192,22 +192,23 @@ static uint32_t process_of(struct client_reader *r, uint32_t tid)
 
 static bool serve_trace_marker(struct client_reader *r, size_t most)
 {
-	struct clock_pair now = record_clock_pair(r->desk.clock);
+	struct clock_pair now = record_clock_pair(r->accounts.clock);
 	uint64_t from_raw =
-		r->desk.clock->id == CLOCK_MONOTONIC_RAW ? 0 : now.time - now.monotonic_raw_ns;
+		r->accounts.clock->id == CLOCK_MONOTONIC_RAW ? 0 : now.time - now.monotonic_raw_ns;
 	struct traced_line line;
 
-	for (; most && trace_marker_next(&r->door->trace_marker, &line); most--) {
+	for (; most && trace_marker_next(&r->sockets->trace_marker, &line); most--) {
 		if (line.text)
 			take_line(r, r->traced, line.text, SCOPE_THREAD,
 				  (struct client_record){ .pid = process_of(r, line.tid),
 							  .tid = line.tid,
 							  .time = line.raw_time + from_raw });
 		else
-			desk_take(&r->desk, r->traced,
-				  &(struct client_record){ .type = CLIENT_NOTE,
-							   .time = now.time,
-							   .note = { NOTE_DROPPED, line.lost } });
+			accounts_take(
+				&r->accounts, r->traced,
+				&(struct client_record){ .type = CLIENT_NOTE,
+							 .time = now.time,
+							 .note = { NOTE_DROPPED, line.lost } });
 	}
 	return !most;
 }
@@ -217,11 +218,11 @@ static int take_turns(struct client_reader *r, int last_pause_ms)
 {
 	bool behind = r->traced && serve_trace_marker(r, 16 * TURN_MESSAGES), busy = false;
 
-	for (int id = 0; id < DOOR_COUNT; id++)
-		behind |= serve_door(r, id, TURN_MESSAGES);
+	for (int id = 0; id < SOCKET_COUNT; id++)
+		behind |= serve_sockets(r, id, TURN_MESSAGES);
 	for (size_t i = r->clients.len; i--;) {
 		struct client *c = r->clients.items[i];
-		size_t taken = drain(&r->desk, c, TURN_WORDS);
+		size_t taken = drain(&r->accounts, c, TURN_WORDS);
 
 		behind |= taken >= TURN_WORDS;
 		busy |= taken > 0;
@@ -236,32 +237,32 @@ static int take_turns(struct client_reader *r, int last_pause_ms)
 
 static void take_backlog(struct client_reader *r)
 {
-	for (int id = 0; id < DOOR_COUNT; id++)
-		serve_door(r, id, LAST_TURN_MESSAGES);
+	for (int id = 0; id < SOCKET_COUNT; id++)
+		serve_sockets(r, id, LAST_TURN_MESSAGES);
 	if (r->traced)
 		serve_trace_marker(r, 16 * LAST_TURN_MESSAGES);
 	array_for_each (c, &r->clients)
-		drain(&r->desk, *c, SIZE_MAX);
+		drain(&r->accounts, *c, SIZE_MAX);
 }
 
 static void report_hits(struct client_reader *r)
 {
-	r->reported_hits = r->desk.hits;
-	r->desk.hits = (struct hit_set){ .limit = r->desk.hits.limit };
+	r->reported_hits = r->accounts.hits;
+	r->accounts.hits = (struct hit_set){ .limit = r->accounts.hits.limit };
 }
 
-static void obey(struct client_reader *r)
+static void acknowledge(struct client_reader *r)
 {
-	uint32_t serial = r->orders->serial;
+	uint32_t serial = r->request->serial;
 
-	if (serial == r->obeyed)
+	if (serial == r->acked)
 		return;
-	if (r->orders->output != sink_output(r->desk.sink)) {
+	if (r->request->output != sink_output(r->accounts.sink)) {
 		take_backlog(r);
-		desk_redirect(&r->desk, r->orders->output);
+		accounts_redirect(&r->accounts, r->request->output);
 		report_hits(r);
 	}
-	r->obeyed = serial;
+	r->acked = serial;
 	eventfd_write(r->notify_fd, 1);
 }
 
@@ -270,12 +271,12 @@ static void finish(struct client_reader *r)
 	take_backlog(r);
 	while (r->clients.len)
 		dismiss(r, 0);
-	array_for_each (account, &r->desk.accounts)
+	array_for_each (account, &r->accounts.accounts)
 		(*account)->closed = true;
-	desk_checkpoint(&r->desk);
+	accounts_checkpoint(&r->accounts);
 	report_hits(r);
-	while (!sink_is_idle(r->desk.sink))
-		sink_wait(r->desk.sink);
+	while (!sink_is_idle(r->accounts.sink))
+		sink_wait(r->accounts.sink);
 	array_free(&r->clients);
 	map_free(&r->processes);
 }
@@ -284,26 +285,26 @@ void *client_reader_main(void *reader)
 {
 	struct client_reader *r = reader;
 	struct pollfd fds[] = { { r->stop_fd, POLLIN, 0 },
-				{ r->door->fds[DOOR_INHERITED], POLLIN, 0 },
-				{ r->door->fds[DOOR_NAMED], POLLIN, 0 } };
+				{ r->sockets->fds[SOCKET_INHERITED], POLLIN, 0 },
+				{ r->sockets->fds[SOCKET_NAMED], POLLIN, 0 } };
 	uint64_t checkpointed = clock_ns(CLOCK_MONOTONIC), drained_at = 0;
 	int pause_ms = 0;
 
 	pthread_setname_np(pthread_self(), "umrec-clients");
-	desk_open(&r->desk);
-	if (!r->desk.index && r->door->trace_marker.path)
-		r->traced = desk_open_account(&r->desk, SOURCE_TRACE_MARKER, 0);
-	while (poll(fds, ARRAY_LEN(fds), pause_ms) < 0 || !r->orders->stop) {
-		uint64_t began = record_clock_now(r->desk.clock);
+	accounts_open(&r->accounts);
+	if (!r->accounts.index && r->sockets->trace_marker.path)
+		r->traced = accounts_add(&r->accounts, SOURCE_TRACE_MARKER, 0);
+	while (poll(fds, ARRAY_LEN(fds), pause_ms) < 0 || !r->request->stop) {
+		uint64_t began = record_clock_now(r->accounts.clock);
 
-		desk_tick(&r->desk);
+		accounts_tick(&r->accounts);
 		pause_ms = take_turns(r, pause_ms);
 		drained_at = pause_ms ? began : drained_at;
-		obey(r);
-		sink_advance(r->desk.sink);
+		acknowledge(r);
+		sink_advance(r->accounts.sink);
 		if (clock_ns(CLOCK_MONOTONIC) - checkpointed < CHECKPOINT_NS)
 			continue;
-		desk_checkpoint(&r->desk);
+		accounts_checkpoint(&r->accounts);
 		r->watermark = drained_at - MIN(drained_at, WATERMARK_SLACK_NS);
 		map_free(&r->processes);
 		checkpointed = clock_ns(CLOCK_MONOTONIC);

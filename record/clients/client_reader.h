@@ -7,27 +7,27 @@
 
 #include <pthread.h>
 
-#include "record/clients/desk.h"
-#include "record/clients/door.h"
-#include "record/orders.h"
+#include "record/clients/accounts.h"
+#include "record/clients/sockets.h"
+#include "record/request.h"
 
 struct client;
 
 struct client_reader {
 	/* Set by the main thread before the start; from then on the reader's. */
-	struct door *door;
-	struct desk desk;
-	const struct orders *orders;
+	struct sockets *sockets;
+	struct accounts accounts;
+	const struct request *request;
 	int stop_fd, notify_fd;
 
 	pthread_t thread;
 	ARRAY(struct client *) clients;
-	struct desk_account *lines, *traced; /* opened at first need */
-	struct map processes;		     /* by tid, for trace_marker */
+	struct account *lines, *traced; /* opened at first need */
+	struct map processes;		/* by tid, for trace_marker */
 
 	/* As in struct reader. */
 	struct hit_set reported_hits;
-	_Atomic uint32_t obeyed;
+	_Atomic uint32_t acked;
 	_Atomic uint64_t watermark;
 	atomic_bool done; /* then the main thread may read every field */
 };

@@ -10,11 +10,11 @@ struct carrier {
 static void add(const struct carrier *c, enum chunk_kind kind, const struct sideband *record,
 		uint64_t time)
 {
-	struct journal *j = &c->next->journal;
+	struct meta_writer *j = &c->next->meta_writer;
 
 	if (j->snapshot_kind != kind && part_flush_snapshot(c->s, c->next))
 		j->snapshot_kind = kind;
-	if (!c->s->abandoned && journal_add_snapshot(j, record, time))
+	if (!c->s->abandoned && meta_writer_add_snapshot(j, record, time))
 		part_flush_snapshot(c->s, c->next);
 }
 
@@ -36,7 +36,7 @@ static void take_client(void *carrier, const struct client_record *record)
 
 	for (size_t i = 0; i < record->frame_count; i++)
 		hit_set_add(&c->next->carried_hits, record->pid, record->frames[i] - 1);
-	if (!c->s->abandoned && journal_add_client(&c->next->journal, record))
+	if (!c->s->abandoned && meta_writer_add_client(&c->next->meta_writer, record))
 		part_flush_snapshot(c->s, c->next);
 }
 
@@ -46,9 +46,9 @@ int carry_over(struct session *s, const struct part *old, struct part *next, str
 	uint64_t before = sink_bytes(s->own_sink);
 	int rc;
 
-	next->journal.snapshot_flags = CHUNK_CARRIED;
+	next->meta_writer.snapshot_flags = CHUNK_CARRIED;
 	next->carried_hits.limit = session_stores_names(s) ? MAX_HITS : 0;
-	rc = s->options->series.carry(
+	rc = s->options->rotation.carry(
 		old->destination.fd, next->meta.start.time,
 		&(struct carry_taker){ &c, take_state, take_change, take_client }, err);
 	part_flush_snapshot(s, next);

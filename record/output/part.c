@@ -1,7 +1,7 @@
 #include "record/output/part.h"
 
 #include "base/units.h"
-#include "record/session/news.h"
+#include "record/session/main_loop.h"
 
 #define META_INTERVAL_NS (60 * NS_PER_S)
 
@@ -26,7 +26,8 @@ void part_begin(struct session *s, struct part *p, uint32_t number)
 		p->meta.start = record_clock_pair(&s->setup.clock);
 		p->cpu_from = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	}
-	journal_open(&p->journal, s->own_sink, p->output, s->setup.layouts, p->meta.events.len);
+	meta_writer_open(&p->meta_writer, s->own_sink, p->output, s->setup.layouts,
+			 p->meta.events.len);
 	part_put_status(s, p, 0);
 }
 
@@ -36,7 +37,7 @@ int part_close(struct part *p)
 
 	if (!p)
 		return 0;
-	journal_close(&p->journal);
+	meta_writer_close(&p->meta_writer);
 	output_close(p->output);
 	rc = destination_close(&p->destination);
 	schema_free(status_schema, &p->status);
@@ -62,7 +63,7 @@ static int put_status(struct part *p)
 {
 	p->status.recorder_cpu_ns =
 		(p->cpu_until ? p->cpu_until : clock_ns(CLOCK_PROCESS_CPUTIME_ID)) - p->cpu_from;
-	return journal_put_status(&p->journal, &p->status);
+	return meta_writer_put_status(&p->meta_writer, &p->status);
 }
 
 void part_put_status(struct session *s, struct part *p, uint64_t watermark)
@@ -70,15 +71,15 @@ void part_put_status(struct session *s, struct part *p, uint64_t watermark)
 	p->status.now = record_clock_pair(&s->setup.clock);
 	p->status.watermark = watermark;
 	/* The metadata goes first, again with the next status, and then once a minute. */
-	if (p->status.now.time >= p->meta_due && !journal_put_meta(&p->journal, &p->meta) &&
-	    p->journal.meta_sequence > 1)
+	if (p->status.now.time >= p->meta_due && !meta_writer_put_meta(&p->meta_writer, &p->meta) &&
+	    p->meta_writer.meta_sequence > 1)
 		p->meta_due = p->status.now.time + META_INTERVAL_NS;
 	put_status(p);
 }
 
 bool part_flush_snapshot(struct session *s, struct part *p)
 {
-	while (journal_flush_snapshot(&p->journal)) {
+	while (meta_writer_flush_snapshot(&p->meta_writer)) {
 		if (!wait_for_output(s))
 			return false;
 	}
@@ -130,8 +131,8 @@ static void describe_ending(struct session *s, struct status *status)
 void part_finish(struct session *s, struct part *p)
 {
 	describe_ending(s, &p->status);
-	while ((pauses_write(&s->pauses, &p->journal, p->status.now.time) ||
-		journal_put_meta(&p->journal, &p->meta)) &&
+	while ((disabled_write(&s->disabled, &p->meta_writer, p->status.now.time) ||
+		meta_writer_put_meta(&p->meta_writer, &p->meta)) &&
 	       wait_for_output(s))
 		;
 	put_last_status(s, p);
@@ -146,8 +147,8 @@ struct naming {
 /* After the last part's end, a signal means "skip this". Before, it ends the recording. */
 static bool keep_naming(const struct naming *n)
 {
-	wait_for_news(n->s, 0);
-	steer(n->s, 0);
+	main_loop_wait(n->s, 0);
+	commands_serve(n->s, 0);
 	return (n->p != n->s->part || n->s->signals == n->signals) && !n->s->abandoned &&
 	       !output_error(n->p->output);
 }
@@ -156,7 +157,7 @@ static bool put_symbols(void *naming, const struct symbol_block *block)
 {
 	const struct naming *n = naming;
 
-	while (journal_put_symbols(&n->p->journal, block) && wait_for_output(n->s))
+	while (meta_writer_put_symbols(&n->p->meta_writer, block) && wait_for_output(n->s))
 		;
 	return keep_naming(n);
 }
@@ -178,8 +179,8 @@ void part_store_names(struct session *s, struct part *p)
 		return;
 	for (size_t i = 0; i < s->capture.reader_count; i++)
 		charge(s, &s->capture.readers[i].report.hits);
-	for (size_t i = 0; i < s->intake.count; i++)
-		charge(s, &s->intake.readers[i].reported_hits);
+	for (size_t i = 0; i < s->client_readers.count; i++)
+		charge(s, &s->client_readers.readers[i].reported_hits);
 	charge(s, &p->carried_hits);
 	for (size_t i = 0; more && code_map_take(&s->code, i, &code); i++) {
 		code.with_globals = p->meta.names_objects;

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "record/names/hit_set.h"
-#include "record/output/journal.h"
+#include "record/output/meta_writer.h"
 
 struct session;
 
 struct part {
 	struct destination destination;
 	struct output *output;
-	struct journal journal;
+	struct meta_writer meta_writer;
 	struct meta meta; /* shares all that it points to with the setup's */
 	struct status status;
 	uint64_t cpu_from,

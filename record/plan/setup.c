@@ -127,7 +127,7 @@ int setup_make(struct setup *s, const struct record_options *options, int comman
 	if (record_clock_init(&s->clock, options->sampling.clock, err))
 		return -1;
 	s->machine.open_descriptors += s->target.cgroup_fds.len;
-	if (series_has_parts(&options->series))
+	if (rotation_has_parts(&options->rotation))
 		s->machine.open_descriptors += SERIES_DESCRIPTORS;
 	return plan_make(&s->plan,
 			 &(struct plan_request){
@@ -200,7 +200,7 @@ void setup_stamp(struct setup *s, const struct record_options *options, int comm
 	m->boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
 	m->command_is_target = s->target.starts_on_exec && !options->delay_ns &&
 			       !options->target.no_inherit && !options->control &&
-			       !series_has_parts(&options->series);
+			       !rotation_has_parts(&options->rotation);
 	m->cpu_wide = s->target.cpu_wide;
 	m->names_objects = options->clients.alloc || options->clients.cuda || options->memory;
 	m->has_cuda = options->clients.cuda;

@@ -4,7 +4,7 @@
 #include "events/configure.h"
 #include "format/carry.h"
 #include "format/symbols.h"
-#include "record/clients/door.h"
+#include "record/clients/sockets.h"
 #include "record/plan/clock.h"
 #include "record/plan/plan.h"
 #include "record/target/target.h"
@@ -15,7 +15,7 @@ struct length {
 };
 
 /* For recordings that are cut into parts. */
-struct series_options {
+struct rotation_options {
 	bool rotates, is_flight;
 	struct length each; /* --switch-output; with neither, only a signal cuts */
 	struct length kept; /* --flight-recorder */
@@ -23,7 +23,7 @@ struct series_options {
 	carry_fn *carry;
 };
 
-static inline bool series_has_parts(const struct series_options *o)
+static inline bool rotation_has_parts(const struct rotation_options *o)
 {
 	return o->rotates || o->is_flight;
 }
@@ -41,7 +41,7 @@ struct record_options {
 	uint64_t duration_ns, max_bytes; /* or 0 */
 	bool keeps_command;		 /* when one of those two is reached */
 	const char *control;
-	struct series_options series;
+	struct rotation_options rotation;
 	int zstd_level; /* 0 for lz4 */
 	bool discard, no_symbols;
 	name_code_fn *name_code; /* names the addresses that were hit; or NULL */

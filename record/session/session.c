@@ -6,7 +6,7 @@
 
 #include "base/units.h"
 #include "record/output/file_name.h"
-#include "record/session/news.h"
+#include "record/session/main_loop.h"
 #include "record/target/snapshot.h"
 
 #define TICKS_PER_STATUS 4
@@ -21,7 +21,7 @@ static bool add_to_snapshot(void *context, const struct sideband *record)
 
 	if (session_stores_names(s))
 		code_map_note(&s->code, record, now);
-	return !journal_add_snapshot(&s->part->journal, record, now) ||
+	return !meta_writer_add_snapshot(&s->part->meta_writer, record, now) ||
 	       part_flush_snapshot(s, s->part);
 }
 
@@ -42,16 +42,16 @@ static int open_everything(struct session *s, struct error *err)
 
 	s->path = file_name_expand(o->output, s->child.pid ? s->child.pid : getpid(), err);
 	/* Opening a named pipe waits for its reader, and Ctrl-C must still work then. */
-	if (!s->path || setup_make(setup, o, s->child.pid, err) || series_open(s, err) ||
+	if (!s->path || setup_make(setup, o, s->child.pid, err) || rotation_open(s, err) ||
 	    take_over_signals(s, err))
 		return -1;
 	/* Keeps this thread, and the writing thread, off isolated CPUs. */
 	cpumask_set_affinity(&setup->topology.housekeeping);
-	sink.output = s->orders.output = s->part->output;
-	s->orders.enabled = steer_first_events(s);
+	sink.output = s->request.output = s->part->output;
+	s->request.enabled = commands_first_events(s);
 	sink.plain_writes = setup->plan.plain_writes;
 	s->sink = sink;
-	s->own_sink = journal_sink_open(sink);
+	s->own_sink = meta_writer_sink_open(sink);
 	code_map_init(
 		&s->code, clock_ns(CLOCK_REALTIME) - record_clock_now(&setup->clock),
 		MIN(setup->machine.descriptor_limit - setup->plan.descriptors, MAX_HELD_FILES));
@@ -66,12 +66,12 @@ static int open_everything(struct session *s, struct error *err)
 				 .plan = &setup->plan,
 				 .sink = sink,
 				 .code = session_stores_names(s) ? &s->code : NULL,
-				 .orders = &s->orders,
+				 .request = &s->request,
 				 .discard = o->discard,
 			 },
 			 err))
 		return -1;
-	s->code.notify_fd = s->capture.crew.notify_fd;
+	s->code.notify_fd = s->capture.shared.notify_fd;
 	plan_announce(&setup->plan, &o->resources);
 	return 0;
 }
@@ -81,35 +81,35 @@ static int begin(struct session *s, struct error *err)
 	const struct event_list *events = &s->setup.meta.events;
 
 	setup_stamp(&s->setup, s->options, s->child.pid);
-	part_begin(s, s->part, series_has_parts(&s->options->series));
-	s->pauses.events = events;
-	pauses_note(&s->pauses, &s->orders.enabled, s->setup.meta.start.time);
+	part_begin(s, s->part, rotation_has_parts(&s->options->rotation));
+	s->disabled.events = events;
+	disabled_note(&s->disabled, &s->request.enabled, s->setup.meta.start.time);
 	/* A file that cannot take even this must not displace an earlier recording. */
 	if (s->part->destination.seekable)
 		part_wait(s, s->part);
 	if (part_check(s, s->part, err) || capture_start(&s->capture, err))
 		return -1;
 	while (!capture_reached(&s->capture, READER_RUNNING))
-		wait_for_news(s, TICK_MS);
+		main_loop_wait(s, TICK_MS);
 	if (!s->setup.target.starts_on_exec)
 		snapshot_take(&s->setup.target, events->items[events->len - 1].attr.mmap_data,
 			      add_to_snapshot, s);
 	part_flush_snapshot(s, s->part);
-	if (s->door.trace_marker.path)
-		start_intake(s);
+	if (s->sockets.trace_marker.path)
+		start_client_readers(s);
 	if (s->options->clients.gpu_counters)
-		gpu_counters_start(&s->gpu_counters, &s->door.address);
+		gpu_counters_start(&s->gpu_counters, &s->sockets.address);
 	if (s->child.pid && child_release(&s->child, err)) {
 		s->exit_status = s->child.exit_status;
 		return -1;
 	}
-	steer_begin(s);
-	return series_begin(s, err);
+	commands_begin(s);
+	return rotation_begin(s, err);
 }
 
 static bool is_over(const struct session *s)
 {
-	if (output_error(s->part->output) || s->abandoned || s->stopping || s->series.has_broken)
+	if (output_error(s->part->output) || s->abandoned || s->stopping || s->rotation.has_broken)
 		return true;
 	if (s->child.pid)
 		return s->child.ended || grace_is_over(s, 1);
@@ -122,7 +122,7 @@ static void show_progress(const struct session *s, const struct capture_progress
 	uint64_t rate = (double)(now->samples - before->samples) * NS_PER_S / (double)interval_ns;
 
 	progress("%s samples/s, %s written, %s lost (%s)", format_count(rate).text,
-		 format_file_size(series_bytes(s)).text, format_count(now->lost).text,
+		 format_file_size(rotation_bytes(s)).text, format_count(now->lost).text,
 		 format_percent(now->lost, now->samples + now->lost).text);
 }
 
@@ -130,12 +130,12 @@ static void show_progress(const struct session *s, const struct capture_progress
 static void checkpoint(struct session *s, uint64_t watermark, bool due)
 {
 	struct part *p = s->part;
-	uint64_t clients = intake_watermark(&s->intake);
+	uint64_t clients = client_readers_watermark(&s->client_readers);
 
 	watermark = MIN(watermark, clients);
 	if (!due && (p->destination.seekable || watermark <= p->status.watermark))
 		return;
-	pauses_write(&s->pauses, &p->journal, record_clock_now(&s->setup.clock));
+	disabled_write(&s->disabled, &p->meta_writer, record_clock_now(&s->setup.clock));
 	part_put_status(s, p, MAX(watermark, p->status.watermark));
 }
 
@@ -145,14 +145,14 @@ static void record(struct session *s)
 	struct capture_progress before = { 0 };
 
 	for (unsigned int ticks = 0;;) {
-		int wait_ms = steer(s, TICK_MS);
+		int wait_ms = commands_serve(s, TICK_MS);
 		struct capture_progress now;
 		uint64_t interval;
 
 		if (is_over(s))
 			return;
-		series_advance(s, &wait_ms);
-		wait_for_news(s, wait_ms);
+		rotation_advance(s, &wait_ms);
+		main_loop_wait(s, wait_ms);
 		sink_advance(s->own_sink);
 		interval = clock_ns(CLOCK_MONOTONIC) - last_tick;
 		if (interval < TICK_MS * NS_PER_MS)
@@ -172,8 +172,8 @@ static bool outlasts_us(const struct session *s)
 
 static void wait_for_command(struct session *s, int timeout_ms)
 {
-	steer(s, 0);
-	wait_for_news(s, timeout_ms);
+	commands_serve(s, 0);
+	main_loop_wait(s, timeout_ms);
 }
 
 /* After a signal or at a limit, a command is asked to terminate, and after that left alone. */
@@ -205,24 +205,25 @@ static void describe_command(const struct session *s, struct status *status)
 static void stop_readers(struct session *s)
 {
 	gpu_counters_stop(&s->gpu_counters);
-	s->door_is_shut = s->stopping = true;
+	s->sockets_are_shut = s->stopping = true;
 	if (s->capture.readers)
 		capture_stop(&s->capture);
-	if (s->steering.owes_answer)
+	if (s->commands.owes_answer)
 		control_acknowledge(&s->control);
-	s->steering.owes_answer = false;
+	s->commands.owes_answer = false;
 }
 
 static int finish(struct session *s, struct error *err)
 {
 	gpu_counters_stop(&s->gpu_counters);
-	wait_for_news(s, 0);
+	main_loop_wait(s, 0);
 	stop_readers(s);
-	while (!(capture_reached(&s->capture, READER_DONE) && intake_is_done(&s->intake)) &&
+	while (!(capture_reached(&s->capture, READER_DONE) &&
+		 client_readers_is_done(&s->client_readers)) &&
 	       !s->abandoned) {
 		uint64_t before = clock_ns(CLOCK_MONOTONIC);
 
-		s->abandoned = wait_for_news(s, TICK_MS);
+		s->abandoned = main_loop_wait(s, TICK_MS);
 		if (clock_ns(CLOCK_MONOTONIC) - before < TICK_MS * NS_PER_MS)
 			continue;
 		progress("waiting for the output to take the rest");
@@ -233,17 +234,17 @@ static int finish(struct session *s, struct error *err)
 	if (s->signal || !output_error(s->part->output))
 		dismiss_command(s);
 	if (part_check(s, s->part, err))
-		return series_salvage(s);
+		return rotation_salvage(s);
 	s->totals = capture_totals(&s->capture);
-	s->client_totals = intake_totals(&s->intake);
+	s->client_totals = client_readers_totals(&s->client_readers);
 	/* At a limit, its status and its faults are of more than was recorded. */
 	if (!s->limit)
 		describe_command(s, &s->part->status);
 	part_finish(s, s->part);
 	part_store_names(s, s->part);
 	if (part_check(s, s->part, err))
-		return series_salvage(s);
-	if (series_end(s, err))
+		return rotation_salvage(s);
+	if (rotation_end(s, err))
 		return -1;
 	if (s->failure)
 		*err = *s->failure;
@@ -258,18 +259,18 @@ static bool writes_to_stdout(const struct record_options *o)
 int session_run(struct session *s, const struct record_options *options, struct error *err)
 {
 	*s = (struct session){
-		.options = options, .door = DOOR_CLOSED, .signal_fd = -1, .exit_status = 1
+		.options = options, .sockets = SOCKETS_CLOSED, .signal_fd = -1, .exit_status = 1
 	};
 	if (control_open(&s->control, options->control, err) ||
-	    door_open(&s->door, &options->clients, options->target.command, options->sampling.clock,
-		      err) ||
+	    sockets_open(&s->sockets, &options->clients, options->target.command,
+			 options->sampling.clock, err) ||
 	    (options->target.command &&
 	     child_fork(&s->child,
 			&(struct child_options){ options->target.command, writes_to_stdout(options),
-						 door_prepare_command, &s->door },
+						 sockets_prepare_command, &s->sockets },
 			err)))
 		return -1;
-	door_forked(&s->door);
+	sockets_forked(&s->sockets);
 	if (open_everything(s, err) || begin(s, err))
 		return -1;
 	record(s);
@@ -292,13 +293,13 @@ void session_close(struct session *s)
 		_exit(s->exit_status);
 	}
 	stop_readers(s);
-	intake_close(&s->intake);
-	door_shut(&s->door);
+	client_readers_close(&s->client_readers);
+	sockets_shut(&s->sockets);
 	capture_close(&s->capture);
 	if (s->own_sink)
 		sink_is_idle(s->own_sink);
 	/* The writing threads go first, because they may hold blocks of the sink. */
-	series_close(&s->series);
+	rotation_close(&s->rotation);
 	if (part_close(s->part) && !s->exit_status) {
 		warning("closing '%s' failed, so its end may be missing.", s->path);
 		s->exit_status = 1;
@@ -308,12 +309,12 @@ void session_close(struct session *s)
 		wait_for_command(s, -1);
 	if (passes_status && !s->exit_status && s->child.pid)
 		s->exit_status = s->child.ended ? s->child.exit_status : 128 + s->signal;
-	door_close(&s->door);
+	sockets_close(&s->sockets);
 	code_map_fini(&s->code);
 	control_close(&s->control);
 	if (s->signal_fd >= 0)
 		close(s->signal_fd);
-	array_free(&s->pauses.unwritten);
+	array_free(&s->disabled.unwritten);
 	free(s->totals.events);
 	free(s->failure);
 	free(s->path);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "record/capture/capture.h"
+#include "record/clients/client_readers.h"
 #include "record/clients/gpu_counters.h"
-#include "record/clients/intake.h"
-#include "record/output/pauses.h"
-#include "record/output/series.h"
+#include "record/output/disabled.h"
+#include "record/output/rotation.h"
 #include "record/plan/setup.h"
+#include "record/session/commands.h"
 #include "record/session/control.h"
-#include "record/session/steer.h"
 #include "record/target/child.h"
 
 struct session {
@@ -17,19 +17,19 @@ struct session {
 	struct setup setup;
 	char *path;
 	struct part *part; /* the one that is being recorded */
-	struct series series;
+	struct rotation rotation;
 	struct sink *own_sink;
 	struct capture capture;
-	struct orders orders;
+	struct request request;
 	struct control control;
-	struct steering steering;
-	struct pauses pauses;
-	struct door door;
-	struct intake intake;
+	struct commands commands;
+	struct disabled disabled;
+	struct sockets sockets;
+	struct client_readers client_readers;
 	struct gpu_counters gpu_counters;
 	struct sink_options sink;
-	bool door_is_shut;    /* nobody is let in any more */
-	struct code_map code; /* unused if no names are to be stored */
+	bool sockets_are_shut; /* nobody is let in any more */
+	struct code_map code;  /* unused if no names are to be stored */
 
 	int signal_fd;
 	int signal;	       /* the first that asked us to stop, or 0 */
@@ -44,7 +44,7 @@ struct session {
 	const char *limit;     /* what ended the recording before its target, or NULL */
 	struct error *failure; /* the first that left the present part sound, or NULL */
 	struct capture_totals totals;
-	struct desk_totals client_totals;
+	struct client_totals client_totals;
 };
 
 static inline bool session_stores_names(const struct session *s)

@@ -60,7 +60,7 @@ static void print_headline(const struct session *s)
 					  processes == 1 ? "" : "es")
 			      : xstrdup(meta->target);
 	char *rest = xasprintf(", %s unaccounted", format_count(unaccounted(s)).text);
-	char *written = series_describe(s);
+	char *written = rotation_describe(s);
 	bool user_only = true;
 
 	array_for_each (e, &meta->events)
@@ -167,7 +167,7 @@ static void warn_of_unseen_faults(const struct session *s)
 
 void summary_print(const struct session *s)
 {
-	bool is_default = !s->options->series.rotates &&
+	bool is_default = !s->options->rotation.rotates &&
 			  (!s->part->destination.seekable || !strcmp(s->path, "umrec.data"));
 
 	print_headline(s);
@@ -177,10 +177,10 @@ void summary_print(const struct session *s)
 	warn_of_events(s);
 	warn_of_unseen_faults(s);
 	clients_print_summary(s);
-	if (s->options->series.is_flight && summary_has_loss(s))
+	if (s->options->rotation.is_flight && summary_has_loss(s))
 		notice("those losses are of the whole run. The file has only those of its own "
 		       "time.");
 	notice("recorder used %s of CPU. Next: umrec report%s%s%s",
 	       format_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text, is_default ? "" : " ",
-	       is_default ? "" : s->path, s->options->series.rotates ? ".*" : "");
+	       is_default ? "" : s->path, s->options->rotation.rotates ? ".*" : "");
 }

@@ -13,7 +13,7 @@ static const char *const nouns[SOURCE_COUNT] = {
 	[SOURCE_GPU_COUNTERS] = "GPU counter",
 };
 
-bool clients_have_loss(const struct desk_totals *totals)
+bool clients_have_loss(const struct client_totals *totals)
 {
 	for (int source = 0; source < SOURCE_COUNT; source++) {
 		if (client_total_has_loss(&totals->sources[source]))
@@ -38,7 +38,7 @@ static const char *remedy(enum client_source source, const struct client_total *
 	return "";
 }
 
-static void print_counts(const struct desk_totals *totals)
+static void print_counts(const struct client_totals *totals)
 {
 	struct buffer kept = { 0 };
 
@@ -95,6 +95,6 @@ void clients_print_summary(const struct session *s)
 		warning("%s", *problem);
 	if (s->options->clients.alloc && s->child.pid)
 		warn_of_unhooked(s);
-	if (s->door.injects_cuda && !s->client_totals.sources[SOURCE_CUDA].clients)
+	if (s->sockets.injects_cuda && !s->client_totals.sources[SOURCE_CUDA].clients)
 		warn_of_no_cuda();
 }

@@ -4,4 +4,4 @@
 #include "record/session/session.h"
 
 void clients_print_summary(const struct session *s);
-bool clients_have_loss(const struct desk_totals *totals);
+bool clients_have_loss(const struct client_totals *totals);

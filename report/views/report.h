@@ -3,12 +3,12 @@
 
 #include <stdio.h>
 
-#include "report/summary.h"
+#include "report/query.h"
 
 /* @top limits the rows of each table; 0 is no limit, or in the overview's text, a screenful. */
-void report_print_text(FILE *out, const struct summary *s, size_t top);
-void report_print_json(FILE *out, const struct summary *s, size_t top);
-void report_print_csv(FILE *out, const struct summary *s, size_t top);
+void report_print_text(FILE *out, const struct query *s, size_t top);
+void report_print_json(FILE *out, const struct query *s, size_t top);
+void report_print_csv(FILE *out, const struct query *s, size_t top);
 
 /* What the three share. */
 
@@ -18,13 +18,13 @@ struct callers {
 	const struct group *stacks[16];
 };
 
-struct map report_index_callers(const struct summary *s);
+struct map report_index_callers(const struct query *s);
 
 /* The names of one of those stacks, leaf first, ending with NULL. */
-const char *const *report_stack_of(const struct summary *s, const struct group *stack);
+const char *const *report_stack_of(const struct query *s, const struct group *stack);
 
 /* The weakest source among the group's figures. */
 enum populated_source report_populated_source(const struct group *g);
 
 /* One sentence, which the caller frees. */
-char *report_describe_coverage(const struct summary *s);
+char *report_describe_coverage(const struct query *s);

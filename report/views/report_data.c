@@ -8,7 +8,7 @@
 
 #define SCHEMA_VERSION 1
 
-struct map report_index_callers(const struct summary *s)
+struct map report_index_callers(const struct query *s)
 {
 	const struct grouping *rows = &s->parts[s->is_overview ? PART_CODE : PART_ROWS];
 	struct map index = { 0 };
@@ -24,7 +24,7 @@ struct map report_index_callers(const struct summary *s)
 	return index;
 }
 
-const char *const *report_stack_of(const struct summary *s, const struct group *stack)
+const char *const *report_stack_of(const struct query *s, const struct group *stack)
 {
 	return (const char *const *)stack->values[s->parts[PART_CALLERS].keys.len - 1];
 }
@@ -102,7 +102,7 @@ static void put_key(struct members *m, const struct key_list *keys, enum sort_ke
 	}
 }
 
-static void put_members(struct members *m, const struct summary *s, const struct key_list *keys,
+static void put_members(struct members *m, const struct query *s, const struct key_list *keys,
 			const struct group *g)
 {
 	bool timed = g->latencies.count > 0;
@@ -145,7 +145,7 @@ static void put_members(struct members *m, const struct summary *s, const struct
 	put_flag(m, "lower_bound", g->lower_bound);
 }
 
-void report_print_csv(FILE *out, const struct summary *s, size_t top)
+void report_print_csv(FILE *out, const struct query *s, size_t top)
 {
 	const struct grouping *rows = &s->parts[PART_ROWS];
 	static const struct group nothing;
@@ -158,7 +158,7 @@ void report_print_csv(FILE *out, const struct summary *s, size_t top)
 	}
 }
 
-static void put_callers(struct json *j, const struct summary *s, const struct callers *callers)
+static void put_callers(struct json *j, const struct query *s, const struct callers *callers)
 {
 	json_begin_array(j, "callers");
 	for (size_t i = 0; i < callers->len; i++) {
@@ -175,8 +175,8 @@ static void put_callers(struct json *j, const struct summary *s, const struct ca
 	json_end_array(j);
 }
 
-static void put_part(struct json *j, const char *key, const struct summary *s,
-		     enum summary_part part, const struct map *callers, size_t top)
+static void put_part(struct json *j, const char *key, const struct query *s, enum query_part part,
+		     const struct map *callers, size_t top)
 {
 	const struct grouping *rows = &s->parts[part];
 
@@ -209,7 +209,7 @@ static void put_coverage(struct json *j, const struct coverage *c)
 	json_end_object(j);
 }
 
-char *report_describe_coverage(const struct summary *s)
+char *report_describe_coverage(const struct query *s)
 {
 	const struct coverage *c = &s->coverage;
 	struct buffer text = { 0 };
@@ -224,7 +224,7 @@ char *report_describe_coverage(const struct summary *s)
 	return buffer_string(&text);
 }
 
-void report_print_json(FILE *out, const struct summary *s, size_t top)
+void report_print_json(FILE *out, const struct query *s, size_t top)
 {
 	struct map callers = report_index_callers(s);
 	struct json j = { .out = out };

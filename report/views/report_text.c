@@ -12,7 +12,7 @@
 
 struct printer {
 	FILE *out;
-	const struct summary *s;
+	const struct query *s;
 	struct map callers;
 	struct table table;
 	size_t number_columns;
@@ -137,12 +137,12 @@ static void add_callers(struct printer *p, const struct group *row)
 	}
 }
 
-static bool shows_key(const struct printer *p, enum summary_part part, enum sort_key key)
+static bool shows_key(const struct printer *p, enum query_part part, enum sort_key key)
 {
 	return key != KEY_EVENT || p->s->shows_event || part == PART_TOTAL;
 }
 
-static void add_heading(struct printer *p, enum summary_part part)
+static void add_heading(struct printer *p, enum query_part part)
 {
 	const struct key_list *keys = &p->s->parts[part].keys;
 
@@ -165,7 +165,7 @@ static void add_heading(struct printer *p, enum summary_part part)
 }
 
 /* Shares are of the row's own event. */
-static void add_row(struct printer *p, enum summary_part part, const struct group *g)
+static void add_row(struct printer *p, enum query_part part, const struct group *g)
 {
 	const struct key_list *keys = &p->s->parts[part].keys;
 
@@ -181,7 +181,7 @@ static void add_row(struct printer *p, enum summary_part part, const struct grou
 	add_callers(p, g);
 }
 
-static void print_part(struct printer *p, enum summary_part part, size_t top)
+static void print_part(struct printer *p, enum query_part part, size_t top)
 {
 	const struct grouping *rows = &p->s->parts[part];
 	size_t shown = top ? MIN(top, rows->groups.len) : rows->groups.len;
@@ -213,7 +213,7 @@ static void print_part(struct printer *p, enum summary_part part, size_t top)
 	}
 }
 
-static void print_title(FILE *out, const struct summary *s)
+static void print_title(FILE *out, const struct query *s)
 {
 	const struct grouping *totals = &s->parts[PART_TOTAL];
 	const struct group *total = totals->groups.len == 1 ? totals->groups.items[0] : NULL;
@@ -244,7 +244,7 @@ static void print_title(FILE *out, const struct summary *s)
 
 static void print_overview(struct printer *p, size_t top)
 {
-	const struct summary *s = p->s;
+	const struct query *s = p->s;
 
 	if (s->shows_event)
 		print_part(p, PART_TOTAL, 0);
@@ -267,7 +267,7 @@ static void print_overview(struct printer *p, size_t top)
 		fputs("To see which allocations fault, record with --alloc.\n", p->out);
 }
 
-void report_print_text(FILE *out, const struct summary *s, size_t top)
+void report_print_text(FILE *out, const struct query *s, size_t top)
 {
 	struct printer p = { .out = out, .s = s, .callers = report_index_callers(s) };
 

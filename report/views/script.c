@@ -335,9 +335,9 @@ void script_print(FILE *out, const struct analysis *a, const struct filter *filt
 {
 	struct timeline *timeline =
 		timeline_open(a, filter,
-			      WANT_PAUSES | (recording_names_objects(a->r) || a->r->live
-						     ? WANT_ALL
-						     : WANT_ALL & ~WANT_OBJECTS));
+			      WANT_DISABLED | (recording_names_objects(a->r) || a->r->live
+						       ? WANT_ALL
+						       : WANT_ALL & ~WANT_OBJECTS));
 	struct script s = {
 		.out = { .json.out = out, .as_json = as_json },
 		.r = a->r,

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/table.h"
-#include "read/ledger/balance_set.h"
+#include "read/ledger/ledger_set.h"
 
 #define STATS_SCHEMA_VERSION 1
 
@@ -11,20 +11,20 @@ struct stats_options {
 	bool all_gaps, all_cpus, all_files; /* otherwise only the worst few are listed */
 };
 
-void stats_print_text(FILE *out, const struct balance *b, const struct stats_options *options);
+void stats_print_text(FILE *out, const struct ledger *b, const struct stats_options *options);
 
 /* Writes the members of the object; the caller opens and closes it. */
-void stats_print_json(struct json *j, const struct balance *b);
+void stats_print_json(struct json *j, const struct ledger *b);
 
 /* The same two for several files. */
-void stats_set_print_text(FILE *out, const struct balance_set *set,
+void stats_set_print_text(FILE *out, const struct ledger_set *set,
 			  const struct stats_options *options);
-void stats_set_print_json(struct json *j, const struct balance_set *set);
+void stats_set_print_json(struct json *j, const struct ledger_set *set);
 
 /* The rest is what those share. */
 void stats_put_entry(struct json *j, const struct event *e, const struct ledger_entry *entry);
-void stats_add_event(struct table *t, const struct event_balance *e);
+void stats_add_event(struct table *t, const struct ledger_event *e);
 void stats_add_kept_and_lost(struct table *t, uint64_t kept, uint64_t lost);
 void stats_print_clients(FILE *out, const struct recording *r);
 void stats_put_clients(struct json *j, const struct recording *r);
-void stats_set_put_clients(struct json *j, const struct balance_set *set);
+void stats_set_put_clients(struct json *j, const struct ledger_set *set);

@@ -50,12 +50,12 @@ void stats_put_clients(struct json *j, const struct recording *r)
 	json_end_array(j);
 }
 
-void stats_set_put_clients(struct json *j, const struct balance_set *set)
+void stats_set_put_clients(struct json *j, const struct ledger_set *set)
 {
 	json_begin_array(j, "clients");
 	array_for_each (b, &set->files) {
 		array_for_each (client, &b->r->clients)
-			put_client(j, b->r, client, balance_set_offset(set, b->r));
+			put_client(j, b->r, client, ledger_set_offset(set, b->r));
 	}
 	json_end_array(j);
 }

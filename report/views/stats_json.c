@@ -16,7 +16,7 @@ void stats_put_entry(struct json *j, const struct event *e, const struct ledger_
 	json_count(j, "throttled_ns", entry->throttled_ns);
 }
 
-static void put_events(struct json *j, const struct balance *b)
+static void put_events(struct json *j, const struct ledger *b)
 {
 	json_begin_array(j, "events");
 	array_for_each (e, &b->events) {
@@ -39,7 +39,7 @@ static void put_events(struct json *j, const struct balance *b)
 	json_end_array(j);
 }
 
-static void put_cpus(struct json *j, const struct balance *b)
+static void put_cpus(struct json *j, const struct ledger *b)
 {
 	json_begin_array(j, "per_cpu");
 	array_for_each (cpu, &b->cpus) {
@@ -49,7 +49,7 @@ static void put_cpus(struct json *j, const struct balance *b)
 		json_count(j, "reader", b->r->meta.readers ? cpu->cpu->reader : UNKNOWN);
 		json_count(j, "samples", cpu->samples);
 		json_count(j, "lost", cpu->lost);
-		json_count(j, "paused_ns", cpu->paused_ns);
+		json_count(j, "paused_ns", cpu->lossy_ns);
 		json_begin_array(j, "events");
 		for (size_t i = 0; i < b->events.len; i++) {
 			if (b->events.items[i].event->role == ROLE_SIDEBAND)
@@ -82,7 +82,7 @@ static void put_gaps(struct json *j, const char *key, const struct recording *r,
 	json_end_array(j);
 }
 
-static void put_pauses(struct json *j, const struct balance *b)
+static void put_pauses(struct json *j, const struct ledger *b)
 {
 	json_count(j, "disabled_ns", b->disabled_ns);
 	json_begin_array(j, "disabled");
@@ -131,7 +131,7 @@ static void put_context(struct json *j, const struct recording *r)
 	json_string(j, "unwatched_cpus", r->status.unwatched_cpus);
 }
 
-void stats_print_json(struct json *j, const struct balance *b)
+void stats_print_json(struct json *j, const struct ledger *b)
 {
 	const struct recording *r = b->r;
 
@@ -151,9 +151,9 @@ void stats_print_json(struct json *j, const struct balance *b)
 	json_double(j, "lost_percent", percent(b->lost_samples, b->samples + b->lost_samples));
 	json_count(j, "throttle_records", b->throttle_records);
 	json_count(j, "throttled_ns", b->throttled_ns);
-	json_count(j, "paused_ns", b->paused_ns);
-	json_double(j, "data_loss_percent", percent(b->paused_ns, b->elapsed_ns));
-	json_double(j, "mean_data_loss_percent", percent(b->mean_paused_ns, b->elapsed_ns));
+	json_count(j, "paused_ns", b->lossy_ns);
+	json_double(j, "data_loss_percent", percent(b->lossy_ns, b->elapsed_ns));
+	json_double(j, "mean_data_loss_percent", percent(b->mean_lossy_ns, b->elapsed_ns));
 	json_count(j, "recorder_cpu_ns", unknown_if_zero(r->status.recorder_cpu_ns));
 	json_count(j, "rusage_faults", b->rusage_faults);
 	put_events(j, b);

@@ -5,7 +5,7 @@
 
 #define FILES_SHOWN 16
 
-static void put_sum(struct json *j, const struct balance_sum *s)
+static void put_sum(struct json *j, const struct ledger_sum *s)
 {
 	json_bool(j, "complete", !s->incomplete);
 	json_count(j, "damaged_chunks", s->damaged_chunks);
@@ -21,14 +21,14 @@ static void put_sum(struct json *j, const struct balance_sum *s)
 	json_double(j, "lost_percent", percent(s->lost_samples, s->samples + s->lost_samples));
 	json_count(j, "throttle_records", s->throttle_records);
 	json_count(j, "throttled_ns", s->throttled_ns);
-	json_count(j, "paused_ns", s->paused_ns);
-	json_double(j, "data_loss_percent", percent(s->paused_ns, s->elapsed_ns));
+	json_count(j, "paused_ns", s->lossy_ns);
+	json_double(j, "data_loss_percent", percent(s->lossy_ns, s->elapsed_ns));
 	json_count(j, "disabled_ns", s->disabled_ns);
 	json_count(j, "recorder_cpu_ns", s->recorder_cpu_ns);
 	json_count(j, "rusage_faults", s->rusage_faults);
 }
 
-static void put_cpus(struct json *j, const struct balance_set *set)
+static void put_cpus(struct json *j, const struct ledger_set *set)
 {
 	json_begin_array(j, "per_cpu");
 	array_for_each (cpu, &set->cpus) {
@@ -39,17 +39,17 @@ static void put_cpus(struct json *j, const struct balance_set *set)
 		json_count(j, "reader", cpu->cpu->reader);
 		json_count(j, "samples", cpu->samples);
 		json_count(j, "lost", cpu->lost);
-		json_count(j, "paused_ns", cpu->paused_ns);
+		json_count(j, "paused_ns", cpu->lossy_ns);
 		json_end_object(j);
 	}
 	json_end_array(j);
 }
 
-static void put_gaps(struct json *j, const struct balance_set *set)
+static void put_gaps(struct json *j, const struct ledger_set *set)
 {
 	json_begin_array(j, "gaps");
 	array_for_each (b, &set->files) {
-		uint64_t offset = balance_set_offset(set, b->r);
+		uint64_t offset = ledger_set_offset(set, b->r);
 
 		array_for_each (gap, &b->gaps) {
 			json_begin_object(j, NULL);
@@ -64,7 +64,7 @@ static void put_gaps(struct json *j, const struct balance_set *set)
 	json_end_array(j);
 }
 
-void stats_set_print_json(struct json *j, const struct balance_set *set)
+void stats_set_print_json(struct json *j, const struct ledger_set *set)
 {
 	json_count(j, "schema_version", STATS_SCHEMA_VERSION);
 	put_sum(j, &set->all);
@@ -108,7 +108,7 @@ static bool has_client_loss(const struct recording *r)
 	return false;
 }
 
-static const char *trouble_of(const struct balance *b)
+static const char *trouble_of(const struct ledger *b)
 {
 	if (!recording_is_complete(b->r))
 		return b->r->status.finished ? "DAMAGED" : "UNFINISHED";
@@ -118,7 +118,7 @@ static const char *trouble_of(const struct balance *b)
 }
 
 /* Among many, only those with something wrong. */
-static void print_files(FILE *out, const struct balance_set *set, bool all)
+static void print_files(FILE *out, const struct ledger_set *set, bool all)
 {
 	struct table t = { .align = "llrrrrrrl" };
 	size_t shown = 0;
@@ -130,7 +130,7 @@ static void print_files(FILE *out, const struct balance_set *set, bool all)
 		shown++;
 		table_cell(&t, "%s", b->r->name);
 		table_cell(&t, "%s", b->r->meta.hostname ? b->r->meta.hostname : "unknown");
-		table_cell(&t, "%.3f", (double)balance_set_offset(set, b->r) / NS_PER_S);
+		table_cell(&t, "%.3f", (double)ledger_set_offset(set, b->r) / NS_PER_S);
 		table_cell(&t, "%s", format_duration(b->elapsed_ns).text);
 		stats_add_kept_and_lost(&t, b->samples, b->lost_samples);
 		table_cell(&t, "%s", format_file_size(b->r->file_bytes).text);
@@ -143,7 +143,7 @@ static void print_files(FILE *out, const struct balance_set *set, bool all)
 	table_print(&t, out);
 }
 
-static void print_hosts(FILE *out, const struct balance_set *set)
+static void print_hosts(FILE *out, const struct ledger_set *set)
 {
 	struct table t = { .align = "lrrrrrr" };
 
@@ -153,16 +153,16 @@ static void print_hosts(FILE *out, const struct balance_set *set)
 		table_cell(&t, "%s", format_count(host->files).text);
 		table_cell(&t, "%s", format_count(host->cpus).text);
 		stats_add_kept_and_lost(&t, host->samples, host->lost_samples);
-		table_cell(&t, "%s", host->paused_ns ? format_duration(host->paused_ns).text : "0");
+		table_cell(&t, "%s", host->lossy_ns ? format_duration(host->lossy_ns).text : "0");
 	}
 	putc('\n', out);
 	table_print(&t, out);
 }
 
-void stats_set_print_text(FILE *out, const struct balance_set *set,
+void stats_set_print_text(FILE *out, const struct ledger_set *set,
 			  const struct stats_options *options)
 {
-	const struct balance_sum *all = &set->all;
+	const struct ledger_sum *all = &set->all;
 	struct table t = { .align = "lrrrrl" };
 
 	fprintf(out, "%zu recordings from %zu host%s  %s  %s  ", set->files.len, set->hosts.len,
@@ -174,7 +174,7 @@ void stats_set_print_text(FILE *out, const struct balance_set *set,
 		fputs("all complete\n\n", out);
 	table_cells(&t, "event\tcounted\tkept\tlost\t\t");
 	array_for_each (e, &set->events)
-		stats_add_event(&t, &(struct event_balance){ e->event, e->sum });
+		stats_add_event(&t, &(struct ledger_event){ e->event, e->sum });
 	table_print(&t, out);
 	if (set->hosts.len > 1)
 		print_hosts(out, set);
@@ -185,8 +185,8 @@ void stats_set_print_text(FILE *out, const struct balance_set *set,
 			"          for its gaps, name one file\n",
 			format_count(all->lost_samples).text,
 			format_percent(all->lost_samples, all->samples + all->lost_samples).text,
-			format_duration(all->paused_ns).text,
-			format_percent(all->paused_ns, all->elapsed_ns).text);
+			format_duration(all->lossy_ns).text,
+			format_percent(all->lossy_ns, all->elapsed_ns).text);
 	else
 		fprintf(out, "\nLoss      no samples %s\n",
 			all->incomplete ? "are known to be lost" : "were lost");

@@ -9,12 +9,12 @@
 #define FEW_CPUS 8
 #define STRIP_CELLS 50
 
-static double seconds(const struct balance *b, uint64_t time)
+static double seconds(const struct ledger *b, uint64_t time)
 {
 	return (double)recording_offset(b->r, time) / NS_PER_S;
 }
 
-static void print_title(FILE *out, const struct balance *b)
+static void print_title(FILE *out, const struct ledger *b)
 {
 	const struct recording *r = b->r;
 	struct table t = { .align = "lllll" };
@@ -32,7 +32,7 @@ static void print_title(FILE *out, const struct balance *b)
 	table_print(&t, out);
 }
 
-static void print_file(FILE *out, const struct balance *b)
+static void print_file(FILE *out, const struct ledger *b)
 {
 	const struct recording *r = b->r;
 	bool user_only = true;
@@ -57,7 +57,7 @@ static void print_file(FILE *out, const struct balance *b)
 		format_count(b->lost_records).text, format_count(b->throttle_records).text);
 }
 
-static void add_verdict(struct table *t, const struct event_balance *e)
+static void add_verdict(struct table *t, const struct ledger_event *e)
 {
 	const struct perf_event_attr *attr = &e->event->attr;
 	int64_t unaccounted;
@@ -85,7 +85,7 @@ void stats_add_kept_and_lost(struct table *t, uint64_t kept, uint64_t lost)
 	table_cell(t, "%s", lost && lost != UNKNOWN ? format_percent(lost, kept + lost).text : "");
 }
 
-void stats_add_event(struct table *t, const struct event_balance *e)
+void stats_add_event(struct table *t, const struct ledger_event *e)
 {
 	table_cell(t, "%s%s", e->event->role == ROLE_SAMPLES ? "" : "  ", e->event->name);
 	table_cell(t, "%s", format_count(e->sum.counted).text);
@@ -93,9 +93,9 @@ void stats_add_event(struct table *t, const struct event_balance *e)
 	add_verdict(t, e);
 }
 
-static void add_rusage(struct table *t, const struct balance *b)
+static void add_rusage(struct table *t, const struct ledger *b)
 {
-	const struct event_balance *faults = balance_faults(b);
+	const struct ledger_event *faults = ledger_faults(b);
 
 	if (b->rusage_faults == UNKNOWN || !faults)
 		return;
@@ -112,7 +112,7 @@ static void add_rusage(struct table *t, const struct balance *b)
 	table_end_row(t);
 }
 
-static void print_events(FILE *out, const struct balance *b)
+static void print_events(FILE *out, const struct ledger *b)
 {
 	struct table t = { .align = "lrrrrl" };
 
@@ -130,7 +130,7 @@ static void print_events(FILE *out, const struct balance *b)
 
 static int compare_cpus(const void *left, const void *right)
 {
-	const struct cpu_balance *a = left, *b = right;
+	const struct ledger_cpu *a = left, *b = right;
 
 	if (a->lost != b->lost)
 		return COMPARE(b->lost, a->lost);
@@ -138,11 +138,11 @@ static int compare_cpus(const void *left, const void *right)
 					: COMPARE(a->cpu->cpu, b->cpu->cpu);
 }
 
-static void print_cpus(FILE *out, const struct balance *b, bool all)
+static void print_cpus(FILE *out, const struct ledger *b, bool all)
 {
 	size_t shown = all || b->cpus.len <= FEW_CPUS ? b->cpus.len : WORST_SHOWN;
 	struct table t = { .align = "rrrrrrr" };
-	struct cpu_balance *cpus;
+	struct ledger_cpu *cpus;
 
 	if (!shown)
 		return;
@@ -150,12 +150,12 @@ static void print_cpus(FILE *out, const struct balance *b, bool all)
 	if (shown < b->cpus.len)
 		qsort(cpus, b->cpus.len, sizeof(*cpus), compare_cpus);
 	table_cells(&t, "cpu\tnode\treader\tkept\tlost\t\tpaused");
-	for (const struct cpu_balance *cpu = cpus; cpu < cpus + shown; cpu++) {
+	for (const struct ledger_cpu *cpu = cpus; cpu < cpus + shown; cpu++) {
 		table_cell(&t, "%u", cpu->cpu->cpu);
 		table_cell(&t, "%u", cpu->cpu->node);
 		table_cell(&t, "%u", cpu->cpu->reader);
 		stats_add_kept_and_lost(&t, cpu->samples, cpu->lost);
-		table_cell(&t, "%s", cpu->paused_ns ? format_duration(cpu->paused_ns).text : "0");
+		table_cell(&t, "%s", cpu->lossy_ns ? format_duration(cpu->lossy_ns).text : "0");
 	}
 	putc('\n', out);
 	table_print(&t, out);
@@ -166,7 +166,7 @@ static void print_cpus(FILE *out, const struct balance *b, bool all)
 }
 
 /* Each cell gives the tenths of its time that the worst CPU spent in gaps. */
-static void print_strip(FILE *out, const struct balance *b)
+static void print_strip(FILE *out, const struct ledger *b)
 {
 	double cell_s = (double)MAX(b->elapsed_ns, 1) / NS_PER_S / STRIP_CELLS;
 	double worst[STRIP_CELLS] = { 0 }, own[STRIP_CELLS] = { 0 };
@@ -195,7 +195,7 @@ static int compare_losses(const void *a, const void *b)
 	return COMPARE(((const struct gap *)b)->lost, ((const struct gap *)a)->lost);
 }
 
-static void print_gaps(FILE *out, const struct balance *b, bool all)
+static void print_gaps(FILE *out, const struct ledger *b, bool all)
 {
 	size_t count = b->gaps.len, shown = all ? count : MIN(count, WORST_SHOWN);
 	struct gap *gaps = xmemdup(b->gaps.items, count * sizeof(*gaps));
@@ -217,7 +217,7 @@ static void print_gaps(FILE *out, const struct balance *b, bool all)
 	free(gaps);
 }
 
-static void print_blind_spots(FILE *out, const struct balance *b)
+static void print_blind_spots(FILE *out, const struct ledger *b)
 {
 	size_t offline = 0;
 
@@ -243,7 +243,7 @@ static void print_blind_spots(FILE *out, const struct balance *b)
 	}
 }
 
-static void print_loss(FILE *out, const struct balance *b, bool all_gaps)
+static void print_loss(FILE *out, const struct ledger *b, bool all_gaps)
 {
 	if (!b->lost_samples)
 		fprintf(out, "\nLoss      none%s%s\n", recording_is_complete(b->r) ? "" : " known",
@@ -256,9 +256,9 @@ static void print_loss(FILE *out, const struct balance *b, bool all_gaps)
 			format_count(b->lost_samples).text,
 			format_percent(b->lost_samples, b->samples + b->lost_samples).text,
 			format_count(b->gaps.len).text, plural(b->gaps.len),
-			format_duration(b->paused_ns).text,
-			format_percent(b->paused_ns, b->elapsed_ns).text,
-			format_percent(b->mean_paused_ns, b->elapsed_ns).text);
+			format_duration(b->lossy_ns).text,
+			format_percent(b->lossy_ns, b->elapsed_ns).text,
+			format_percent(b->mean_lossy_ns, b->elapsed_ns).text);
 	if (b->gaps.len) {
 		print_strip(out, b);
 		print_gaps(out, b, all_gaps);
@@ -266,7 +266,7 @@ static void print_loss(FILE *out, const struct balance *b, bool all_gaps)
 	print_blind_spots(out, b);
 }
 
-static void print_pauses(FILE *out, const struct balance *b, bool all)
+static void print_pauses(FILE *out, const struct ledger *b, bool all)
 {
 	const struct gap_list *pauses = &b->r->disabled;
 	size_t shown = all ? pauses->len : MIN(pauses->len, WORST_SHOWN);
@@ -289,7 +289,7 @@ static void print_pauses(FILE *out, const struct balance *b, bool all)
 	table_print(&t, out);
 }
 
-static void print_cost(FILE *out, const struct balance *b)
+static void print_cost(FILE *out, const struct ledger *b)
 {
 	const struct status *status = &b->r->status;
 	const struct meta *meta = &b->r->meta;
@@ -315,7 +315,7 @@ static void print_cost(FILE *out, const struct balance *b)
 			format_duration(stalled_ns).text);
 }
 
-void stats_print_text(FILE *out, const struct balance *b, const struct stats_options *options)
+void stats_print_text(FILE *out, const struct ledger *b, const struct stats_options *options)
 {
 	print_title(out, b);
 	print_file(out, b);

@@ -19,13 +19,13 @@
 static bool show_stats(FILE *out, const char *path, uint64_t *middle)
 {
 	struct stats_options options = { true, true, true };
-	struct balance_set set = { 0 };
+	struct ledger_set set = { 0 };
 	struct json json = { .out = out };
 	const struct recording *r;
 	struct error err;
 	bool small;
 
-	if (balance_set_add(&set, path, &err))
+	if (ledger_set_add(&set, path, &err))
 		return false;
 	r = set.files.items[0].r;
 	*middle = r->meta.start.time + recording_offset(r, r->end_time) / 2;
@@ -35,15 +35,15 @@ static bool show_stats(FILE *out, const char *path, uint64_t *middle)
 		json_begin_object(&json, NULL);
 		stats_print_json(&json, set.files.items);
 		json_end_object(&json);
-		require(!balance_set_add(&set, path, &err));
-		balance_set_sum(&set);
+		require(!ledger_set_add(&set, path, &err));
+		ledger_set_sum(&set);
 		stats_set_print_text(out, &set, &options);
 		json_begin_object(&json, NULL);
 		stats_set_print_json(&json, &set);
 		json_end_object(&json);
 	}
 	small &= r->raw_bytes <= MAX_RAW_BYTES;
-	balance_set_free(&set);
+	ledger_set_free(&set);
 	return small;
 }
 
@@ -67,22 +67,22 @@ static void show_report(FILE *out, const char *path, const char *keys, bool with
 {
 	struct names wrappers = { 0 };
 	struct filter filter = { 0 };
-	struct summary_request request = { .paths = &path,
-					   .path_count = 1,
-					   .wrappers = &wrappers,
-					   .filter = &filter,
-					   .callers = true };
-	struct summary summary;
+	struct query_request request = { .paths = &path,
+					 .path_count = 1,
+					 .wrappers = &wrappers,
+					 .filter = &filter,
+					 .callers = true };
+	struct query query;
 	struct um_usage usage;
 	struct error err;
 
 	require(!keys || !key_list_parse(&request.keys, keys, &err));
-	if (!summary_make(&summary, &request, &err)) {
-		report_print_text(out, &summary, 20);
-		report_print_json(out, &summary, 20);
-		report_print_csv(out, &summary, 20);
+	if (!query_make(&query, &request, &err)) {
+		report_print_text(out, &query, 20);
+		report_print_json(out, &query, 20);
+		report_print_csv(out, &query, 20);
 	}
-	summary_free(&summary);
+	query_free(&query);
 	if (!with_um)
 		return;
 	if (!um_usage_make(&usage, &request, &err)) {

@@ -36,12 +36,12 @@ static void *write_records(void *index)
 	return NULL;
 }
 
-static uint64_t take_round(struct client_tap *tap, bool seen[WRITERS][RECORDS_EACH])
+static uint64_t take_round(struct client_ring_reader *tap, bool seen[WRITERS][RECORDS_EACH])
 {
 	uint64_t words[CLIENT_BLOCK_WORDS], records = 0;
 
-	for (uint32_t left = client_tap_round(tap); left; left--) {
-		int len = client_tap_read(tap, words);
+	for (uint32_t left = client_ring_reader_round(tap); left; left--) {
+		int len = client_ring_reader_read(tap, words);
 
 		assert_true(len >= 0);
 		for (int at = 0, own; at < len; at += own, records++) {
@@ -58,15 +58,15 @@ static uint64_t take_round(struct client_tap *tap, bool seen[WRITERS][RECORDS_EA
 static void test_each_record_arrives_whole_and_once_or_is_counted(void **state)
 {
 	static bool seen[WRITERS][RECORDS_EACH];
-	static struct client_tap tap, own;
+	static struct client_ring_reader tap, own;
 	int fd = client_ring_create(&ring, 8);
 	uint64_t records = 0, first, last;
 	pthread_t threads[WRITERS];
 
 	(void)state;
-	assert_int_equal(client_tap_open(&own, fd), 0);
+	assert_int_equal(client_ring_reader_open(&own, fd), 0);
 	/* Through the writers' own mapping, so that ThreadSanitizer sees both sides. */
-	tap = (struct client_tap){ .shared = ring.shared, .blocks = own.blocks };
+	tap = (struct client_ring_reader){ .shared = ring.shared, .blocks = own.blocks };
 	for (uintptr_t i = 0; i < WRITERS; i++)
 		pthread_create(&threads[i], NULL, write_records, (void *)i);
 	while (writers_done < WRITERS)
@@ -74,16 +74,17 @@ static void test_each_record_arrives_whole_and_once_or_is_counted(void **state)
 	for (int i = 0; i < WRITERS; i++)
 		pthread_join(threads[i], NULL);
 	records += take_round(&tap, seen);
-	assert_int_equal(records + client_tap_drops(&tap, &first, &last), WRITERS * RECORDS_EACH);
-	client_tap_close(&own);
+	assert_int_equal(records + client_ring_reader_drops(&tap, &first, &last),
+			 WRITERS * RECORDS_EACH);
+	client_ring_reader_close(&own);
 	client_ring_destroy(&ring);
 	close(fd);
 }
 
 static void test_history_knows_each_owner_at_each_time(void **state)
 {
-	static struct tenant tenants[STEPS], *owners[STEPS][ADDRESSES];
-	struct tenant *history = NULL, *old;
+	static struct lifetime lifetimes[STEPS], *owners[STEPS][ADDRESSES];
+	struct lifetime *history = NULL, *old;
 	unsigned int seed = 1;
 
 	(void)state;
@@ -97,15 +98,15 @@ static void test_history_knows_each_owner_at_each_time(void **state)
 			for (uint64_t at = old->start; at < old->end; at++)
 				owners[time][at] = NULL;
 		}
-		tenants[time] = (struct tenant){ start, end, time, STILL_LIVE };
-		history_add(&history, &tenants[time]);
+		lifetimes[time] = (struct lifetime){ start, end, time, STILL_LIVE };
+		history_add(&history, &lifetimes[time]);
 		for (uint64_t at = start; at < end; at++) {
 			assert_null(owners[time][at]);
-			owners[time][at] = &tenants[time];
+			owners[time][at] = &lifetimes[time];
 		}
 	}
 	for (size_t i = 1; i < STEPS; i += 3)
-		history_remove(&history, &tenants[i]);
+		history_remove(&history, &lifetimes[i]);
 	for (uint64_t time = 0; time < STEPS; time++) {
 		for (uint64_t at = 0; at < ADDRESSES; at++) {
 			old = owners[time][at];

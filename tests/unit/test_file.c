@@ -8,9 +8,9 @@
 #include "base/file.h"
 #include "events/configure.h"
 #include "read/file/merge.h"
-#include "read/ledger/balance.h"
+#include "read/ledger/ledger.h"
 #include "record/capture/stream.h"
-#include "record/output/journal.h"
+#include "record/output/meta_writer.h"
 #include "report/views/stats.h"
 
 #define THREADS 4
@@ -37,9 +37,9 @@ static void write_stream(const struct job *job, struct sink *sink, uint32_t cpu)
 								     .stream = cpu,
 								     .chunk_bytes = 500 });
 	struct chunk_draft draft;
-	struct tally tally;
+	struct cpu_ledger ledger;
 
-	tally_init(&tally, (int)cpu, 2);
+	cpu_ledger_init(&ledger, (int)cpu, 2);
 	for (uint64_t i = 0; i < SAMPLES_EACH; i++) {
 		record_word words[] = {
 			PERF_RECORD_SAMPLE | 48ULL << 48, 1, 0x400000, 1, time_of(cpu, i), i
@@ -52,13 +52,14 @@ static void write_stream(const struct job *job, struct sink *sink, uint32_t cpu)
 			sink_wait(sink);
 		encoder_restart(enc);
 	}
-	tally.entries[0] = (struct ledger_entry){ .counted = SAMPLES_EACH + cpu,
-						  .samples = SAMPLES_EACH,
-						  .lost = cpu };
-	tally_add_gap(&tally, (struct gap){ .start = 2000 + cpu, .end = 3000 + cpu, .lost = cpu });
-	while (tally_checkpoint(&tally, sink, 1000, true))
+	ledger.entries[0] = (struct ledger_entry){ .counted = SAMPLES_EACH + cpu,
+						   .samples = SAMPLES_EACH,
+						   .lost = cpu };
+	cpu_ledger_add_gap(&ledger,
+			   (struct gap){ .start = 2000 + cpu, .end = 3000 + cpu, .lost = cpu });
+	while (cpu_ledger_checkpoint(&ledger, sink, 1000, true))
 		sink_wait(sink);
-	tally_fini(&tally);
+	cpu_ledger_fini(&ledger);
 	encoder_free(enc);
 }
 
@@ -97,7 +98,7 @@ static char *write_recording(const char *dir)
 	struct destination destination;
 	struct sample_layout *layouts;
 	struct meta meta = { 0 };
-	struct journal journal;
+	struct meta_writer meta_writer;
 	struct error err;
 
 	event_list_add(&meta.events, "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS);
@@ -107,16 +108,16 @@ static char *write_recording(const char *dir)
 	layouts = meta_layouts(&meta);
 	assert_int_equal(destination_open(&destination, path, &err), 0);
 	sink.output = output_open(&destination);
-	journal_open(&journal, journal_sink_open(sink), sink.output, layouts, 2);
-	assert_int_equal(journal_put_meta(&journal, &meta), 0);
+	meta_writer_open(&meta_writer, meta_writer_sink_open(sink), sink.output, layouts, 2);
+	assert_int_equal(meta_writer_put_meta(&meta_writer, &meta), 0);
 	run_writers(sink, layouts);
-	assert_int_equal(journal_put_meta(&journal, &meta), 0);
-	assert_int_equal(journal_put_status(&journal, &status), 0);
-	while (!sink_is_idle(journal.sink))
-		sink_wait(journal.sink);
+	assert_int_equal(meta_writer_put_meta(&meta_writer, &meta), 0);
+	assert_int_equal(meta_writer_put_status(&meta_writer, &status), 0);
+	while (!sink_is_idle(meta_writer.sink))
+		sink_wait(meta_writer.sink);
 	assert_int_equal(output_error(sink.output), 0);
-	journal_close(&journal);
-	sink_close(journal.sink);
+	meta_writer_close(&meta_writer);
+	sink_close(meta_writer.sink);
 	output_close(sink.output);
 	assert_int_equal(destination_publish(&destination, &err), 0);
 	assert_int_equal(destination_close(&destination), 0);
@@ -165,15 +166,15 @@ static void overlapping_gaps_count_once_and_the_text_stays_short(void **state)
 {
 	char *path = write_recording(*state), *text;
 	struct recording *r = open_recording(path);
-	struct balance b;
+	struct ledger b;
 	size_t len, lines = 0;
 	FILE *out = open_memstream(&text, &len);
 
-	balance_make(&b, r);
+	ledger_make(&b, r);
 	assert_int_equal(b.lost_samples, 271 * 272 / 2);
 	assert_int_equal(b.events.items[0].sum.counted, b.samples + b.lost_samples);
-	assert_int_equal(b.paused_ns, 1000 + 271);
-	assert_int_equal(b.mean_paused_ns, 1000);
+	assert_int_equal(b.lossy_ns, 1000 + 271);
+	assert_int_equal(b.mean_lossy_ns, 1000);
 	assert_true(recording_has_gap(r, 5, 2004, 2006));
 	assert_false(recording_has_gap(r, 5, 1000, 2005));
 	stats_print_text(out, &b, &(struct stats_options){ 0 });
@@ -183,7 +184,7 @@ static void overlapping_gaps_count_once_and_the_text_stays_short(void **state)
 	assert_in_range(lines, 10, 30);
 	assert_contains(text, "267 smaller gaps");
 	free(text);
-	balance_free(&b);
+	ledger_free(&b);
 	recording_close(r);
 	free(path);
 }
@@ -208,17 +209,17 @@ static void a_flipped_bit_costs_one_chunk_and_is_reported(void **state)
 		/* Every byte of the first header, then anywhere. */
 		off_t at = i < 96 ? i : (off_t)random_below(size);
 		struct recording *r;
-		struct balance b;
+		struct ledger b;
 
 		flip_bit(fd, at, i % 8);
 		r = open_recording(path);
-		balance_make(&b, r);
+		ledger_make(&b, r);
 		assert_int_equal(r->damaged_chunks, 1);
 		assert_false(recording_is_complete(r));
 		assert_true(b.samples >= (THREADS * STREAMS_EACH - 1) * SAMPLES_EACH);
 		if (i % 50 == 0)
 			assert_int_equal(count_in_order(r), b.samples);
-		balance_free(&b);
+		ledger_free(&b);
 		recording_close(r);
 		flip_bit(fd, at, i % 8);
 	}

@@ -19,7 +19,7 @@
 struct lane {
 	uint32_t cpu;
 	uint64_t last_time;
-	struct ledger ledger;
+	struct ledger_chunk ledger;
 	struct map entries; /* by event, to an index plus one */
 	ARRAY(uint64_t) throttled_since;
 };
@@ -65,7 +65,8 @@ static void take_lost(struct importer *im, struct lane *lane, uint64_t lost, uin
 							.lost_records = 1 };
 	im->ring_lost += lost;
 	if (lane->ledger.gaps.len == MAX_PENDING_GAPS) {
-		file_writer_put(&im->out, CHUNK_LEDGER, lane->cpu, ledger_schema, &lane->ledger);
+		file_writer_put(&im->out, CHUNK_LEDGER, lane->cpu, ledger_chunk_schema,
+				&lane->ledger);
 		lane->ledger.gaps.len = 0;
 	}
 }
@@ -253,8 +254,8 @@ static void finish_lane(struct importer *im, struct lane *lane)
 {
 	settle_losses(im, lane);
 	lane->ledger.final = true;
-	file_writer_put(&im->out, CHUNK_LEDGER, lane->cpu, ledger_schema, &lane->ledger);
-	schema_free(ledger_schema, &lane->ledger);
+	file_writer_put(&im->out, CHUNK_LEDGER, lane->cpu, ledger_chunk_schema, &lane->ledger);
+	schema_free(ledger_chunk_schema, &lane->ledger);
 	map_free(&lane->entries);
 	array_free(&lane->throttled_since);
 	free(lane);

@@ -41,7 +41,7 @@ struct charger {
 	const struct filter *filter;
 	struct filter all_but_address, only_address; /* these borrow the filter's lists */
 	struct resolver resolver;
-	struct phases *phases; /* NULL without --marker */
+	struct slices *slices; /* NULL without --marker */
 	struct map processes;
 	struct map stalled_until; /* by figures, process and GPU */
 	ARRAY(struct entry) entries;
@@ -65,7 +65,7 @@ static bool is_within_marker(struct charger *c, const struct item *item)
 {
 	struct item copy = *item;
 
-	return !c->phases || phases_take(c->phases, &copy);
+	return !c->slices || slices_take(c->slices, &copy);
 }
 
 /* It also enters the item's thread. One that has none counts as the process's first. */
@@ -356,7 +356,7 @@ static void free_charger(struct charger *c)
 	array_free(&c->entries);
 	array_free(&c->verdicts);
 	array_free(&c->moves);
-	phases_free(c->phases);
+	slices_free(c->slices);
 	resolver_free(&c->resolver);
 }
 
@@ -369,7 +369,7 @@ void um_charge_recording(struct um_usage *u, const struct analysis *a, const str
 		.all_but_address = *filter,
 		.only_address = everything,
 		.resolver.analysis = a,
-		.phases = filter->markers.len ? phases_new(a, &filter->markers) : NULL,
+		.slices = filter->markers.len ? slices_new(a, &filter->markers) : NULL,
 	};
 	struct timeline *timeline =
 		timeline_open(a, &everything, WANT_CLIENTS | WANT_OBJECTS | WANT_UM);

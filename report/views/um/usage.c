@@ -153,7 +153,7 @@ static void rank(struct um_rows *rows, enum ranking by)
 	array_sort(rows, compare_rows);
 }
 
-int um_usage_make(struct um_usage *u, const struct summary_request *request, struct error *err)
+int um_usage_make(struct um_usage *u, const struct query_request *request, struct error *err)
 {
 	struct file_queue q;
 	int rc = 0;

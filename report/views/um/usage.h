@@ -3,7 +3,7 @@
 
 #include "read/passes/gpu/bounces.h"
 #include "read/passes/gpu/um.h"
-#include "report/summary.h"
+#include "report/query.h"
 
 enum um_direction {
 	TO_GPU,
@@ -75,7 +75,7 @@ struct um_usage {
 };
 
 /* Ignores the request's keys and callers. Free @u even after a failure. */
-int um_usage_make(struct um_usage *u, const struct summary_request *request, struct error *err);
+int um_usage_make(struct um_usage *u, const struct query_request *request, struct error *err);
 void um_usage_free(struct um_usage *u);
 
 /* The row for @key, which is interned or NULL. A new one is all zeros but for its order. */

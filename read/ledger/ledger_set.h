@@ -1,0 +1,44 @@
+/* The ledgers of several recordings as one: the ranks of a job, or the parts of a long run. */
+#pragma once
+
+#include "read/ledger/ledger.h"
+
+/* The sums over some files. Their times are placed by the wall clock, and overlaps count once. */
+struct ledger_sum {
+	const char *host; /* NULL if unknown, and for all files */
+	uint64_t files, incomplete, damaged_chunks, cpus, threads, file_bytes, raw_bytes;
+	uint64_t samples, lost_samples, lost_records, throttle_records, throttled_ns;
+	uint64_t elapsed_ns, lossy_ns, disabled_ns, recorder_cpu_ns, rusage_faults; /* or UNKNOWN */
+	bool plain_writes;
+};
+
+struct merged_event {
+	const struct event *event; /* the first of its name */
+	struct ledger_entry sum;
+};
+
+struct merged_cpu {
+	const char *host;
+	const struct meta_cpu *cpu; /* as the first file has it */
+	uint64_t samples, lost, lossy_ns;
+};
+
+/* All zeros is an empty one. */
+struct ledger_set {
+	ARRAY(struct ledger) files;
+
+	/* After balance_set_sum(). */
+	uint64_t start_realtime_ns; /* the earliest */
+	struct ledger_sum all;
+	ARRAY(struct ledger_sum) hosts;
+	ARRAY(struct merged_event) events;
+	ARRAY(struct merged_cpu) cpus;
+};
+
+/* Reads a recording, warns of its faults, and keeps only its books. */
+int ledger_set_add(struct ledger_set *set, const char *path, struct error *err);
+void ledger_set_sum(struct ledger_set *set);
+void ledger_set_free(struct ledger_set *set);
+
+/* When @r began, in nanoseconds after the set did. 0 for perf.data, which does not say. */
+uint64_t ledger_set_offset(const struct ledger_set *set, const struct recording *r);

@@ -1,0 +1,19 @@
+/*
+ * Works out the bytes that each fault mapped, from the kernel's reports of resident size.
+ * It must see a recording's items in time order. docs/report.md has the rules.
+ */
+#pragma once
+
+#include "read/model/model.h"
+#include "read/sample/item.h"
+
+struct populated_pass;
+
+struct populated_pass *populated_new(const struct recording *r, const struct model *model);
+void populated_free(struct populated_pass *t);
+
+/* Takes a fault as it starts, a change of resident size, or a side-band record. */
+void populated_take(struct populated_pass *t, const struct item *item);
+
+/* Call once for each fault taken, when it has completed or is given up. Sets fault->populated. */
+void populated_settle(struct populated_pass *t, struct item *fault);

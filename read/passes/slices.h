@@ -1,0 +1,34 @@
+/*
+ * Which markers' slices are open, for a thread, its process and the whole recording. It must see
+ * a recording's items in time order from the start. docs/timeline.md has the rules.
+ */
+#pragma once
+
+#include "base/file.h"
+#include "read/model/analysis.h"
+#include "read/sample/item.h"
+
+struct slice {
+	const struct client_record *begin; /* it has the name, scope, thread and arguments */
+	uint64_t start, end;
+	uint32_t lane;	 /* slices of one scope and lane never overlap; on a thread, its depth */
+	bool is_phase;	 /* from a plain mark to the next */
+	bool unfinished; /* its thread or the recording ended first */
+};
+
+typedef void slice_fn(void *context, const struct slice *slice);
+
+struct slices;
+
+/* Borrows @wanted, the names that --marker gave. */
+struct slices *slices_new(const struct analysis *a, const struct names *wanted);
+void slices_free(struct slices *p);
+
+/* @take gets each slice that was begun and ended by separate markers, when it ends. */
+void slices_on_slice(struct slices *p, slice_fn *take, void *context);
+
+/* Sets item->marker. Returns false for a sample or a client's record outside the wanted slices. */
+bool slices_take(struct slices *p, struct item *item);
+
+/* Ends the slices that are still open. */
+void slices_finish(struct slices *p, uint64_t time);

@@ -1,0 +1,41 @@
+/* The chunks that the main thread writes to one output: metadata, status, symbols and snapshots. */
+#pragma once
+
+#include "events/sideband.h"
+#include "format/codec/client_codec.h"
+#include "format/codec/encoder.h"
+#include "format/meta.h"
+#include "format/symbols.h"
+#include "writer/sink.h"
+
+struct meta_writer {
+	struct sink *sink; /* borrowed, and shared with the other parts' journals */
+	struct output *output;
+	const struct sample_layout *layouts;
+	size_t event_count;
+	struct encoder *snapshot;
+	struct client_encoder *clients;
+	enum chunk_kind snapshot_kind; /* change it only after a flush */
+	uint16_t snapshot_flags;
+	uint32_t meta_sequence, status_sequence, symbols_sequence, ledger_sequence;
+};
+
+/* The sink that journals share. Its size and node are filled in. */
+struct sink *meta_writer_sink_open(struct sink_options options);
+
+void meta_writer_open(struct meta_writer *j, struct sink *sink, struct output *output,
+		      const struct sample_layout *layouts, size_t event_count);
+void meta_writer_close(struct meta_writer *j);
+
+/* These return 0, or -ENOBUFS if the output is too far behind; then wait and try again. */
+int meta_writer_put_meta(struct meta_writer *j, const struct meta *meta);
+int meta_writer_put_symbols(struct meta_writer *j, const struct symbol_block *block);
+int meta_writer_put_gaps(struct meta_writer *j, const struct gap_list *gaps, uint64_t time);
+int meta_writer_flush_snapshot(struct meta_writer *j);
+
+/* Fills in the recorder's memory and the output's state first. */
+int meta_writer_put_status(struct meta_writer *j, struct status *status);
+
+/* Both return whether the snapshot must be flushed before it takes more. */
+bool meta_writer_add_snapshot(struct meta_writer *j, const struct sideband *record, uint64_t time);
+bool meta_writer_add_client(struct meta_writer *j, const struct client_record *record);

@@ -1,0 +1,11 @@
+/* Sums a recording's samples into groupings, decoding its chunks on all CPUs. */
+#pragma once
+
+#include "read/sample/filter.h"
+#include "report/group/groups.h"
+
+#define MAX_GROUPINGS 12
+
+/* Adds to what the groupings hold. @filter is bound to the recording. */
+void group_by_recording(const struct analysis *a, const struct filter *filter,
+			struct grouping *const *groupings, size_t count);
