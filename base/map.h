@@ -1,4 +1,4 @@
-/* A hash table from 64-bit keys to 64-bit values. All zeros is an empty one. */
+/* A hash table from 64-bit keys to 64-bit numbers or to pointers. A zeroed map is empty. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,10 @@
 
 struct map_slot {
 	uint64_t key;
-	uint64_t value; /* 0 marks a free slot, so 0 cannot be stored */
+	union { /* 0 marks a free slot, so neither 0 nor NULL can be stored */
+		uint64_t value;
+		void *ptr;
+	};
 };
 
 struct map {
@@ -29,18 +32,42 @@ static inline struct map_slot *map_find(const struct map *m, uint64_t key)
 	return &m->slots[at];
 }
 
-/* 0 if @key is absent. */
+/* Returns the number under @key, or 0. */
 static inline uint64_t map_get(const struct map *m, uint64_t key)
 {
 	return m->cap ? map_find(m, key)->value : 0;
 }
 
+/* Returns the pointer under @key, or NULL. */
+static inline void *map_get_ptr(const struct map *m, uint64_t key)
+{
+	return m->cap ? map_find(m, key)->ptr : NULL;
+}
+
 void map_put(struct map *m, uint64_t key, uint64_t value);
 
-/* For a map of pointers: the one under @key, or else a new one to @size zeroed bytes. */
+/* Returns @ptr, which is now under @key. */
+void *map_put_ptr(struct map *m, uint64_t key, const void *ptr);
+
+/* Returns the pointer under @key. If there is none, it adds one to @size zeroed bytes. */
 void *map_find_or_add(struct map *m, uint64_t key, size_t size);
-void map_remove(struct map *m, uint64_t key);
+
+/* Removes @key. Returns the pointer that was under it, or NULL. */
+void *map_remove(struct map *m, uint64_t key);
+
+/* Returns the first used slot from index @at on, or NULL. */
+struct map_slot *map_slot_from(const struct map *m, size_t at);
+
+/* Visits every used slot, in no particular order. The body may not add or remove keys. */
+#define map_for_each(slot, m)                                                                      \
+	for (struct map_slot * (slot) = map_slot_from(m, 0); (slot);                               \
+	     (slot) = map_slot_from(m, (slot) - (m)->slots + 1))
+
+/* Frees the table and leaves the map empty. */
 void map_free(struct map *m);
 
-/* The same, for a map whose values are pointers from malloc(). */
+/* Passes each pointer to @release, then calls map_free(). */
+void map_free_with(struct map *m, void (*release)(void *ptr));
+
+/* Passes each pointer to free(), then calls map_free(). */
 void map_free_values(struct map *m);
