@@ -91,7 +91,7 @@ def with_files(files=(), hidden=()):
     """A prefix for a command that sees `files` under /sys/module and /proc/driver, and no others
     there. The `hidden` files look empty."""
     if not can_mount():
-        pytest.skip("needs a private mount namespace")
+        pytest.skip("this run cannot make a private mount namespace")
     steps = [f"mount -t tmpfs none {folder}" for folder in ("/sys/module", "/proc/driver")]
     for path, text in dict(files).items():
         steps += [f"mkdir -p {path.rsplit('/', 1)[0]}", f"echo {shlex.quote(str(text))} >{path}"]

@@ -4,12 +4,14 @@ import collections
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
+from compile_cache import compiled
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
@@ -18,17 +20,25 @@ SANITIZED = "UMREC_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_te
 SAMPLES = Path(os.environ.get("UMREC_PERF_DATA", "/nonexistent"))
 CPUS = sorted(os.sched_getaffinity(0))
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+# Locked memory is counted for each user, so each worker has an ordinary user of its own.
+ORDINARY_UID = 61000 + os.getpid() % 4000
+NOBODY = {"user": ORDINARY_UID, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 HAS_PERF = (
     subprocess.run("perf --version", shell=True, capture_output=True, check=False).returncode == 0
 )
 
-needs_samples = pytest.mark.skipif(not SAMPLES.exists(), reason="UMREC_PERF_DATA names no folder")
+needs_samples = pytest.mark.skipif(
+    not SAMPLES.exists(), reason="this run has no folder of perf.data files in UMREC_PERF_DATA"
+)
 needs_perf = pytest.mark.skipif(not HAS_PERF, reason="needs perf")
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
-needs_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid 2")
-needs_plain_build = pytest.mark.skipif(SANITIZED, reason="a sanitizer changes speed and memory")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="this run is not root's")
+needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="this machine has one CPU")
+needs_paranoid_2 = pytest.mark.skipif(
+    PARANOID != 2, reason="this machine's perf_event_paranoid is not 2"
+)
+needs_plain_build = pytest.mark.skipif(
+    SANITIZED, reason="this build has a sanitizer, which changes speed and memory"
+)
 
 
 class Umrec:
@@ -86,19 +96,11 @@ class Umrec:
         return json.loads(self.run("report", "--json", *args).stdout)["rows"]
 
     def compile(self, source, name, *flags):
-        compiler = "g++" if source.endswith(".cc") else "gcc"
-        subprocess.run(
-            [
-                compiler,
-                "-D_GNU_SOURCE",
-                f"-I{ROOT}/client/include",
-                PROGRAMS / source,
-                "-o",
-                self.dir / name,
-                *flags,
-            ],
-            check=True,
-        )
+        """Puts a program into the test's folder. Equal sources and flags are compiled once."""
+        compiler = "g++" if str(source).endswith(".cc") else "gcc"
+        common = ["-D_GNU_SOURCE", f"-I{ROOT}/client/include"]
+        (self.dir / name).unlink(missing_ok=True)
+        shutil.copy(compiled(compiler, *common, PROGRAMS / source, *flags), self.dir / name)
         return str(self.dir / name)
 
     def samples(self, *args):

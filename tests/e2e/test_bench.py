@@ -35,6 +35,7 @@ def test_a_command_is_swept_over_threads_and_periods(u):
 @needs_root
 @needs_plain_build
 @needs_perf
+@pytest.mark.slow
 def test_perf_is_measured_on_the_same_events(u):
     flags = ["--runs=1", "-c1", "--threads=1", "--", u.workload, "faultstorm", 1, 1000, 1]
     (experiment,) = bench(u, *flags)["experiments"]

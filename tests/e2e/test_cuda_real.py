@@ -8,6 +8,7 @@ from pathlib import Path
 
 import gpu
 import pytest
+from compile_cache import compiled
 from gpu import KIB, MIB
 from harness import BUILD, ROOT, assert_balanced
 
@@ -18,31 +19,29 @@ NO_GPU_STATUS = 77
 needs_nvcc = pytest.mark.skipif(
     not NVCC or not (BUILD / "libumrec-cuda.so").exists(), reason="needs the CUDA toolkit"
 )
-needs_gpu = pytest.mark.skipif(not HAS_DRIVER, reason="needs an NVIDIA GPU")
-needs_no_driver = pytest.mark.skipif(HAS_DRIVER, reason="needs a machine with no NVIDIA driver")
+needs_gpu = pytest.mark.skipif(not HAS_DRIVER, reason="this machine has no NVIDIA GPU")
+needs_no_driver = pytest.mark.skipif(HAS_DRIVER, reason="this machine has an NVIDIA driver")
 
 
-def compile_cuda(tmp_path_factory, name):
-    program = tmp_path_factory.mktemp("cuda") / name
+def compile_cuda(name):
     flags = ["-g", "-O1", "-Werror=all-warnings", "-Wno-deprecated-gpu-targets", "-ldl"]
-    subprocess.run([NVCC, ROOT / f"tests/cuda/{name}.cu", *flags, "-o", program], check=True)
-    return program
+    return compiled(NVCC, ROOT / f"tests/cuda/{name}.cu", *flags)
 
 
 @pytest.fixture(scope="module")
-def plain(tmp_path_factory):
-    return compile_cuda(tmp_path_factory, "plain")
+def plain():
+    return compile_cuda("plain")
 
 
 @pytest.fixture(scope="module")
-def managed(tmp_path_factory):
-    return compile_cuda(tmp_path_factory, "managed")
+def managed():
+    return compile_cuda("managed")
 
 
 def record_on_gpu(u, program, *flags):
     done = u.run("record", "--cuda", *flags, program, status=None)
     if done.returncode == NO_GPU_STATUS:
-        pytest.skip(done.stdout.strip())
+        pytest.skip(f"this machine cannot run it: {done.stdout.strip()}")
     assert done.returncode == 0, done.stdout + done.stderr
     (stream,) = gpu.streams(u)
     assert not stream["cut_short"] and not stream["invalid_timestamps"], stream
@@ -53,6 +52,7 @@ def record_on_gpu(u, program, *flags):
 @needs_nvcc
 @needs_no_driver
 @pytest.mark.parametrize("name", ["plain", "managed"])
+@pytest.mark.slow
 def test_without_a_driver_a_program_behaves_as_it_does_alone(u, request, name):
     """Only the first uses NVTX, which loads the injection library and so the real libcupti."""
     program = request.getfixturevalue(name)
@@ -73,6 +73,7 @@ def test_gpu_counters_without_a_driver(u):
     assert warning.startswith("no GPU counters: ") and u.stats()["samples"] > 0
 
 
+@pytest.mark.slow
 def test_a_build_without_the_toolkit_needs_none_and_says_so(u):
     """Its umrec is compiled as this one is, so this one without the library stands for it."""
 
@@ -101,6 +102,7 @@ def test_a_build_without_the_toolkit_needs_none_and_says_so(u):
 
 @needs_nvcc
 @needs_gpu
+@pytest.mark.slow
 def test_plain_allocations_on_a_gpu(u, plain):
     pages = dict(
         line.split() for line in record_on_gpu(u, plain, "--gpu-counters").stdout.splitlines()
@@ -124,12 +126,13 @@ def test_plain_allocations_on_a_gpu(u, plain):
 
 
 @needs_nvcc
+@pytest.mark.slow
 def test_managed_memory_on_a_gpu(u, managed, request):
     """It is always compiled, and runs only by name."""
     if not any(request.node.name in argument for argument in request.config.invocation_params.args):
-        pytest.skip(f"runs only when asked for: -k {request.node.name}")
+        pytest.skip(f"this run did not ask for it with -k {request.node.name}")
     if not HAS_DRIVER:
-        pytest.skip("needs an NVIDIA GPU")
+        pytest.skip("this machine has no NVIDIA GPU")
     record_on_gpu(u, managed, "--call-graph", "dwarf")
     report = gpu.report(u)
     grid, table = (

@@ -15,7 +15,7 @@ BLOCK = 2 * MIB
 
 pytestmark = [
     gpu.needs_toolkit,
-    pytest.mark.skipif(not TRACES, reason="UMREC_UM_TRACES names no folder of *.tsv traces"),
+    pytest.mark.skipif(not TRACES, reason="this run has no folder of traces in UMREC_UM_TRACES"),
     pytest.mark.parametrize("path", TRACES or [None], ids=lambda path: path and path.stem),
 ]
 

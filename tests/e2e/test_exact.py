@@ -44,6 +44,7 @@ def test_each_page_system_wide(u, threads):
 
 @needs_root
 @needs_plain_build
+@pytest.mark.slow
 def test_stack_dumps_from_32_busy_threads_are_kept(u):
     flags = ["-e", "page-faults", "-c1", "-d", "--call-graph", "dwarf,8192"]
     u.record(*flags, workload="faultstorm 32 4096 4 read")
@@ -126,7 +127,7 @@ def cgroup():
         m[1] for m in mounts if m[2] == "cgroup2"
     ]
     if not roots or not os.access(roots[0], os.W_OK):
-        pytest.skip("no writable control group hierarchy")
+        pytest.skip("this machine has no writable control group hierarchy")
     path = Path(roots[0]) / f"umrec-test-{os.getpid()}"
     path.mkdir()
     yield path

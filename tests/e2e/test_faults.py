@@ -40,6 +40,7 @@ def read_until_ready(process):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_a_recorder_killed_at_any_moment_spares_file_and_program(u, seed):
     flags = random.Random(seed).choice([[], ["--alloc"], ["-g"], ["--call-graph", "dwarf,1024"]])
     script = f"echo ready; {u.workload} {STORM} >/dev/null; echo status $?"
@@ -106,6 +107,7 @@ def test_a_byte_flipped_in_any_chunk_costs_that_chunk_alone(u):
     assert "is damaged" in u.run("report", "bad").stderr
 
 
+@pytest.mark.slow
 def test_two_thousand_brief_processes(u):
     loop = "i=0; while [ $i -lt 2000 ]; do /bin/true; i=$((i + 1)); done"
     assert "2,001 processes" in u.run("record", "--", "sh", "-c", loop).stderr
@@ -128,6 +130,7 @@ def test_a_child_that_outlives_the_command_runs_on(u, flags):
     assert finish(recorder, input="step\n" * 3)[0].count("range") == 3
 
 
+@pytest.mark.slow
 def test_attaching_to_fifty_thousand_mappings(u):
     program = u.spawn(u.workload, "mappings", 50000)
     ranges = ranges_in(read_until_ready(program))
@@ -143,7 +146,7 @@ def test_attaching_to_fifty_thousand_mappings(u):
 
 def test_attaching_to_a_thousand_threads(u):
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 1100 * 2 * os.cpu_count():
-        pytest.skip("needs two descriptors for each thread and CPU")
+        pytest.skip("this machine allows fewer than two descriptors for each thread and CPU")
     program = u.spawn(u.workload, "gated", 1000, 20)
     ranges = ranges_in(read_until_ready(program))
     recorder = u.start("record", "-e", "page-faults", "-p", program.pid)
@@ -157,6 +160,7 @@ def test_attaching_to_a_thousand_threads(u):
 
 @needs_root
 @needs_plain_build
+@pytest.mark.slow
 def test_a_system_wide_recording_does_not_feed_on_itself(u):
     recorder = u.start("record", "-a", "--", "sleep", "5")
     finish(recorder)
@@ -166,6 +170,7 @@ def test_a_system_wide_recording_does_not_feed_on_itself(u):
     assert len(own) < 50 + others // 2000
 
 
+@pytest.mark.slow
 def test_an_idle_recording_stays_small(u):
     u.run("record", "--no-symbols", "--", "sleep", "0")
     brief = u.stats()["file_bytes"]
@@ -220,6 +225,7 @@ def test_under_sudo_the_files_are_the_callers(u, flags):
 @pytest.mark.parametrize(
     "command", ["export -o out.sqlite", "export -o out.pftrace", "pack -o out"]
 )
+@pytest.mark.slow
 def test_an_export_that_is_ended_or_too_large_leaves_no_file(u, command):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20000, 20000))

@@ -25,6 +25,9 @@ sys.path.insert(0, str(ROOT / "tests/html"))
 from browser import CHROMIUM, CTRL, SHIFT, Browser, Tab, point
 from synthetic import PAGE, PerfData
 
+# One worker runs them all, so that Chromium starts once.
+pytestmark = pytest.mark.xdist_group("browser")
+
 MAX_BYTES = 5_000_000
 OBJECTS = {"mesh": 12288, "cell index": 6144, "stiffness matrix": 16384, "results": 4096}
 HOSTILE = {
@@ -320,6 +323,7 @@ def test_themes_and_narrow_windows(u, show):
         assert_all_counted(page, total_in_report(u))
 
 
+@pytest.mark.slow
 def test_every_filter_gives_the_totals_of_report(u, show):
     record_solver(u, "--alloc")
     samples = u.samples()
@@ -409,6 +413,7 @@ def test_time_with_sampling_off_is_no_loss(u, show):
     assert page.text("#figure-lost .value") == "None"
 
 
+@pytest.mark.slow
 def test_unfinished_damaged_and_empty_recordings(u, show):
     recorder = u.start("record", "--", u.workload, "paced", "60")
     while recorder.stdout.readline() != "touched 25000\n":
@@ -473,6 +478,7 @@ def test_names_of_threads_and_files_stay_text(u, show):
 
 
 @pytest.mark.parametrize("cpus", [208, 4096])
+@pytest.mark.slow
 def test_many_cpus(u, show, cpus):
     rounds = 300_000 // cpus
     with PerfData(u.dir / "umrec.data") as data:
@@ -495,6 +501,7 @@ def test_many_cpus(u, show, cpus):
     assert_all_counted(show("--cpu", "3,150"), total_in_report(u, "--cpu", "3,150"))
 
 
+@pytest.mark.slow
 def test_forty_thousand_processes(u, show):
     with PerfData(u.dir / "umrec.data") as data:
         for pid in range(100, 40_000):
@@ -539,6 +546,7 @@ def write_noise(path, samples):
             data.sample(i * 1000, 5, (1 << 40) + rng.getrandbits(40), stack=stack)
 
 
+@pytest.mark.slow
 def test_a_million_distinct_stacks_and_pages(u, show):
     write_noise(u.dir / "umrec.data", 1_000_000)
     page = show()
@@ -550,6 +558,7 @@ def test_a_million_distinct_stacks_and_pages(u, show):
 
 
 @needs_plain_build
+@pytest.mark.slow
 def test_memory_does_not_grow_with_distinct_stacks(u):
     """An unbounded tree of these stacks would take over 500 MB."""
 
@@ -624,6 +633,7 @@ def test_garbled_records_give_a_page_that_adds_up(u, show):
 
 
 @needs_samples
+@pytest.mark.slow
 def test_perf_data_from_real_hardware(u, show):
     for path in sorted(SAMPLES.glob("*.data")):
         totals = {row["event"]: row["samples"] for row in u.rows(path, "--sort", "event")}

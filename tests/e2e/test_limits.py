@@ -298,6 +298,7 @@ def test_600_cpus_of_perf_data_open(u):
     assert count_in_order(u, perf_pipe(*records, fields=FIELDS | ref.CPU)) == 60000
 
 
+@pytest.mark.slow
 def test_a_day_with_a_gap_each_second_opens(u):
     def second(time):
         gap = field(2, field(2, time) + field(3, time + 9) + field(4, 1))
@@ -309,6 +310,7 @@ def test_a_day_with_a_gap_each_second_opens(u):
 
 
 @pytest.mark.parametrize("flags", ["-z19", "-z19 --call-graph dwarf,65528"])
+@pytest.mark.slow
 def test_the_most_regular_real_recording_is_well_within_the_limits(u, flags):
     u.record(*flags.split(), workload="faultstorm 1 20000 5")
     stats = u.stats()

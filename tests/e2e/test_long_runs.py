@@ -291,6 +291,7 @@ def test_script_follows_a_live_pipe(u):
     assert "".join(lines) == u.run("script", "--json").stdout
 
 
+@pytest.mark.slow
 def test_live_reading_of_many_processes_matches_the_file(u):
     loop = f"for i in $(seq 60); do {u.workload} names 5; {u.path} mark m$i; sleep 0.05; done"
     recorder = u.start("record", "--populated", "-o", "-", "--", "sh", "-c", loop)
@@ -299,6 +300,7 @@ def test_live_reading_of_many_processes_matches_the_file(u):
     assert live == u.run("script", "--json").stdout
 
 
+@pytest.mark.slow
 def test_a_live_reader_that_leaves_ends_the_recording_not_the_program(u):
     script = f"{u.workload} paced 4 >/dev/null && touch survived"
     recorder = u.start("record", "-o", "-", "--", "sh", "-c", script)

@@ -91,7 +91,7 @@ def test_fail_on_loss(u):
 
 def test_without_the_kernels_loss_counter_the_figure_is_unknown(u):
     if SANITIZED:
-        pytest.skip("a preloaded library must not come before a sanitizer's")
+        pytest.skip("this build has a sanitizer, whose library must come before a preloaded one")
     old_kernel = {**os.environ, "LD_PRELOAD": str(BUILD / "tests/libold_kernel.so")}
     storm = f"{u.workload} faultstorm 2 5000 1"
     finish(stopped_flood(u, storm, afterwards=f"sleep 0.5; {storm}", env=old_kernel))
@@ -101,6 +101,7 @@ def test_without_the_kernels_loss_counter_the_figure_is_unknown(u):
 
 
 @pytest.mark.parametrize("output", ["umrec.data", "-"])
+@pytest.mark.slow
 def test_a_killed_recorder_leaves_all_but_two_seconds(u, output):
     with open(u.dir / "piped.data", "wb") as piped:
         command = f"exec {u.workload} paced 30 >progress"
@@ -194,6 +195,7 @@ def test_a_cut_file_gives_its_whole_chunks(u):
 
 
 @needs_plain_build
+@pytest.mark.slow
 def test_script_reads_in_bounded_memory(u):
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20))

@@ -106,6 +106,7 @@ say(b"\\n"); say(b"x" * 20000); say(b"plain text"); storm(300)
 
 
 @needs_root
+@pytest.mark.alone
 def test_trace_marker_goes_through_a_private_instance(u):
     before = instances(u)
     script = f"""exec 3>{TRACEFS}/trace_marker
@@ -120,6 +121,7 @@ def test_trace_marker_goes_through_a_private_instance(u):
 
 
 @needs_root
+@pytest.mark.alone
 def test_a_killed_recorders_instance_is_removed_by_the_next(u):
     recorder = u.start("record", "--trace-marker", "--", "sh", "-c", "echo ready; read go")
     recorder.stdout.readline()

@@ -94,10 +94,8 @@ def test_tracepoints_are_listed(u):
     assert "sched:sched_switch" in u.run("list", "SCHED_SW").stdout
 
 
-@pytest.mark.skipif(
-    platform.machine() != "x86_64" or not ctypes.util.find_library("pfm"),
-    reason="needs libpfm4 on x86-64",
-)
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="this machine is not x86-64")
+@pytest.mark.skipif(not ctypes.util.find_library("pfm"), reason="needs libpfm4")
 @pytest.mark.parametrize(
     "name", ["MEM_LOAD_RETIRED.L3_MISS", "mem_load_retired.l3_miss:u", "MEM_LOAD_RETIRED:L3_MISS"]
 )

@@ -119,6 +119,7 @@ def test_globals_need_no_hooks(u):
     ],
     ids=lambda command: os.path.basename(command[0]),
 )
+@pytest.mark.slow
 def test_real_programs_are_covered(u, command):
     if not shutil.which(command[0]):
         pytest.skip(f"needs {command[0]}")

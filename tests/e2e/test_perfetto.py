@@ -85,7 +85,7 @@ def markers(u, kind):
 
 def needs_tracepoints(u):
     if u.run("record", "-e", "sched:sched_waking", "--", "true", status=None).returncode:
-        pytest.skip("needs tracepoints")
+        pytest.skip("this run cannot open tracepoints")
 
 
 @needs_engine
@@ -152,6 +152,7 @@ def test_stacks_are_those_of_script(u, mode):
 
 
 @needs_engine
+@pytest.mark.slow
 def test_more_stacks_than_the_tables_hold(u):
     play(u, "stacks 40000", "-g", "-e", "page-faults", "-m", "64M")
     ((rows,),), ((leaves,),), ((sessions,),) = query(
@@ -167,6 +168,7 @@ def test_more_stacks_than_the_tables_hold(u):
 
 
 @needs_engine
+@pytest.mark.slow
 def test_more_names_than_the_tables_hold(u):
     play(u, "names 80000")
     (counts,) = query(u, "select count(*), count(distinct name) from slice where category='again'")
@@ -281,6 +283,7 @@ def test_time_cuts_slices_and_keeps_the_value_of_a_counter(u):
 
 
 @needs_engine
+@pytest.mark.slow
 def test_filters(u):
     play(u, "nested")
     sample = next(s for s in u.samples() if s["sym"] == "touch_in_parse")
@@ -534,6 +537,7 @@ def test_perf_data_with_switches(u):
 @needs_engine
 @needs_samples
 @pytest.mark.parametrize("name", sorted(p.name for p in SAMPLES.glob("*.data")) or [None])
+@pytest.mark.slow
 def test_files_from_real_hardware(u, name):
     rows, losses = query(
         u,
@@ -550,6 +554,7 @@ def test_files_from_real_hardware(u, name):
 
 @needs_engine
 @pytest.mark.parametrize("harm", ["cut", "damaged"])
+@pytest.mark.slow
 def test_a_harmed_file_gives_what_is_whole_and_says_so(u, harm):
     u.record("--sched", workload="faultstorm 2 8192 20 read")
     whole = u.stats()["samples"]
@@ -592,6 +597,7 @@ def test_a_failure_gives_its_cause_and_leaves_no_file(u):
 
 
 @needs_plain_build
+@pytest.mark.slow
 def test_millions_of_samples_warn_and_take_little_memory(u):
     u.record("-e", "page-faults", "-m", "32M", workload="faultstorm 2 16384 170 read")
     done = u.run("export", "--format", "perfetto", "-o", "/dev/null", preexec_fn=limit_memory)

@@ -143,7 +143,7 @@ def test_readers_are_pinned_and_real_time_but_their_helpers_are_not(u, flags, pr
 
 
 @needs_root
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="the line names x86 registers")
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="this machine has no x86 registers")
 def test_the_published_272_cpu_line_runs(u):
     # -a would dump the stacks of other people's processes here. The guest runs it with -a.
     line = "--threads=128 -N -B -T -R --call-graph dwarf,1024 --user-regs=ip,bp,sp"
@@ -200,6 +200,7 @@ def test_ring_sizes_as_people_type_them(u, size):
 
 
 @needs_paranoid_2
+@pytest.mark.alone
 def test_rings_shrink_to_the_lock_limit(u):
     def no_locking():
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
@@ -214,7 +215,7 @@ def test_faults_hidden_from_an_ordinary_user_are_pointed_out(u):
     done = u.run("record", "dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1", **NOBODY)
     stats = u.stats()
     if stats["rusage_faults"] < 10000:
-        pytest.skip("huge pages made the copy fault too little")
+        pytest.skip("this machine's huge pages made the copy fault too little")
     assert "are not in this recording" in done.stderr
 
 

@@ -128,7 +128,7 @@ def test_a_large_difference_from_rusage_is_explained(u):
     program = "import mmap; mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE | 0x8000)"  # MAP_POPULATE
     u.run("record", "/usr/bin/python3", "-c", program)
     if u.stats()["rusage_faults"] < 10000:
-        pytest.skip("huge pages left too few faults")
+        pytest.skip("this machine's huge pages left too few faults")
     assert "MAP_POPULATE" in u.run("report").stdout
 
 
@@ -154,7 +154,7 @@ def populated(u, threads, **options):
 
 def skip_unless_measured(done):
     if "cannot measure" in done.stderr:
-        pytest.skip(done.stderr.splitlines()[0])
+        pytest.skip(f"this kernel is not exact: {done.stderr.splitlines()[0]}")
 
 
 @needs_root

@@ -89,6 +89,7 @@ def test_stacks(u, mode):
     assert sum(s[0][0] == "touch_in_load" and s[1][0] == "nested" for s in stacks.values()) == 300
 
 
+@pytest.mark.slow
 def test_a_stack_has_one_id_however_many_there_are(u):
     program = u.compile("export_scenes.c", "scenes", "-fno-omit-frame-pointer", "-pthread")
     script = f"{program} stacks 20000; {program} stacks 20000"
@@ -371,6 +372,7 @@ def test_files_from_real_hardware(u, name):
 
 
 @pytest.mark.parametrize("harm", ["cut", "damaged"])
+@pytest.mark.slow
 def test_a_harmed_file_gives_what_is_whole_and_says_so(u, harm):
     u.record(workload="faultstorm 2 8192 20 read")
     whole = u.stats()["samples"]
@@ -393,6 +395,7 @@ def test_a_failure_gives_its_cause_and_leaves_no_file(u):
 
 
 @needs_root
+@pytest.mark.slow
 def test_a_full_disk(u):
     u.record(workload="faultstorm 2 16384 15 read")
     (u.dir / "small").mkdir()
@@ -410,6 +413,7 @@ def test_a_name_like_a_uri_is_a_name(u):
 
 
 @needs_plain_build
+@pytest.mark.slow
 def test_a_database_larger_than_the_memory_used(u):
     u.record("-e", "page-faults", "-m", "32M", workload="faultstorm 2 16384 60 read")
     u.run("export", "-o", "out.sqlite", preexec_fn=limit_memory)

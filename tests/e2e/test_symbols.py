@@ -164,7 +164,9 @@ def test_the_kernel_and_the_vdso(u):
         assert rows["[vdso]"]["sym"].endswith("time") and rows["[vdso]"]["samples"] >= 100
 
 
-only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the JIT writes x86 code")
+only_x86 = pytest.mark.skipif(
+    platform.machine() != "x86_64", reason="this machine cannot run the JIT's x86 code"
+)
 
 
 @only_x86

@@ -70,8 +70,10 @@ def cpus():
 @pytest.fixture(scope="session")
 def guest(tmp_path_factory):
     """The files that init.sh sent back, by name."""
-    if platform.machine() != "x86_64" or not KERNEL.exists():
-        pytest.skip("needs x86-64 and a guest kernel, which ./dev guest fetches on Debian")
+    if platform.machine() != "x86_64":
+        pytest.skip("this machine is not x86-64")
+    if not KERNEL.exists():
+        pytest.skip("needs a guest kernel, which ./dev guest fetches on Debian")
     directory = tmp_path_factory.mktemp("guest")
     make_initramfs(directory)
     subprocess.run(

@@ -11,7 +11,7 @@ NODES = 4
 
 def stats_of(guest, name):
     if f"{name}.status" not in guest:
-        pytest.skip(f"'{name}' does not run in a guest of this size")
+        pytest.skip(f"this guest's size leaves out '{name}'")
     assert guest[f"{name}.status"] == "0\n", guest[f"{name}.err"]
     stats = json.loads(guest[f"{name}.json"])
     assert stats["complete"]
@@ -71,7 +71,7 @@ def test_a_hard_limit_of_1024_descriptors_is_enough(guest, cpus):
 
 def test_perf_fails_under_that_limit(guest):
     if "perf.status" not in guest:
-        pytest.skip("needs perf and more than 200 CPUs")
+        pytest.skip("this guest has no perf, which it gets with more than 200 CPUs")
     assert guest["perf.status"] != "0\n" and "Failed to" in guest["perf.err"]
     print("\nperf: " + guest["perf.err"].strip())
 
@@ -122,7 +122,7 @@ def test_throttling_is_counted_and_explained(guest):
 
 def test_a_kernel_that_batches_resident_size_is_found_out(guest):
     if not stats_of(guest, "populated")["kernel"].startswith(("5.", "6.0.", "6.1.")):
-        pytest.skip("needs a guest kernel before 6.2")
+        pytest.skip("this guest's kernel is 6.2 or later")
     assert "only roughly" in guest["populated.err"]
     rows = {row["kind"]: row for row in json.loads(guest["populated.report"])["rows"]}
     assert rows["anonymous"]["populated_bytes"] >= 300 * 4096

@@ -27,7 +27,7 @@ def run(*command, **options):
 def home():
     """Holds `installed` and `unpacked` trees, whose sources and build are gone."""
     if not (ROOT / ".git").exists():
-        pytest.skip("needs a git checkout")
+        pytest.skip("this run is not in a git checkout")
     with tempfile.TemporaryDirectory(prefix="umrec-release-") as directory:
         home = Path(directory)
         source, build = home / "source", home / "build"
