@@ -13,7 +13,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "record/clients/sockets.h"
+#include "record/target/environment.h"
 
 #define NOBODY 65534
 

@@ -110,7 +110,7 @@ void client_ring_drop(struct client_ring *ring, uint64_t time);
 /* Gives up the lane's block, as a thread must before it ends. */
 void client_ring_leave(struct client_ring *ring, struct client_lane *lane);
 
-/* The recorder's side. One thread uses a tap at a time. */
+/* The recorder's side. One thread uses a reader at a time. */
 
 struct client_ring_reader {
 	struct client_shared *shared;
@@ -119,24 +119,25 @@ struct client_ring_reader {
 	uint16_t taken[CLIENT_MAX_BLOCKS]; /* words of each block */
 };
 
-/* Fills a zeroed @tap. Refuses a descriptor whose memory could vanish. 0 or a negative errno. */
-int client_ring_reader_open(struct client_ring_reader *tap, int fd);
+/* Fills a zeroed @reader. Refuses a descriptor whose memory could vanish. 0 or a negative errno. */
+int client_ring_reader_open(struct client_ring_reader *reader, int fd);
 
 /* Tells the writers to stop. What they have published can still be read. */
-void client_ring_reader_shut(struct client_ring_reader *tap);
-void client_ring_reader_close(struct client_ring_reader *tap);
+void client_ring_reader_shut(struct client_ring_reader *reader);
+void client_ring_reader_close(struct client_ring_reader *reader);
 
 /* What the writers have had to fault in. */
-size_t client_ring_reader_used_bytes(const struct client_ring_reader *tap);
+size_t client_ring_reader_used_bytes(const struct client_ring_reader *reader);
 
-/* How many calls of client_tap_read() visit every block that has been used. */
-uint32_t client_ring_reader_round(const struct client_ring_reader *tap);
+/* How many calls of client_ring_reader_read() visit every block that has been used. */
+uint32_t client_ring_reader_round(const struct client_ring_reader *reader);
 
 /*
  * Copies what is new in the next block to @out, which holds CLIENT_BLOCK_WORDS. Returns how many
  * words, or -EBADMSG if the block's length was impossible.
  */
-int client_ring_reader_read(struct client_ring_reader *tap, uint64_t *out);
+int client_ring_reader_read(struct client_ring_reader *reader, uint64_t *out);
 
 /* The records dropped since the last call. If any, the times are as the writers gave them. */
-uint64_t client_ring_reader_drops(struct client_ring_reader *tap, uint64_t *first, uint64_t *last);
+uint64_t client_ring_reader_drops(struct client_ring_reader *reader, uint64_t *first,
+				  uint64_t *last);

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "record/clients/gpu_counters.h"
-#include "record/clients/sockets.h"
+#include "record/target/environment.h"
 
 #define BUILD_AGAIN "for --cuda, install the CUDA toolkit with CUPTI, and build again."
 

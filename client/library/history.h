@@ -18,7 +18,7 @@ struct lifetime {
 	uint64_t last_end, first_born, last_died; /* over itself and all below it */
 };
 
-/* NULL is an empty history. No two tenants may have the same start and birth. */
+/* NULL is an empty history. No two lifetimes may have the same start and birth. */
 void history_add(struct lifetime **history, struct lifetime *t);
 void history_remove(struct lifetime **history, struct lifetime *t);
 void history_end(struct lifetime *history, struct lifetime *t, uint64_t died);

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "client/library/event_fds.h"
 #include "client/library/objects.h"
 #include "client/library/quiet.h"
-#include "client/library/taps.h"
 #include "events/memory.h"
 
 #define LISTEN_MS 10
@@ -21,7 +21,7 @@
 #define LEAST_OPTIONS_BYTES (offsetof(struct umrec_options, ring_bytes) + sizeof(uint64_t))
 
 struct umrec_sampler {
-	struct taps taps;
+	struct event_fds events;
 	struct watcher watcher;
 	pid_t pid;
 	int stop_fd; /* wakes whoever waits */
@@ -79,21 +79,21 @@ int umrec_open(struct umrec_sampler **sampler, const struct umrec_options *optio
 		return refuse(-ENOMEM, "out of memory.");
 	s->pid = getpid();
 	pthread_mutex_init(&s->draining, NULL);
-	s->taps.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	s->events.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	s->stop_fd = eventfd(0, EFD_CLOEXEC);
-	rc = s->taps.epoll_fd < 0 || s->stop_fd < 0 ||
-			     epoll_ctl(s->taps.epoll_fd, EPOLL_CTL_ADD, s->stop_fd,
+	rc = s->events.epoll_fd < 0 || s->stop_fd < 0 ||
+			     epoll_ctl(s->events.epoll_fd, EPOLL_CTL_ADD, s->stop_fd,
 				       &(struct epoll_event){ .events = EPOLLIN })
 		     ? refuse(-errno, "out of descriptors. Raise `ulimit -n`.")
-		     : take_options(&s->taps.options, options);
+		     : take_options(&s->events.options, options);
 	if (!rc)
-		rc = quietly(taps_open, &s->taps, &last_error);
+		rc = quietly(event_fds_open, &s->events, &last_error);
 	if (rc) {
 		umrec_close(s);
 		return rc;
 	}
 	objects_watch(&s->watcher);
-	taps_switch(&s->taps, true);
+	event_fds_switch(&s->events, true);
 	*sampler = s;
 	return 0;
 }
@@ -107,7 +107,7 @@ static bool is_usable(const struct umrec_sampler *s)
 static bool decode(struct umrec_sampler *s, const struct perf_event_header *record,
 		   struct umrec_sample *out)
 {
-	const struct umrec_options *o = &s->taps.options;
+	const struct umrec_options *o = &s->events.options;
 	bool is_fault = o->source == UMREC_FAULTS;
 	struct sample in;
 
@@ -115,7 +115,7 @@ static bool decode(struct umrec_sampler *s, const struct perf_event_header *reco
 		s->throttled++;
 	if (record->type != PERF_RECORD_SAMPLE ||
 	    (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER ||
-	    !sample_parse(&s->taps.layout, record, &in))
+	    !sample_parse(&s->events.layout, record, &in))
 		return false;
 	*out = (struct umrec_sample){ .time = in.time,
 				      .ip = in.ip,
@@ -138,7 +138,7 @@ static int drain(struct umrec_sampler *s, umrec_sample_fn *take, void *context)
 
 	pthread_mutex_lock(&s->draining);
 	began = clock_ns(CLOCK_MONOTONIC_RAW);
-	array_for_each (r, &s->taps.rings) {
+	array_for_each (r, &s->events.rings) {
 		const struct perf_event_header *record;
 
 		perf_ring_refresh(&r->ring);
@@ -166,7 +166,7 @@ static void wait_for_samples(const struct umrec_sampler *s, int timeout_ms)
 {
 	struct epoll_event ready[64];
 
-	while (epoll_wait(s->taps.epoll_fd, ready, ARRAY_LEN(ready), timeout_ms) ==
+	while (epoll_wait(s->events.epoll_fd, ready, ARRAY_LEN(ready), timeout_ms) ==
 	       ARRAY_LEN(ready))
 		timeout_ms = 0;
 }
@@ -187,7 +187,7 @@ int umrec_poll(struct umrec_sampler *s, int timeout_ms, umrec_sample_fn *take, v
 
 int umrec_fd(const struct umrec_sampler *s)
 {
-	return is_usable(s) ? s->taps.epoll_fd : -EINVAL;
+	return is_usable(s) ? s->events.epoll_fd : -EINVAL;
 }
 
 static void *listen_until_stopped(void *sampler)
@@ -230,7 +230,7 @@ int umrec_stop(struct umrec_sampler *s)
 	if (!is_usable(s))
 		return -EINVAL;
 	if (!s->stopped)
-		taps_switch(&s->taps, false);
+		event_fds_switch(&s->events, false);
 	s->stopped = true;
 	eventfd_write(s->stop_fd, 1);
 	if (atomic_exchange(&s->listens, false))
@@ -244,7 +244,7 @@ int umrec_read_ledger(struct umrec_sampler *s, struct umrec_ledger *ledger)
 		return -EINVAL;
 	ledger->samples = s->samples;
 	ledger->throttled = s->throttled;
-	return taps_read(&s->taps, ledger);
+	return event_fds_read(&s->events, ledger);
 }
 
 void umrec_close(struct umrec_sampler *s)
@@ -253,9 +253,9 @@ void umrec_close(struct umrec_sampler *s)
 		return;
 	umrec_stop(s);
 	objects_unwatch(&s->watcher);
-	taps_close(&s->taps, is_usable(s));
-	if (s->taps.epoll_fd >= 0)
-		close(s->taps.epoll_fd);
+	event_fds_close(&s->events, is_usable(s));
+	if (s->events.epoll_fd >= 0)
+		close(s->events.epoll_fd);
 	if (s->stop_fd >= 0)
 		close(s->stop_fd);
 	free(s);

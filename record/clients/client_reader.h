@@ -1,36 +1,41 @@
 /*
- * A thread that drains clients' rings into its own sink. It is not one of the perf readers, so no
- * flood can cost a sample; and it is neither pinned nor real-time, so it runs on an idle CPU, and
- * clients, which can wait for it, get no hold on a real-time thread.
+ * A client reader is a thread that drains sources into a sink of its own. It is separate from the
+ * readers of the perf rings, so that no flood can cost a sample. It is neither pinned nor
+ * real-time, so it runs on an idle CPU, and no client can keep a real-time thread busy.
  */
 #pragma once
 
 #include <pthread.h>
 
-#include "record/clients/accounts.h"
 #include "record/clients/sockets.h"
+#include "record/clients/sources/trace_marker.h"
 #include "record/request.h"
 
-struct client;
+struct client_reader_options {
+	const struct record_clock *clock;
+	struct sink_options sink; /* Its size and its output are filled in when a reader starts. */
+	const struct request *request;
+	uint64_t earliest; /* The recording starts at this time. */
+	size_t cpus;
+	bool notes_hits;
+	int stop_fd, notify_fd; /* The readers of the perf rings use the same two. */
+};
 
 struct client_reader {
-	/* Set by the main thread before the start; from then on the reader's. */
-	struct sockets *sockets;
+	/* The main thread sets these before the start. From then on they are the reader's. */
+	const struct client_reader_options *options;
+	const struct sockets *sockets;
+	struct trace_marker *trace_marker; /* At most one reader has it. */
 	struct accounts accounts;
-	const struct request *request;
-	int stop_fd, notify_fd;
-
+	struct sources sources;
 	pthread_t thread;
-	ARRAY(struct client *) clients;
-	struct account *lines, *traced; /* opened at first need */
-	struct map processes;		/* by tid, for trace_marker */
 
-	/* As in struct reader. */
+	/* The reader writes these for the main thread, as struct reader does. */
 	struct hit_set reported_hits;
 	_Atomic uint32_t acked;
 	_Atomic uint64_t watermark;
-	atomic_bool done; /* then the main thread may read every field */
+	atomic_bool done; /* Once this is set, the main thread may read every field. */
 };
 
-/* A thread's start routine. Whichever reader takes a ring from the door keeps it. */
+/* This is the thread's start routine. The reader that receives a ring drains it to the end. */
 void *client_reader_main(void *reader);

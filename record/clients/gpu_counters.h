@@ -1,6 +1,6 @@
 /*
- * --gpu-counters: a thread that asks NVML for each GPU's state. Some of those calls take tens of
- * milliseconds, so it is a client like any other, with a ring of its own.
+ * The thread behind --gpu-counters asks NVML for each GPU's state. Some of those calls take tens
+ * of milliseconds, so it is a client like any other, with a ring of its own.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #include "ringbuf/handover.h"
 
-/* All zeros is one that has not started. */
+/* A zeroed struct is a thread that has not started. */
 struct gpu_counters {
 	struct handover_address address;
 	pthread_t thread;
@@ -20,5 +20,5 @@ struct gpu_counters {
 void gpu_counters_start(struct gpu_counters *g, const struct handover_address *address);
 void gpu_counters_stop(struct gpu_counters *g);
 
-/* Whether NVML would give counters. The caller frees @finding, which says why not, or of what. */
+/* Returns whether NVML has counters. The caller frees @finding: the reason, or how many GPUs. */
 bool gpu_counters_probe(char **finding);

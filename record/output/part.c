@@ -179,8 +179,8 @@ void part_store_names(struct session *s, struct part *p)
 		return;
 	for (size_t i = 0; i < s->capture.reader_count; i++)
 		charge(s, &s->capture.readers[i].report.hits);
-	for (size_t i = 0; i < s->client_readers.count; i++)
-		charge(s, &s->client_readers.readers[i].reported_hits);
+	for (size_t i = 0; clients_hits(s->clients, i); i++)
+		charge(s, clients_hits(s->clients, i));
 	charge(s, &p->carried_hits);
 	for (size_t i = 0; more && code_map_take(&s->code, i, &code); i++) {
 		code.with_globals = p->meta.names_objects;

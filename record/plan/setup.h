@@ -4,9 +4,9 @@
 #include "events/configure.h"
 #include "format/carry.h"
 #include "format/symbols.h"
-#include "record/clients/sockets.h"
 #include "record/plan/clock.h"
 #include "record/plan/plan.h"
+#include "record/target/environment.h"
 #include "record/target/target.h"
 
 /* A length of recording. At most one is not 0. */

@@ -57,43 +57,20 @@ static bool take_signal(struct session *s, const struct signalfd_siginfo *info)
 	return false;
 }
 
-void start_client_readers(struct session *s)
-{
-	struct sink_options sink = s->sink;
-
-	sink.output = s->request.output;
-	client_readers_start(&s->client_readers, &(struct client_readers_options){
-							 .sockets = &s->sockets,
-							 .clock = &s->setup.clock,
-							 .sink = sink,
-							 .request = &s->request,
-							 .earliest = s->setup.meta.start.time,
-							 .cpus = s->setup.topology.cpus.len,
-							 .notes_hits = session_stores_names(s),
-							 .stop_fd = s->capture.shared.stop_fd,
-							 .notify_fd = s->capture.shared.notify_fd,
-						 });
-}
-
 bool main_loop_wait(struct session *s, int timeout_ms)
 {
-	bool answers_sockets =
-		s->capture.started && !s->client_readers.readers && !s->sockets_are_shut;
-	struct pollfd fds[] = { { s->signal_fd, POLLIN, 0 },
-				{ s->capture.shared.notify_fd, POLLIN, 0 },
-				{ answers_sockets ? s->sockets.fds[SOCKET_INHERITED] : -1, POLLIN,
-				  0 },
-				{ answers_sockets ? s->sockets.fds[SOCKET_NAMED] : -1, POLLIN, 0 },
-				{ control_poll_fd(&s->control), POLLIN, 0 } };
+	struct pollfd fds[3 + SOCKET_COUNT] = { { s->signal_fd, POLLIN, 0 },
+						{ s->capture.shared.notify_fd, POLLIN, 0 },
+						{ control_poll_fd(&s->control), POLLIN, 0 } };
 	struct signalfd_siginfo info;
 	bool insisted = false;
 	eventfd_t count;
 
+	clients_poll_fds(s->clients, fds + 3);
 	if (poll(fds, ARRAY_LEN(fds), timeout_ms) <= 0)
 		return false;
-	if (fds[2].revents || fds[3].revents)
-		start_client_readers(s);
-	if (fds[4].revents)
+	clients_serve(s->clients, fds + 3);
+	if (fds[2].revents)
 		control_read(&s->control);
 	if (!eventfd_read(fds[1].fd, &count) && session_stores_names(s))
 		code_map_hold_files(&s->code);
@@ -113,7 +90,6 @@ void send_request(struct session *s)
 {
 	s->request.serial++;
 	capture_wake(&s->capture);
-	while (!(capture_has_acked(&s->capture) && client_readers_has_acked(&s->client_readers)) &&
-	       !s->abandoned)
+	while (!(capture_has_acked(&s->capture) && clients_have_acked(s->clients)) && !s->abandoned)
 		s->abandoned = main_loop_wait(s, TICK_MS);
 }

@@ -19,5 +19,3 @@ bool wait_for_output(struct session *s);
 
 /* Has every reader act on s->orders, and waits for that, unless the user gives up. */
 void send_request(struct session *s);
-
-void start_client_readers(struct session *s);

@@ -95,10 +95,15 @@ static int begin(struct session *s, struct error *err)
 		snapshot_take(&s->setup.target, events->items[events->len - 1].attr.mmap_data,
 			      add_to_snapshot, s);
 	part_flush_snapshot(s, s->part);
-	if (s->sockets.trace_marker.path)
-		start_client_readers(s);
-	if (s->options->clients.gpu_counters)
-		gpu_counters_start(&s->gpu_counters, &s->sockets.address);
+	clients_begin(s->clients,
+		      &(struct client_reader_options){ .clock = &s->setup.clock,
+						       .sink = s->sink,
+						       .request = &s->request,
+						       .earliest = s->setup.meta.start.time,
+						       .cpus = s->setup.topology.cpus.len,
+						       .notes_hits = session_stores_names(s),
+						       .stop_fd = s->capture.shared.stop_fd,
+						       .notify_fd = s->capture.shared.notify_fd });
 	if (s->child.pid && child_release(&s->child, err)) {
 		s->exit_status = s->child.exit_status;
 		return -1;
@@ -130,7 +135,7 @@ static void show_progress(const struct session *s, const struct capture_progress
 static void checkpoint(struct session *s, uint64_t watermark, bool due)
 {
 	struct part *p = s->part;
-	uint64_t clients = client_readers_watermark(&s->client_readers);
+	uint64_t clients = clients_watermark(s->clients);
 
 	watermark = MIN(watermark, clients);
 	if (!due && (p->destination.seekable || watermark <= p->status.watermark))
@@ -204,8 +209,8 @@ static void describe_command(const struct session *s, struct status *status)
 
 static void stop_readers(struct session *s)
 {
-	gpu_counters_stop(&s->gpu_counters);
-	s->sockets_are_shut = s->stopping = true;
+	clients_stop(s->clients);
+	s->stopping = true;
 	if (s->capture.readers)
 		capture_stop(&s->capture);
 	if (s->commands.owes_answer)
@@ -215,11 +220,9 @@ static void stop_readers(struct session *s)
 
 static int finish(struct session *s, struct error *err)
 {
-	gpu_counters_stop(&s->gpu_counters);
 	main_loop_wait(s, 0);
 	stop_readers(s);
-	while (!(capture_reached(&s->capture, READER_DONE) &&
-		 client_readers_is_done(&s->client_readers)) &&
+	while (!(capture_reached(&s->capture, READER_DONE) && clients_are_done(s->clients)) &&
 	       !s->abandoned) {
 		uint64_t before = clock_ns(CLOCK_MONOTONIC);
 
@@ -236,7 +239,7 @@ static int finish(struct session *s, struct error *err)
 	if (part_check(s, s->part, err))
 		return rotation_salvage(s);
 	s->totals = capture_totals(&s->capture);
-	s->client_totals = client_readers_totals(&s->client_readers);
+	s->client_totals = clients_totals(s->clients);
 	/* At a limit, its status and its faults are of more than was recorded. */
 	if (!s->limit)
 		describe_command(s, &s->part->status);
@@ -258,19 +261,17 @@ static bool writes_to_stdout(const struct record_options *o)
 
 int session_run(struct session *s, const struct record_options *options, struct error *err)
 {
-	*s = (struct session){
-		.options = options, .sockets = SOCKETS_CLOSED, .signal_fd = -1, .exit_status = 1
-	};
+	*s = (struct session){ .options = options, .signal_fd = -1, .exit_status = 1 };
 	if (control_open(&s->control, options->control, err) ||
-	    sockets_open(&s->sockets, &options->clients, options->target.command,
+	    clients_open(&s->clients, &options->clients, options->target.command,
 			 options->sampling.clock, err) ||
 	    (options->target.command &&
 	     child_fork(&s->child,
 			&(struct child_options){ options->target.command, writes_to_stdout(options),
-						 sockets_prepare_command, &s->sockets },
+						 clients_prepare_command, s->clients },
 			err)))
 		return -1;
-	sockets_forked(&s->sockets);
+	clients_forked(s->clients);
 	if (open_everything(s, err) || begin(s, err))
 		return -1;
 	record(s);
@@ -293,8 +294,7 @@ void session_close(struct session *s)
 		_exit(s->exit_status);
 	}
 	stop_readers(s);
-	client_readers_close(&s->client_readers);
-	sockets_shut(&s->sockets);
+	clients_join(s->clients);
 	capture_close(&s->capture);
 	if (s->own_sink)
 		sink_is_idle(s->own_sink);
@@ -309,7 +309,7 @@ void session_close(struct session *s)
 		wait_for_command(s, -1);
 	if (passes_status && !s->exit_status && s->child.pid)
 		s->exit_status = s->child.ended ? s->child.exit_status : 128 + s->signal;
-	sockets_close(&s->sockets);
+	clients_close(s->clients);
 	code_map_fini(&s->code);
 	control_close(&s->control);
 	if (s->signal_fd >= 0)

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "record/capture/capture.h"
-#include "record/clients/client_readers.h"
-#include "record/clients/gpu_counters.h"
+#include "record/clients/clients.h"
 #include "record/output/disabled.h"
 #include "record/output/rotation.h"
 #include "record/plan/setup.h"
@@ -24,12 +23,9 @@ struct session {
 	struct control control;
 	struct commands commands;
 	struct disabled disabled;
-	struct sockets sockets;
-	struct client_readers client_readers;
-	struct gpu_counters gpu_counters;
+	struct clients *clients;
 	struct sink_options sink;
-	bool sockets_are_shut; /* nobody is let in any more */
-	struct code_map code;  /* unused if no names are to be stored */
+	struct code_map code; /* unused if no names are to be stored */
 
 	int signal_fd;
 	int signal;	       /* the first that asked us to stop, or 0 */

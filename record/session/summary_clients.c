@@ -95,6 +95,6 @@ void clients_print_summary(const struct session *s)
 		warning("%s", *problem);
 	if (s->options->clients.alloc && s->child.pid)
 		warn_of_unhooked(s);
-	if (s->sockets.injects_cuda && !s->client_totals.sources[SOURCE_CUDA].clients)
+	if (s->client_totals.injects_cuda && !s->client_totals.sources[SOURCE_CUDA].clients)
 		warn_of_no_cuda();
 }

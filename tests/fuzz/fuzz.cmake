@@ -7,7 +7,7 @@ if(UMREC_FUZZ)
   # Only what the targets reach, because compiling takes most of a short run.
   file(GLOB_RECURSE fuzzed CONFIGURE_DEPENDS ../base/*.c ../events/*.c ../format/*.c ../symbols/*.c
        ../read/*.c ../report/*.c ../writer/file_writer.c ../ringbuf/client_*.c
-       ../record/clients/sources/lines.c)
+       ../record/clients/sources/line_parser.c)
   target_sources(fuzz_support PRIVATE ${fuzzed})
   # Tracing comparisons finds magic numbers. Where there are none, it only costs time.
   list(FILTER fuzzed EXCLUDE REGEX "/(events/syntax|read/file/perfdata|record/clients/sources)/[^/]*$")

@@ -1,5 +1,5 @@
 /* Markers as lines of text, from the descriptor, umrec mark and trace_marker. */
-#include "record/clients/sources/lines.h"
+#include "record/clients/sources/line_parser.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/round_trip.h"
 

@@ -34,19 +34,19 @@ static void take_words(const uint64_t *words, size_t len, struct round_trip *tri
 	free(copy);
 }
 
-static void drain(struct client_ring_reader *tap, struct round_trip *trip)
+static void drain(struct client_ring_reader *reader, struct round_trip *trip)
 {
 	uint64_t words[CLIENT_BLOCK_WORDS], first, last;
 
-	require(client_ring_reader_round(tap) <= BLOCKS);
-	for (uint32_t left = client_ring_reader_round(tap); left; left--) {
-		int len = client_ring_reader_read(tap, words);
+	require(client_ring_reader_round(reader) <= BLOCKS);
+	for (uint32_t left = client_ring_reader_round(reader); left; left--) {
+		int len = client_ring_reader_read(reader, words);
 
 		require(len <= CLIENT_BLOCK_WORDS);
 		if (len > 0)
 			take_words(words, len, trip);
 	}
-	client_ring_reader_drops(tap, &first, &last);
+	client_ring_reader_drops(reader, &first, &last);
 }
 
 static void append(struct client_block *block, uint64_t word)
@@ -106,24 +106,24 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
 	struct source in = source_of(len ? data : (const uint8_t *)"", len);
 	struct round_trip trip = { 0 };
-	struct client_ring_reader tap = { 0 };
+	struct client_ring_reader reader = { 0 };
 	struct client_ring ring;
 	int fd = client_ring_create(&ring, BLOCKS);
 
-	require(fd >= 0 && !client_ring_reader_open(&tap, fd));
+	require(fd >= 0 && !client_ring_reader_open(&reader, fd));
 	ring.shared->used_blocks = BLOCKS;
 	for (int drains = 0; in.at < in.end && drains < MAX_DRAINS;) {
 		uint8_t byte = source_byte(&in);
 
 		drains += byte % STEPS == STEP_DRAIN;
 		if (byte % STEPS == STEP_DRAIN)
-			drain(&tap, &trip);
+			drain(&reader, &trip);
 		else
 			act(ring.shared, byte % STEPS, byte / STEPS % BLOCKS, &in);
 	}
-	drain(&tap, &trip);
+	drain(&reader, &trip);
 	round_trip_finish(&trip);
-	client_ring_reader_close(&tap);
+	client_ring_reader_close(&reader);
 	client_ring_destroy(&ring);
 	close(fd);
 	return 0;

@@ -36,12 +36,12 @@ static void *write_records(void *index)
 	return NULL;
 }
 
-static uint64_t take_round(struct client_ring_reader *tap, bool seen[WRITERS][RECORDS_EACH])
+static uint64_t take_round(struct client_ring_reader *reader, bool seen[WRITERS][RECORDS_EACH])
 {
 	uint64_t words[CLIENT_BLOCK_WORDS], records = 0;
 
-	for (uint32_t left = client_ring_reader_round(tap); left; left--) {
-		int len = client_ring_reader_read(tap, words);
+	for (uint32_t left = client_ring_reader_round(reader); left; left--) {
+		int len = client_ring_reader_read(reader, words);
 
 		assert_true(len >= 0);
 		for (int at = 0, own; at < len; at += own, records++) {
@@ -58,7 +58,7 @@ static uint64_t take_round(struct client_ring_reader *tap, bool seen[WRITERS][RE
 static void test_each_record_arrives_whole_and_once_or_is_counted(void **state)
 {
 	static bool seen[WRITERS][RECORDS_EACH];
-	static struct client_ring_reader tap, own;
+	static struct client_ring_reader reader, own;
 	int fd = client_ring_create(&ring, 8);
 	uint64_t records = 0, first, last;
 	pthread_t threads[WRITERS];
@@ -66,15 +66,15 @@ static void test_each_record_arrives_whole_and_once_or_is_counted(void **state)
 	(void)state;
 	assert_int_equal(client_ring_reader_open(&own, fd), 0);
 	/* Through the writers' own mapping, so that ThreadSanitizer sees both sides. */
-	tap = (struct client_ring_reader){ .shared = ring.shared, .blocks = own.blocks };
+	reader = (struct client_ring_reader){ .shared = ring.shared, .blocks = own.blocks };
 	for (uintptr_t i = 0; i < WRITERS; i++)
 		pthread_create(&threads[i], NULL, write_records, (void *)i);
 	while (writers_done < WRITERS)
-		records += take_round(&tap, seen);
+		records += take_round(&reader, seen);
 	for (int i = 0; i < WRITERS; i++)
 		pthread_join(threads[i], NULL);
-	records += take_round(&tap, seen);
-	assert_int_equal(records + client_ring_reader_drops(&tap, &first, &last),
+	records += take_round(&reader, seen);
+	assert_int_equal(records + client_ring_reader_drops(&reader, &first, &last),
 			 WRITERS * RECORDS_EACH);
 	client_ring_reader_close(&own);
 	client_ring_destroy(&ring);

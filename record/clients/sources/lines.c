@@ -1,89 +1,84 @@
 #include "record/clients/sources/lines.h"
 
-#include <ctype.h>
-#include <math.h>
-#include <strings.h>
+#include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/text.h"
+#include "record/clients/sources/line_parser.h"
+#include "record/clients/sources/ring.h"
 
-/* Cuts the number after the last of @separators off @name. */
-static bool take_value(char *name, const char *separators, struct marker_values *marker)
+#define TURN_MESSAGES 256
+#define BACKLOG_MESSAGES 65536
+
+struct lines_source {
+	struct source source; /* It gets an account with its first line. */
+	struct sources *sources;
+	const struct sockets *sockets;
+};
+
+void lines_take(struct source *s, char *line, enum marker_scope scope, struct client_record record)
 {
-	char *at = name + strlen(name), *end;
-	double value;
+	enum line_result result = line_parse(line, scope, &record);
 
-	while (at > name && !strchr(separators, at[-1]))
-		at--;
-	value = strtod(at, &end);
-	if (at == name || end == at || *end || !isfinite(value))
-		return false;
-	at[-1] = '\0';
-	marker->number = bits_of_double(value);
-	return true;
-}
-
-/* These return the marker's name, or NULL if the line is not in their form. */
-static char *parse_atrace(char *line, struct marker_values *marker)
-{
-	static const char letters[] = "BEIC"; /* in the order of enum marker_kind */
-	const char *letter = strchr(letters, *line);
-	char *name;
-
-	if (!letter || (line[1] != '|' && (line[1] || *line != 'E')))
-		return NULL;
-	name = line[1] ? line + 2 + strspn(line + 2, "0123456789") : line + 1;
-	if (*name && *name++ != '|')
-		return NULL;
-	if (*line == 'C' && !take_value(name, "|", marker))
-		return NULL;
-	marker->kind = MARKER_BEGIN + (letter - letters);
-	return *line == 'E' ? name + strlen(name) : name;
-}
-
-static char *parse_verb(char *line, struct marker_values *marker)
-{
-	static const char *const verbs[] = { [MARKER_BEGIN] = "begin",
-					     [MARKER_END] = "end",
-					     [MARKER_INSTANT] = "mark",
-					     [MARKER_COUNTER] = "counter" };
-	size_t len = strcspn(line, " \t");
-
-	for (size_t kind = MARKER_BEGIN; kind < ARRAY_LEN(verbs); kind++) {
-		if (len != strlen(verbs[kind]) || strncasecmp(line, verbs[kind], len) != 0 ||
-		    (kind == MARKER_COUNTER && !take_value(line + len, " \t", marker)))
-			continue;
-		marker->kind = kind;
-		return text_trim(line + len);
+	if (result == LINE_LOST) {
+		record.type = CLIENT_NOTE;
+		record.note = (struct note_values){ NOTE_DROPPED, 1 };
+		account_note_problem(
+			s->account, 0,
+			"a program could not load libumrec-markers.so (is it static?), so "
+			"its tracks and named objects were dropped. Link it dynamically.");
 	}
-	return NULL;
+	if (result != LINE_EMPTY)
+		accounts_take(s->accounts, s->account, &record);
 }
 
-enum line_result line_parse(char *line, enum marker_scope scope, struct client_record *r)
+static void take_lines(struct source *s, struct message *m)
 {
-	char *name;
-	size_t len;
+	struct clock_pair now = record_clock_pair(s->accounts->clock);
+	struct client_record record = { .pid = m->pid, .tid = m->pid, .time = now.time };
 
-	line = text_trim(line + (strncmp(line, "\xef\xbb\xbf", 3) ? 0 : 3));
-	if (!strcmp(line, "@0 lost"))
-		return LINE_LOST;
-	if (*line == '@' && isdigit((unsigned char)line[1]) &&
-	    line[1 + strspn(line + 1, "0123456789")] == ' ') {
-		r->tid = strtoul(line + 1, &line, 10);
-		line = text_trim(line);
-		scope = SCOPE_THREAD;
+	if (!s->account)
+		s->account = accounts_add(s->accounts, SOURCE_LINES, 0);
+	if (m->realtime_ns && m->realtime_ns <= now.realtime_ns)
+		record.time -= now.realtime_ns - m->realtime_ns;
+	s->account->stored.invalid += m->cut;
+	for (char *rest = m->text; rest;)
+		lines_take(s, strsep(&rest, "\n"), m->has_hello ? SCOPE_RECORDING : SCOPE_PROCESS,
+			   record);
+}
+
+static bool has_ring(uint32_t source)
+{
+	return source == SOURCE_ALLOC || source == SOURCE_MARKERS || source == SOURCE_CUDA ||
+	       source == SOURCE_GPU_COUNTERS;
+}
+
+static enum drain_result drain(struct source *source, bool all)
+{
+	struct lines_source *s = (struct lines_source *)source;
+	enum drain_result result = DRAIN_IDLE;
+	struct message m;
+
+	for (int id = 0, rc; id < SOCKET_COUNT; id++) {
+		size_t left = all ? BACKLOG_MESSAGES : TURN_MESSAGES;
+
+		for (; left && (rc = sockets_receive(s->sockets, id, &m)); left--) {
+			accounts_tick(source->accounts);
+			if (rc > 0 && m.has_hello && has_ring(m.hello.source))
+				ring_source_add(s->sources, source->accounts, &m);
+			else if (rc > 0)
+				take_lines(source, &m);
+			if (m.ring_fd >= 0)
+				close(m.ring_fd);
+		}
+		result = left ? result : DRAIN_BEHIND;
 	}
-	if (!*line)
-		return LINE_EMPTY;
-	r->type = CLIENT_MARKER;
-	r->value_count = VALUE_COUNT(r->marker) - MARKER_MAX_ARGS;
-	r->marker = (struct marker_values){ .kind = MARKER_INSTANT, .scope = scope };
-	name = parse_atrace(line, &r->marker);
-	name = name ? name : parse_verb(line, &r->marker);
-	name = name ? name : line;
-	len = strnlen(name, CLIENT_MAX_TEXT - 1);
-	name[len] = '\0';
-	r->text = name;
-	r->text_bytes = len ? len + 1 : 0;
-	return LINE_MARKER;
+	return result;
+}
+
+void lines_source_add(struct sources *sources, struct accounts *accounts,
+		      const struct sockets *sockets)
+{
+	struct lines_source *s = xcalloc(1, sizeof(*s));
+
+	*s = (struct lines_source){ { drain, NULL, accounts }, sources, sockets };
+	*array_push(sources) = &s->source;
 }

@@ -1,16 +1,11 @@
-/* Markers as lines of text: umrec's own verbs, and the B|pid|name form of Android's atrace. */
+/* The source that reads the sockets. It takes lines of text, and adds a source for each ring. */
 #pragma once
 
-#include "format/client.h"
+#include "record/clients/sockets.h"
+#include "record/clients/sources/source.h"
 
-enum line_result {
-	LINE_EMPTY,
-	LINE_MARKER,
-	LINE_LOST, /* umrec.h had a marker that text cannot carry */
-};
+void lines_source_add(struct sources *sources, struct accounts *accounts,
+		      const struct sockets *sockets);
 
-/*
- * Fills in the type, values and text of @r, which then borrows @line and may change it. A line that
- * names its thread also sets the tid and the scope. Any other text is an instant of that name.
- */
-enum line_result line_parse(char *line, enum marker_scope scope, struct client_record *r);
+/* Passes the marker in @line to the account of @s. @record has its process, thread and time. */
+void lines_take(struct source *s, char *line, enum marker_scope scope, struct client_record record);

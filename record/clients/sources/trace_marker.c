@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -10,12 +9,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "record/clients/sources/lines.h"
 
 #define TRACEFS "/sys/kernel/tracing"
 #define OLD_TRACEFS "/sys/kernel/debug/tracing"
 #define PREFIX "umrec-"
 #define READ_BYTES (16 * KIB)
+#define TURN_LINES 4096
+#define BACKLOG_LINES (256 * TURN_LINES)
+
+struct traced_source {
+	struct source source;
+	struct trace_marker *instance;
+	struct map processes; /* It maps each thread seen in this turn to its process. */
+};
 
 static bool set(const struct trace_marker *t, const char *file, const char *value)
 {
@@ -114,26 +121,63 @@ static char *next_line(struct trace_marker *t)
 	}
 }
 
-/* A marker is "TID CPU NANOSECONDS # ADDRESS TEXT". Its further lines have no such start. */
-bool trace_marker_next(struct trace_marker *t, struct traced_line *line)
+/* A thread that has ended counts as a process here. The reader of the file corrects that. */
+static uint32_t process_of(struct traced_source *s, uint32_t tid)
 {
-	for (char *text, *at; t->path && (text = next_line(t));) {
-		const char *lost = strncmp(text, "CPU:", 4) ? NULL : strstr(text, " [LOST ");
+	if (!map_get(&s->processes, tid)) {
+		char *status = file_read_text("/proc/%u/status", tid);
 
-		*line = (struct traced_line){ .tid = strtoul(text, &at, 10) };
-		if (lost) {
-			line->lost = strtoull(lost + strlen(" [LOST "), NULL, 10);
-			line->lost += !line->lost; /* the kernel does not always know how many */
-			return true;
-		}
-		if (!line->tid)
-			continue;
-		strtoul(at, &at, 10);
-		line->raw_time = strtoull(at, &at, 10);
-		if (!strncmp(at, " # ", 3) && (line->text = strchr(at + 3, ' ')))
-			return true;
+		map_put(&s->processes, tid, file_field(status, "Tgid", tid));
+		free(status);
 	}
-	return false;
+	return map_get(&s->processes, tid);
+}
+
+/* A marker is "TID CPU NANOSECONDS # ADDRESS TEXT". Its further lines have no such start. */
+static void take_line(struct traced_source *s, char *text, uint64_t now, uint64_t from_raw)
+{
+	const char *lost = strncmp(text, "CPU:", 4) ? NULL : strstr(text, " [LOST ");
+	struct client_record r = { .tid = strtoul(text, &text, 10), .time = now };
+
+	if (lost) {
+		r.type = CLIENT_NOTE;
+		r.note = (struct note_values){ NOTE_DROPPED,
+					       strtoull(lost + strlen(" [LOST "), NULL, 10) };
+		r.note.number += !r.note.number; /* The kernel does not always know how many. */
+		accounts_take(s->source.accounts, s->source.account, &r);
+		return;
+	}
+	strtoul(text, &text, 10);
+	r.time = strtoull(text, &text, 10) + from_raw;
+	if (!r.tid || strncmp(text, " # ", 3) != 0 || !(text = strchr(text + 3, ' ')))
+		return;
+	r.pid = process_of(s, r.tid);
+	lines_take(&s->source, text, SCOPE_THREAD, r);
+}
+
+static enum drain_result drain(struct source *source, bool all)
+{
+	struct traced_source *s = (struct traced_source *)source;
+	const struct record_clock *clock = source->accounts->clock;
+	struct clock_pair now = record_clock_pair(clock);
+	uint64_t from_raw = clock->id == CLOCK_MONOTONIC_RAW ? 0 : now.time - now.monotonic_raw_ns;
+	size_t left = all ? BACKLOG_LINES : TURN_LINES;
+
+	for (char *text; left && (text = next_line(s->instance)); left--)
+		take_line(s, text, now.time, from_raw);
+	map_free(&s->processes);
+	return left ? DRAIN_IDLE : DRAIN_BEHIND;
+}
+
+void trace_marker_source_add(struct sources *sources, struct accounts *accounts,
+			     struct trace_marker *t)
+{
+	struct traced_source *s = xcalloc(1, sizeof(*s));
+
+	s->source = (struct source){ drain, NULL, accounts,
+				     accounts_add(accounts, SOURCE_TRACE_MARKER, 0) };
+	s->instance = t;
+	*array_push(sources) = &s->source;
 }
 
 void trace_marker_close(struct trace_marker *t)
@@ -151,5 +195,4 @@ void trace_marker_close(struct trace_marker *t)
 	buffer_free(&t->unread);
 	free(t->path);
 	free(t->name);
-	*t = (struct trace_marker){ 0 };
 }

@@ -1,4 +1,4 @@
-#include "client/library/taps.h"
+#include "client/library/event_fds.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -33,7 +33,7 @@ static int explain(int code, const char *what, struct error *err)
 	return code;
 }
 
-static int choose_events(struct taps *t, const struct cpumask *cpus, struct error *err)
+static int choose_events(struct event_fds *t, const struct cpumask *cpus, struct error *err)
 {
 	const struct umrec_options *o = &t->options;
 	struct sampling sampling = { .period = o->period,
@@ -63,7 +63,7 @@ static int choose_events(struct taps *t, const struct cpumask *cpus, struct erro
 	return 0;
 }
 
-static int map_ring(struct taps *t, struct cpu_ring *r, int fd, size_t bytes)
+static int map_ring(struct event_fds *t, struct cpu_ring *r, int fd, size_t bytes)
 {
 	/* By edge, because a descriptor stays hung up once its thread has ended. */
 	struct epoll_event interest = { .events = EPOLLIN | EPOLLET };
@@ -76,40 +76,40 @@ static int map_ring(struct taps *t, struct cpu_ring *r, int fd, size_t bytes)
 	return epoll_ctl(t->epoll_fd, EPOLL_CTL_ADD, fd, &interest) ? -errno : 0;
 }
 
-static int open_thread(struct taps *t, int tid, int cpu, struct cpu_ring *r, size_t bytes)
+static int open_thread(struct event_fds *t, int tid, int cpu, struct cpu_ring *r, size_t bytes)
 {
 	int leader_fd = -1, rc = 0;
 
 	for (size_t i = 0; !rc && i < t->events.len; i++) {
 		const struct event *e = &t->events.items[i];
 		struct perf_event_attr attr = e->attr;
-		struct tap *tap;
+		struct event_fd *opened;
 
 		if (e->role == ROLE_SIDEBAND || !event_runs_on(e, cpu))
 			continue;
 		attr.disabled = e->leader == i;
 		attr.inherit = attr.inherit_thread = attr.remove_on_exec = attr.watermark = 1;
 		attr.wakeup_watermark = bytes / 4;
-		tap = array_push(&t->taps);
-		tap->counts = e->role == ROLE_SAMPLES;
-		tap->fd = event_open(&attr, tid, cpu, e->leader == i ? -1 : leader_fd, 0);
-		leader_fd = e->leader == i ? tap->fd : leader_fd;
-		rc = tap->fd < 0 ? tap->fd : map_ring(t, r, tap->fd, bytes);
-		t->taps.len -= tap->fd < 0;
+		opened = array_push(&t->fds);
+		opened->counts = e->role == ROLE_SAMPLES;
+		opened->fd = event_open(&attr, tid, cpu, e->leader == i ? -1 : leader_fd, 0);
+		leader_fd = e->leader == i ? opened->fd : leader_fd;
+		rc = opened->fd < 0 ? opened->fd : map_ring(t, r, opened->fd, bytes);
+		t->fds.len -= opened->fd < 0;
 	}
 	return rc == -ESRCH ? 0 : rc;
 }
 
-static void close_taps(struct taps *t, bool has_rings)
+static void close_fds(struct event_fds *t, bool has_rings)
 {
 	array_for_each (r, &t->rings) {
 		if (has_rings)
 			perf_ring_unmap(&r->ring);
 	}
-	array_for_each (tap, &t->taps)
-		close(tap->fd);
+	array_for_each (opened, &t->fds)
+		close(opened->fd);
 	array_free(&t->rings);
-	array_free(&t->taps);
+	array_free(&t->fds);
 }
 
 static bool has_newcomer(const struct names *known)
@@ -126,12 +126,12 @@ static bool has_newcomer(const struct names *known)
 }
 
 /* Returns 1 if a thread started meanwhile: nothing tells whether it has inherited the events. */
-static int open_threads(struct taps *t, const struct cpumask *cpus, size_t bytes)
+static int open_threads(struct event_fds *t, const struct cpumask *cpus, size_t bytes)
 {
 	struct names threads = file_list("/proc/self/task");
 	int rc = threads.len ? 0 : -errno;
 
-	close_taps(t, true);
+	close_fds(t, true);
 	cpumask_for_each (cpu, cpus) {
 		struct cpu_ring *r = array_push(&t->rings);
 
@@ -145,9 +145,9 @@ static int open_threads(struct taps *t, const struct cpumask *cpus, size_t bytes
 	return rc;
 }
 
-int taps_open(void *taps, struct error *err)
+int event_fds_open(void *event_fds, struct error *err)
 {
-	struct taps *t = taps;
+	struct event_fds *t = event_fds;
 	size_t asked = t->options.ring_bytes ? t->options.ring_bytes : DEFAULT_RING_BYTES;
 	size_t least = getpagesize(), bytes = least;
 	struct cpumask cpus;
@@ -171,26 +171,26 @@ int taps_open(void *taps, struct error *err)
 }
 
 /* Twice, because one request can miss a thread that is just being created. */
-void taps_switch(const struct taps *t, bool on)
+void event_fds_switch(const struct event_fds *t, bool on)
 {
 	for (int round = 0; round < 2; round++) {
 		if (round)
 			nanosleep(&(struct timespec){ .tv_nsec = NS_PER_MS }, NULL);
-		array_for_each (tap, &t->taps)
-			ioctl(tap->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		array_for_each (opened, &t->fds)
+			ioctl(opened->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 	}
 }
 
-int taps_read(const struct taps *t, struct umrec_ledger *ledger)
+int event_fds_read(const struct event_fds *t, struct umrec_ledger *ledger)
 {
 	ledger->counted = ledger->lost = 0;
-	array_for_each (tap, &t->taps) {
+	array_for_each (opened, &t->fds) {
 		struct event_reading reading;
 		int rc;
 
-		if (!tap->counts)
+		if (!opened->counts)
 			continue;
-		rc = event_read(tap->fd, &reading);
+		rc = event_read(opened->fd, &reading);
 		if (rc)
 			return rc;
 		ledger->counted += reading.count;
@@ -199,8 +199,8 @@ int taps_read(const struct taps *t, struct umrec_ledger *ledger)
 	return 0;
 }
 
-void taps_close(struct taps *t, bool has_rings)
+void event_fds_close(struct event_fds *t, bool has_rings)
 {
-	close_taps(t, has_rings);
+	close_fds(t, has_rings);
 	event_list_free(&t->events);
 }

@@ -8,17 +8,17 @@
 #include "ringbuf/perf_ring.h"
 
 /* Zero it, and set @options and @epoll_fd. */
-struct taps {
+struct event_fds {
 	struct umrec_options options;
 	int epoll_fd; /* borrowed; each ring is added to it */
 
 	struct event_list events;
 	struct sample_layout layout;
-	ARRAY(struct tap {
+	ARRAY(struct event_fd {
 		int fd;
 		bool counts; /* it is not just the leader of a group */
 	})
-	taps;
+	fds;
 	ARRAY(struct cpu_ring {
 		struct perf_ring ring;
 		int fd;
@@ -27,12 +27,12 @@ struct taps {
 };
 
 /* For quietly(). Nothing counts yet. Returns 0 or a negative errno; close them either way. */
-int taps_open(void *taps, struct error *err);
+int event_fds_open(void *event_fds, struct error *err);
 
-void taps_switch(const struct taps *t, bool on);
+void event_fds_switch(const struct event_fds *t, bool on);
 
 /* Sets the kernel's figures of @ledger. Returns 0 or a negative errno. */
-int taps_read(const struct taps *t, struct umrec_ledger *ledger);
+int event_fds_read(const struct event_fds *t, struct umrec_ledger *ledger);
 
 /* A forked child has the descriptors, but not the rings. */
-void taps_close(struct taps *t, bool has_rings);
+void event_fds_close(struct event_fds *t, bool has_rings);
