@@ -1,5 +1,5 @@
 /*
- * How a client finds its recorder, and hands it a ring or some text.
+ * A client uses these functions to find its recorder, and to hand it a ring or some text.
  *
  * There are two ways in. An inherited socket survives a change of user or of any namespace. An
  * abstract address survives a program that closes its descriptors; anyone can see it, so each
@@ -15,7 +15,7 @@
 
 #define HANDOVER_VARIABLE "UMREC_CLIENT"
 
-/* Changes with the layout of the ring or of its records. */
+/* This number changes with the layout of the ring or of its records. */
 #define HANDOVER_MAGIC 0x3163657200726d75ULL
 
 /* The variable holds these numbers, in this order, separated by commas. umrec.h reads two. */
@@ -33,7 +33,7 @@ struct handover_hello {
 	uint32_t reserved;
 };
 
-/* False outside a recording, and in a setuid program. Allocates nothing. */
+/* Returns false outside a recording, and in a setuid program. It allocates nothing. */
 bool handover_find(struct handover_address *address);
 
 socklen_t handover_socket_name(const struct handover_address *address, struct sockaddr_un *out);

@@ -1,4 +1,4 @@
-/* A sampler's events, on every thread and CPU, and the one ring of each CPU that they share. */
+/* A sampler has its events open for every thread on every CPU. Those of a CPU share one ring. */
 #pragma once
 
 #include "base/message.h"
@@ -26,7 +26,7 @@ struct event_fds {
 	rings;
 };
 
-/* For quietly(). Nothing counts yet. Returns 0 or a negative errno; close them either way. */
+/* Opens the events disabled, under quietly(). Returns 0 or a negative errno. Always close them. */
 int event_fds_open(void *event_fds, struct error *err);
 
 void event_fds_switch(const struct event_fds *t, bool on);

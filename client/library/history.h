@@ -23,6 +23,6 @@ void history_add(struct lifetime **history, struct lifetime *t);
 void history_remove(struct lifetime **history, struct lifetime *t);
 void history_end(struct lifetime *history, struct lifetime *t, uint64_t died);
 
-/* One that held any of the addresses from @first to @last at @time; or NULL. */
+/* Returns a range that held any of the addresses from @first to @last at @time, or NULL. */
 struct lifetime *history_find(struct lifetime *history, uint64_t first, uint64_t last,
 			      uint64_t time);

@@ -1,4 +1,4 @@
-/* What samplers need of the process's named objects. Any thread may call these. */
+/* Samplers use these functions to reach the process's named objects. Any thread may call them. */
 #pragma once
 
 #include "client/include/umrec.h"

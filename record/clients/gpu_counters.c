@@ -14,7 +14,6 @@
 
 #define INTERVAL_MS 100
 #define RING_BLOCKS 16
-#define NVML_MISSING "the NVIDIA driver's libnvidia-ml.so.1 is missing"
 
 /* NVML comes with the driver, and its header with the toolkit. This is the stable part of it. */
 enum {
@@ -34,6 +33,9 @@ struct nvml {
 	int (*utilisation)(void *device, unsigned int gpu_and_memory[2]);
 	int (*memory)(void *device, unsigned long long total_free_used[3]);
 	by_kind_fn *clock, *pcie;
+	unsigned int gpus;
+	int code;
+	const char *problem; /* It says why nvml_open() failed. */
 };
 
 struct sender {
@@ -82,6 +84,18 @@ static bool load(struct nvml *n)
 #undef FIND
 }
 
+static bool nvml_open(struct nvml *n)
+{
+	*n = (struct nvml){ .problem = "the NVIDIA driver's libnvidia-ml.so.1 is missing" };
+	if (!load(n))
+		return false;
+	n->code = n->init();
+	if (!n->code && ((n->code = n->count(&n->gpus)) || !n->gpus))
+		n->shutdown();
+	n->problem = n->code ? n->describe(n->code) : "the driver has no GPU";
+	return !n->code && n->gpus;
+}
+
 static uint64_t ask(by_kind_fn *function, void *device, int kind, uint64_t unit)
 {
 	unsigned int value;
@@ -113,26 +127,16 @@ static void sample_device(struct sender *s, const struct nvml *n, unsigned int i
 
 static void sample_until_stopped(struct sender *s, int stop_fd)
 {
-	unsigned int count = 0;
 	struct nvml n;
-	int code;
 
-	if (!load(&n)) {
-		complain(s, 0, NVML_MISSING);
+	if (!nvml_open(&n)) {
+		complain(s, n.code, n.problem);
 		return;
 	}
-	code = n.init();
-	if (code) {
-		complain(s, code, n.describe(code));
-		return;
-	}
-	code = n.count(&count);
-	if (code || !count)
-		complain(s, code, code ? n.describe(code) : "the driver has no GPU");
 	do {
-		for (unsigned int i = 0; i < count; i++)
+		for (unsigned int i = 0; i < n.gpus; i++)
 			sample_device(s, &n, i);
-	} while (count && poll(&(struct pollfd){ stop_fd, POLLIN, 0 }, 1, INTERVAL_MS) <= 0);
+	} while (poll(&(struct pollfd){ stop_fd, POLLIN, 0 }, 1, INTERVAL_MS) <= 0);
 	n.shutdown();
 }
 
@@ -155,21 +159,13 @@ static void *run(void *counters)
 
 bool gpu_counters_probe(char **finding)
 {
-	unsigned int count = 0;
 	struct nvml n;
-	int code;
+	bool works = nvml_open(&n);
 
-	if (!load(&n)) {
-		*finding = xstrdup(NVML_MISSING);
-		return false;
-	}
-	code = n.init();
-	if (!code) {
-		code = n.count(&count);
+	*finding = works ? xasprintf("%u GPU%s", n.gpus, plural(n.gpus)) : xstrdup(n.problem);
+	if (works)
 		n.shutdown();
-	}
-	*finding = code ? xstrdup(n.describe(code)) : xasprintf("%u GPU%s", count, plural(count));
-	return !code && count;
+	return works;
 }
 
 void gpu_counters_start(struct gpu_counters *g, const struct handover_address *address)
