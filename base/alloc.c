@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "base/message.h"
+#include "base/error.h"
 
 static void *checked(void *memory)
 {

@@ -1,4 +1,4 @@
-/* Memory that cannot be refused: without it these print one line and exit with status 1. */
+/* Allocators that never return NULL, since they call out_of_memory(), and growable arrays. */
 #pragma once
 
 #include <stddef.h>
@@ -19,11 +19,11 @@ __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull)) char *xstrndup(const char *text, size_t len);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *xasprintf(const char *format, ...);
 
-/* Zeroed pages that cost memory only once touched, and then on the toucher's NUMA node. */
+/* Returns zeroed pages. Each costs memory only once touched, on the touching thread's node. */
 __attribute__((returns_nonnull)) void *pages_alloc(size_t bytes);
 void pages_free(void *pages, size_t bytes);
 
-/* A growable array. All zeros is an empty one. Growth moves the items. */
+/* A growable array, which is empty when zeroed. Its items may move when it grows. */
 #define ARRAY(type)                                                                                \
 	struct {                                                                                   \
 		type *items; /* NOLINT(bugprone-macro-parentheses) */                              \
@@ -44,6 +44,6 @@ void pages_free(void *pages, size_t bytes);
 __attribute__((returns_nonnull)) void *array_grow(void *items, size_t len, size_t *cap,
 						  size_t size);
 
-/* -1, 0 or 1, for qsort(). */
+/* Evaluates to -1, 0 or 1, as a comparison function for qsort() must return. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-int compare_words(const void *a, const void *b); /* of uint64_t */
+int compare_words(const void *a, const void *b); /* compares two uint64_t */

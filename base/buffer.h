@@ -1,4 +1,4 @@
-/* A growable run of bytes. All zeros is an empty one. */
+/* A growable run of bytes. A zeroed struct buffer is an empty buffer. */
 #pragma once
 
 #include <stddef.h>
@@ -9,11 +9,11 @@ struct buffer {
 	size_t len, cap;
 };
 
-/* Returns room for @len more bytes, which count once the caller adds them to b->len. */
+/* Returns room for @len more bytes. The caller adds what it writes there to b->len. */
 uint8_t *buffer_reserve(struct buffer *b, size_t len);
 void buffer_append(struct buffer *b, const void *data, size_t len);
 __attribute__((format(printf, 2, 3))) void buffer_printf(struct buffer *b, const char *format, ...);
 
-/* The contents with a NUL after them. The memory is still the buffer's; free() suits it. */
+/* Returns b->data with a NUL appended. The caller may free() that in place of buffer_free(). */
 char *buffer_string(struct buffer *b);
 void buffer_free(struct buffer *b);

@@ -20,7 +20,7 @@ static inline void cpumask_add(struct cpumask *m, int cpu)
 	m->bits[cpu / 64] |= 1ULL << (cpu % 64);
 }
 
-/* The lowest member that is at least @from, or -1. */
+/* Returns the lowest CPU in @m that is at least @from, or -1 if there is none. */
 int cpumask_next(const struct cpumask *m, int from);
 
 #define cpumask_for_each(cpu, m)                                                                   \
@@ -31,15 +31,15 @@ void cpumask_intersect(struct cpumask *m, const struct cpumask *other);
 void cpumask_unite(struct cpumask *m, const struct cpumask *other);
 void cpumask_subtract(struct cpumask *m, const struct cpumask *other);
 
-/* Reads "0-3,8, 10 - 11". An empty list is valid. */
+/* Parses a list such as "0-3,8, 10 - 11". An empty list is valid. */
 bool cpumask_parse(struct cpumask *m, const char *list);
 
-/* Reads a list from sysfs. Without the file the mask is empty and the result is false. */
+/* Parses the list in a file of sysfs. If the file is missing, empties @m and returns false. */
 __attribute__((format(printf, 2, 3))) bool cpumask_read(struct cpumask *m, const char *path, ...);
 
-/* The same syntax; the caller frees it. */
+/* Returns @m as a list that cpumask_parse() accepts. The caller frees it. */
 char *cpumask_format(const struct cpumask *m);
 
-/* The calling thread's affinity. Both return 0 or a negative errno. */
+/* These get and set the calling thread's affinity, and return 0 or a negative errno. */
 int cpumask_get_affinity(struct cpumask *m);
 int cpumask_set_affinity(const struct cpumask *m);

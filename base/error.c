@@ -1,8 +1,7 @@
-/* Apart from message.c, because libumrec needs it and must not print. */
+#include "base/error.h"
+
 #include <stdarg.h>
 #include <stdio.h>
-
-#include "base/message.h"
 
 void error_format(struct error *err, bool usage, const char *format, ...)
 {

@@ -1,4 +1,4 @@
-/* Whole reads and writes, mostly of the small files in /proc and /sys. */
+/* Reading and writing whole files. A @path that is followed by arguments is a printf format. */
 #pragma once
 
 #include <stdarg.h>
@@ -9,15 +9,15 @@
 
 #include "base/alloc.h"
 
-/* The text of a file less one final newline, which the caller frees; or NULL with errno set. */
+/* Returns a file's text without its last newline, for the caller to free; or NULL, with errno. */
 __attribute__((format(printf, 1, 2))) char *file_read_text(const char *path, ...);
 __attribute__((format(printf, 1, 0))) char *file_vread_text(const char *path, va_list args);
 
-/* The number that a file starts with, or @otherwise. */
+/* Returns the number that a file starts with, or @otherwise if there is none. */
 __attribute__((format(printf, 2, 3))) int64_t file_read_number(int64_t otherwise, const char *path,
 							       ...);
 
-/* The number after "@key:" at the start of a line of @text, as in /proc/PID/status. */
+/* Returns the number on the line of @text that starts "@key:", as in /proc/PID/status. */
 int64_t file_field(const char *text, const char *key, int64_t otherwise);
 
 struct names {
@@ -25,19 +25,19 @@ struct names {
 	size_t len, cap;
 };
 
-/* The entries of a directory in version order, without dot files. Empty if it cannot be read. */
+/* Lists a directory in version order, without dot files. An unreadable one gives no names. */
 __attribute__((format(printf, 1, 2))) struct names file_list(const char *path, ...);
 void names_free(struct names *names);
 
-/* Writes everything, at @offset or, if that is negative, at the file position. 0 or -errno. */
+/* Writes all of @data at @offset, or at the file position if that is -1. Returns 0 or -errno. */
 int file_write_all(int fd, const void *data, size_t len, off_t offset);
 
-/* Writes all of the file @from at the position of @to. 0 or -errno. */
+/* Copies the whole file @from to the current position of @to. Returns 0 or -errno. */
 int file_copy(int from, int to);
 
-/* Reads until @len bytes or the end of the file. Returns how many, or a negative errno. */
+/* Reads @len bytes, or fewer at the end of the file. Returns how many, or -errno. */
 ssize_t file_read_at(int fd, void *data, size_t len, off_t offset);
 
-/* Where temporary files go, and an open one there that has no name (or a negative errno). */
+/* Temporary files go in $TMPDIR or /tmp. file_open_temp() returns a nameless one, or -errno. */
 const char *file_temp_dir(void);
 int file_open_temp(void);

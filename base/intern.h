@@ -3,14 +3,14 @@
 
 #include "base/map.h"
 
-/* All zeros is an empty pool. */
+/* A zeroed struct is an empty pool. */
 struct intern_pool {
 	struct map copies;
 };
 
-/* The pool's copy, aligned for any type and followed by a NUL. It lasts as long as the pool. */
+/* Returns a copy of @data that lasts as long as the pool, aligned and followed by a NUL. */
 const void *intern(struct intern_pool *pool, const void *data, size_t len);
 
-/* NULL stays NULL. */
+/* Interns a string. If @text is NULL, so is the result. */
 const char *intern_string(struct intern_pool *pool, const char *text);
 void intern_free(struct intern_pool *pool);

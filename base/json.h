@@ -1,20 +1,20 @@
-/* Streams JSON. Whatever bytes a string holds, the output is valid and free of control codes. */
+/* Writes JSON to a stream. The output is valid and has no control codes, whatever the input. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
-/* Set @out and zero the rest. A newline follows each top-level value. */
+/* The caller sets @out and zeroes the rest. A newline follows each top-level value. */
 struct json {
 	FILE *out;
 	int depth;
 	bool needs_comma;
-	bool escapes_keys; /* set it while keys are not umrec's own */
-	bool in_html;	   /* no text can then end the script element around it */
+	bool escapes_keys; /* set it while the keys come from a recording */
+	bool in_html;	   /* escapes "<", so that no string can end a script element */
 };
 
-/* @key is a plain ASCII name inside an object, and NULL elsewhere. */
+/* For a member of an object, @key is its plain ASCII name. For any other value it is NULL. */
 void json_begin_object(struct json *j, const char *key);
 void json_end_object(struct json *j);
 void json_begin_array(struct json *j, const char *key);

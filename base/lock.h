@@ -1,4 +1,4 @@
-/* A lock that real-time threads share with ordinary ones: its holder takes on their priority. */
+/* A mutex for real-time and ordinary threads to share. Its holder inherits a waiter's priority. */
 #pragma once
 
 #include <pthread.h>

@@ -66,12 +66,6 @@ void error_print(const struct error *err)
 	print_wrapped("", err->text);
 }
 
-void out_of_memory(void)
-{
-	fputs("umrec: out of memory. Free some, or raise the limit (ulimit -v).\n", stderr);
-	_exit(1);
-}
-
 void notice(const char *format, ...)
 {
 	va_list args;
@@ -99,17 +93,12 @@ void detail(const char *format, ...)
 	va_end(args);
 }
 
-bool progress_visible(void)
-{
-	return verbosity >= VERBOSITY_NORMAL && isatty(STDERR_FILENO);
-}
-
 void progress(const char *format, ...)
 {
 	char text[256], *safe;
 	va_list args;
 
-	if (!progress_visible())
+	if (verbosity < VERBOSITY_NORMAL || !isatty(STDERR_FILENO))
 		return;
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);

@@ -6,21 +6,21 @@
 #include "base/file.h"
 #include "base/map.h"
 
-/* Set the first two members and zero the rest. */
+/* The caller sets @align and @indent, and zeroes the rest. */
 struct table {
 	const char *align; /* one letter for each column: l or r */
 	int indent;
 	struct names cells;
-	struct map lines; /* by the number of cells before them, to a struct names */
+	struct map lines; /* the struct names of table_line(), by how many cells precede them */
 };
 
 /* Fills the next cell, row by row. */
 __attribute__((format(printf, 2, 3))) void table_cell(struct table *t, const char *format, ...);
 
-/* Fills as many cells as @texts has parts, separated by tabs. For umrec's own words only. */
+/* Fills a cell for each tab-separated part of @texts, which must not come from a recording. */
 void table_cells(struct table *t, const char *texts);
 
-/* Adds a line of its own after the last whole row. It does not affect the columns. */
+/* Adds a line of free text after the last whole row. It does not widen any column. */
 __attribute__((format(printf, 2, 3))) void table_line(struct table *t, const char *format, ...);
 
 /* Leaves the rest of the row empty. */

@@ -1,4 +1,4 @@
-/* Strings that people type, and strings that a recorded program chose. */
+/* Parsing of what people type, and safe printing of strings that a recorded program chose. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,13 +9,13 @@
 /* Reads one character. Returns its length in bytes, or 0 where @text is not valid UTF-8. */
 int utf8_decode(const char *text, uint32_t *code);
 
-/* Whether a terminal would act on @code or hide it: controls, and changes of direction. */
+/* Returns whether a terminal would act on @code: a control character or a change of direction. */
 bool utf8_is_control(uint32_t code);
 
 /* Writes @text with control characters and broken UTF-8 as \xNN. Returns the characters written. */
 size_t text_print(FILE *out, const char *text);
 
-/* The same, as a string that the caller frees. */
+/* Returns @text escaped as text_print() would write it. The caller frees the result. */
 char *text_escape(const char *text);
 
 /* Cuts white space from both ends, in place. */
@@ -36,5 +36,5 @@ struct suggestion {
 
 void suggestion_offer(struct suggestion *s, const char *candidate);
 
-/* Escaped, as a quoted CSV cell that no spreadsheet takes for a formula. */
+/* Writes @text escaped, as a quoted CSV cell that no spreadsheet takes for a formula. */
 void text_print_csv(FILE *out, const char *text);

@@ -9,7 +9,7 @@
 #define NS_PER_MS 1000000ULL
 #define NS_PER_S 1000000000ULL
 
-/* A figure that was not measured. JSON shows it as null. */
+/* This value stands for a figure that was not measured. JSON shows it as null. */
 #define UNKNOWN UINT64_MAX
 
 static inline uint64_t unknown_if_zero(uint64_t value)
@@ -30,19 +30,19 @@ static inline uint64_t clock_ns(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
-/* Decimal, or hexadecimal after 0x. No sign, and nothing after it but white space. */
+/* Parses an unsigned number, in decimal or after 0x. Only white space may surround it. */
 bool parse_u64(const char *text, uint64_t *value);
 
-/* The same, or with a decimal multiplier: 10k, 1.5M. */
+/* Parses a number as parse_u64() does, or one with a decimal multiplier: 10k, 1.5M. */
 bool parse_count(const char *text, uint64_t *value);
 
-/* Bytes: 4096, 512B, 8M, 8m, 8MB, 8MiB, "8 MiB", 1.5G. Every multiplier is a power of 1024. */
+/* Parses a size: 4096, 512B, 8M, 8m, 8MB, 8MiB, "8 MiB", 1.5G. Multipliers are powers of 1024. */
 bool parse_size(const char *text, uint64_t *bytes);
 
-/* A duration: 250ms, 1.5s, 2m, 1h, 7d, or a bare number of @unit_ns. */
+/* Parses a duration: 250ms, 1.5s, 2m, 1h, 7d. A number without a unit counts in @unit_ns. */
 bool parse_duration(const char *text, uint64_t unit_ns, uint64_t *ns);
 
-/* Returned by value, so that format_count(n).text can stand in an argument list. */
+/* A formatted number. It is returned by value, so format_count(n).text can be an argument. */
 struct figure {
 	char text[32];
 };

@@ -20,8 +20,5 @@ int command_mark(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_workload(int argc, char **argv);
 
-/* The exit status for @rc, which is negative with @err set, or else a success. Prints the error. */
+/* Returns 0 unless @rc is negative. If it is, prints @err and returns the status that suits it. */
 int command_status(int rc, const struct error *err);
-
-/* What a subcommand does, in a few words. */
-const char *command_summary(const char *name);

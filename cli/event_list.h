@@ -4,5 +4,5 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* @words is a NULL-ended list; an event is shown if its name or kind holds any of them. */
+/* Prints the events whose name or kind contains one of the NULL-ended @words, if it has any. */
 void list_print(FILE *out, char *const *words, bool as_json);

@@ -122,7 +122,7 @@ static int take_flags(const struct parser *p, int argc, char **argv, struct erro
 
 		if (code == 'h') {
 			if (value && !strcmp(value, "man"))
-				manual_print(p->line, argv[0]);
+				manual_print_body(p->line);
 			else
 				print_help(p);
 			return FLAGS_HELPED;

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/manual.h"
 
 static const struct {
 	const char *name;
@@ -34,15 +35,6 @@ int command_status(int rc, const struct error *err)
 	return err->usage ? STATUS_USAGE : STATUS_FAILURE;
 }
 
-const char *command_summary(const char *name)
-{
-	size_t i = 0;
-
-	while (i + 1 < ARRAY_LEN(commands) && strcmp(name, commands[i].name) != 0)
-		i++;
-	return commands[i].about;
-}
-
 static void print_usage(FILE *out)
 {
 	fputs("usage: umrec COMMAND [FLAGS]\n\n", out);
@@ -68,9 +60,12 @@ static int run(int argc, char **argv)
 		return 0;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
-		if (!strcmp(argv[0], commands[i].name))
-			return commands[i].run(argc, argv);
 		suggestion_offer(&near, commands[i].name);
+		if (strcmp(argv[0], commands[i].name) != 0)
+			continue;
+		if (argc > 1 && !strcmp(argv[1], "--help=man"))
+			manual_print_title(commands[i].name, commands[i].about);
+		return commands[i].run(argc, argv);
 	}
 	if (near.best)
 		error_format(&err, true, "unknown command '%s'. Did you mean %s?", argv[0],

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "cli/commands.h"
-
 static void put_text(const char *text)
 {
 	for (const char *at = text; *at; at++) {
@@ -35,13 +33,17 @@ static void put_flag(const struct flag *f)
 	putchar('\n');
 }
 
-void manual_print(const struct command_line *line, const char *name)
+void manual_print_title(const char *name, const char *summary)
 {
 	fputs(".TH UMREC\\-", stdout);
 	for (const char *at = name; *at; at++)
 		putchar(toupper((unsigned char)*at));
 	printf(" 1 \"\" \"umrec " UMREC_VERSION "\"\n.ad l\n.nh\n.SH NAME\numrec\\-%s \\- ", name);
-	put_text(command_summary(name));
+	put_text(summary);
+}
+
+void manual_print_body(const struct command_line *line)
+{
 	fputs("\n.SH SYNOPSIS\n.B umrec\n", stdout);
 	put_text(line->usage);
 	fputs("\n.SH DESCRIPTION\n", stdout);

@@ -218,22 +218,10 @@ static int take_recorder(struct record_options *o, int id, const char *value, st
 			return fail_usage(err, "bad -D '%s'. Give milliseconds, such as -D 500.",
 					  value);
 		return 0;
-	case MEMORY:
-		o->memory = true;
-		return 0;
 	case LEAST_LATENCY:
 		if (!parse_u64(value, &o->least_latency) || !o->least_latency)
 			return fail_usage(err, "bad --ldlat '%s'. Give a number of cycles above 0.",
 					  value);
-		return 0;
-	case NO_SYMBOLS:
-		o->no_symbols = true;
-		return 0;
-	case POPULATED:
-		o->sampling.populated = true;
-		return 0;
-	case DISCARD:
-		o->discard = true;
 		return 0;
 	default:
 		return take_sampling(&o->sampling, id, value, err);
@@ -244,18 +232,19 @@ static int take(void *context, int id, const char *value, struct error *err)
 {
 	struct record_options *o = context;
 
+	o->target.all_cpus |= id == 'a';
+	o->target.no_inherit |= id == 'i';
+	o->sampling.populated |= id == POPULATED;
+	o->sampling.scheduling |= id == SCHED;
+	o->memory |= id == MEMORY;
+	o->no_symbols |= id == NO_SYMBOLS;
+	o->discard |= id == DISCARD;
 	switch (id) {
-	case 'a':
-		o->target.all_cpus = true;
-		return 0;
 	case 'C':
 		o->target.cpus = value;
 		return 0;
 	case 'G':
 		o->target.cgroups = value;
-		return 0;
-	case 'i':
-		o->target.no_inherit = true;
 		return 0;
 	case 'p':
 		return id_list_parse(&o->target.pids, value, "-p", err);
@@ -266,9 +255,6 @@ static int take(void *context, int id, const char *value, struct error *err)
 		return 0;
 	case ALLOC ... TRACE_MARKER:
 		return take_clients(&o->clients, id, value, err);
-	case SCHED:
-		o->sampling.scheduling = true;
-		return 0;
 	default:
 		return take_recorder(o, id, value, err);
 	}

@@ -6,5 +6,5 @@
 
 struct flag_group record_flag_group(struct record_options *options);
 
-/* Whether the flag @id is about how umrec works, rather than about what is recorded. */
+/* Returns whether the flag @id changes how umrec works, and not what it records. */
 bool record_flag_tunes_recorder(int id);

@@ -3,6 +3,6 @@
 
 #include "writer/destination.h"
 
-/* As destination_open(). Until it is closed, a signal that ends the program removes the file. */
+/* Calls destination_open(). Until the file is closed, a signal that ends umrec removes it. */
 int result_file_open(struct destination *d, const char *path, struct error *err);
 void result_file_close(struct destination *d);

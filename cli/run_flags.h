@@ -6,5 +6,5 @@
 
 struct flag_group run_flag_group(struct record_options *options);
 
-/* After all flags: refuses those that do not go together. */
+/* Refuses flags that do not go together. Call it after all of them have been parsed. */
 int run_flags_check(const struct record_options *options, struct error *err);

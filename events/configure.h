@@ -1,4 +1,4 @@
-/* Turns parsed events and the recording-wide options into complete attributes. */
+/* Completes the perf_event_attr of parsed events from the options of the whole recording. */
 #pragma once
 
 #include <time.h>
@@ -21,7 +21,7 @@ struct sampling {
 	bool user_only, kernel_only;
 	bool populated;
 	bool scheduling;
-	bool completions; /* record them though the list is not empty, as --populated does too */
+	bool completions; /* add faults and their completions even beside other events */
 	uint64_t resident_tracepoint; /* the id of kmem:rss_stat if it is to be recorded, or 0 */
 };
 
@@ -32,5 +32,5 @@ struct sampling {
 int event_list_configure(struct event_list *list, const struct sampling *sampling,
 			 uint64_t max_rate, struct error *err);
 
-/* One line that shows what the kernel is asked for. The caller frees it. */
+/* Returns one line that shows what the kernel is asked for. The caller frees it. */
 char *event_describe(const struct event *e);

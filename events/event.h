@@ -1,4 +1,4 @@
-/* One thing that is recorded, and the list of them. */
+/* A perf event with its attributes, and the list of a recording's events. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -20,9 +20,8 @@ enum event_role {
 	ROLE_SIDEBAND = 2,   /* carries names and mappings, in a ring of its own */
 	ROLE_RESIDENT = 3,   /* only tells how the resident size changed, for --populated */
 	ROLE_HELPER = 4,     /* only leads a group that needs it; its samples mean nothing */
-	ROLE_SCHEDULING =
-		5,	   /* a tracepoint of --sched: for timelines, and in no sum unless asked */
-	ROLE_SWITCHES = 6, /* gives SWITCH records and no samples, and the kernel keeps no count */
+	ROLE_SCHEDULING = 5, /* a tracepoint of --sched; reports skip it unless asked */
+	ROLE_SWITCHES = 6,   /* gives SWITCH records and no samples; the kernel keeps no count */
 };
 
 enum call_graph_mode {
@@ -45,7 +44,7 @@ struct event {
 	bool memory_only; /* only its samples of loads and stores are wanted */
 	char *format;	  /* of a tracepoint, as tracefs gives it; or NULL */
 
-	/* How to open it. Not stored in recordings. */
+	/* The members below say how to open the event. Recordings do not store them. */
 	size_t leader;	      /* index of its group's leader; its own if it has none */
 	struct cpumask *cpus; /* where its PMU exists; NULL for everywhere */
 	struct call_graph call_graph;
@@ -58,7 +57,7 @@ struct event_list {
 	size_t len, cap;
 };
 
-/* Appends an event that leads itself. The pointer is valid until the next append. */
+/* Appends an event that is in no group. The pointer is valid until the next append. */
 struct event *event_list_add(struct event_list *list, const char *name, uint32_t type,
 			     uint64_t config);
 void event_list_free(struct event_list *list);
@@ -73,13 +72,13 @@ static inline bool event_runs_on(const struct event *e, int cpu)
 	return !e->cpus || cpumask_has(e->cpus, cpu);
 }
 
-/* page-faults, minor-faults or major-faults. */
+/* Returns whether @e is page-faults, minor-faults or major-faults. */
 bool event_is_fault(const struct event *e);
 
-/* Whether each occurrence gives a sample, so that counted = samples + lost must hold. */
+/* Returns whether each occurrence of @e gives a sample, so that counted = samples + lost. */
 bool event_is_exact(const struct event *e);
 
-/* Some of a list's events, by index. */
+/* A subset of the events in a list, with one bit for each index. */
 struct event_set {
 	uint64_t bits[MAX_EVENTS / 64];
 };

@@ -1,9 +1,9 @@
-/* What a precise memory sample's data source says, in words. */
+/* Names for what the data source of a precise memory sample encodes. */
 #pragma once
 
 #include <stdint.h>
 
-/* Each is a constant string, or NULL where the hardware did not say. */
+/* Each function returns a constant string, or NULL where the hardware did not say. */
 const char *memory_operation(uint64_t data_src); /* load or store */
 const char *memory_level(uint64_t data_src);	 /* L1, LFB, L2, L3, local DRAM, ...; "L1 miss" */
 const char *memory_tlb(uint64_t data_src);

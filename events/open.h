@@ -1,10 +1,10 @@
-/* Event descriptors. */
+/* Opening and reading perf events, and finding out what the kernel allows. */
 #pragma once
 
 #include "base/message.h"
 #include "events/event.h"
 
-/* perf_event_open(2), closed on exec. Returns the descriptor or a negative errno. */
+/* Calls perf_event_open(2) with close-on-exec. Returns the descriptor or a negative errno. */
 int event_open(const struct perf_event_attr *attr, int pid, int cpu, int group_fd,
 	       unsigned long flags);
 
@@ -18,11 +18,10 @@ struct event_reading {
 int event_read(int fd, struct event_reading *reading);
 
 /*
- * Tries each event once and settles for what this kernel and user allow: user mode only,
- * cpu-clock for cycles, the highest precision, fewer features on an old kernel.
- *
- * Returns 0; or a negative errno with @failed set to the index of the event that cannot work.
- * @cpus are the CPUs to be recorded; with @cpu_wide the trial is of whole CPUs.
+ * Opens each event once as a trial, and changes it to what this kernel and user allow: user mode
+ * only, cpu-clock for cycles, the highest precision that works, fewer features on an old kernel.
+ * @cpus are the CPUs to be recorded. With @cpu_wide, the trial is on whole CPUs and not on a task.
+ * Returns 0, or a negative errno with @failed set to the index of the event that cannot work.
  */
 int event_list_negotiate(struct event_list *list, const struct cpumask *cpus, bool cpu_wide,
 			 size_t *failed);

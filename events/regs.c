@@ -43,7 +43,7 @@ const struct arch_regs *arch_regs_native(void)
 	return uname(&host) ? NULL : arch_regs_find(host.machine);
 }
 
-uint64_t arch_regs_all(const struct arch_regs *arch)
+static uint64_t all_registers(const struct arch_regs *arch)
 {
 	uint64_t mask = 0;
 
@@ -88,6 +88,6 @@ int regs_parse(const char *list, uint64_t *mask, struct error *err)
 		rc = add_register(arch, name, mask, err);
 	free(copy);
 	if (!*mask)
-		*mask = arch_regs_all(arch);
+		*mask = all_registers(arch);
 	return rc;
 }

@@ -13,7 +13,7 @@ struct arch_regs {
 	const signed char *dwarf; /* DWARF's number for each, or -1; NULL where they are the same */
 };
 
-/* NULL for an architecture that umrec does not know. */
+/* These return NULL for an architecture that umrec does not know. */
 const struct arch_regs *arch_regs_find(const char *machine);
 const struct arch_regs *arch_regs_native(void);
 
@@ -22,7 +22,5 @@ static inline int arch_regs_dwarf(const struct arch_regs *arch, int reg)
 	return reg >= arch->count ? -1 : arch->dwarf ? arch->dwarf[reg] : reg;
 }
 
-uint64_t arch_regs_all(const struct arch_regs *arch);
-
-/* Reads a list of this machine's register names. NULL means all of them. */
+/* Turns a list of this machine's register names into @mask. A NULL @list means all registers. */
 int regs_parse(const char *list, uint64_t *mask, struct error *err);

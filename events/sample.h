@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* A word of a record, which is also read through narrower types. */
+/* One word of a record. It may alias, because records are also read through narrower types. */
 typedef uint64_t __attribute__((may_alias)) record_word;
 
 /* Where an event's records keep their fields. Positions count words; 0 means absent. */
@@ -34,7 +34,7 @@ struct sample_layout {
 void sample_layout_init(struct sample_layout *layout, const struct perf_event_attr *attr,
 			int sp_register);
 
-/* Where the parts of a sample's body start, or would, in words. */
+/* Where each part of a sample's body starts, in words; or would start, if it is absent. */
 struct sample_parts {
 	uint16_t chain, after_chain, user_regs, after_stack, intr_regs, after_intr_regs, aux;
 };
@@ -55,11 +55,11 @@ struct sample {
 	struct sample_parts parts;
 };
 
-/* False if @record is too short for its layout. */
+/* Fills @sample from @record. Returns false if the record is too short for its layout. */
 bool sample_parse(const struct sample_layout *layout, const struct perf_event_header *record,
 		  struct sample *sample);
 
-/* Word @back from the end of a record that is no sample; 0 if @back is 0 or it is too short. */
+/* Returns the word @back from the end of a record that is not a sample, or 0 if it has none. */
 static inline uint64_t record_trailer(const struct perf_event_header *record, unsigned int back)
 {
 	size_t words = record->size / 8;
@@ -67,7 +67,7 @@ static inline uint64_t record_trailer(const struct perf_event_header *record, un
 	return back && back < words ? ((const record_word *)record)[words - back] : 0;
 }
 
-/* The time of any record, or 0. */
+/* Returns the time of a record of any type, or 0 if it carries none. */
 static inline uint64_t record_time(const struct sample_layout *layout,
 				   const struct perf_event_header *record)
 {

@@ -1,4 +1,4 @@
-/* The records that are no samples: names, mappings, process life, loss and throttling. */
+/* Side-band records, which are all but samples: names, mappings, forks, loss and throttling. */
 #pragma once
 
 #include "events/sample.h"
@@ -10,21 +10,21 @@ struct build_id {
 	uint8_t bytes[BUILD_ID_MAX];
 };
 
-/* Lower-case hexadecimal, by value like struct figure. */
+/* A build id in lower-case hexadecimal. Like struct figure, it is returned by value. */
 struct build_id_text {
 	char text[2 * BUILD_ID_MAX + 1];
 };
 
 struct build_id_text build_id_format(const struct build_id *id);
 
-/* MMAP, MMAP2, COMM, FORK or EXIT, parsed. @name borrows the record. */
+/* A parsed MMAP, MMAP2, COMM, FORK or EXIT record. @name points into the record. */
 struct sideband {
 	uint32_t type; /* PERF_RECORD_*; MMAP reads as MMAP2 */
 	uint32_t pid, tid;
 	const char *name;		 /* the thread's, or the mapped file's */
 	bool exec;			 /* COMM */
 	uint32_t parent_pid, parent_tid; /* FORK, EXIT */
-	uint64_t happened; /* of those two; to build one, 0 means at the record's time */
+	uint64_t happened; /* when it forked or exited; 0 stands for the record's time */
 	bool kernel;	   /* the rest is for MMAP2 */
 	uint64_t start, len, offset;
 	uint32_t prot, flags;
@@ -33,12 +33,12 @@ struct sideband {
 	struct build_id build_id;
 };
 
-/* False for any other type of record, and for one that is cut short. */
+/* Fills @out. Returns false for any other type of record, and for one that is cut short. */
 bool sideband_parse(const struct perf_event_header *record, struct sideband *out);
 
 #define SIDEBAND_MAX_BYTES 4352
 
-/* Writes the record that the kernel would, into SIDEBAND_MAX_BYTES at @out. */
+/* Writes the record that the kernel would write for @in. @out must hold SIDEBAND_MAX_BYTES. */
 const struct perf_event_header *sideband_build(const struct sideband *in,
 					       const struct sample_layout *layout, uint64_t time,
 					       record_word *out);
@@ -51,7 +51,7 @@ enum {
 	THROTTLE_ID_AT = 2,
 };
 
-/* Word @at of @record, or 0 if it has none. */
+/* Returns word @at of @record, or 0 if the record is too short. */
 static inline uint64_t record_field(const struct perf_event_header *record, unsigned int at)
 {
 	return at < record->size / 8U ? ((const record_word *)record)[at] : 0;
@@ -72,7 +72,7 @@ enum mapping_kind {
 enum mapping_kind mapping_kind_of(const char *path);
 const char *mapping_kind_name(enum mapping_kind kind);
 
-/* Whether such code was made at run time. A program run from shared memory has a build id. */
+/* Returns whether code there was made at run time. A program in shared memory has a build id. */
 static inline bool mapping_holds_jit(enum mapping_kind kind, const struct build_id *id)
 {
 	return (kind == MAPPING_ANONYMOUS || kind == MAPPING_SHARED) && !id->len;

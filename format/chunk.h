@@ -1,4 +1,4 @@
-/* The header that starts every chunk. docs/file-format.md is the specification. */
+/* Chunks, of which a recording consists. docs/file-format.md is the specification. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +11,7 @@
 #define CHUNK_MAGIC_BYTES 8
 #define FORMAT_VERSION 1
 
-/* Bounds both sizes of a payload, and so what a reader holds for one stream. */
+/* The most that a payload may hold, stored or decoded. It bounds a reader's memory per stream. */
 #define CHUNK_MAX_BYTES (4 * MIB)
 #define CHUNK_MAX_HEADER_BYTES 65535
 
@@ -35,10 +35,10 @@ enum chunk_codec {
 /* A reader that does not know this chunk's kind must say that its view is incomplete. */
 #define CHUNK_MUST_UNDERSTAND 1
 
-/* It only repeats what earlier parts of the recording say, so that its part can be read alone. */
+/* The chunk only repeats what earlier parts of the recording say, so its part can be read alone. */
 #define CHUNK_CARRIED 2
 
-/* Symbols only add to a recording. */
+/* A reader that skips symbols loses only names, so it need not understand those chunks. */
 static inline uint16_t chunk_flags(enum chunk_kind kind)
 {
 	return kind == CHUNK_SYMBOLS ? 0 : CHUNK_MUST_UNDERSTAND;
@@ -88,7 +88,7 @@ struct chunk_draft {
 	size_t column_count;
 };
 
-/* One thread's compressor. Level 0 is lz4; 1 to 22 are zstd's levels. */
+/* A compressor, for use by one thread. Level 0 is lz4, and 1 to 22 are zstd's levels. */
 struct packer;
 
 struct packer *packer_new(uint64_t recording, int level);
@@ -96,24 +96,24 @@ void packer_free(struct packer *packer);
 
 size_t chunk_bound(const struct chunk_draft *draft);
 
-/* Writes the finished chunk into chunk_bound() bytes at @out. Returns its length. */
+/* Writes the finished chunk to @out, which must hold chunk_bound() bytes. Returns its length. */
 size_t chunk_pack(struct packer *packer, const struct chunk_draft *draft, uint8_t *out);
 
 /*
- * Checks the header at @data, of which @len bytes exist, and copies it out. Returns 0;
- * -EAGAIN if it is cut short; -EPROTO for a sound header of a later version; -EFBIG for a sound
- * one that is past CHUNK_MAX_BYTES; else -EINVAL.
+ * Checks the header in the @len bytes at @data, and copies it to @header. Returns 0; -EAGAIN if it
+ * is cut short; -EPROTO if it is intact but of a later version; -EFBIG if it is intact but its
+ * payload is past CHUNK_MAX_BYTES; and otherwise -EINVAL.
  */
 int chunk_header_read(const uint8_t *data, size_t len, struct chunk_header *header);
 
-/* Count @index of a header that has been checked. */
+/* Returns entry @index of the counts in a header that chunk_header_read() has accepted. */
 struct chunk_count chunk_header_count(const uint8_t *data, size_t index);
 
 bool chunk_payload_intact(const struct chunk_header *header, const uint8_t *payload);
 
 /*
- * Decompresses into header->decoded_bytes at @out. Columns that the payload lacks come back
- * empty. False if the payload is malformed.
+ * Decompresses @payload to @out, which must hold header->decoded_bytes. Columns that the payload
+ * lacks come back empty. Returns false if the payload is malformed.
  */
 bool chunk_unpack(const struct chunk_header *header, const uint8_t *payload, uint8_t *out,
 		  struct column columns[CHUNK_MAX_COLUMNS]);

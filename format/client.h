@@ -67,7 +67,7 @@ struct alloc_values {
 	uint64_t call, duration, address, size;
 };
 
-/* A carried block may have a further value: 1 if its process had lost records by then. */
+/* In a carried chunk, this value of an allocation is 1 if its process had lost records by then. */
 #define ALLOC_UNCERTAIN_AT 4
 
 enum marker_kind {
@@ -132,10 +132,10 @@ struct um_values {
 	uint64_t from, to; /* devices; a GPU fault's is the first */
 };
 
-/* As a fault's flags. */
+/* The flags of a fault have this value if the access was a read. */
 #define ACCESS_READ 1
 
-/* The string is the kernel's mangled name. */
+/* A run of a GPU kernel. The record's string is the kernel's mangled name. */
 struct kernel_values {
 	uint64_t duration, device, context, stream, correlation;
 	uint64_t grid[3], block[3];
@@ -148,13 +148,12 @@ struct copy_values {
 
 #define DEVICE_CPU UINT32_MAX
 
-/* A call that prefetches, or with an @advice above 0 one that gives CUDA's advice of that number.
- */
+/* A prefetch call if @advice is 0, and otherwise a call that gives CUDA's advice of that number. */
 struct advice_values {
 	uint64_t duration, address, size, advice, device;
 };
 
-/* Any but the first may be UNKNOWN. */
+/* One reading of a GPU's counters. Any value but @device may be UNKNOWN. */
 struct gpu_counter_values {
 	uint64_t device, busy_percent, memory_busy_percent, memory_used_bytes;
 	uint64_t sm_mhz, memory_mhz, pcie_tx_bytes_per_s, pcie_rx_bytes_per_s;
@@ -193,7 +192,7 @@ struct client_record {
 	};
 };
 
-/* String @index of the record; empty if it has no such string. */
+/* Returns string @index of the record, or an empty string if it has no such string. */
 static inline const char *client_string(const struct client_record *r, size_t index)
 {
 	size_t at = 0;
@@ -203,16 +202,16 @@ static inline const char *client_string(const struct client_record *r, size_t in
 	return at < r->text_bytes ? r->text + at : "";
 }
 
-/* 0 for a record of one moment. */
+/* Returns how long the record's activity lasted, or 0 if it marks a single moment. */
 uint64_t client_duration(const struct client_record *r);
 
-/* A record that has no thread counts as its process's first. */
+/* Returns the record's thread. A record without one counts for its process's main thread. */
 static inline uint32_t client_thread(const struct client_record *r)
 {
 	return r->tid ? r->tid : r->pid;
 }
 
-/* "malloc", "munmap" and so on, for CLIENT_ALLOC and CLIENT_FREE. */
+/* Returns "malloc", "munmap" and so on, for a CLIENT_ALLOC or CLIENT_FREE record. */
 const char *alloc_call_name(const struct client_record *r);
 const char *marker_kind_name(uint64_t kind);
 const char *marker_scope_name(uint64_t scope);
@@ -240,7 +239,7 @@ static inline size_t client_wire_words(const struct client_record *r)
 	return CLIENT_HEADER_WORDS + r->value_count + r->frame_count + (r->text_bytes + 7) / 8;
 }
 
-/* Writes client_wire_words() of them. */
+/* Writes @r in the ring's layout to @out, which must hold client_wire_words() words. */
 static inline void client_wire_put(const struct client_record *r, uint64_t *out)
 {
 	struct client_header header = { r->type,	r->value_count,
@@ -259,8 +258,8 @@ static inline void client_wire_put(const struct client_record *r, uint64_t *out)
 }
 
 /*
- * Parses the first record of @len untrusted words into all of @r but its pid. It borrows them.
- * Returns how many it took, or 0 if they hold no record.
+ * Parses the first record in @len untrusted @words, and fills all of @r but its pid. @r then points
+ * into @words. Returns the record's length in words, or 0 if they start with no valid record.
  */
 size_t client_wire_parse(const uint64_t *words, size_t len, struct client_record *r);
 
@@ -273,7 +272,7 @@ struct marker_arg {
 	const char *string;
 };
 
-/* Returns how many it has. They borrow the record. */
+/* Fills @args, whose strings point into @marker. Returns the number of arguments. */
 size_t marker_args(const struct client_record *marker, struct marker_arg args[MARKER_MAX_ARGS]);
 
 static inline double double_of_bits(uint64_t bits)

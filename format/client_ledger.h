@@ -1,4 +1,4 @@
-/* The ledger of the clients: what each one sent, dropped and complained of. */
+/* The ledger of the clients: how much each one sent and dropped, and what problems it reported. */
 #pragma once
 
 #include "format/client.h"
@@ -13,7 +13,7 @@ struct client_problem {
 	char *text;
 };
 
-/* One ring, or one source that has none. Totals since its start. */
+/* The totals of one client's ring since it started, or of a source that has no ring. */
 struct client_account {
 	uint64_t id;
 	uint32_t source, pid;
@@ -25,7 +25,7 @@ struct client_account {
 	uint64_t invalid;	 /* runs of bytes that were no records */
 	uint64_t version;
 	uint32_t types; /* a bit for each type of record that it has sent */
-	bool buffering; /* at the end, this means that its stream was cut short */
+	bool buffering; /* it holds unsent records; if it ends so, it was cut short */
 	struct gap_list gaps;
 	ARRAY(struct client_problem) problems;
 };
@@ -39,7 +39,7 @@ extern const struct field client_account_schema[], client_ledger_schema[];
 
 const char *client_source_name(uint32_t source);
 
-/* Whether anything that it had to say may be missing. */
+/* Returns whether any record of this client may be missing. */
 static inline bool client_has_loss(const struct client_account *a)
 {
 	return a->dropped || a->source_dropped || a->bad_times || a->invalid || a->buffering;
@@ -58,5 +58,5 @@ static inline bool client_total_has_loss(const struct client_total *t)
 	return t->dropped || t->source_dropped || t->bad_times || t->invalid || t->cut_short;
 }
 
-/* "12 dropped, 1 cut short"; empty if there is no loss. The caller frees it. */
+/* Returns words such as "12 dropped, 1 cut short", or "" without loss. The caller frees them. */
 char *client_total_describe_loss(const struct client_total *total);

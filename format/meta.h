@@ -12,7 +12,7 @@ struct meta_cpu {
 	bool sampled; /* otherwise only its side-band is recorded */
 };
 
-/* For mappings whose records carry no build id. */
+/* The build id of a file whose mapping records carry none. */
 struct meta_build_id {
 	char *path;
 	struct build_id id;
@@ -47,16 +47,15 @@ struct meta {
 	bool imported; /* from perf.data, which has no counts */
 	ARRAY(struct meta_build_id) build_ids;
 	char *boot_id;
-	bool command_is_target; /* all of it, so its rusage can be set against the count */
+	bool command_is_target; /* all of it is recorded, so its rusage is comparable */
 	bool populated;		/* the bytes that each fault mapped were asked for */
 	struct resident_fields resident;
 	bool names_objects; /* --alloc, --mem or --cuda: the global variables are stored too */
-	uint32_t
-		part; /* from 1, if the recording is cut into several files; @start is the part's */
+	uint32_t part;	    /* counts from 1; 0 if the recording is not cut into parts */
 	bool has_cuda;
 };
 
-/* Totals since the start, for one event on one CPU. Any of them may be UNKNOWN. */
+/* The totals of one event on one CPU since the start. Any of them may be UNKNOWN. */
 struct ledger_entry {
 	uint32_t event;
 	uint64_t counted;
@@ -90,12 +89,12 @@ struct gap_list {
 	size_t len, cap;
 };
 
-/* For qsort(): by kind, CPU and end; by start and CPU; by end. */
+/* Orders of gaps for qsort(): by kind, CPU and end; by start and CPU; and by end. */
 int gap_compare(const void *left, const void *right);
 int gap_compare_starts(const void *left, const void *right);
 int gap_compare_ends(const void *left, const void *right);
 
-/* CHUNK_LEDGER: entries replace earlier ones for this CPU, but add to final ones; gaps add up. */
+/* CHUNK_LEDGER. An entry replaces its CPU's earlier one, or adds to it if that was final. */
 struct ledger_chunk {
 	ARRAY(struct ledger_entry) entries;
 	struct gap_list gaps;
@@ -109,7 +108,7 @@ struct reader_status {
 	uint64_t stalled_ns;	    /* with its buffers full, waiting for the output */
 };
 
-/* CHUNK_STATUS: each replaces the one before. */
+/* CHUNK_STATUS: the state of the recorder. Each status replaces the one before. */
 struct status {
 	struct clock_pair now;
 	uint64_t watermark; /* records older than this are all in earlier chunks */
@@ -129,25 +128,25 @@ struct status {
 
 extern const struct field meta_schema[], gap_schema[], ledger_chunk_schema[], status_schema[];
 
-/* One layout for each event. The caller frees the array. */
+/* Returns an array with the layout of each event's records. The caller frees it. */
 struct sample_layout *meta_layouts(const struct meta *meta);
 
 /* Adds @part to @sum. A figure that is unknown in either is unknown in the sum. */
 void ledger_entry_add(struct ledger_entry *sum, const struct ledger_entry *part);
 
-/* What @now has gained since it was @then. */
+/* Returns how much each figure has grown from @then to @now. */
 struct ledger_entry ledger_entry_since(const struct ledger_entry *now,
 				       const struct ledger_entry *then);
 
-/* counted - samples - lost, for an event where that must be 0. False where it cannot be told. */
+/* Computes counted - samples - lost. Returns false unless that is known and ought to be 0. */
 bool ledger_unaccounted(const struct event *event, const struct ledger_entry *entry,
 			int64_t *unaccounted);
 
-/* Notes a THROTTLE record, or with !@throttled its end. @since is the caller's to keep, from 0. */
+/* Counts a THROTTLE record, or else an UNTHROTTLE. The caller keeps @since, which starts at 0. */
 void ledger_throttle(struct ledger_entry *entry, uint64_t *since, uint64_t time, bool throttled);
 
-/* The command's faults by rusage, less those for umrec's rings; or UNKNOWN. */
+/* Returns the command's faults by rusage, without those on umrec's rings; or UNKNOWN. */
 uint64_t status_command_faults(const struct status *status);
 
-/* If rusage @charged far more faults than @event @counted, says why; else NULL. Free it. */
+/* Explains why rusage @charged far more faults than were @counted, or returns NULL. Free it. */
 char *ledger_explain_rusage(const struct event *event, uint64_t counted, uint64_t charged);

@@ -41,7 +41,7 @@ void schema_encode(const struct field *schema, const void *object, struct buffer
 /* Fills a zeroed @object. On malformed input it returns false and leaves @object zeroed. */
 bool schema_decode(const struct field *schema, void *object, const uint8_t *data, size_t len);
 
-/* The list that has more items than it may, if that is why @data does not decode; else NULL. */
+/* If @data fails to decode because a list has too many items, returns that list; else NULL. */
 const struct field *schema_find_overflow(const struct field *schema, const uint8_t *data,
 					 size_t len);
 

@@ -3,10 +3,10 @@
 
 #include "format/meta.h"
 
-/* Sorts them by event and start, and joins those of one event that touch. */
+/* Sorts @spans by event and start, and joins the spans of one event that touch or overlap. */
 void spans_join(struct gap_list *spans);
 
-/* Of their union, after joining them. */
+/* Joins @spans, and returns the total length of those that are left. */
 uint64_t spans_length(struct gap_list *spans);
 
 static inline void spans_add(struct gap_list *spans, uint64_t start, uint64_t end)

@@ -1,4 +1,4 @@
-/* Base-128 integers, and a reader of bytes that may come from anywhere. */
+/* Base-128 integers, and a reader of untrusted bytes that checks every length. */
 #pragma once
 
 #include <stdbool.h>
@@ -26,7 +26,7 @@ static inline uint64_t unzigzag(uint64_t value)
 	return value >> 1 ^ -(value & 1);
 }
 
-/* Past its end a source gives zeros and stays broken, so a caller may check once, afterwards. */
+/* A read past the end gives zeros and sets @broken for good, so one check at the end is enough. */
 struct source {
 	const uint8_t *at, *end;
 	bool broken;
@@ -37,7 +37,7 @@ static inline struct source source_of(const void *data, size_t len)
 	return (struct source){ .at = data, .end = (const uint8_t *)data + len };
 }
 
-/* NULL if fewer than @len bytes are left. */
+/* Consumes @len bytes and returns their address, or NULL if fewer are left. */
 static inline const uint8_t *source_take(struct source *s, uint64_t len)
 {
 	if (len > (uint64_t)(s->end - s->at)) {

@@ -64,20 +64,20 @@ static int measure_recording(const struct workdir *workdir, const struct row *ro
 {
 	char *path = workdir_path(workdir, "out/data");
 	struct recording *r;
-	struct ledger b;
+	struct ledger ledger;
 	int rc = recording_open(&r, path, err);
 	double samples;
 
 	free(path);
 	if (rc)
 		return -1;
-	ledger_make(&b, r);
-	samples = b.samples ? (double)b.samples : NAN;
-	figures[METRIC_DATA_LOSS_PERCENT] = percent(b.lossy_ns, b.elapsed_ns);
-	figures[METRIC_LOST_EVENTS] = known(b.lost_records);
-	figures[METRIC_SAMPLE_EVENTS] = known(b.samples);
+	ledger_make(&ledger, r);
+	samples = ledger.samples ? (double)ledger.samples : NAN;
+	figures[METRIC_DATA_LOSS_PERCENT] = percent(ledger.lossy_ns, ledger.elapsed_ns);
+	figures[METRIC_LOST_EVENTS] = known(ledger.lost_records);
+	figures[METRIC_SAMPLE_EVENTS] = known(ledger.samples);
 	figures[METRIC_FILE_BYTES] = known(r->file_bytes);
-	figures[METRIC_KEPT_PERCENT] = 100 * samples / known(b.samples + b.lost_samples);
+	figures[METRIC_KEPT_PERCENT] = 100 * samples / known(ledger.samples + ledger.lost_samples);
 	figures[METRIC_CPU_NS_PER_SAMPLE] = known(cost.cpu_ns) / samples;
 	figures[METRIC_BYTES_PER_SAMPLE] = known(r->file_bytes) / samples;
 	if (row->recorder == RECORDER_UMREC)
@@ -85,7 +85,7 @@ static int measure_recording(const struct workdir *workdir, const struct row *ro
 	/* With -z, perf sometimes leaves its last few records unwritten. What is there counts. */
 	if (row->recorder == RECORDER_PERF ? !r->status.finished : !recording_is_complete(r))
 		rc = fail(err, "%s left a recording that is not whole.", row->label);
-	ledger_free(&b);
+	ledger_free(&ledger);
 	recording_close(r);
 	return rc;
 }

@@ -1,4 +1,4 @@
-/* One command, run in turn alone and under each recorder, several times over. */
+/* An experiment runs one command alone and under each recorder in turn, for several rounds. */
 #pragma once
 
 #include "perf-bench/spread.h"
@@ -6,7 +6,7 @@
 
 enum metric {
 	METRIC_RUNTIME_NS, /* the command's own, without the recorder's start and end */
-	METRIC_OVERHEAD,   /* over the run alone in the same round */
+	METRIC_OVERHEAD,   /* that time over the time alone in the same round */
 	METRIC_DATA_LOSS_PERCENT,
 	METRIC_LOST_EVENTS,
 	METRIC_SAMPLE_EVENTS,
@@ -43,17 +43,17 @@ struct experiment {
 	ARRAY(struct row) rows;
 };
 
-/* @flags is as for lab_add_words(). Returns the row's index. */
+/* Adds a recorder with @flags, which workdir_add_words() splits. Returns the row's index. */
 size_t experiment_add(struct experiment *x, const struct workdir *workdir, const char *label,
 		      enum recorder recorder, const char *flags);
 
-/* The rows for perf serial, --aio, --threads and --threads -z1. */
+/* Adds rows for plain perf, and for perf with --aio, with --threads and with --threads -z1. */
 void experiment_add_perf_variants(struct experiment *x, const struct workdir *workdir);
 
-/* The row for the best perf that we know how to ask for. */
+/* Adds a row for perf with the best flags that are known for it. Returns the row's index. */
 size_t experiment_add_tuned_perf(struct experiment *x, const struct workdir *workdir);
 
-/* A perf that fails only marks its row. The first row must be the one without a recorder. */
+/* Runs all rounds. The first row must have no recorder. If perf fails, only its row is marked. */
 int experiment_run(struct experiment *x, const struct workdir *workdir, struct error *err);
 
 static inline struct spread experiment_figure(const struct experiment *x, size_t row, enum metric m)

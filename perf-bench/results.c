@@ -50,11 +50,6 @@ void results_add_target(struct results *r, const char *subject, const char *what
 		(struct target_row){ xasprintf("%s: %s", subject, what), value, bound, at_least };
 }
 
-static bool is_met(const struct target_row *t)
-{
-	return t->at_least ? t->value >= t->bound : t->value <= t->bound;
-}
-
 static void cell_number(struct table *t, double value, int decimals, const char *unit)
 {
 	if (isnan(value))
@@ -165,19 +160,15 @@ static void print_figures(FILE *out, const struct results *r)
 	table_print(&t, out);
 }
 
-static void print_targets(FILE *out, const struct results *r)
+static void print_summary(FILE *out, const struct results *r)
 {
-	struct table t = { .align = "lrll" };
+	struct table t = { .align = "lr" };
 
 	putc('\n', out);
-	table_cells(&t, "Target\tmeasured\twanted\t");
-	array_for_each (target, &r->targets) {
-		table_cell(&t, "%s", target->name);
-		cell_number(&t, target->value, 3, "");
-		table_cell(&t, "%s %g", target->at_least ? ">=" : "<=", target->bound);
-		table_cells(&t, isnan(target->value) ? "not measured"
-				: is_met(target)     ? "met"
-						     : "MISSED");
+	table_cells(&t, "Summary\tmeasured");
+	array_for_each (row, &r->targets) {
+		table_cell(&t, "%s", row->name);
+		cell_number(&t, row->value, 3, "");
 	}
 	table_print(&t, out);
 }
@@ -204,7 +195,7 @@ void results_print_text(FILE *out, const struct results *r, const struct workdir
 	if (r->figures.len)
 		print_figures(out, r);
 	if (r->targets.len)
-		print_targets(out, r);
+		print_summary(out, r);
 }
 
 static void put_machine(struct json *j, const struct workdir *workdir)
@@ -285,7 +276,9 @@ static void put_target(struct json *j, const struct target_row *target)
 	if (isnan(target->value))
 		json_null(j, "met");
 	else
-		json_bool(j, "met", is_met(target));
+		json_bool(j, "met",
+			  target->at_least ? target->value >= target->bound
+					   : target->value <= target->bound);
 	json_end_object(j);
 }
 

@@ -13,12 +13,13 @@ struct replay_row {
 		bytes_per_ring;
 };
 
-/* Any other time, in ns. */
+/* A time in ns that belongs to neither an experiment nor a replay. */
 struct figure_row {
 	char *name;
 	struct series values;
 };
 
+/* A figure that sums up others, such as a ratio to perf. Only the JSON shows its bound. */
 struct target_row {
 	char *name;
 	double value, bound; /* the value is NAN if it could not be measured */
@@ -32,7 +33,7 @@ struct results {
 	ARRAY(struct target_row) targets;
 };
 
-/* Appends empty rows, which stay where they are until the next call. */
+/* Appends @count empty rows and returns the first. They are valid until the next call. */
 struct figure_row *results_add_figures(struct results *r, size_t count);
 
 static inline double figure_median(const struct figure_row *row)

@@ -1,4 +1,4 @@
-/* The same figure from several runs. */
+/* The values that one figure had in several runs, and their median and range. */
 #pragma once
 
 #include "base/alloc.h"
@@ -9,7 +9,7 @@ struct series {
 	size_t len, cap;
 };
 
-/* All NAN if there is no run, or if any run could not tell. */
+/* All three are NAN if there was no run, or if any run could not measure the figure. */
 struct spread {
 	double median, min, max;
 };

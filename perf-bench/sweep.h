@@ -1,4 +1,4 @@
-/* The benchmark of one command, or of the built-in ones, over reader threads and periods. */
+/* Benchmarks one command, or the built-in ones, for each number of readers and each period. */
 #pragma once
 
 #include "perf-bench/results.h"

@@ -12,20 +12,20 @@ struct workdir {
 	size_t runs;
 };
 
-/* Makes the directory under @parent. Until the lab is closed, Ctrl-C fails the next run. */
+/* Makes the directory under @parent. From then on, Ctrl-C makes the next run fail. */
 int workdir_open(struct workdir *workdir, const char *parent, size_t runs, struct error *err);
 void workdir_close(struct workdir *workdir);
 
 /* Returns -1, with the error set, once the user has asked to stop. */
 int workdir_check_interrupt(struct error *err);
 
-/* The path of @name in the directory. The caller frees it. */
+/* Returns the path of @name in the directory. The caller frees it. */
 char *workdir_path(const struct workdir *workdir, const char *name);
 void workdir_remove(const struct workdir *workdir, const char *name);
 int workdir_write(const struct workdir *workdir, const char *name, const char *text,
 		  struct error *err);
 
-/* Appends the words of @text, split at spaces. A word that starts with @ names a lab file. */
+/* Splits @text at spaces and appends the words. "@NAME" becomes a path in the directory. */
 void workdir_add_words(const struct workdir *workdir, struct names *argv, const char *text);
 void names_extend(struct names *to, const struct names *from);
 
@@ -36,13 +36,13 @@ struct run_cost {
 };
 
 /*
- * Runs @argv with its output in the lab's file "log". With @unprivileged, root runs it as nobody.
- * Any status but 0 is an error that quotes the log.
+ * Runs @argv with its output in the directory's file "log". With @unprivileged, root runs it as
+ * nobody. Any exit status but 0 is an error that quotes the log.
  */
 int workdir_run(const struct workdir *workdir, const struct names *argv, bool unprivileged,
 		struct run_cost *cost, struct error *err);
 
-/* The same for the command @text, as for lab_add_words(). */
+/* These run the command @text, which workdir_add_words() splits. */
 int workdir_run_text(const struct workdir *workdir, const char *text, struct run_cost *cost,
 		     struct error *err);
 bool workdir_can_run(const struct workdir *workdir, const char *text);

@@ -124,12 +124,12 @@ int command_bench(int argc, char **argv)
 	struct arguments a = { .runs = 5, .dir = file_temp_dir(), .sweep.options = &a.options };
 	struct command_line line = {
 		.usage = "bench [FLAGS] [FLAGS OF record] [-- COMMAND...]",
-		.about = "Runs a command in turn alone, under umrec and under perf, and shows what "
-			 "each "
-			 "costs and keeps.\nWithout a command it runs a matrix product and a fault "
-			 "storm.\n"
+		.about = "Runs a command in turn alone, under umrec and under perf, and shows "
+			 "what each costs and keeps.\n"
+			 "Without a command it runs a matrix product and a fault storm.\n"
 			 "The suite's parts: storm crowd compile several unprivileged startup "
-			 "memory report latency\nreplay alloc markers export.",
+			 "memory report latency\n"
+			 "replay alloc markers export.",
 		.examples =
 			"  umrec bench -- g++ -O1 -c big.cc\n"
 			"  umrec bench -e cycles -g --sweep-threads 4,numa,cpu --json -- ./app\n"

@@ -9,8 +9,8 @@ int command_doctor(int argc, char **argv)
 	struct command_line line = {
 		.usage = "doctor [--json] [FLAGS OF record]",
 		.about = "Checks what this machine allows this user, and gives the fix for each "
-			 "thing "
-			 "missing.\nWith record's flags, it shows the plan for that recording.",
+			 "thing missing.\n"
+			 "With record's flags, it shows the plan for that recording.",
 		.examples = "  umrec doctor\n  umrec doctor -a --threads=numa --call-graph dwarf\n",
 		.groups = { json_flag_group(&as_json), record_flag_group(&options) },
 	};

@@ -8,8 +8,8 @@ int command_list(int argc, char **argv)
 	struct command_line line = {
 		.usage = "list [WORD...] [--json]",
 		.about = "Lists the events that -e takes on this machine: all, or those with one "
-			 "of the "
-			 "words\nin their name or kind.",
+			 "of the words\n"
+			 "in their name or kind.",
 		.examples = "  umrec list faults\n  umrec list hardware mem_load\n",
 		.groups = { json_flag_group(&as_json) },
 	};

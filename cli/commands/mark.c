@@ -49,9 +49,8 @@ int command_mark(int argc, char **argv)
 	struct command_line line = {
 		.usage = "mark [--begin | --end] NAME",
 		.about = "Marks a moment or a slice, from a script that `umrec record` runs. A "
-			 "plain "
-			 "mark starts a\nphase that lasts until the next. Outside a recording it "
-			 "does nothing.",
+			 "plain mark starts a\n"
+			 "phase that lasts until the next. Outside a recording it does nothing.",
 		.examples = "  umrec mark configure; ./configure; umrec mark build; make\n"
 			    "  umrec mark --begin tests; make check; umrec mark --end tests\n",
 		.groups = { { flags, take, &chosen } },

@@ -62,10 +62,9 @@ int command_pack(int argc, char **argv)
 	const char *output = NULL;
 	struct command_line line = {
 		.usage = "pack [FILE] [-o OUT] [FLAGS]",
-		.about = "Unwinds the stack dumps, drops their bytes and the registers, and stores "
-			 "every "
-			 "name.\nThe result is small, reads the same anywhere, and holds none of "
-			 "the "
+		.about = "Unwinds the stack dumps, drops their bytes and the registers, and "
+			 "stores every name.\n"
+			 "The result is small, reads the same anywhere, and holds none of the "
 			 "program's memory.",
 		.examples = "  umrec pack -o shareable.data\n",
 		.groups = { { flags, take, &output },

@@ -9,5 +9,5 @@ struct cuda_check {
 	const char *fix; /* NULL if all is well */
 };
 
-/* It loads libcupti and NVML, and starts no CUDA context. */
+/* Fills in all the checks. It loads libcupti and NVML, but starts no CUDA context. */
 void cuda_examine(struct cuda_check checks[CUDA_CHECKS]);

@@ -17,7 +17,6 @@
 
 struct check {
 	const char *name, *title;
-	bool ok;
 	char *finding, *fix; /* no fix if all is well */
 };
 
@@ -33,7 +32,7 @@ struct doctor {
 static void add_check(struct doctor *d, const char *name, const char *title, char *finding,
 		      char *fix)
 {
-	*array_push(&d->checks) = (struct check){ name, title, !fix, finding, fix };
+	*array_push(&d->checks) = (struct check){ name, title, finding, fix };
 }
 
 static int try_event(uint32_t type, uint64_t config, enum access access)
@@ -179,7 +178,7 @@ static void print_text(FILE *out, const struct doctor *d)
 		t->cpus.len, plural(t->cpus.len), t->nodes, plural(t->nodes), geteuid(),
 		d->setup.machine.paranoid);
 	array_for_each (check, &d->checks) {
-		table_cells(&table, check->ok ? "ok" : "NO");
+		table_cells(&table, check->fix ? "NO" : "ok");
 		table_cell(&table, "%s", check->title);
 		table_cell(&table, "%s", check->finding);
 		if (check->fix) {
@@ -259,7 +258,7 @@ static void print_json(FILE *out, const struct doctor *d)
 	array_for_each (check, &d->checks) {
 		json_begin_object(&j, NULL);
 		json_string(&j, "name", check->name);
-		json_bool(&j, "ok", check->ok);
+		json_bool(&j, "ok", !check->fix);
 		json_string(&j, "finding", check->finding);
 		json_string(&j, "fix", check->fix);
 		json_end_object(&j);

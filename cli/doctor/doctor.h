@@ -5,5 +5,5 @@
 
 #include "record/plan/setup.h"
 
-/* Shows the plan for @options; without a target, for a command. Fails only on bad usage. */
+/* Prints the checks and the plan for @options, by default for a command. Only bad usage fails. */
 int doctor_print(FILE *out, const struct record_options *options, bool as_json, struct error *err);

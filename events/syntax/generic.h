@@ -6,10 +6,10 @@
 
 #include "base/text.h"
 
-/* Software, hardware and cache events, and raw ones such as r01c2. Case does not matter. */
+/* Looks up a software, hardware, cache or raw (r01c2) event by its name, in any case. */
 bool generic_event_find(const char *name, uint32_t *type, uint64_t *config);
 
-/* The usual name of a software or hardware event, or NULL. */
+/* Returns the usual name of a software or hardware event, or NULL. */
 const char *generic_event_name(uint32_t type, uint64_t config);
 
 void generic_event_suggest(struct suggestion *s);

@@ -1,4 +1,4 @@
-/* Event lists in perf's syntax. */
+/* The parser of event lists in perf's syntax, as -e takes them. */
 #pragma once
 
 #include "base/message.h"

@@ -18,15 +18,15 @@ struct pmu_list {
 	size_t cores; /* more than one on a hybrid CPU */
 };
 
-/* @sysfs is "/sys" outside tests. */
+/* Reads every PMU under @sysfs, which is "/sys" except in tests. */
 void pmu_list_load(struct pmu_list *list, const char *sysfs);
 void pmu_list_free(struct pmu_list *list);
 const struct pmu *pmu_find(const struct pmu_list *list, const char *name);
 
-/* event_list_add() for an event of @pmu, with nothing configured yet. */
+/* Appends an event of @pmu as event_list_add() does. Its config is still zero. */
 struct event *pmu_add_event(const struct pmu *pmu, struct event_list *list, const char *name);
 
-/* The terms of the PMU's event @name, such as "event=0xcd,umask=0x1", or NULL. Free them. */
+/* Returns the terms of the event @name ("event=0xcd,umask=0x1") or NULL. The caller frees them. */
 char *pmu_event_terms(const struct pmu *pmu, const char *name);
 
 /* Puts @value in the bits that the PMU's format gives to @term. */

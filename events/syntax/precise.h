@@ -5,9 +5,9 @@
 #include "events/event.h"
 
 /*
- * Appends them, with the encodings that @sysfs gives. @least_latency is in cycles, or 0 for the
- * default. With @set_period each gets a period that suits it. Fails where there is no such
- * hardware.
+ * Appends those events, with the encodings that @sysfs gives, or fails if the hardware has none.
+ * @least_latency is in cycles, or 0 for the default. With @set_period, each event gets the period
+ * that suits it.
  */
 int event_list_add_memory(struct event_list *list, const char *sysfs, uint64_t least_latency,
 			  bool set_period, struct error *err);

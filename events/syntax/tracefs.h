@@ -6,10 +6,10 @@
 
 struct tracefs {
 	char *root;
-	int mount_fd; /* holds a mount that nobody else sees, or -1 */
+	int mount_fd; /* keeps umrec's private mount alive; -1 if there is none */
 };
 
-/* Finds tracefs. Where it is not mounted, root gets a detached mount, which leaves no trace. */
+/* Finds tracefs. If it is not mounted, root gets a private mount that no other process sees. */
 int tracefs_open(struct tracefs *fs, const char *sysfs, struct error *err);
 void tracefs_close(struct tracefs *fs);
 

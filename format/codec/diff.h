@@ -1,4 +1,4 @@
-/* Which of up to 64 words differ. Every version gives the same answer. */
+/* Compares up to 64 words, and returns a bit for each that differs. All versions agree. */
 #pragma once
 
 #include "events/sample.h"
@@ -7,5 +7,5 @@ typedef uint64_t diff_fn(const record_word *a, const uint64_t *b, unsigned int c
 
 diff_fn diff_portable;
 
-/* The fastest version that this CPU runs. */
+/* Returns the fastest version that this CPU can run. */
 diff_fn *diff_select(void);

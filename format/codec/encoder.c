@@ -15,7 +15,7 @@ struct cursors {
 
 struct encoder {
 	struct cursors cursors;
-	uintptr_t full_at; /* the sum of the pens in a full chunk */
+	uintptr_t full_at; /* the sum of the cursors in a full chunk */
 	uint8_t *columns;
 	size_t column_cap, chunk_bytes;
 	diff_fn *diff;

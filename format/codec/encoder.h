@@ -23,16 +23,17 @@ struct encoder *encoder_new(const struct encoder_options *options);
 void encoder_free(struct encoder *enc);
 
 /*
- * Adds a record whose size is a multiple of 8. @time is record_time() for a sample; for other
- * records it is the caller's choice. The encoder must not be full. Returns whether it is now.
+ * Adds a record whose size is a multiple of 8, to an encoder that is not full. For a sample, @time
+ * must be record_time(); for other records the caller chooses. Returns whether it is now full.
  */
 bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_header *record,
 		 uint64_t time);
 
 /*
- * A faster way to the same bytes, for the samples that a loop over memory gives. @record must be
- * the one just added, with @bytes of records after it in memory. Adds those for as long as they
- * differ from it only in time and address and the encoder is not full. Returns how many.
+ * Adds a run of samples as encoder_add() would, but faster. A loop over memory gives such runs.
+ * @record must be the one just added, and @bytes of records must follow it in memory. The run ends
+ * at a record that differs in more than time and address, or when the encoder is full. Returns how
+ * many records were added.
  */
 size_t encoder_add_repeats(struct encoder *enc, const struct perf_event_header *record,
 			   size_t bytes);
@@ -42,12 +43,12 @@ bool encoder_is_full(const struct encoder *enc);
 /* Relabels the chunk so far, for a caller that takes several streams in turn. */
 void encoder_set_stream(struct encoder *enc, uint32_t stream, uint32_t sequence);
 
-/* Starts loading its tables into the cache, ahead of many records. */
+/* Starts loading the encoder's tables into the cache. Call it before adding many records. */
 void encoder_prefetch(const struct encoder *enc);
 
 bool encoder_is_empty(const struct encoder *enc);
 
-/* The chunk so far, valid until the encoder next changes. */
+/* Describes the chunk so far in @draft, which is valid until the encoder next changes. */
 void encoder_draft(struct encoder *enc, struct chunk_draft *draft);
 
 /* Starts the next chunk. */

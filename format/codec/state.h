@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "events/sample.h"
 
-/* Like goes with like, which is what lets lz4 find long matches. */
+/* Each column holds one kind of value, which lets lz4 find long matches. */
 enum column_id {
 	COLUMN_TAGS,
 	COLUMN_TIMES,
@@ -29,7 +29,7 @@ enum record_tag {
 	TAG_STRIDE = 64, /* the address moved as it last did */
 };
 
-/* Each 64-bit word becomes one token. These are the first of each range. */
+/* Each 64-bit word becomes one token. Each constant here is the first token of its range. */
 enum token {
 	TOKEN_SMALL = 0,    /* the word itself */
 	TOKEN_KNOWN = 32,   /* in the dictionary */
@@ -105,7 +105,7 @@ static inline uint32_t shadow_count(const struct codec_state *s)
 	return SHADOW_WORDS / s->window_words;
 }
 
-/* Shadows are cleared on first use, so that one that is never used costs no memory. */
+/* A shadow holds one thread's earlier stack dumps. It is cleared, and so paged in, on first use. */
 static inline uint64_t *shadow_window(struct codec_state *s, uint32_t slot)
 {
 	uint64_t *window = s->shadows + (size_t)slot * s->window_words;
@@ -136,7 +136,7 @@ static inline uint64_t shift_if_local(uint64_t word, uint64_t address, uint64_t 
 	return (word ^ address) >> 20 ? word : (word & ~0xfffffULL) | ((word + by) & 0xfffff);
 }
 
-/* The lesser of the last two intervals: one long pause does not spoil the next guess. */
+/* Predicts the lesser of the last two intervals, so that one long pause spoils no later guess. */
 static inline uint64_t expected_interval(const struct event_history *e)
 {
 	return MIN(e->intervals[0], e->intervals[1]);

@@ -94,17 +94,17 @@ static int measure_program(const struct workdir *workdir, const struct program *
 	return 0;
 }
 
-int clients_measure_alloc(const struct workdir *workdir, struct results *results, struct error *err)
+int clients_measure_alloc(struct suite *s)
 {
-	if (workdir_write(workdir, "sort.sql", sort_rows, err) ||
-	    workdir_write(workdir, "rows.py", build_rows, err))
+	if (workdir_write(s->workdir, "sort.sql", sort_rows, s->err) ||
+	    workdir_write(s->workdir, "rows.py", build_rows, s->err))
 		return -1;
 	for (const struct program *p = programs; p < programs + ARRAY_LEN(programs); p++) {
-		if (!workdir_can_run(workdir, "heaptrack --version") ||
-		    !workdir_can_run(workdir, p->idle))
+		if (!workdir_can_run(s->workdir, "heaptrack --version") ||
+		    !workdir_can_run(s->workdir, p->idle))
 			warning("leaving %s out of the part 'alloc': it needs that and heaptrack.",
 				p->name);
-		else if (measure_program(workdir, p, results, err))
+		else if (measure_program(s->workdir, p, s->results, s->err))
 			return -1;
 	}
 	return 0;
@@ -133,26 +133,25 @@ static int time_markers(const struct workdir *workdir, const char *command,
 	return 0;
 }
 
-int clients_measure_markers(const struct workdir *workdir, struct results *results,
-			    struct error *err)
+int clients_measure_markers(struct suite *s)
 {
-	struct figure_row *rows = results_add_figures(results, MARKER_FIGURES);
+	struct figure_row *rows = results_add_figures(s->results, MARKER_FIGURES);
 
 	rows[MARKER_OFF].name = xstrdup("a marker, not recording");
 	rows[MARKER_ON].name = xstrdup("a marker, recording");
 	rows[CLOCK].name = xstrdup("a reading of the clock, which that includes");
-	for (size_t run = 0; run < workdir->runs; run++) {
-		progress("markers, run %zu of %zu", run + 1, workdir->runs);
-		if (time_markers(workdir, "@umrec workload markers 5000000", &rows[MARKER_OFF],
-				 &rows[CLOCK], err) ||
-		    time_markers(workdir, RECORD "-- @umrec workload markers 5000000",
-				 &rows[MARKER_ON], &rows[CLOCK], err))
+	for (size_t run = 0; run < s->workdir->runs; run++) {
+		progress("markers, run %zu of %zu", run + 1, s->workdir->runs);
+		if (time_markers(s->workdir, "@umrec workload markers 5000000", &rows[MARKER_OFF],
+				 &rows[CLOCK], s->err) ||
+		    time_markers(s->workdir, RECORD "-- @umrec workload markers 5000000",
+				 &rows[MARKER_ON], &rows[CLOCK], s->err))
 			return -1;
 	}
 	progress_clear();
-	results_add_target(results, "markers", "ns each, not recording",
+	results_add_target(s->results, "markers", "ns each, not recording",
 			   figure_median(&rows[MARKER_OFF]), false, 2);
-	results_add_target(results, "markers", "ns each, recording",
+	results_add_target(s->results, "markers", "ns each, recording",
 			   figure_median(&rows[MARKER_ON]), false, 60);
 	return 0;
 }

@@ -1,12 +1,10 @@
-/* The suite's parts about code inside the recorded program. */
+/* The parts of the suite that measure umrec's code inside the recorded program. */
 #pragma once
 
-#include "perf-bench/results.h"
+#include "perf-bench/suite/part.h"
 
-/* The time that --alloc adds to real programs, beside heaptrack's. */
-int clients_measure_alloc(const struct workdir *workdir, struct results *results,
-			  struct error *err);
+/* Measures the time that --alloc adds to real programs, and the time that heaptrack adds. */
+int clients_measure_alloc(struct suite *s);
 
-/* One marker's time, outside a recording and in one. */
-int clients_measure_markers(const struct workdir *workdir, struct results *results,
-			    struct error *err);
+/* Measures the time of one marker, outside a recording and in one. */
+int clients_measure_markers(struct suite *s);

@@ -50,73 +50,72 @@ static int make_recordings(const struct workdir *workdir, struct error *err)
 				&cost, err);
 }
 
-int reading_measure_speed(const struct workdir *workdir, struct results *results, struct error *err)
+int reading_measure_speed(struct suite *s)
 {
 	struct figure_row *rows;
 	double peak = 0;
 
-	if (make_recordings(workdir, err))
+	if (make_recordings(s->workdir, s->err))
 		return -1;
-	rows = results_add_figures(results, TIMINGS);
+	rows = results_add_figures(s->results, TIMINGS);
 	for (int i = 0; i < TIMINGS; i++)
 		rows[i].name = xstrdup(timings[i].name);
-	for (size_t run = 0; run < workdir->runs * TIMINGS; run++) {
+	for (size_t run = 0; run < s->workdir->runs * TIMINGS; run++) {
 		size_t i = run % TIMINGS;
 		struct run_cost cost;
 
-		if (timings[i].needs_perf && !workdir->perf_version)
+		if (timings[i].needs_perf && !s->workdir->perf_version)
 			continue;
 		progress("%s", timings[i].name);
-		if (workdir_run_text(workdir, timings[i].command, &cost, err))
+		if (workdir_run_text(s->workdir, timings[i].command, &cost, s->err))
 			return -1;
 		*array_push(&rows[i].values) = (double)cost.wall_ns;
 		if (i == LARGE_REPORT)
 			peak = MAX(peak, (double)cost.peak_bytes);
 	}
 	progress_clear();
-	workdir_remove(workdir, "out/perf");
-	results_add_target(results, "report", "speed / perf report",
+	workdir_remove(s->workdir, "out/perf");
+	results_add_target(s->results, "report", "speed / perf report",
 			   figure_median(&rows[PERF_REPORT]) / figure_median(&rows[REPORT]), true,
 			   3);
-	results_add_target(results, "report", "stats speed / perf report --stats",
+	results_add_target(s->results, "report", "stats speed / perf report --stats",
 			   figure_median(&rows[PERF_STATS]) / figure_median(&rows[STATS]), true,
 			   10);
-	results_add_target(results, "report", "time, 20M samples / 2M",
+	results_add_target(s->results, "report", "time, 20M samples / 2M",
 			   figure_median(&rows[LARGE_REPORT]) / figure_median(&rows[REPORT]), false,
 			   11);
-	results_add_target(results, "report", "peak MiB, 20M samples", peak / MIB, false, 256);
+	results_add_target(s->results, "report", "peak MiB, 20M samples", peak / MIB, false, 256);
 	return 0;
 }
 
 #define EXPORTED_FAULTS (2 * 16384 * 61)
 
-int reading_measure_export(const struct workdir *workdir, struct results *results,
-			   struct error *err)
+int reading_measure_export(struct suite *s)
 {
 	static const char *const formats[] = { "perfetto", "sqlite", "html" };
-	struct figure_row *rows = results_add_figures(results, ARRAY_LEN(formats));
+	struct figure_row *rows = results_add_figures(s->results, ARRAY_LEN(formats));
 	struct run_cost cost;
 	int rc;
 
 	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
 		rows[i].name = xasprintf("umrec export --format %s, 2M faults", formats[i]);
 	progress("recording 2 million faults to export");
-	rc = workdir_run_text(workdir,
+	rc = workdir_run_text(s->workdir,
 			      "@umrec record --fail-on-loss -o @out/faults " STORM " 61 read",
-			      &cost, err);
-	for (size_t run = 0; run < workdir->runs * ARRAY_LEN(formats) && !rc; run++) {
+			      &cost, s->err);
+	for (size_t run = 0; run < s->workdir->runs * ARRAY_LEN(formats) && !rc; run++) {
 		size_t i = run % ARRAY_LEN(formats);
 		char *command = xasprintf("@umrec export @out/faults -o @out/export --format %s",
 					  formats[i]);
 
 		progress("%s", rows[i].name);
-		rc = workdir_run_text(workdir, command, &cost, err);
+		rc = workdir_run_text(s->workdir, command, &cost, s->err);
 		*array_push(&rows[i].values) = (double)cost.wall_ns;
-		workdir_remove(workdir, "out/export");
+		workdir_remove(s->workdir, "out/export");
 		free(command);
 	}
 	progress_clear();
-	results_add_target(results, "export", "million samples a second to Perfetto",
+	results_add_target(s->results, "export", "million samples a second to Perfetto",
 			   1e3 * EXPORTED_FAULTS / figure_median(&rows[0]), true, 2);
 	return rc;
 }
@@ -155,33 +154,32 @@ static int record_latencies(const struct workdir *workdir, const char *command,
 	return rc;
 }
 
-int reading_measure_latency(const struct workdir *workdir, struct results *results,
-			    struct error *err)
+int reading_measure_latency(struct suite *s)
 {
 	static const char *const statistics[] = { "p50", "p99", "mean" };
-	const size_t setups = 4, first = results->figures.len;
+	const size_t setups = 4, first = s->results->figures.len;
 	int rc = 0;
 
-	if (!workdir_can_run(workdir, "taskset -c 0 true") ||
-	    !workdir_can_run(workdir, "taskset -c 1 true")) {
+	if (!workdir_can_run(s->workdir, "taskset -c 0 true") ||
+	    !workdir_can_run(s->workdir, "taskset -c 1 true")) {
 		warning("leaving out the part 'latency': it needs taskset, and CPUs 0 and 1.");
 		return 0;
 	}
 	for (size_t i = 0; i < setups * STATISTICS; i++)
-		array_push(&results->figures)->name = xasprintf(
+		array_push(&s->results->figures)->name = xasprintf(
 			"fault latency %s, reader on %s CPU%s", statistics[i % STATISTICS],
 			i / STATISTICS % 2 ? "another" : "the same",
 			i / STATISTICS / 2 ? ", stack dumps" : "");
-	for (size_t run = 0; run < workdir->runs * setups && !rc; run++) {
+	for (size_t run = 0; run < s->workdir->runs * setups && !rc; run++) {
 		char *command =
 			xasprintf("taskset -c %zu @umrec record -o @out/data %s -- taskset -c 0 "
 				  "@umrec workload faultstorm 1 16384 10 read",
 				  run % 2, run % setups / 2 ? "--call-graph dwarf" : "");
 
-		progress("fault latencies, run %zu of %zu", run + 1, workdir->runs * setups);
-		rc = record_latencies(workdir, command,
-				      results->figures.items + first + run % setups * STATISTICS,
-				      err);
+		progress("fault latencies, run %zu of %zu", run + 1, s->workdir->runs * setups);
+		rc = record_latencies(s->workdir, command,
+				      s->results->figures.items + first + run % setups * STATISTICS,
+				      s->err);
 		free(command);
 	}
 	progress_clear();

@@ -1,7 +1,7 @@
 /*
- * Real recorded records, fed from rings in ordinary memory through the recorder's own drain,
- * encoder, compressor and writer. It shows how that path scales with the number of rings on a
- * machine that does not have so many CPUs. It says nothing about the kernel's side.
+ * The replay feeds recorded samples from rings in ordinary memory through the recorder's own drain,
+ * encoder, compressor and writer. It shows how that path scales with the number of rings, on a
+ * machine that has fewer CPUs. It says nothing about the cost in the kernel.
  */
 #pragma once
 
@@ -33,7 +33,7 @@ struct replay_result {
 	uint64_t samples, raw_bytes, file_bytes;
 	uint64_t wall_ns;
 	uint64_t cpu_ns;	 /* without the filling of the rings, and without the slow reader */
-	uint64_t resident_bytes; /* growth, the rings themselves apart */
+	uint64_t resident_bytes; /* how much the process grew, without the rings themselves */
 };
 
 int replay_run(const struct workdir *workdir, const struct replay_request *request,

@@ -33,13 +33,7 @@ static const char several_programs[] =
 	"select x + 1 from c where x < 600000) select count(*) from (select hex(randomblob(40)) h\n"
 	"from c order by h limit -1 offset 1)' && wait $compiler && wait $python\n";
 
-struct suite {
-	const struct workdir *workdir;
-	struct results *results;
-	struct error *err;
-};
-
-/* Its first row is the command alone, and its second is umrec with default settings. */
+/* Adds an experiment whose first row is the command alone, and whose second is plain umrec. */
 static struct experiment *begin(struct suite *s, const char *title, const char *command,
 				const char *flags)
 {
@@ -71,8 +65,8 @@ struct comparison {
 	bool with_zstd, with_every_perf;
 };
 
-static void judge(struct suite *s, const struct experiment *x, const char *name, size_t row,
-		  size_t tuned, double cpu, double bytes)
+static void add_ratios(struct suite *s, const struct experiment *x, const char *name, size_t row,
+		       size_t tuned, double cpu, double bytes)
 {
 	results_add_target(s->results, name, "% kept, worst run",
 			   experiment_figure(x, row, METRIC_KEPT_PERCENT).min, true, 99.9);
@@ -82,25 +76,25 @@ static void judge(struct suite *s, const struct experiment *x, const char *name,
 			   ratio(x, row, tuned, METRIC_BYTES_PER_SAMPLE), false, bytes);
 }
 
-static int run_comparison(struct suite *s, struct comparison d)
+static int run_comparison(struct suite *s, struct comparison c)
 {
-	struct experiment *x = begin(s, d.title, d.command, d.flags);
+	struct experiment *x = begin(s, c.title, c.command, c.flags);
 	size_t zstd =
-		d.with_zstd ? experiment_add(x, s->workdir, "umrec -z", RECORDER_UMREC, "-z") : 0;
+		c.with_zstd ? experiment_add(x, s->workdir, "umrec -z", RECORDER_UMREC, "-z") : 0;
 	size_t tuned;
 
-	if (d.with_every_perf) {
+	if (c.with_every_perf) {
 		experiment_add(x, s->workdir, "floor", RECORDER_FLOOR, "");
 		experiment_add_perf_variants(x, s->workdir);
 	}
 	tuned = experiment_add_tuned_perf(x, s->workdir);
 	if (experiment_run(x, s->workdir, s->err))
 		return -1;
-	judge(s, x, d.name, UMREC_ROW, tuned, d.cpu, d.bytes);
+	add_ratios(s, x, c.name, UMREC_ROW, tuned, c.cpu, c.bytes);
 	if (zstd) {
-		char *name = xasprintf("%s with -z", d.name);
+		char *name = xasprintf("%s with -z", c.name);
 
-		judge(s, x, name, zstd, tuned, 0.8, 0.8);
+		add_ratios(s, x, name, zstd, tuned, 0.8, 0.8);
 		free(name);
 	}
 	return 0;
@@ -182,7 +176,7 @@ static int part_startup(struct suite *s)
 	return 0;
 }
 
-/* These figures are only wanted for a target, so the experiment is dropped from the results. */
+/* These figures are only wanted for the summary, so the experiment is dropped from the results. */
 static int peak_memory(struct suite *s, const char *command, const char *flags, double *bytes)
 {
 	struct experiment *x = begin(s, "memory", command, flags);
@@ -287,31 +281,6 @@ static int part_replay(struct suite *s)
 		       : 0;
 }
 
-static int part_report(struct suite *s)
-{
-	return reading_measure_speed(s->workdir, s->results, s->err);
-}
-
-static int part_latency(struct suite *s)
-{
-	return reading_measure_latency(s->workdir, s->results, s->err);
-}
-
-static int part_export(struct suite *s)
-{
-	return reading_measure_export(s->workdir, s->results, s->err);
-}
-
-static int part_alloc(struct suite *s)
-{
-	return clients_measure_alloc(s->workdir, s->results, s->err);
-}
-
-static int part_markers(struct suite *s)
-{
-	return clients_measure_markers(s->workdir, s->results, s->err);
-}
-
 static const struct {
 	const char *name;
 	int (*run)(struct suite *s);
@@ -323,12 +292,12 @@ static const struct {
 	{ "unprivileged", part_unprivileged },
 	{ "startup", part_startup },
 	{ "memory", part_memory },
-	{ "report", part_report },
-	{ "latency", part_latency },
+	{ "report", reading_measure_speed },
+	{ "latency", reading_measure_latency },
 	{ "replay", part_replay },
-	{ "alloc", part_alloc },
-	{ "markers", part_markers },
-	{ "export", part_export },
+	{ "alloc", clients_measure_alloc },
+	{ "markers", clients_measure_markers },
+	{ "export", reading_measure_export },
 };
 
 static int choose_parts(const char *list, bool *chosen, struct error *err)

@@ -1,8 +1,8 @@
-/* The standard suite: the workloads that umrec's targets are stated for, and those targets. */
+/* The standard suite, which measures the figures in docs/performance.md. */
 #pragma once
 
 #include "perf-bench/results.h"
 
-/* @parts is a list of their names, or NULL for all of them. */
+/* Runs the parts that the list @parts names, or all of them if it is NULL. */
 int suite_run(const struct workdir *workdir, const char *parts, struct results *results,
 	      struct error *err);
