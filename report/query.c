@@ -1,7 +1,6 @@
 #include "report/query.h"
 
 #include "base/units.h"
-#include "format/spans.h"
 #include "read/ledger/ledger.h"
 
 static void note_event(struct query *s, const struct event *e)
@@ -68,15 +67,10 @@ static void note_caveats(struct query *s, const struct ledger *b)
 static void note_recording(struct query *s, const struct recording *r, const struct filter *filter,
 			   size_t files)
 {
-	const char *what = r->meta.command ? r->meta.command : r->meta.target;
 	struct ledger b;
 
 	ledger_make(&b, r);
-	if (!s->title)
-		s->title = files > 1 ? xasprintf("%zu recordings", files)
-				     : xstrndup(what ? what : r->name, 60);
-	spans_add(&s->spans, r->meta.start.realtime_ns, r->meta.start.realtime_ns + b.elapsed_ns);
-	s->elapsed_ns = spans_length(&s->spans);
+	title_add(&s->title, r, files);
 	s->samples += b.samples;
 	s->lost_samples += b.lost_samples;
 	s->has_latency |= r->has_completions;
@@ -169,7 +163,7 @@ static int add_file(struct query *s, const struct query_request *request, struct
 	if (analysis_open_next(&a, q, &s->pool, request->symfs, err))
 		return -1;
 	a.wrappers = request->wrappers;
-	if (!s->title)
+	if (!s->title.text)
 		choose_costly_keys(s, a.r);
 	for (int part = 0; part < PART_COUNT; part++) {
 		if (s->parts[part].keys.len)
@@ -178,7 +172,7 @@ static int add_file(struct query *s, const struct query_request *request, struct
 	/* An event need not be in every file. */
 	if (!filter_bind(request->filter, a.r, err)) {
 		note_recording(s, a.r, request->filter,
-			       file_queue_is_empty(q) && !s->title ? 1 : request->path_count);
+			       file_queue_is_empty(q) && !s->title.text ? 1 : request->path_count);
 		group_by_recording(&a, request->filter, used, count);
 		s->complete &= recording_is_complete(a.r);
 	}
@@ -219,7 +213,7 @@ int query_make(struct query *s, const struct query_request *request, struct erro
 		rc = add_file(s, request, &q, err);
 	file_queue_free(&q);
 	/* Without a title, no file has the event, as the last has said. */
-	if (rc || !s->title)
+	if (rc || !s->title.text)
 		return -1;
 	if (request->by == BY_BYTES && !s->has_populated)
 		return fail(err, "--by bytes needs the bytes that each fault mapped. Record with "
@@ -248,6 +242,5 @@ void query_free(struct query *s)
 		grouping_free(&s->parts[part]);
 	intern_free(&s->pool);
 	names_free(&s->notes);
-	array_free(&s->spans);
-	free(s->title);
+	title_free(&s->title);
 }

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "report/group/group_by.h"
+#include "report/title.h"
 
 struct query_request {
 	const char *const *paths;
@@ -45,9 +46,7 @@ struct query {
 	bool shows_event; /* every part has the key; it is shown if asked for, or if it tells rows
 			     apart */
 
-	char *title;
-	uint64_t elapsed_ns;		/* that any recording covers */
-	struct gap_list spans;		/* theirs, on the wall clock */
+	struct title title;
 	uint64_t samples, lost_samples; /* whatever the filter */
 	bool complete;
 	bool only_faults, has_faults, has_periods, has_latency, has_populated, has_addresses,

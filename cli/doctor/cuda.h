@@ -1,4 +1,4 @@
-/* What --cuda and --gpu-counters need of this build and this machine, for `umrec doctor`. */
+/* These checks of `umrec doctor` ask whether --cuda and --gpu-counters can work here. */
 #pragma once
 
 #define CUDA_CHECKS 4

@@ -28,7 +28,7 @@ struct clocks {
 	uint64_t realtime, from_realtime, from_raw;
 };
 
-static struct id_table ranges = ID_TABLE_EMPTY, lent = ID_TABLE_EMPTY;
+static struct id_table ranges = { PTHREAD_MUTEX_INITIALIZER }, lent = { PTHREAD_MUTEX_INITIALIZER };
 
 uint64_t activity_clock(void)
 {

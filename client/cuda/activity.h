@@ -1,4 +1,4 @@
-/* Turns CUPTI's buffers into records. CUPTI calls the first three from any of its threads. */
+/* This file turns CUPTI's buffers into records. Any thread of CUPTI calls the first three. */
 #pragma once
 
 #include "client/cuda/library.h"

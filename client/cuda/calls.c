@@ -6,7 +6,8 @@
 
 #define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
 
-static struct id_table managed = ID_TABLE_EMPTY, seen = ID_TABLE_EMPTY;
+static struct id_table managed = { PTHREAD_MUTEX_INITIALIZER },
+		       seen = { PTHREAD_MUTEX_INITIALIZER };
 
 CUptiResult calls_enable(CUpti_SubscriberHandle subscriber)
 {

@@ -1,4 +1,4 @@
-/* The driver's calls that allocate, free, prefetch and advise, caught in the calling thread. */
+/* This file records the driver calls that manage memory, in the thread that makes them. */
 #pragma once
 
 #include "client/cuda/library.h"
@@ -6,5 +6,5 @@
 CUptiResult calls_enable(CUpti_SubscriberHandle subscriber);
 void calls_take(CUpti_CallbackId id, const CUpti_CallbackData *call);
 
-/* Whether the call with this correlation id was recorded here. It says so only once. */
+/* Returns true, once, if the call with this correlation id was recorded here. */
 bool calls_saw(uint32_t correlation);

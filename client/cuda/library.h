@@ -1,4 +1,4 @@
-/* libcupti, found at run time, so that one build serves every CUDA from 11.8 on. */
+/* umrec finds libcupti at run time, so that one build serves every CUDA from 11.8 on. */
 #pragma once
 
 #include <cupti.h>
@@ -30,16 +30,16 @@ struct cupti_library {
 extern struct cupti_library cupti;
 
 /*
- * Fills in cupti, preferring one that the program has loaded. Returns its path, or NULL. @version
- * is 0 if it lacks a function.
+ * Fills in `cupti`, preferring a library that the program has loaded, and returns the library's
+ * path or NULL. Sets @version to 0 if the library lacks a function.
  */
 const char *cupti_find(uint32_t *version);
 
-/* The same for a recording. After false, the recorder has been told why. */
+/* Finds libcupti for a recording. If it returns false, it has told the recorder why. */
 bool cupti_load(void);
 
 /* Tells the recorder that @lost, such as "no GPU data", follows from @code, and the remedy. */
 void cupti_complain(const char *lost, CUptiResult code);
 
-/* Whether asking again later cannot change the answer. */
+/* Returns true if asking again later cannot change CUPTI's answer. */
 bool cupti_refusal_is_final(CUptiResult code);

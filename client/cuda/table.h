@@ -1,4 +1,4 @@
-/* Items by number, for any thread. */
+/* An id table holds items by their number. Any thread may use it. */
 #pragma once
 
 #include <pthread.h>
@@ -11,11 +11,6 @@ struct id_table {
 	size_t len;
 };
 
-#define ID_TABLE_EMPTY                                                                             \
-	{                                                                                          \
-		PTHREAD_MUTEX_INITIALIZER                                                          \
-	}
-
 /*
  * @item is from malloc(), and starts with its uint64_t number. If the table has one of that number,
  * that one leaves it and is returned. Otherwise @item goes in, and the result is NULL; or, if there
@@ -26,6 +21,6 @@ void *id_table_meet(struct id_table *t, void *item);
 /* Removes and returns any item, or NULL. */
 void *id_table_pop(struct id_table *t);
 
-/* For a table of bare numbers. */
+/* These two serve a table that holds bare numbers. */
 void id_table_add(struct id_table *t, uint64_t id);
 bool id_table_remove(struct id_table *t, uint64_t id);

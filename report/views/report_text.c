@@ -221,9 +221,8 @@ static void print_title(FILE *out, const struct query *s)
 
 	array_for_each (g, &totals->groups)
 		samples += (*g)->samples;
-	text_print(out, s->title);
-	fprintf(out, "   %s   %s %s%s", format_duration(s->elapsed_ns).text,
-		format_count(samples).text,
+	title_print(out, &s->title);
+	fprintf(out, "   %s %s%s", format_count(samples).text,
 		s->only_faults && totals->groups.len <= 1 ? "fault" : "sample", plural(samples));
 	if (totals->groups.len > 1)
 		fprintf(out, " of %zu events", totals->groups.len);

@@ -8,26 +8,25 @@
 static const struct {
 	const char *name, *advice;
 } remedies[REMEDIES] = {
-	[REMEDY_PREFETCH] = { "prefetch", "The processors take turns. Call cudaMemPrefetchAsync "
-					  "before each turn, so "
-					  "that the range moves at once and without faults." },
+	[REMEDY_PREFETCH] = { "prefetch",
+			      "The processors take turns. Call cudaMemPrefetchAsync before each "
+			      "turn, so that the range moves at once and without faults." },
 	[REMEDY_READ_MOSTLY] = { "read_mostly", "Every fault was a read. If writes are rare, call "
-						"cudaMemAdvise with "
-						"cudaMemAdviseSetReadMostly, so that each "
-						"processor keeps a copy." },
+						"cudaMemAdvise with cudaMemAdviseSetReadMostly, so "
+						"that each processor keeps a copy." },
 	[REMEDY_PREFERRED_LOCATION] = { "preferred_location",
 					"The processors use it at the same time. Keep it on one: "
 					"call cudaMemAdvise with "
 					"cudaMemAdviseSetPreferredLocation, and "
 					"cudaMemAdviseSetAccessedBy for the others." },
-	[REMEDY_SMALLER_PIECES] = { "smaller_pieces", "The GPU's memory is full. Work on pieces "
-						      "that fit, each fetched by "
-						      "cudaMemPrefetchAsync, or keep it on the "
-						      "host with cudaMemAdvise." },
-	[REMEDY_FEWER_PREFETCHES] = { "fewer_prefetches", "The program's own cudaMemPrefetchAsync "
-							  "moves it. Prefetch only what each side "
-							  "uses, or share it by cudaMemAdvise with "
-							  "cudaMemAdviseSetAccessedBy." },
+	[REMEDY_SMALLER_PIECES] = { "smaller_pieces",
+				    "The GPU's memory is full. Work on pieces that fit, each "
+				    "fetched by cudaMemPrefetchAsync, or keep it on the host with "
+				    "cudaMemAdvise." },
+	[REMEDY_FEWER_PREFETCHES] = { "fewer_prefetches",
+				      "The program's own cudaMemPrefetchAsync moves it. Prefetch "
+				      "only what each side uses, or share it by cudaMemAdvise with "
+				      "cudaMemAdviseSetAccessedBy." },
 };
 
 struct page {
@@ -97,27 +96,24 @@ static int compare_moves(const void *one, const void *other)
 
 static struct page *first_page(struct search *s, const struct move *m)
 {
-	return &s->pages[m->address % UM_BLOCK_BYTES / UM_PAGE_BYTES];
+	return &s->pages[page_in_block(m->address)];
 }
 
 static struct page *last_page(struct search *s, const struct move *m)
 {
-	return &s->pages[(m->address + m->bytes - 1) % UM_BLOCK_BYTES / UM_PAGE_BYTES];
-}
-
-static uint64_t bit_of(uint32_t processor)
-{
-	return 1ULL << processor % 64;
+	return &s->pages[page_in_block(m->address + m->bytes - 1)];
 }
 
 static void count_move(struct search *s, const struct move *m)
 {
+	uint64_t from = 1ULL << m->from % 64, to = 1ULL << m->to % 64;
+
 	for (struct page *p = first_page(s, m); p <= last_page(s, m); p++) {
 		if (p->moves && p->at == m->to)
 			continue;
 		p->moves++;
-		p->returns += !!(p->visited & bit_of(m->to));
-		p->visited |= bit_of(m->from) | bit_of(m->to);
+		p->returns += !!(p->visited & to);
+		p->visited |= from | to;
 		p->at = m->to;
 	}
 }
@@ -149,15 +145,12 @@ static void mark_ranges(struct search *s, const struct move *m)
 
 static struct bounce_side *side_of(struct bounce *b, const struct move *m)
 {
-	struct bounce_side *added;
-
 	array_for_each (side, &b->sides) {
 		if (side->processor == m->to && side->reason == m->reason && side->code == m->code)
 			return side;
 	}
-	added = array_push(&b->sides);
-	*added = (struct bounce_side){ m->to, m->reason, m->code };
-	return added;
+	*array_push(&b->sides) = (struct bounce_side){ m->to, m->reason, m->code };
+	return &b->sides.items[b->sides.len - 1];
 }
 
 static void charge_range(struct range_found *r, const struct move *m)

@@ -1,4 +1,4 @@
-/* Finds the ranges of managed memory that go back and forth between processors. */
+/* This pass finds the ranges of managed memory that go back and forth between processors. */
 #pragma once
 
 #include "base/alloc.h"
@@ -30,7 +30,7 @@ struct moves {
 	size_t len, cap;
 };
 
-/* What one piece of code drew to one processor. */
+/* A side holds the bytes that one piece of code drew to one processor. */
 struct bounce_side {
 	uint32_t processor;
 	enum move_reason reason;
@@ -65,14 +65,14 @@ struct bounces {
 /* Adds @move, in parts if it spans blocks. */
 void moves_add(struct moves *moves, struct move move);
 
-/* Adds the ranges of one recording, which is called @file. It reorders @moves. */
+/* Adds the bouncing ranges of the recording named @file to @found, and reorders @moves. */
 void bounces_find(struct bounces *found, struct moves *moves, const char *file);
 
-/* Most bytes first. */
+/* Sorts the ranges by the bytes that moved, the most first. */
 void bounces_rank(struct bounces *bounces);
 void bounces_free(struct bounces *bounces);
 
-/* A word for programs, and a sentence for people. */
+/* A remedy's name is a word for programs, and its advice is a sentence for people. */
 const char *remedy_name(enum remedy remedy);
 const char *remedy_advice(enum remedy remedy);
 const char *move_reason_name(enum move_reason reason);

@@ -1,4 +1,4 @@
-/* CUDA's numbers in words. Each gives "unknown" for a number that it does not know. */
+/* These functions say what a CUDA record is. A number that has no name gives "unknown". */
 #pragma once
 
 #include "format/client.h"
@@ -10,14 +10,38 @@ const char *um_remote_cause_name(uint64_t cause);
 const char *copy_kind_name(uint64_t kind);
 const char *advice_name(uint64_t advice);
 
-/* The member of struct gpu_counter_values at @index, from 1. */
+/* Names the member of struct gpu_counter_values at @index, which starts at 1. */
 #define GPU_COUNTERS VALUE_COUNT(struct gpu_counter_values)
 const char *gpu_counter_name(size_t index);
 
-/* What a record is: "cpu_fault", "htod", "kernel", "copy", "prefetch", "advise" or "counters". */
+/* Names the kind of a record, such as "cpu_fault", "htod", "kernel", "copy" or "prefetch". */
 const char *gpu_record_name(const struct client_record *r);
 
 static inline bool client_is_gpu_record(const struct client_record *r)
 {
 	return r->type >= CLIENT_UM && r->type <= CLIENT_UM_DRIVER;
+}
+
+static inline bool um_is_fault(const struct um_values *um)
+{
+	return um->kind == UM_CPU_FAULT || um->kind == UM_GPU_FAULT;
+}
+
+static inline bool um_is_migration(const struct um_values *um)
+{
+	return um->kind == UM_HTOD || um->kind == UM_DTOH || um->kind == UM_DTOD;
+}
+
+/* Returns the processor that a fault is on, or that a migration goes to. */
+static inline uint32_t um_processor(const struct um_values *um)
+{
+	if (um->kind == UM_CPU_FAULT || um->kind == UM_DTOH)
+		return DEVICE_CPU;
+	return um->kind == UM_GPU_FAULT ? um->from : um->to;
+}
+
+/* Returns the processor that a migration or a remote map comes from. */
+static inline uint32_t um_source(const struct um_values *um)
+{
+	return um->kind == UM_HTOD ? DEVICE_CPU : um->from;
 }

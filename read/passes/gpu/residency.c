@@ -19,18 +19,15 @@ enum {
 	UNSET_PREFERRED = 4,
 };
 
-static void free_block(struct um_block *b)
+static void free_block(void *block)
 {
-	if (b)
-		array_free(&b->holders);
-	free(b);
+	array_free(&((struct um_block *)block)->holders);
+	free(block);
 }
 
 void residency_free(struct residency *r)
 {
-	for (size_t i = 0; i < r->blocks.cap; i++)
-		free_block((struct um_block *)r->blocks.slots[i].value);
-	map_free(&r->blocks);
+	map_free_with(&r->blocks, free_block);
 	extents_release(r->allocations);
 }
 
@@ -56,18 +53,14 @@ static struct page_set *pages_of(struct um_block *b, uint32_t processor)
 	return &b->holders.items[b->holders.len - 1].pages;
 }
 
-static void evict(struct um_block *b, struct page_set pages)
-{
-	array_for_each (h, &b->holders)
-		h->pages = page_set_minus(h->pages, pages);
-}
-
 /* Pages that are mostly read are copied, not moved. */
 static void give(struct um_block *b, struct page_set pages, uint32_t processor, bool reads)
 {
 	struct page_set *own = pages_of(b, processor);
+	struct page_set moved = reads ? page_set_minus(pages, b->read_mostly) : pages;
 
-	evict(b, reads ? page_set_minus(pages, b->read_mostly) : pages);
+	array_for_each (h, &b->holders)
+		h->pages = page_set_minus(h->pages, moved);
 	*own = page_set_or(*own, pages);
 }
 
@@ -138,7 +131,7 @@ static void release(struct residency *r, uint64_t address)
 	extents_clear(&r->allocations, address, address + bytes, false);
 	bytes = allow(r, bytes);
 	for (uint64_t start; next_part(&address, &bytes, &start, &pages);) {
-		struct um_block *b = (struct um_block *)map_get(&r->blocks, start / UM_BLOCK_BYTES);
+		struct um_block *b = map_get_ptr(&r->blocks, start / UM_BLOCK_BYTES);
 
 		/* Copies that are yet to be joined still need its faults. */
 		if (b && !b->allocations) {
@@ -201,7 +194,7 @@ static unsigned int block_pages(const struct residency *r, uint64_t address)
 struct prediction residency_fault(struct residency *r, uint64_t time, const struct um_values *fault)
 {
 	struct um_block *b = residency_block(r, fault->address);
-	unsigned int page = fault->address % UM_BLOCK_BYTES / UM_PAGE_BYTES;
+	unsigned int page = page_in_block(fault->address);
 	unsigned int pages = block_pages(r, fault->address);
 	uint32_t processor = um_processor(fault);
 	struct page_set resident = *pages_of(b, processor), populated = { 0 }, wanted;

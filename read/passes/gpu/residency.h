@@ -1,8 +1,9 @@
-/* Where each page of one process's managed memory is, as far as its records tell. */
+/* A residency tracks which processor holds each page of one process's managed memory. */
 #pragma once
 
 #include "base/map.h"
-#include "read/passes/gpu/um.h"
+#include "read/passes/gpu/names.h"
+#include "read/passes/gpu/prefetch.h"
 #include "read/passes/objects/extents.h"
 
 #define RECENT_FAULTS 16
@@ -17,17 +18,17 @@ struct um_block {
 	uint32_t preferred;
 	uint64_t thrashing_until;
 	uint32_t faulting;		/* the processor that faulted last */
-	uint64_t faults_in_row;		/* of that one */
+	uint64_t faults_in_row;		/* by that processor */
 	uint64_t allocations;		/* that start in it */
 	uint64_t recent[RECENT_FAULTS]; /* the ids of its latest faults, the newest first */
 };
 
-/* Set @driver and zero the rest. */
+/* To start a residency, set @driver and zero the other members. */
 struct residency {
 	struct um_driver_values driver;
 	struct extents *allocations;
 	struct map blocks;	/* by address */
-	uint64_t ranges, steps; /* that have been walked, the second in blocks */
+	uint64_t ranges, steps; /* how many ranges were walked, and how many blocks in them */
 };
 
 void residency_free(struct residency *r);
@@ -39,11 +40,11 @@ void residency_take(struct residency *r, const struct client_record *record);
 
 void residency_move(struct residency *r, uint64_t address, uint64_t bytes, uint32_t processor);
 
-/* What a fault brings to its processor, by the driver's rule. */
+/* A prediction holds the pages that a fault brings to its processor, by the driver's rule. */
 struct prediction {
 	struct page_set migrated, fresh;
 };
 
-/* Also moves those pages. */
+/* Predicts what @fault brings, and gives those pages to the fault's processor. */
 struct prediction residency_fault(struct residency *r, uint64_t time,
 				  const struct um_values *fault);

@@ -85,11 +85,6 @@ static void follow_program(struct um *um, const struct client_record *r)
 	p->program = program ? program : p->program;
 }
 
-static unsigned int page_in_block(uint64_t address)
-{
-	return address % UM_BLOCK_BYTES / UM_PAGE_BYTES;
-}
-
 static void split_size(const struct um *um, struct um_fault *f, uint64_t bytes)
 {
 	f->demanded_bytes = MIN(bytes, recording_page_bytes(um->a->r));
@@ -275,12 +270,8 @@ struct um *um_build(const struct analysis *a)
 		take_record(um, m.client);
 	merge_close(merge);
 	join_copies_before(um, UINT64_MAX);
-	for (size_t i = 0; i < um->processes.cap; i++) {
-		struct um_process *p = (struct um_process *)um->processes.slots[i].value;
-
-		if (p)
-			empty_process(p);
-	}
+	map_for_each (slot, &um->processes)
+		empty_process(slot->ptr);
 	map_free_values(&um->processes);
 	array_free(&um->copies);
 	array_free(&um->earlier);
@@ -304,15 +295,14 @@ static struct um_fault *fault_of_sample(struct um *um, const struct item *item)
 	uint64_t lasts = item->completion.known ? item->completion.latency_ns : NS_PER_MS;
 	uint64_t page = recording_page_bytes(um->a->r);
 
-	if (!um->faults.len)
-		return NULL;
 	while (um->next_fault < um->faults.len &&
 	       um->faults.items[um->next_fault].time + SKEW_NS < item->time)
 		um->next_fault++;
-	for (struct um_fault *f = um->faults.items + um->next_fault;
-	     f && f < um->faults.items + um->faults.len &&
-	     f->time <= item->time + MIN(lasts, CPU_FAULT_NS) + SKEW_NS;
-	     f++) {
+	for (size_t i = um->next_fault; i < um->faults.len; i++) {
+		struct um_fault *f = &um->faults.items[i];
+
+		if (f->time > item->time + MIN(lasts, CPU_FAULT_NS) + SKEW_NS)
+			break;
 		if (f->processor == DEVICE_CPU && !f->has_sample && f->pid == item->sample.pid &&
 		    f->address / page == item->sample.addr / page)
 			return f;

@@ -41,20 +41,11 @@ static void add_bytes(struct table *t, uint64_t bytes, bool modelled)
 	table_cell(t, "%s%s", modelled ? "~" : "", bytes ? format_memory(bytes).text : "-");
 }
 
-static void add_cpu_faults(struct table *t, const struct um_figures *f)
+static void add_faults(struct table *t, uint64_t faults, uint64_t timed, uint64_t stall_ns)
 {
-	table_cell(t, "%s", format_count(f->cpu_faults).text);
-	if (f->timed_cpu_faults)
-		table_cell(t, "%s%s", f->timed_cpu_faults < f->cpu_faults ? ">= " : "",
-			   format_duration(f->cpu_stall_ns).text);
-	else
-		table_cells(t, "-");
-}
-
-static void add_gpu_faults(struct table *t, const struct um_figures *f)
-{
-	table_cell(t, "%s", format_count(f->gpu_faults).text);
-	table_cell(t, "%s", f->gpu_faults ? format_duration(f->gpu_stall_ns).text : "-");
+	table_cell(t, "%s", format_count(faults).text);
+	table_cell(t, "%s%s", timed && timed < faults ? ">= " : "",
+		   timed ? format_duration(stall_ns).text : "-");
 }
 
 static void add_name(struct table *t, enum um_table table, const struct um_row *row)
@@ -137,9 +128,9 @@ static void add_row(struct table *t, enum um_table table, const struct um_row *r
 	const struct um_sizes all = um_figures_sizes(f), *modelled = &f->sizes[SIZE_MODELLED];
 
 	if (table != UM_KERNELS)
-		add_cpu_faults(t, f);
+		add_faults(t, f->cpu_faults, f->timed_cpu_faults, f->cpu_stall_ns);
 	if (table != UM_STACKS)
-		add_gpu_faults(t, f);
+		add_faults(t, f->gpu_faults, f->gpu_faults, f->gpu_stall_ns);
 	add_bytes(t, all.demanded_bytes, modelled->demanded_bytes);
 	add_bytes(t, all.extra_bytes, modelled->extra_bytes);
 	add_bytes(t, all.first_touch_bytes, modelled->first_touch_bytes);
@@ -269,8 +260,7 @@ static void print_title(FILE *out, const struct um_usage *u)
 {
 	const struct um_figures *f = &u->total;
 
-	text_print(out, u->title);
-	fprintf(out, "   %s", format_duration(u->elapsed_ns).text);
+	title_print(out, &u->title);
 	if (u->has_records)
 		fprintf(out, "   %s CPU fault%s   %s GPU fault%s%s",
 			format_count(f->cpu_faults).text, plural(f->cpu_faults),

@@ -1,4 +1,4 @@
-/* The answer to one `umrec report --um`: unified memory by allocation, kernel and CPU stack. */
+/* A usage holds the figures of `umrec report --um`, by allocation, kernel and CPU stack. */
 #pragma once
 
 #include "read/passes/gpu/bounces.h"
@@ -12,7 +12,6 @@ enum um_direction {
 	UM_DIRECTIONS,
 };
 
-/* Some faults, and their sizes. */
 struct um_sizes {
 	uint64_t faults, demanded_bytes, extra_bytes, first_touch_bytes;
 };
@@ -25,7 +24,7 @@ struct um_figures {
 	uint64_t thrashes, throttles, throttled_ns, remote_maps, remote_mapped_bytes;
 };
 
-/* Its strings are interned, or NULL. */
+/* The strings of a frame are interned, or NULL. */
 struct um_frame {
 	const char *function, *dso, *file;
 	uint64_t line;
@@ -64,9 +63,7 @@ struct um_usage {
 	uint64_t unjoined_faults;	  /* on the CPU, with no perf sample */
 	uint64_t guessed_faults;	  /* on a GPU, while different kernels ran */
 
-	char *title;
-	uint64_t elapsed_ns; /* that any recording covers */
-	struct gap_list spans;
+	struct title title;
 	bool has_records; /* of unified memory, whatever the filter */
 	bool complete;	  /* no file is damaged or unfinished, and no CUDA record was lost */
 	bool has_stacks;
@@ -74,14 +71,12 @@ struct um_usage {
 	struct names notes;
 };
 
-/* Ignores the request's keys and callers. Free @u even after a failure. */
-int um_usage_make(struct um_usage *u, const struct query_request *request, struct error *err);
 void um_usage_free(struct um_usage *u);
 
-/* The row for @key, which is interned or NULL. A new one is all zeros but for its order. */
+/* Returns the row for @key, which is interned or NULL. A new row is zero but for its order. */
 struct um_row *um_rows_find_or_add(struct um_rows *rows, const void *key);
 
-/* Over all sources. */
+/* Sums the sizes of all sources. */
 struct um_sizes um_figures_sizes(const struct um_figures *f);
 uint64_t um_figures_migrated(const struct um_figures *f, enum um_direction direction);
 

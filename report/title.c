@@ -1,0 +1,29 @@
+#include "report/title.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "format/spans.h"
+
+void title_add(struct title *t, const struct recording *r, size_t files)
+{
+	const char *what = r->meta.command ? r->meta.command : r->meta.target;
+	uint64_t start = r->meta.start.realtime_ns;
+
+	if (!t->text)
+		t->text = files > 1 ? xasprintf("%zu recordings", files)
+				    : xstrndup(what ? what : r->name, 60);
+	spans_add(&t->spans, start, start + recording_offset(r, r->end_time));
+	t->elapsed_ns = spans_length(&t->spans);
+}
+
+void title_print(FILE *out, const struct title *t)
+{
+	text_print(out, t->text);
+	fprintf(out, "   %s", format_duration(t->elapsed_ns).text);
+}
+
+void title_free(struct title *t)
+{
+	array_free(&t->spans);
+	free(t->text);
+}

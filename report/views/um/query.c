@@ -1,0 +1,142 @@
+#include "report/views/um/query.h"
+
+#include "report/views/um/charge.h"
+
+/* Takes @text. */
+static void add_note(struct um_usage *u, char *text)
+{
+	array_for_each (note, &u->notes) {
+		if (!strcmp(*note, text)) {
+			free(text);
+			return;
+		}
+	}
+	*array_push(&u->notes) = text;
+}
+
+static void note_clients(struct um_usage *u, const struct recording *r)
+{
+	struct client_total total = recording_client_total(r, SOURCE_CUDA);
+	char *loss = client_total_describe_loss(&total);
+
+	if (!total.clients)
+		add_note(u,
+			 xasprintf("%s has nothing from CUDA. Record with --cuda; `umrec doctor` "
+				   "says whether that can work.",
+				   r->name));
+	array_for_each (client, &r->clients) {
+		for (size_t i = 0; client->source == SOURCE_CUDA && i < client->problems.len; i++)
+			add_note(u, xasprintf("%s: %s", r->name, client->problems.items[i].text));
+	}
+	if (*loss)
+		add_note(
+			u,
+			xasprintf("%s lost CUDA records (%s), so the figures are lower bounds, and "
+				  "modelled sizes may be wrong. When: umrec stats",
+				  r->name, loss));
+	u->complete &= !*loss;
+	free(loss);
+}
+
+static void note_recording(struct um_usage *u, const struct recording *r, size_t files)
+{
+	title_add(&u->title, r, files);
+	u->has_records |= recording_has(r, CLIENT_UM);
+	array_for_each (e, &r->meta.events)
+		u->has_stacks |=
+			event_is_fault(e) &&
+			(e->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
+	note_clients(u, r);
+	if (recording_is_complete(r))
+		return;
+	u->complete = false;
+	add_note(u, xasprintf("%s is %s, so the figures are lower bounds.", r->name,
+			      r->status.finished ? "damaged" : "unfinished"));
+}
+
+static void note_doubts(struct um_usage *u)
+{
+	if (u->unjoined_faults)
+		add_note(u, xasprintf("%s of %s CPU faults had no perf sample, and so no thread, "
+				      "callers or time.",
+				      format_count(u->unjoined_faults).text,
+				      format_count(u->total.cpu_faults).text));
+	if (u->total.cpu_faults && !u->has_stacks)
+		add_note(u, xstrdup("For the callers of CPU faults, record with -g or --call-graph "
+				    "dwarf."));
+	if (u->guessed_faults)
+		add_note(u,
+			 xasprintf("%s of %s GPU faults came while different kernels ran. Each is "
+				   "charged to the last that started.",
+				   format_count(u->guessed_faults).text,
+				   format_count(u->total.gpu_faults).text));
+	if (u->assumes_driver)
+		add_note(u, xstrdup("The parameters of nvidia_uvm could not be read, so modelled "
+				    "sizes assume its defaults."));
+}
+
+static uint64_t bytes_of(const struct um_figures *f)
+{
+	return um_figures_migrated(f, TO_GPU) + um_figures_migrated(f, TO_CPU) +
+	       um_figures_migrated(f, BETWEEN_GPUS) + um_figures_sizes(f).first_touch_bytes;
+}
+
+static int compare_rows(const void *one, const void *other)
+{
+	const struct um_row *a = *(struct um_row *const *)one, *b = *(struct um_row *const *)other;
+	uint64_t a_bytes, b_bytes;
+
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	a_bytes = bytes_of(&a->figures);
+	b_bytes = bytes_of(&b->figures);
+	if (a_bytes != b_bytes)
+		return COMPARE(b_bytes, a_bytes);
+	return a->amount != b->amount ? COMPARE(b->amount, a->amount) : COMPARE(a->order, b->order);
+}
+
+static void rank(struct um_rows *rows, enum ranking by)
+{
+	size_t kept = 0;
+
+	array_for_each (row, rows) {
+		const struct um_figures *f = &(*row)->figures;
+
+		(*row)->weight = by == BY_BYTES	 ? bytes_of(f)
+				 : by == BY_TIME ? f->cpu_stall_ns + f->gpu_stall_ns
+						 : um_figures_faults(f);
+		if ((*row)->is_wanted)
+			rows->items[kept++] = *row;
+	}
+	rows->len = kept;
+	array_sort(rows, compare_rows);
+}
+
+int um_usage_make(struct um_usage *u, const struct query_request *request, struct error *err)
+{
+	struct file_queue q;
+	int rc = 0;
+
+	*u = (struct um_usage){ .complete = true };
+	file_queue_init(&q, request->paths, request->path_count);
+	while (!rc && !file_queue_is_empty(&q)) {
+		struct analysis a;
+
+		rc = analysis_open_next(&a, &q, &u->pool, request->symfs, err) ||
+		     filter_bind(request->filter, a.r, err);
+		a.wrappers = request->wrappers;
+		if (!rc && recording_client_total(a.r, SOURCE_CUDA).records)
+			um_charge_recording(u, &a, request->filter);
+		if (!rc)
+			note_recording(u, a.r, request->path_count);
+		analysis_close(&a);
+	}
+	file_queue_free(&q);
+	if (rc)
+		return -1;
+	note_doubts(u);
+	for (int table = 0; table < UM_TABLES; table++)
+		rank(&u->tables[table], request->by);
+	bounces_rank(&u->bounces);
+	return 0;
+}
