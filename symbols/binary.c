@@ -2,7 +2,6 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <gelf.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -57,12 +56,12 @@ static struct binary *binary_of(Elf *elf)
 	GElf_Phdr header;
 
 	b->elf = elf;
+	b->eh_frame = dwarf_getcfi_elf(elf);
 	b->build_id = build_id_of(elf);
 	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
 		if (header.p_type == PT_LOAD && (header.p_flags & PF_X))
-			*array_push(&b->segments) = (struct address_range){
-				header.p_offset, header.p_offset + header.p_filesz, header.p_vaddr
-			};
+			range_list_add(&b->segments, header.p_offset, header.p_filesz,
+				       header.p_vaddr);
 	}
 	range_list_sort(&b->segments);
 	return b;
@@ -104,6 +103,7 @@ void binary_close(struct binary *b)
 {
 	if (!b)
 		return;
+	dwarf_cfi_end(b->eh_frame);
 	dwarf_end(b->dwarf);
 	elf_end(b->debug_elf);
 	elf_end(b->elf);
@@ -172,38 +172,42 @@ bool binary_address(const struct binary *b, uint64_t offset, uint64_t *address)
 	return segment != NULL;
 }
 
-static void add_functions(struct binary *b, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
-{
-	Elf_Data *symbols = elf_getdata(section, NULL);
-	Elf_Data *strings = elf_getdata(elf_getscn(elf, header->sh_link), NULL);
-	const char *names = strings ? strings->d_buf : NULL;
-	GElf_Sym symbol;
-
-	if (!symbols || !names || !strings->d_size || names[strings->d_size - 1])
-		return;
-	for (int i = 0; gelf_getsym(symbols, i, &symbol); i++) {
-		int type = GELF_ST_TYPE(symbol.st_info);
-
-		if ((type == STT_FUNC || type == STT_GNU_IFUNC ||
-		     (type == STT_NOTYPE && symbol.st_size)) &&
-		    symbol.st_shndx != SHN_UNDEF && symbol.st_name &&
-		    symbol.st_name < strings->d_size)
-			*array_push(&b->functions) =
-				(struct address_range){ symbol.st_value,
-							symbol.st_value + symbol.st_size,
-							(uintptr_t)(names + symbol.st_name) };
-	}
-}
-
-static bool add_table(struct binary *b, Elf *elf, uint32_t type)
+static bool list_table(Elf *elf, uint32_t type, binary_symbol_fn *take, void *context)
 {
 	GElf_Shdr header;
+	GElf_Sym symbol;
+	int count = 0;
 
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-		if (gelf_getshdr(section, &header) && header.sh_type == type)
-			add_functions(b, elf, section, &header);
+	for (Elf_Scn *section = NULL; elf && !count && (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != type)
+			continue;
+		for (Elf_Data *table = elf_getdata(section, NULL);
+		     gelf_getsym(table, count, &symbol); count++) {
+			const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+
+			if (symbol.st_shndx != SHN_UNDEF && name && *name)
+				take(context, &symbol, name);
+		}
 	}
-	return b->functions.len > 0;
+	return count;
+}
+
+bool binary_list_symbols(struct binary *b, binary_symbol_fn *take, void *context)
+{
+	bool full = list_table(b->elf, SHT_SYMTAB, take, context) ||
+		    list_table(b->debug_elf, SHT_SYMTAB, take, context);
+
+	if (!full)
+		list_table(b->elf, SHT_DYNSYM, take, context);
+	return full;
+}
+
+static void add_function(void *functions, const GElf_Sym *s, const char *name)
+{
+	int type = GELF_ST_TYPE(s->st_info);
+
+	if (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && s->st_size))
+		range_list_add(functions, s->st_value, s->st_size, (uintptr_t)name);
 }
 
 /*
@@ -239,10 +243,8 @@ static uint64_t end_of_unsized(const struct binary *b, const struct address_rang
 static void load_functions(struct binary *b)
 {
 	/* Only a full table says where the next function starts. */
-	bool full = add_table(b, b->elf, SHT_SYMTAB) || add_table(b, b->debug_elf, SHT_SYMTAB);
+	bool full = binary_list_symbols(b, add_function, &b->functions);
 
-	if (!full)
-		add_table(b, b->elf, SHT_DYNSYM);
 	range_list_sort(&b->functions);
 	array_for_each (function, &b->functions) {
 		if (full && function->start == function->end)
@@ -273,8 +275,18 @@ const char *binary_function(struct binary *b, uint64_t address)
 Dwarf *binary_dwarf(struct binary *b)
 {
 	if (!b->tried_dwarf)
-		b->dwarf =
-			dwarf_begin_elf(b->debug_elf ? b->debug_elf : b->elf, DWARF_C_READ, NULL);
+		b->dwarf = dwarf_begin_elf(b->debug_elf ?: b->elf, DWARF_C_READ, NULL);
 	b->tried_dwarf = true;
 	return b->dwarf;
+}
+
+struct cfi_rule *binary_rule(struct binary *b, uint64_t offset)
+{
+	struct cfi_rule *rule;
+	uint64_t address;
+
+	if (!binary_address(b, offset, &address))
+		return NULL;
+	rule = cfi_rule_find(b->eh_frame, address);
+	return rule ? rule : cfi_rule_find(dwarf_getcfi(binary_dwarf(b)), address);
 }

@@ -1,4 +1,4 @@
-/* One step of unwinding a stack dump, by DWARF call frame information. */
+/* Unwinding rules, read from DWARF call frame information. symbols/unwind.h applies them. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -6,25 +6,18 @@
 
 #define CFI_REGISTERS 33
 
-/* A thread's registers under their DWARF numbers, and the part of its stack that was dumped. */
-struct unwind_state {
-	uint64_t regs[CFI_REGISTERS];
-	uint64_t known; /* a bit for each */
-	uint64_t pc;
-	int sp_number;
-	bool pc_is_exact; /* not a return address: the first frame, or one that a signal interrupted
-			   */
-	const uint8_t *stack;
-	uint64_t stack_start, stack_len;
+struct cfi_expression {
+	uint8_t reg;	    /* the DWARF number of the register that the expression restores */
+	uint8_t first, len; /* in the rule's ops */
 };
 
-bool unwind_read(const struct unwind_state *state, uint64_t address, uint64_t *word);
+/* A rule leads from one instruction to its caller. It is one allocation, and never changes. */
+struct cfi_rule {
+	bool is_signal_frame, is_outermost, follows_frame_pointer;
+	uint8_t return_reg, count, op_count;
+	struct cfi_expression cfa, restores[CFI_REGISTERS];
+	Dwarf_Op ops[];
+};
 
-/* How to get from one address to its caller. One allocation, which any thread may read. */
-struct cfi_rule;
-
-/* NULL if @cfi is NULL or does not cover @address. Not safe for threads. */
+/* Returns NULL if @cfi is NULL or does not cover @address. Only one thread may use @cfi. */
 struct cfi_rule *cfi_rule_find(Dwarf_CFI *cfi, uint64_t address);
-
-/* Moves @state to the caller. False at the outermost frame, and where the dump runs out. */
-bool cfi_rule_apply(const struct cfi_rule *rule, struct unwind_state *state);

@@ -39,8 +39,7 @@ void listing_load_jit(struct listing *l, const char *path)
 
 		line[strcspn(line, "\r")] = '\0';
 		if (size && *line == ' ')
-			*array_push(&l->names) =
-				(struct address_range){ start, start + size, (uintptr_t)line + 1 };
+			range_list_add(&l->names, start, size, (uintptr_t)line + 1);
 	}
 	range_list_sort(&l->names);
 	drop_conflicts(&l->names);
@@ -69,10 +68,8 @@ static void load_all(struct listing *l)
 
 		line[strcspn(line, "\t")] = '\0';
 		if (start && strlen(line) > 3)
-			*array_push(&l->names) = (struct address_range){
-				start, start + MAX_KERNEL_FUNCTION,
-				strchr("tTwW", line[1]) ? (uintptr_t)line + 3 : 0
-			};
+			range_list_add(&l->names, start, MAX_KERNEL_FUNCTION,
+				       strchr("tTwW", line[1]) ? (uintptr_t)line + 3 : 0);
 	}
 	range_list_sort(&l->names);
 }

@@ -5,20 +5,20 @@
 
 #include "symbols/ranges.h"
 
-/* All zeros is an empty one. */
+/* A zeroed listing is empty. */
 struct listing {
 	char *text;
 	struct range_list names;
 };
 
-/* Reads "START SIZE NAME" lines. Code that several names were given is left without one. */
+/* Reads "START SIZE NAME" lines. Code that has several names there is left without one. */
 void listing_load_jit(struct listing *l, const char *path);
 
-/* NULL if no symbol covers @address. */
+/* Returns NULL if no symbol covers @address. */
 const char *listing_find(const struct listing *l, uint64_t address);
 void listing_free(struct listing *l);
 
-/* All zeros is one that has read nothing yet. */
+/* The running kernel's symbols, which are read on first use. Zero the struct before that. */
 struct kallsyms {
 	bool tried_core, tried_all;
 	const char *core; /* the lines for the kernel's own code, which are in order */
@@ -27,9 +27,9 @@ struct kallsyms {
 	char name[512];
 };
 
-/* The name is valid until the next call. NULL if unknown, or if addresses are hidden from us. */
+/* Returns a name that lasts until the next call, or NULL if the kernel has none or hides it. */
 const char *kallsyms_find(struct kallsyms *k, uint64_t address);
 
-/* The address of _stext, or 0. */
+/* Returns the address of _stext, or 0. */
 uint64_t kallsyms_text_start(struct kallsyms *k);
 void kallsyms_free(struct kallsyms *k);

@@ -1,4 +1,4 @@
-/* Address ranges with a value each: add them all, sort once, then search. */
+/* A list of address ranges, each with a value. Add them all, sort the list once, then search it. */
 #pragma once
 
 #include "base/alloc.h"
@@ -15,8 +15,14 @@ struct range_list {
 	size_t len, cap;
 };
 
-/* By their start. Ranges that start together keep their order. */
+static inline void range_list_add(struct range_list *list, uint64_t start, uint64_t size,
+				  uint64_t value)
+{
+	*array_push(list) = (struct address_range){ start, start + size, value };
+}
+
+/* Sorts the ranges by their start. Ranges that start together keep their order. */
 void range_list_sort(struct range_list *list);
 
-/* The last range that holds @address, among those that start nearest below it; or NULL. */
+/* Returns the range that holds @address, or NULL. Of nested ranges, it returns the innermost. */
 const struct address_range *range_list_find(const struct range_list *list, uint64_t address);

@@ -11,8 +11,7 @@ static void add_ranges(struct range_list *list, Dwarf_Die *die)
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
 		/* The linker leaves functions that it discarded at address 0. */
 		if (start)
-			*array_push(list) =
-				(struct address_range){ start, end, dwarf_dieoffset(die) };
+			range_list_add(list, start, end - start, dwarf_dieoffset(die));
 	}
 }
 

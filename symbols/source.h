@@ -1,4 +1,4 @@
-/* Source lines and inlined functions, from DWARF. Not safe for threads. */
+/* Finds source lines and inlined functions in DWARF. Only one thread may use an index at a time. */
 #pragma once
 
 #include "base/map.h"
@@ -13,14 +13,14 @@ struct source_frame {
 	uint32_t line;
 };
 
-/* All zeros is an empty one. */
+/* The index is filled as lookups need it. Zero it before the first. */
 struct source_index {
 	bool has_units;
-	struct range_list units; /* to the offsets of their DIEs */
-	struct map functions;	 /* by unit, to a range_list likewise; made when first needed */
+	struct range_list units; /* maps addresses to the DIE offsets of their units */
+	struct map functions;	 /* holds such a list for the functions of each unit */
 };
 
-/* Fills @frames, innermost first. Returns how many; at least one, which may be empty. */
+/* Fills @frames, innermost first, and returns their number: at least one, which may be empty. */
 size_t source_lookup(struct source_index *index, Dwarf *dwarf, uint64_t address,
 		     struct source_frame frames[MAX_INLINE_DEPTH]);
 void source_index_free(struct source_index *index);

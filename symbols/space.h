@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "events/sideband.h"
 
-/* What is mapped. Interned: one for each path, identity and build id. */
+/* What a mapping shows. Mappings with the same path, inode and build id share one of these. */
 struct mapped_file {
 	const char *path; /* or the kernel's name for it: [heap], //anon */
 	uint64_t inode;
@@ -14,28 +14,28 @@ struct mapped_file {
 
 struct mapping {
 	uint64_t start, end, offset;
-	uint64_t from; /* it holds until a later one covers it: the kernel reports no unmapping */
+	uint64_t from; /* a mapping lasts until another covers it: unmapping is not reported */
 	const struct mapped_file *file;
 	uint32_t prot, flags;
 };
 
 struct space {
-	const struct space *parent; /* forked from; NULL after an exec */
+	const struct space *parent; /* the space that this was forked from; NULL after an exec */
 	uint64_t forked_at;
 	ARRAY(struct mapping) mappings;
 
 	/* A segment tree over the mappings' edges. Each node lists its mappings by time. */
 	uint64_t *edges;
 	size_t leaves, indexed;
-	uint64_t generation; /* of the index */
+	uint64_t generation; /* changes whenever the index does */
 	uint32_t *node_starts, *node_items;
 };
 
-/* Call after adding mappings, to this space or to any that it was forked from. */
+/* Call this after adding mappings to @s, or to any space that @s was forked from. */
 void space_index(struct space *s);
 void space_fini(struct space *s);
 
-/* The last answer, with the addresses and times for which it holds. Zero it before first use. */
+/* Keeps the last answer, with the addresses and times for which it holds. Zero it at first. */
 struct space_cache {
 	const struct space *space;
 	uint64_t generation, low, high, from, until;
@@ -45,7 +45,7 @@ struct space_cache {
 const struct mapping *space_search(const struct space *s, uint64_t address, uint64_t time,
 				   struct space_cache *cache);
 
-/* NULL if nothing is known to be there, or if @s is NULL. */
+/* Returns NULL if nothing is known to be mapped at @address at @time, or if @s is NULL. */
 static inline const struct mapping *space_find(const struct space *s, uint64_t address,
 					       uint64_t time, struct space_cache *cache)
 {

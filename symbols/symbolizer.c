@@ -24,8 +24,6 @@ struct code {
 	struct binary *binary;
 	struct source_index source;
 	struct listing jit;
-	bool tried_eh_frame;
-	Dwarf_CFI *eh_frame;
 	struct map rules;		       /* by offset */
 	struct range_list variables, segments; /* the first to their mangled names */
 	bool has_globals;
@@ -36,7 +34,6 @@ struct symbolizer {
 	pthread_mutex_t lock;
 	struct map codes; /* by their interned identity */
 	struct kallsyms kallsyms;
-	bool tried_demangler;
 	demangle_fn *demangle;
 	struct map demangled; /* by interned name */
 };
@@ -56,8 +53,6 @@ static void free_code(struct code *code)
 	map_free(&code->stored);
 	array_free(&code->variables);
 	array_free(&code->segments);
-	if (code->eh_frame)
-		dwarf_cfi_end(code->eh_frame);
 	source_index_free(&code->source);
 	listing_free(&code->jit);
 	binary_close(code->binary);
@@ -145,10 +140,8 @@ static void add_global(void *code, const struct global_entry *g)
 	struct range_list *list =
 		g->name ? &((struct code *)code)->variables : &((struct code *)code)->segments;
 
-	if (!g->size)
-		return;
-	*array_push(list) =
-		(struct address_range){ g->offset, g->offset + g->size, (uintptr_t)g->name };
+	if (g->size)
+		range_list_add(list, g->offset, g->size, (uintptr_t)g->name);
 }
 
 void symbolizer_add_stored(struct symbolizer *s, const struct symbol_block *block)
@@ -253,16 +246,14 @@ static const char *demangle(struct symbolizer *s, const char *name)
 {
 	const char *bare = intern(s->options.pool, name, MIN(strcspn(name, "@"), MAX_NAME_BYTES));
 	const char *known = (const char *)map_get(&s->demangled, (uintptr_t)bare);
-	void *library;
 	char *plain;
 	int status;
 
 	if (known || strncmp(bare, "_Z", 2) != 0)
 		return known ? known : bare;
-	library = s->tried_demangler ? NULL : dlopen("libstdc++.so.6", RTLD_LAZY);
-	if (library)
-		s->demangle = (demangle_fn *)dlsym(library, "__cxa_demangle");
-	s->tried_demangler = true;
+	if (!s->demangle)
+		s->demangle =
+			(demangle_fn *)dlsym(dlopen("libstdc++.so.6", RTLD_LAZY), "__cxa_demangle");
 	plain = s->demangle ? s->demangle(bare, NULL, NULL, &status) : NULL;
 	known = plain ? intern(s->options.pool, plain, strnlen(plain, MAX_NAME_BYTES)) : bare;
 	map_put(&s->demangled, (uintptr_t)bare, (uintptr_t)known);
@@ -310,8 +301,8 @@ bool symbolizer_global(struct symbolizer *s, struct code *code, uint64_t offset,
 	return at;
 }
 
-void symbolizer_list_globals(struct symbolizer *s, struct code *code,
-			     void (*take)(void *, const struct global_entry *), void *context)
+void symbolizer_list_globals(struct symbolizer *s, struct code *code, global_fn *take,
+			     void *context)
 {
 	pthread_mutex_lock(&s->lock);
 	load_globals(s, code);
@@ -372,22 +363,6 @@ const struct place *symbolizer_place(struct symbolizer *s, struct code *code, ui
 	return place;
 }
 
-static struct cfi_rule *find_rule(struct code *code, uint64_t offset)
-{
-	struct cfi_rule *rule;
-	uint64_t address;
-	Dwarf *dwarf;
-
-	if (!binary_address(code->binary, offset, &address))
-		return NULL;
-	if (!code->tried_eh_frame)
-		code->eh_frame = dwarf_getcfi_elf(code->binary->elf);
-	code->tried_eh_frame = true;
-	rule = cfi_rule_find(code->eh_frame, address);
-	dwarf = rule ? NULL : binary_dwarf(code->binary);
-	return dwarf ? cfi_rule_find(dwarf_getcfi(dwarf), address) : rule;
-}
-
 const struct cfi_rule *symbolizer_rule(struct symbolizer *s, struct code *code, uint64_t offset)
 {
 	struct cfi_rule *rule;
@@ -396,7 +371,7 @@ const struct cfi_rule *symbolizer_rule(struct symbolizer *s, struct code *code, 
 	open_code(s, code);
 	code->missed |= !code->binary;
 	rule = (struct cfi_rule *)map_get(&code->rules, offset);
-	if (!rule && code->binary && (rule = find_rule(code, offset)))
+	if (!rule && code->binary && (rule = binary_rule(code->binary, offset)))
 		map_put(&code->rules, offset, (uintptr_t)rule);
 	pthread_mutex_unlock(&s->lock);
 	return rule;
@@ -418,8 +393,7 @@ void symbolizer_warn(const struct symbolizer *s)
 	}
 	if (count)
 		warning("%zu file%s changed or gone since the recording, so some names or callers "
-			"are "
-			"missing: %s%s. Give the original%s with --symfs DIR.",
+			"are missing: %s%s. Give the original%s with --symfs DIR.",
 			count, count == 1 ? " has" : "s have", example,
 			count == 1 ? "" : " and others", plural(count));
 }

@@ -1,20 +1,19 @@
 /*
- * Names code, and never wrongly: a file is used only if it is provably the one that was mapped.
- * Otherwise the names stored in the recording are used, and failing those there is no name.
- * Any thread may call it; calls take a lock, so callers keep a cache.
+ * The symbolizer names code. It reads a file only if that is provably the one that was mapped.
+ * Otherwise it uses the names stored in the recording, and failing those it gives no name.
+ * Any thread may call it. Each call takes one lock, so a busy caller should cache the answers.
  */
 #pragma once
 
 #include "base/intern.h"
-#include "format/symbols.h"
-#include "symbols/cfi.h"
+#include "symbols/binary.h"
 
 struct symbolizer_options {
-	struct intern_pool *pool; /* for every string and place; not to be used meanwhile */
-	const char *symfs;	  /* a root to look under, or NULL */
-	bool same_kernel;	  /* the running one is the recording's, with the same addresses */
+	struct intern_pool *pool; /* gets all strings; others use symbolizer_intern() */
+	const char *symfs;	  /* a directory to look under for files, or NULL */
+	bool same_kernel;	  /* the recording was made on this boot of this kernel */
 	bool same_host;
-	uint64_t end_realtime_ns; /* of the recording; 0 if it has only just ended */
+	uint64_t end_realtime_ns; /* when the recording ended; 0 if it has only just ended */
 };
 
 struct source_place {
@@ -23,7 +22,7 @@ struct source_place {
 	uint32_t line;
 };
 
-/* What is at one address: the innermost inlined function first, and the real one last. */
+/* The functions at one address: the innermost inlined one first, and the real one last. */
 struct place {
 	size_t depth; /* at least 1 */
 	struct source_place frames[];
@@ -36,35 +35,36 @@ enum detail {
 };
 
 struct symbolizer;
-struct code;
+struct code; /* one file, one JIT, or the kernel */
 
 struct symbolizer *symbolizer_new(const struct symbolizer_options *options);
 void symbolizer_free(struct symbolizer *s);
 
+/* Adds names that a recording stores. No other thread may use @s meanwhile. */
 void symbolizer_add_stored(struct symbolizer *s, const struct symbol_block *block);
 
-/* Ignores the offsets. */
+/* Returns the handle for the code that @id describes. The offsets in @id are ignored. */
 struct code *symbolizer_code(struct symbolizer *s, const struct hit_code *id);
 
-/* Never NULL. Equal places have equal addresses. */
+/* Returns what is at a file offset, never NULL. Equal places have equal pointers. */
 const struct place *symbolizer_place(struct symbolizer *s, struct code *code, uint64_t offset,
 				     enum detail detail);
 
-/* NULL if there is none. It lasts as long as the symbolizer. */
+/* Returns the unwinding rule at a file offset, or NULL. The rule lasts as long as @s. */
 const struct cfi_rule *symbolizer_rule(struct symbolizer *s, struct code *code, uint64_t offset);
 
-/* The variable at @offset, with its name demangled and interned; failing that, the segment. */
+/* Finds the variable at @offset, or else its segment. The name is demangled and interned. */
 bool symbolizer_global(struct symbolizer *s, struct code *code, uint64_t offset,
 		       struct global_entry *found);
 
-/* Hands over every variable and segment, as they are stored. */
-void symbolizer_list_globals(struct symbolizer *s, struct code *code,
-			     void (*take)(void *, const struct global_entry *), void *context);
+/* Hands @take every variable and segment, with mangled names, as a recording stores them. */
+void symbolizer_list_globals(struct symbolizer *s, struct code *code, global_fn *take,
+			     void *context);
 
-/* Interned. */
+/* Returns an interned name. */
 const char *symbolizer_demangle(struct symbolizer *s, const char *name);
 
-/* intern() on the pool, under the lock. */
+/* Calls intern() on the symbolizer's pool, under its lock. */
 const void *symbolizer_intern(struct symbolizer *s, const void *data, size_t len);
 
 /* Warns of files that were needed, and that are gone or changed. */

@@ -1,6 +1,4 @@
-/* The data symbols of an ELF file. */
-#include <gelf.h>
-
+/* Lists the data symbols of an ELF file. */
 #include "symbols/binary.h"
 
 /* Smaller constants are many, and seldom matter. */
@@ -9,44 +7,21 @@
 struct lister {
 	struct range_list writable;
 	uint64_t shift; /* from an address to an offset */
-	void (*take)(void *, const struct global_entry *);
+	global_fn *take;
 	void *context;
 };
 
-static void list_section(const struct lister *l, Elf *elf, Elf_Scn *section,
-			 const GElf_Shdr *header)
+static void add_variable(void *lister, const GElf_Sym *s, const char *name)
 {
-	Elf_Data *symbols = elf_getdata(section, NULL);
-	GElf_Sym s;
+	const struct lister *l = lister;
 
-	for (int i = 0; symbols && gelf_getsym(symbols, i, &s); i++) {
-		char *name = elf_strptr(elf, header->sh_link, s.st_name);
-
-		if (GELF_ST_TYPE(s.st_info) == STT_OBJECT && s.st_shndx != SHN_UNDEF &&
-		    s.st_shndx != SHN_ABS && s.st_size && name && *name &&
-		    (s.st_size >= LEAST_CONSTANT_BYTES ||
-		     range_list_find(&l->writable, s.st_value)))
-			l->take(l->context,
-				&(struct global_entry){ s.st_value + l->shift, s.st_size, name });
-	}
+	if (GELF_ST_TYPE(s->st_info) == STT_OBJECT && s->st_shndx != SHN_ABS && s->st_size &&
+	    (s->st_size >= LEAST_CONSTANT_BYTES || range_list_find(&l->writable, s->st_value)))
+		l->take(l->context,
+			&(struct global_entry){ s->st_value + l->shift, s->st_size, (char *)name });
 }
 
-static bool list_table(const struct lister *l, Elf *elf, uint32_t type)
-{
-	bool found = false;
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type != type)
-			continue;
-		list_section(l, elf, section, &header);
-		found = true;
-	}
-	return found;
-}
-
-void binary_list_globals(struct binary *b, void (*take)(void *, const struct global_entry *),
-			 void *context)
+void binary_list_globals(struct binary *b, global_fn *take, void *context)
 {
 	struct lister l = { .take = take, .context = context };
 	GElf_Phdr h;
@@ -57,12 +32,10 @@ void binary_list_globals(struct binary *b, void (*take)(void *, const struct glo
 	for (int i = 0; gelf_getphdr(b->elf, i, &h); i++) {
 		if (h.p_type != PT_LOAD || !(h.p_flags & PF_W))
 			continue;
-		*array_push(&l.writable) =
-			(struct address_range){ h.p_vaddr, h.p_vaddr + h.p_memsz };
+		range_list_add(&l.writable, h.p_vaddr, h.p_memsz, 0);
 		take(context, &(struct global_entry){ h.p_vaddr + l.shift, h.p_memsz, NULL });
 	}
 	range_list_sort(&l.writable);
-	if (!list_table(&l, b->elf, SHT_SYMTAB) && !list_table(&l, b->debug_elf, SHT_SYMTAB))
-		list_table(&l, b->elf, SHT_DYNSYM);
+	binary_list_symbols(b, add_variable, &l);
 	array_free(&l.writable);
 }

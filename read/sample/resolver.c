@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "events/regs.h"
+#include "symbols/unwind.h"
 
 #define MAX_FRAMES 1024
 #define SMALLEST_HUGE_PAGE (2 * MIB)
@@ -167,69 +167,28 @@ static const struct cfi_rule *rule_at(struct resolver *r, const struct location 
 	return rule == NO_RULE ? NULL : (const struct cfi_rule *)rule;
 }
 
-static bool load_registers(struct unwind_state *state, const struct arch_regs *arch, uint64_t mask,
-			   const record_word *values)
+static const struct cfi_rule *take_frame(void *resolver, uint64_t ip, bool is_return)
 {
-	if (!(mask >> arch->ip & 1) || !(mask >> arch->sp & 1))
-		return false;
-	for (; mask; mask &= mask - 1, values++) {
-		int reg = __builtin_ctzll(mask), number = arch_regs_dwarf(arch, reg);
+	struct resolver *r = resolver;
+	struct location l = locate(r, ip, false, is_return);
 
-		if (reg == arch->ip)
-			state->pc = *values;
-		if (number >= 0) {
-			state->regs[number] = *values;
-			state->known |= 1ULL << number;
-		}
-	}
-	state->sp_number = arch_regs_dwarf(arch, arch->sp);
-	state->stack_start = state->regs[state->sp_number];
-	return true;
-}
-
-/* A JIT's code has no call frame information, and usually keeps frame pointers. */
-static bool follow_frame_pointer(struct unwind_state *state, unsigned int fp_number)
-{
-	uint64_t frame = state->regs[fp_number];
-
-	if (!(state->known >> fp_number % CFI_REGISTERS & 1) ||
-	    frame < state->regs[state->sp_number] || !unwind_read(state, frame + 8, &state->pc) ||
-	    !unwind_read(state, frame, &state->regs[fp_number]))
-		return false;
-	state->regs[state->sp_number] = frame + 16;
-	state->pc_is_exact = false;
-	return true;
+	if (l.code || !is_return)
+		*array_push(&r->stack) = l;
+	return !l.code ? NULL : is_jit(l.mapping) ? &frame_pointer_rule : rule_at(r, &l);
 }
 
 static void unwind_dump(struct resolver *r, const struct item *item)
 {
-	const struct recording *recording = r->analysis->r;
-	const struct arch_regs *arch = arch_regs_find(recording->meta.machine);
-	struct unwind_state state = {
-		.pc_is_exact = true,
-		.stack = (const uint8_t *)item->sample.stack,
+	struct stack_dump dump = {
+		.arch = arch_regs_find(r->analysis->r->meta.machine),
+		.reg_mask = r->analysis->r->layouts[item->event].user_regs,
+		.regs = item->sample.regs,
+		.stack = item->sample.stack,
 		.stack_len = item->sample.stack_used,
 	};
 
-	if (!arch || item->sample.regs_abi != PERF_SAMPLE_REGS_ABI_64 ||
-	    !load_registers(&state, arch, recording->layouts[item->event].user_regs,
-			    item->sample.regs))
-		return;
-	while (r->stack.len < MAX_FRAMES) {
-		struct location l = locate(r, state.pc, false, !state.pc_is_exact);
-		const struct cfi_rule *rule;
-
-		if (l.code || !l.is_return)
-			*array_push(&r->stack) = l;
-		if (!l.code)
-			return;
-		if (is_jit(l.mapping)) {
-			if (!follow_frame_pointer(&state, arch_regs_dwarf(arch, arch->fp)))
-				return;
-		} else if (!(rule = rule_at(r, &l)) || !cfi_rule_apply(rule, &state)) {
-			return;
-		}
-	}
+	if (dump.arch && dump.reg_mask && item->sample.regs_abi == PERF_SAMPLE_REGS_ABI_64)
+		unwind_stack(&dump, MAX_FRAMES - MIN(r->stack.len, MAX_FRAMES), take_frame, r);
 }
 
 void resolver_unwind(struct resolver *r, const struct item *item)
