@@ -56,7 +56,7 @@ static size_t width_of(const char *text)
 
 static void end_line(const struct table *t, size_t cells, FILE *out)
 {
-	struct names *lines = (struct names *)map_get(&t->lines, cells);
+	struct names *lines = map_get_ptr(&t->lines, cells);
 
 	putc('\n', out);
 	for (size_t i = 0; lines && i < lines->len; i++)

@@ -178,8 +178,7 @@ struct ledger_entry ledger_entry_since(const struct ledger_entry *now,
 bool ledger_unaccounted(const struct event *event, const struct ledger_entry *entry,
 			int64_t *unaccounted)
 {
-	/* A few tracepoints count by more than one, and then nobody knows what a lost one weighed.
-	 */
+	/* A few tracepoints count by more than one, and a lost sample's period is not known. */
 	bool weighted = entry->period > entry->samples;
 
 	if (!event_is_exact(event) || entry->counted == UNKNOWN || entry->lost == UNKNOWN ||
@@ -212,8 +211,7 @@ char *ledger_explain_rusage(const struct event *event, uint64_t counted, uint64_
 		return NULL;
 	if (!counted && charged)
 		return xstrdup("No fault was recorded. The kernel hides a setuid or unreadable "
-			       "program from "
-			       "its recorder; use sudo.");
+			       "program from its recorder; use sudo.");
 	if (charged <= counted + RUSAGE_NOISE || charged - counted <= charged / 5)
 		return NULL;
 	return xasprintf(

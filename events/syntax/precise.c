@@ -9,8 +9,7 @@
 #define DEFAULT_LATENCY 30
 #define IBS_LEAST_LATENCY 128
 
-/* Fixed, as large PEBS needs, and prime, so as not to keep step with a loop. IBS drops four bits.
- */
+/* Large PEBS needs a fixed period. A prime keeps no step with a loop. IBS drops four bits. */
 #define LOAD_PERIOD 10009
 #define STORE_PERIOD 100003
 #define IBS_PERIOD (16 * 6257)
@@ -114,8 +113,7 @@ int event_list_add_memory(struct event_list *list, const char *sysfs, uint64_t l
 	if (!rc && list->len == before)
 		rc = fail(err,
 			  "--mem needs Intel PEBS or AMD IBS, and %s. Page faults show which "
-			  "memory is "
-			  "first touched on any machine: record without --mem.",
+			  "memory is first touched on any machine: record without --mem.",
 			  pmus.cores
 				  ? "this CPU offers neither"
 				  : "this machine shows no PMU, as is usual in a virtual machine");
