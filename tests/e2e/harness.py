@@ -23,6 +23,9 @@ PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 # Locked memory is counted for each user, so each worker has an ordinary user of its own.
 ORDINARY_UID = 61000 + os.getpid() % 4000
 NOBODY = {"user": ORDINARY_UID, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+# The addresses that counted_pages() in tests/programs/touch.h gives out.
+COUNTED_PAGES = [range(0x50000000, 0x70000000, 4096)]
+COUNTED = ["--addr", "50000000-70000000"]
 HAS_PERF = (
     subprocess.run("perf --version", shell=True, capture_output=True, check=False).returncode == 0
 )
@@ -123,6 +126,15 @@ def finish(process, status=0, **options):
 def ranges_in(output):
     rows = [line.split() for line in output.splitlines() if line.startswith("range ")]
     return [range(int(row[1], 16), int(row[2], 16), 4096) for row in rows]
+
+
+def spanning(ranges):
+    """The filter for the addresses from the first of the ranges to the last."""
+    return ["--addr", f"{min(r.start for r in ranges):x}-{max(r.stop for r in ranges):x}"]
+
+
+def within(samples, ranges):
+    return [s for s in samples if any(r.start <= int(s["addr"], 16) < r.stop for r in ranges)]
 
 
 def faults_by_page(samples, ranges):

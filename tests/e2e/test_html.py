@@ -12,6 +12,7 @@ import gpu
 import pytest
 from harness import (
     BUILD,
+    COUNTED,
     ROOT,
     SAMPLES,
     finish,
@@ -251,7 +252,7 @@ def test_the_timeline_zooms_by_mouse(u, show):
 
 def test_the_flame_graph_zooms_and_searches(u, show):
     record_solver(u)
-    page = show()
+    page = show(*COUNTED)
     page.press("/", *"PARSE_")
     assert number(page.text("#matches")) == OBJECTS["mesh"]
     page.press("Escape")
@@ -261,12 +262,12 @@ def test_the_flame_graph_zooms_and_searches(u, show):
         .map((box) => [box.x + box.width / 2, box.row])[0]""")
     at = box["x"] + x, box["y"] + (row + 0.5) * 19
     tip = page.hover(*at)
-    assert tip["title"] == "load_mesh" and number(tip["faults"]) == pytest.approx(12288, abs=30)
+    assert tip["title"] == "load_mesh" and number(tip["faults"]) == OBJECTS["mesh"]
     page.drag(at, at)
     assert page.hover(box["x"] + 5, at[1] + 19)["title"] == "parse_vertices"
     assert page.hover(box["right"] - 30, at[1] + 19)["title"] == "parse_faces"
     page.click("#top-code td button", "smooth")
-    assert number(page.text("#matches")) == pytest.approx(5 * 2048, abs=10)
+    assert number(page.text("#matches")) == 5 * 2048
     page.choose("#flame-weight", 1)
     assert re.match(r"[\d.]+ m?s \(", page.text("#matches"))
 

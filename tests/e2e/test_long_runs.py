@@ -17,6 +17,7 @@ from harness import (
     needs_root,
     proc_field,
     ranges_in,
+    spanning,
     wait_for,
 )
 
@@ -100,7 +101,7 @@ def test_rotation_loses_nothing_and_each_part_stands_alone(u, flags):
     assert_balanced(joined)
     assert merged["complete"] and merged["events"][0]["counted"] == joined["events"][0]["counted"]
     for files in (names, ["joined"]):
-        top = u.rows(*files, "--sort", "pid,sym")[0]
+        top = u.rows(*files, "--sort", "pid,sym", *spanning(ranges))[0]
         assert top["sym"] == "storm_touch"
         assert 0 <= 2 * 4000 * 40 - top["samples"] <= merged["events"][0]["lost"]
 
@@ -159,7 +160,7 @@ def test_a_later_part_knows_earlier_blocks_slices_and_names(u):
     assert u.stats(last)["part"] == 3
     for names in ([last], [join(u, parts(u))], parts(u)[::-1]):
         rows = u.rows(*names, "--sort", "comm,marker,site,sym", "--marker", "outer")
-        used = [row for row in rows if row["sym"] == "use_table"]
+        used = [r for r in rows if r["sym"] == "use_table" and "make_table" in (r["site"] or "")]
         assert [(r["comm"], r["marker"], r["site"].split()[0], r["samples"]) for r in used] == [
             ("app", "inner", "make_table", 300)
         ]
@@ -336,13 +337,15 @@ def test_patterns_in_the_output_name(u):
 def test_ranks_under_mpirun_are_merged(u):
     launch = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "plm_rsh_agent", ""]
     name = "run.%h.%p.%q{OMPI_COMM_WORLD_RANK}"
-    u.record("-o", name, workload="faultstorm 1 1000 2", prefix=[*launch, "-np", "3"])
+    # Without randomisation, all ranks have their pages at the same addresses.
+    prefix = [*launch, "-np", "3", "setarch", "-R"]
+    pages = ranges_in(u.record("-o", name, workload="faultstorm 1 1000 2", prefix=prefix).stdout)
     files = sorted(path.name for path in u.dir.glob("run.*"))
     assert sorted(file.rsplit(".", 1)[1] for file in files) == ["0", "1", "2"]
     stats, host = u.stats(*files), socket.gethostname()
     assert stats["complete"] and [(h["host"], h["files"]) for h in stats["hosts"]] == [(host, 3)]
     assert stats["samples"] == sum(u.stats(file)["samples"] for file in files)
-    top = u.rows(*files, "--sort", "host,sym")[0]
+    top = u.rows(*files, "--sort", "host,sym", *spanning(pages))[0]
     assert (top["host"], top["sym"], top["samples"]) == (host, "storm_touch", 6000)
 
 

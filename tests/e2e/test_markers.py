@@ -1,10 +1,20 @@
 """Markers from umrec.h, a shell, a descriptor and trace_marker; and the kernel's own events."""
 
+import collections
 import os
 import subprocess
 
 import pytest
-from harness import NOBODY, assert_balanced, finish, needs_paranoid_2, needs_root
+from harness import (
+    COUNTED,
+    NOBODY,
+    assert_balanced,
+    finish,
+    needs_paranoid_2,
+    needs_root,
+    ranges_in,
+    within,
+)
 
 TRACEFS = "/sys/kernel/tracing"
 PHASES = {"touch_loading": "loading", "touch_parsing": "parsing", "touch_in_thread": "worker"}
@@ -15,13 +25,13 @@ def markers(u):
 
 
 def marker_of_each(u, prefix):
-    rows = u.rows("--sort", "sym,marker", "--top", "10000")
+    rows = u.rows("--sort", "sym,marker", *COUNTED)
     return {r["sym"]: r["marker"] for r in rows if (r["sym"] or "").startswith(prefix)}
 
 
-def storms(u, *flags):
-    rows = u.rows("--sort", "marker,sym", *flags)
-    return {row["marker"]: row["samples"] for row in rows if row["sym"] == "storm_touch"}
+def storms(u, done, *flags):
+    samples = within(u.samples(*flags), ranges_in(done.stdout))
+    return collections.Counter(s.get("marker") for s in samples if s["sym"] == "storm_touch")
 
 
 def instances(u):
@@ -54,7 +64,7 @@ def test_every_kind_of_marker(u, flags):
 
 def test_a_filter_takes_inner_slices_too(u):
     u.run("record", "--", u.compile("markers.c", "app", "-O2"), **NOBODY)
-    rows = u.rows("--sort", "sym", "--marker", "loading")
+    rows = u.rows("--sort", "sym", "--marker", "loading", *COUNTED)
     assert [(row["sym"], row["samples"]) for row in rows[:2]] == [
         ("touch_parsing", 200),
         ("touch_loading", 100),
@@ -83,9 +93,9 @@ def test_marks_from_a_shell(u):
     script = f"""{storm} 50 1; {mark} first step; {storm} 100 1; {mark} second; {storm} 200 1
         {mark} --begin outer; {storm} 300 1; {mark} --begin '<b>'; {storm} 400 1
         {mark} --end; {mark} --end outer; {storm} 7 1"""
-    u.run("record", "--", "sh", "-c", script)
-    assert storms(u) == {None: 57, "first step": 100, "second": 200, "outer": 300, "<b>": 400}
-    assert storms(u, "--marker", "outer") == {"outer": 300, "<b>": 400}
+    done = u.run("record", "--", "sh", "-c", script)
+    assert storms(u, done) == {None: 57, "first step": 100, "second": 200, "outer": 300, "<b>": 400}
+    assert storms(u, done, "--marker", "outer") == {"outer": 300, "<b>": 400}
     assert "needs a name" in u.run("mark", status=2).stderr
 
 
@@ -100,8 +110,8 @@ say(b"begin load\\n"); storm(100); say(b"counter rows 12.5\\0mark half\\n\\0end\
 say(b"\\xef\\xbb\\xbfBEGIN  caf\\xc3\\xa9 \\r\\n"); storm(200); say(b"end caf\\xc3\\xa9")
 say(b"\\n"); say(b"x" * 20000); say(b"plain text"); storm(300)
 """
-    u.run("record", "--", "/usr/bin/python3", "-c", program)
-    assert storms(u) == {"load": 100, "café": 200, "plain text": 300}
+    done = u.run("record", "--", "/usr/bin/python3", "-c", program)
+    assert storms(u, done) == {"load": 100, "café": 200, "plain text": 300}
     assert [m["value"] for m in markers(u) if m["name"] == "rows"] == [12.5]
 
 

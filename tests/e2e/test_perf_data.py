@@ -6,7 +6,16 @@ import random
 import re
 
 import pytest
-from harness import SAMPLES, finish, needs_perf, needs_root, needs_samples, perf, stopped_flood
+from harness import (
+    COUNTED,
+    SAMPLES,
+    finish,
+    needs_perf,
+    needs_root,
+    needs_samples,
+    perf,
+    stopped_flood,
+)
 
 INDEX = SAMPLES / "INDEX.tsv"
 FILES = (
@@ -96,7 +105,7 @@ def test_perfs_own_lost_samples_are_not_counted_twice(u):
 def test_names_and_stacks_in_perfs_files(u):
     app = u.compile("nested.cc", "app", "-O2")
     perf_record(u, "-m", "8M", "--call-graph", "dwarf", app)
-    top = u.rows("perf.data", "--sort", "sym", "-g")[0]
+    top = u.rows("perf.data", "--sort", "sym", "-g", *COUNTED)[0]
     assert top["samples"] == 400 and top["callers"][0]["stack"][:3] == [top["sym"], "outer", "main"]
     u.compile("nested.cc", "app", "-O0")
     assert u.rows("perf.data", "--sort", "sym")[0]["sym"] is None
@@ -126,8 +135,11 @@ def test_perf_reads_an_export_with_the_same_samples_symbols_and_stacks(u, graph)
         for s in samples
     ]
     report = perf(u, "report", "--stdio", "-n", "--no-children", "-g", "none", "--sort", "sym")
-    assert re.search(r" 400 +\[\.\] shop::Cart::fill", report)
-    stacks = [text.split()[1::2] for text in perf(u, "script", "-F", "ip,sym").split("\n\n")]
+    filling = sum(s["sym"] == "shop::Cart::fill(long)" for s in samples)
+    assert filling >= 400 and re.search(rf" {filling} +\[\.\] shop::Cart::fill", report)
+    u.run("export", "-o", "counted.data", *COUNTED)
+    texts = perf(u, "script", "-i", "counted.data", "-F", "ip,sym").split("\n\n")
+    stacks = [text.split()[1::2] for text in texts]
     assert [stack[:3] for stack in stacks].count(["shop::Cart::fill", "outer", "main"]) == 300
     in_kernel = collections.Counter(s["sym"] for s in samples if s["dso"] == "[kernel.kallsyms]")
     for name, count in in_kernel.items():
@@ -152,9 +164,8 @@ def test_folded_stacks(u):
     u.run("export", "-o", "out.folded")
     lines = [line.rsplit(" ", 1) for line in (u.dir / "out.folded").read_text().splitlines()]
     assert sum(int(count) for _, count in lines) == len(u.samples())
-    assert lines[0][1] == "300" and re.fullmatch(
-        r"app;_start;.*;main;outer;shop::Cart::fill\(long\)", lines[0][0]
-    )
+    first = u.run("export", "--format", "folded", "-o", "-", *COUNTED).stdout.splitlines()[0]
+    assert re.fullmatch(r"app;_start;.*;main;outer;shop::Cart::fill\(long\) 300", first)
 
 
 def test_an_export_has_the_losses_of_its_own_events(u):

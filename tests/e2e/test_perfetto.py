@@ -12,6 +12,7 @@ import gpu
 import pytest
 from harness import (
     BUILD,
+    COUNTED,
     CPUS,
     NOBODY,
     ROOT,
@@ -122,12 +123,13 @@ def test_each_event_is_a_session_that_counts_its_periods(u):
     assert round(area(rate) / 1e9) == 7 * every[1]
 
 
-def stacks_in_trace(u):
+def stacks_in_trace(u, *flags):
     samples, sites = query(
         u,
         "select callsite_id, count(*) from perf_sample group by 1",
         """select c.id, parent_id, f.name from stack_profile_callsite c
             join stack_profile_frame f on f.id = frame_id""",
+        flags=flags,
     )
     sites = {row[0]: row[1:] for row in sites}
     stacks = collections.Counter()
@@ -144,10 +146,10 @@ def stacks_in_trace(u):
 @pytest.mark.parametrize("mode", ["fp", "dwarf"])
 def test_stacks_are_those_of_script(u, mode):
     play(u, "nested", "--call-graph", mode)
-    stacks = stacks_in_trace(u)
-    assert stacks == collections.Counter(
+    assert stacks_in_trace(u) == collections.Counter(
         tuple(frame["sym"] or "[unknown]" for frame in s["stack"]) for s in u.samples()
     )
+    stacks = stacks_in_trace(u, *COUNTED)
     assert sum(n for s, n in stacks.items() if s[:3] == ("touch_in_load", "nested", "main")) == 300
 
 
@@ -163,8 +165,9 @@ def test_more_stacks_than_the_tables_hold(u):
             join stack_profile_frame f on f.id = frame_id where name = 'go_left' and depth > 60""",
         "select count(distinct track_id) from counter c join perf_counter_track t"
         " on t.id = track_id where t.name != 'page-faults'",
+        flags=COUNTED,
     )
-    assert (rows, leaves, sessions) == (u.stats()["samples"], 40000, 0)
+    assert (rows, leaves, sessions) == (40000, 40000, 0)
 
 
 @needs_engine

@@ -9,7 +9,17 @@ import re
 import shutil
 
 import pytest
-from harness import NOBODY, finish, needs_paranoid_2, needs_root, ranges_in, stopped_flood
+from harness import (
+    COUNTED,
+    CPUS,
+    NOBODY,
+    finish,
+    needs_paranoid_2,
+    needs_root,
+    ranges_in,
+    spanning,
+    stopped_flood,
+)
 
 KEYS = ["event", "pid", "tid", "comm", "cpu", "sym", "dso", "line", "kind"]
 
@@ -66,7 +76,7 @@ def test_major_faults_and_kinds(u):
 def test_pages_mappings_and_filters(u):
     done = u.record(workload="faultstorm 1 100 3")
     (pages,) = ranges_in(done.stdout)
-    where = ["--addr", f"{pages.start:x}-{pages.stop:x}"]
+    where = spanning([pages])
     assert [(r["page"], r["samples"]) for r in u.rows("--sort", "page", *where)] == [
         (hex(p), 3) for p in pages
     ]
@@ -90,18 +100,20 @@ def test_the_overview_fits_a_screen(u):
         "mapping",
         "kind",
     ]
-    assert any("24,000" in line and "storm_touch (workload)" in line for line in lines)
+    faults = u.rows("--sort", "sym")[0]["samples"]
+    assert any(f"{faults:,}" in line and "storm_touch (workload)" in line for line in lines)
+    assert faults >= 24000
 
 
 def test_several_files_are_summed_and_events_kept_apart(u):
-    u.record("-o", "a.data", workload="faultstorm 1 300 1")
-    u.record(
-        "-o", "b.data", "-e", "page-faults,minor-faults/period=10/", workload="faultstorm 1 500 1"
-    )
-    rows = [r for r in u.rows("a.data", "b.data", "--sort", "sym") if r["sym"] == "storm_touch"]
-    assert (rows[0]["event"], rows[0]["samples"], rows[0]["period"]) == ("page-faults", 800, 800)
-    assert rows[1]["period"] == 10 * rows[1]["samples"] == pytest.approx(500, abs=20)
-    only = u.rows("b.data", "a.data", "--event", "minor-faults", "--sort", "sym")
+    app = u.compile("named.c", "app")
+    u.run("record", "-o", "a.data", app)
+    events = "page-faults,minor-faults/period=10/"
+    u.run("record", "-o", "b.data", "-d", "-e", events, "sh", "-c", f"{app}; {app}")
+    rows = u.rows("a.data", "b.data", "--sort", "sym", *COUNTED)
+    assert (rows[0]["event"], rows[0]["samples"], rows[0]["period"]) == ("page-faults", 600, 600)
+    assert rows[1]["period"] == 10 * rows[1]["samples"] == pytest.approx(400, abs=20 * len(CPUS))
+    only = u.rows("b.data", "a.data", "--event", "minor-faults", "--sort", "sym", *COUNTED)
     assert only[0]["samples"] == rows[1]["samples"] and rows[1]["major"] is None
     assert "sum of periods" in u.run("report", "b.data").stdout
 

@@ -10,12 +10,14 @@ import gpu
 import pytest
 from harness import (
     BUILD,
+    COUNTED,
     ROOT,
     SAMPLES,
     finish,
     needs_plain_build,
     needs_root,
     needs_samples,
+    ranges_in,
     stopped_flood,
 )
 from test_perfetto import AWKWARD, limit_file_size, limit_memory, markers, needs_tracepoints, play
@@ -49,15 +51,15 @@ def assert_samples_are_those_of_script(u, *flags):
 
 
 def test_samples_with_their_completions(u):
-    u.record(workload="faultstorm 2 1024 2")
+    pages = ranges_in(u.record(workload="faultstorm 2 1024 2").stdout)
     query = assert_samples_are_those_of_script(u)
     assert query("select printf('0x%x', addr), page_size from samples") == [
         (s["addr"], s["page_size"]) for s in u.samples()
     ]
-    assert query("""select count(*), count(latency_ns), count(stack_id) from named_samples
-        where sym = 'storm_touch' and kind = 'anonymous' and object is not null""") == [
-        (4096, 4096, 0)
-    ]
+    stormed = " or ".join(f"addr between {r.start} and {r.stop - 1}" for r in pages)
+    assert query(f"""select count(*), count(latency_ns), count(stack_id) from named_samples
+        where ({stormed}) and sym = 'storm_touch' and kind = 'anonymous'
+        and object is not null""") == [(4096, 4096, 0)]
     stats, facts = u.stats(), dict(query("select * from recording"))
     for key in ("elapsed_ns", "complete", "samples", "lost_samples", "paused_ns"):
         assert facts[key] == stats[key]
@@ -77,14 +79,14 @@ def test_populated_bytes(u):
 def test_stacks(u, mode):
     play(u, "nested", "--call-graph", mode)
     stacks = collections.defaultdict(list)
-    for sample, *frame in export(u)("""select s.id, sym, dso, file || ':' || line, inlined
+    for sample, *frame in export(u, *COUNTED)("""select s.id, sym, dso, file || ':' || line, inlined
             from samples s
             join stack_frames f using (stack_id) join frames on frames.id = f.frame_id
             order by s.id, depth"""):
         stacks[sample].append(tuple(frame))
     assert list(stacks.values()) == [
         [(f["sym"], f["dso"], f.get("line"), f.get("inlined", False)) for f in s["stack"]]
-        for s in u.samples()
+        for s in u.samples(*COUNTED)
     ]
     assert sum(s[0][0] == "touch_in_load" and s[1][0] == "nested" for s in stacks.values()) == 300
 
@@ -94,9 +96,8 @@ def test_a_stack_has_one_id_however_many_there_are(u):
     program = u.compile("export_scenes.c", "scenes", "-fno-omit-frame-pointer", "-pthread")
     script = f"{program} stacks 20000; {program} stacks 20000"
     u.run("record", "-g", "-e", "page-faults", "-m", "64M", "--", "sh", "-c", script)
-    assert export(u)("""select n, count(*) from (select count(*) n from named_samples
-        where sym = 'go_left' and kind = 'anonymous' and object != 'main stack'
-        group by stack_id) group by n""") == [(2, 20000)]
+    assert export(u, *COUNTED)("""select n, count(*) from (select count(*) n from named_samples
+        where sym = 'go_left' group by stack_id) group by n""") == [(2, 20000)]
 
 
 def test_objects_and_allocations(u):

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, needs_root
+from harness import COUNTED, COUNTED_PAGES, PROGRAMS, needs_root, ranges_in, spanning, within
 
 FILL = "shop::Cart::fill(long)"
 
@@ -19,11 +19,12 @@ def line_of(mark):
 
 
 def by_symbol(u, *args):
-    return {row["sym"]: row["samples"] for row in u.rows("--sort", "sym", *args) if row["sym"]}
+    rows = u.rows("--sort", "sym", *COUNTED, *args)
+    return {row["sym"]: row["samples"] for row in rows if row["sym"]}
 
 
 def assert_nested(samples, through_signal=True):
-    filling = [s for s in samples if s["sym"] == FILL]
+    filling = [s for s in within(samples, COUNTED_PAGES) if s["sym"] == FILL]
     assert len(filling) == 400 and {s["line"] for s in filling} == {line_of("the faulting line")}
     store, fill, outer, main = filling[0]["stack"][:4]
     assert "store" in store["sym"] and store["inlined"] and store["ip"] == fill["ip"]
@@ -43,14 +44,14 @@ def test_stack_dumps_unwind_to_functions_lines_and_inlined_frames(u, flags):
         "record", "--call-graph", "dwarf,32768", u.compile("nested.cc", "app", "-g", *flags.split())
     )
     assert_nested(u.samples())
-    (row,) = u.rows("--sort", "line", "--top", 1)
+    (row,) = u.rows("--sort", "line", *COUNTED)
     assert (row["line"], row["samples"]) == (line_of("the faulting line"), 400)
 
 
 def test_frame_pointer_chains_and_callers(u):
     u.run("record", "-g", u.compile("nested.cc", "app", "-g", "-O0"))
     assert_nested(u.samples(), through_signal=False)
-    callers = u.rows("--sort", "sym", "-g")[0]["callers"]
+    callers = u.rows("--sort", "sym", "-g", *COUNTED)[0]["callers"]
     assert [(c["samples"], c["stack"][3]) for c in callers] == [(300, "main"), (100, "handler")]
     assert "shop::Cart::fill < outer < main" in u.run("report", "-g").stdout
 
@@ -140,8 +141,7 @@ def test_libraries_mapped_at_one_address(u):
 @pytest.mark.parametrize("scenario", ["exec", pytest.param("reuse", marks=needs_root)])
 def test_fork_exec_and_pid_reuse(u, scenario):
     u.run("record", lives(u), scenario, *two(u, "-no-pie"))
-    rows = [r for r in u.rows("--sort", "comm,sym") if r["samples"] >= 100]
-    found = {(r["comm"], r["sym"], r["samples"]) for r in rows}
+    found = {(r["comm"], r["sym"], r["samples"]) for r in u.rows("--sort", "comm,sym", *COUNTED)}
     assert found == {("lives", "before_exec", 220), ("one", "in_one", 200), ("two", "in_two", 200)}
     pids = {row["comm"]: row["pid"] for row in u.rows("--sort", "pid")}
     assert pids.keys() == {"lives", "one", "two"} and (pids["one"] == pids["two"]) == (
@@ -199,11 +199,12 @@ def test_other_pid_and_mount_namespaces(u):
 
 
 def test_a_recorder_killed_while_naming_has_left_a_whole_recording(u):
-    u.record(workload="faultstorm 2 1000 1")
+    pages = ranges_in(u.record(workload="faultstorm 1 2000 1").stdout)
     data = (u.dir / "umrec.data").read_bytes()
     first_symbols = re.search(rb"\x89UMREC\r\n....\x07", data, re.DOTALL).start()
     (u.dir / "umrec.data").write_bytes(data[:first_symbols])
-    assert u.stats()["complete"] and by_symbol(u)["storm_touch"] == 2000
+    (row,) = u.rows("--sort", "sym", *spanning(pages))
+    assert u.stats()["complete"] and (row["sym"], row["samples"]) == ("storm_touch", 2000)
 
 
 def test_a_file_overwritten_during_the_recording_lends_no_name_backwards(u):

@@ -156,7 +156,7 @@ static void go_left(long path, int depth, volatile char *page)
 /* One fault on each of @count different stacks, 60 frames deep. */
 static void many_stacks(void)
 {
-	char *page = fresh_pages(1);
+	char *page = counted_pages(1);
 
 	for (long i = 0; i < count; i++) {
 		go_left(i, 60, page);

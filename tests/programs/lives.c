@@ -65,7 +65,7 @@ static int jit(void)
 	static const unsigned char store[] = { 0xc6, 0x07, 0x01, 0xc3 };
 	char *code = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char *pages = fresh_pages(130), path[32];
+	char *pages = counted_pages(130), path[32];
 	FILE *map;
 
 	memcpy(code, store, sizeof(store));

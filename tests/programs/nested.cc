@@ -27,7 +27,7 @@ static volatile long total = 100;
 
 extern "C" __attribute__((noinline)) void outer(long count)
 {
-	shop::Cart cart = { fresh_pages(count) };
+	shop::Cart cart = { counted_pages(count) };
 
 	total = cart.fill(count); // the real call
 }

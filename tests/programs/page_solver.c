@@ -4,11 +4,10 @@
  */
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "../../client/include/umrec.h"
+#include "touch.h"
 
-#define PAGE 4096L
 #define MESH_PAGES 12288
 #define INDEX_PAGES 6144
 #define MATRIX_PAGES 16384
@@ -23,12 +22,10 @@ static char *mesh, *cell_index, *matrix, *scratch, *results;
 
 static char *new_object(const char *name, long pages)
 {
-	char *base = mmap(NULL, pages * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			  -1, 0);
+	char *base = counted_pages(pages);
 
-	if (base == MAP_FAILED || umrec_alloc(base, pages * PAGE, name))
+	if (umrec_alloc(base, pages * PAGE, name))
 		abort();
-	madvise(base, pages * PAGE, MADV_NOHUGEPAGE);
 	return base;
 }
 
