@@ -12,6 +12,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 
+include(CTest)
 include(GNUInstallDirs)
 set(helper_dir ${CMAKE_INSTALL_LIBDIR}/umrec)
 file(RELATIVE_PATH helpers_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/umrec)
@@ -79,8 +80,11 @@ layer(perf-bench base ringbuf events format writer read record report)
 target_link_libraries(perf-bench PRIVATE markers)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(umrec ${cli_sources})
-target_link_libraries(umrec PRIVATE record report export perf-bench)
+list(REMOVE_ITEM cli_sources ${PROJECT_SOURCE_DIR}/cli/main.c)
+add_library(cli STATIC ${cli_sources})
+target_link_libraries(cli PUBLIC record report export perf-bench)
+add_executable(umrec cli/main.c)
+target_link_libraries(umrec PRIVATE cli)
 
 add_subdirectory(client)
 
@@ -90,7 +94,6 @@ set_target_properties(pool PROPERTIES RUNTIME_OUTPUT_DIRECTORY examples)
 
 add_subdirectory(packaging)
 
-include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

@@ -1,8 +1,12 @@
-# Code that runs inside other programs. It is never sanitized, and exports only what it must.
+# Code that runs inside other programs. It exports only what it must.
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-Wmissing-prototypes -fasynchronous-unwind-tables)
+# A trap needs no runtime library, so this much of a sanitizer works inside any program.
+if(UMREC_SANITIZE MATCHES undefined)
+  add_compile_options(-fsanitize=undefined -fsanitize-undefined-trap-on-error)
+endif()
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
 add_library(client_core STATIC ${core_sources} ../ringbuf/client_ring.c ../ringbuf/handover.c)
@@ -53,6 +57,10 @@ add_library(markers INTERFACE)
 target_include_directories(markers INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(libumrec INTERFACE markers)
+
+if(BUILD_TESTING)
+  include(../tests/sanitized_clients.cmake)
+endif()
 
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/umrec)

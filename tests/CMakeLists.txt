@@ -16,8 +16,12 @@ add_library(old_kernel MODULE workloads/old_kernel.c)
 target_link_libraries(old_kernel PRIVATE ${CMAKE_DL_LIBS})
 add_library(short_writes MODULE workloads/short_writes.c)
 
+# All that a sanitizer's build needs. The tests take the programs that they record from the plain one.
+add_custom_target(sanitized_programs)
+add_dependencies(sanitized_programs product)
+
 add_subdirectory(cuda)
-include(fuzz/fuzz.cmake OPTIONAL)
+include(fuzz/fuzz.cmake)
 
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
 if(NOT cmocka_FOUND)
@@ -33,6 +37,7 @@ foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
+  add_dependencies(sanitized_programs ${name})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 target_sources(test_clients PRIVATE ../client/library/history.c)

@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
-# Builds the fuzz targets in build/fuzz, and runs them one after another from the same seeds.
-# It needs clang, its runtime libraries, and build/umrec. A finding is left in build/fuzz/findings.
+# Runs the fuzz targets side by side, each from the same seeds every time. ./dev fuzz builds them in
+# build/asan and then calls this. A finding is left in build/fuzz/findings.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 if [[ ! ${1-} =~ ^[1-9][0-9]*s?$ ]]; then
 	cat >&2 <<-EOF
-		usage: tools/fuzz.sh SECONDSs|RUNS [TARGET...]
-		  tools/fuzz.sh 1000            1000 inputs for each file reader, and 20 times that for the rest
-		  tools/fuzz.sh 600s recording  ten minutes for each target that is named
+		usage: ./dev fuzz SECONDSs|RUNS [TARGET...]
+		  ./dev fuzz 1000            1000 inputs for each file reader, and 20 times that for the rest
+		  ./dev fuzz 600s recording  ten minutes for each target that is named
 		The targets are recording, perfdata, events, ring and lines. FUZZ_SEED sets the seed.
 	EOF
 	exit 2
@@ -17,7 +17,7 @@ length=$1
 targets=("${@:2}")
 ((${#targets[@]})) || targets=(recording perfdata events ring lines)
 dir=build/fuzz
-umrec=${UMREC_BUILD:-build}/umrec
+umrec=build/umrec
 
 seed_recording() {
 	cp tests/golden/*.data "$1"
@@ -77,7 +77,8 @@ seed_lines() {
 }
 
 fuzz() {
-	local target=$1 corpus=$dir/corpus/$1 log=$dir/$1.log
+	local target=$1 program=build/asan/tests/fuzz_$1
+	local corpus=$dir/corpus/$1 seeds=$dir/seeds/$1 log=$dir/$1.log
 	local -a flags=(-max_len=4096 -runs=$((${length%s} * 20)))
 
 	[[ $target != recording && $target != perfdata ]] || flags=(-max_len=131072 -runs="$length")
@@ -87,28 +88,27 @@ fuzz() {
 	else
 		rm -rf "$corpus"
 	fi
-	rm -rf "$dir/seeds"
-	mkdir -p "$corpus" "$dir/seeds" "$dir/findings"
-	"seed_$target" "$dir/seeds"
+	rm -rf "$seeds"
+	mkdir -p "$corpus" "$seeds" "$dir/findings"
+	"seed_$target" "$seeds"
 	# Sanitizers of this age cannot lay out their memory under a newer kernel's randomisation.
-	if ! setarch -R "$dir/tests/fuzz_$target" "${flags[@]}" -seed="${FUZZ_SEED:-1}" -timeout=60 \
+	if ! setarch -R "$program" "${flags[@]}" -seed="${FUZZ_SEED:-1}" -timeout=60 \
 		-rss_limit_mb=2048 -malloc_limit_mb=1024 -artifact_prefix="$dir/findings/$target-" \
-		"$corpus" "$dir/seeds" >"$log" 2>&1; then
+		-close_fd_mask=3 "$corpus" "$seeds" >"$log" 2>&1; then
 		grep -v '^#[0-9]' "$log" | tail -n 80 >&2
-		echo "fuzzing $target failed. Repeat it with: setarch -R $dir/tests/fuzz_$target FILE" >&2
+		echo "fuzzing $target failed. Repeat it with: setarch -R $program FILE" >&2
 		exit 1
 	fi
 	echo "$target: $(grep '^Done ' "$log")"
 }
 
-if [[ ! -x $umrec && " ${targets[*]} " == *" perfdata "* ]]; then
-	echo "$umrec makes the perf.data seeds, and is missing. Run ./dev build." >&2
-	exit 1
-fi
-cmake -B $dir --log-level=WARNING -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
-	-DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_C_FLAGS_FUZZ="-O1 -gline-tables-only" \
-	-DUMREC_CUDA=OFF -DUMREC_FUZZ=ON >/dev/null
-cmake --build $dir --target fuzzers --parallel "$(nproc)"
+jobs=()
 for target in "${targets[@]}"; do
-	fuzz "$target"
+	fuzz "$target" &
+	jobs+=($!)
 done
+status=0
+for job in "${jobs[@]}"; do
+	wait "$job" || status=1
+done
+((status == 0))

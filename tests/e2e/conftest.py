@@ -5,27 +5,48 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, Umrec
+from harness import BUILD, PRODUCT, SANITIZER, Umrec
 
 
-@pytest.fixture(scope="session")
-def programs(run_folder):
-    """Copies of the programs, in a place that an unprivileged user can reach."""
-    directory = run_folder / "bin"
-    with open(run_folder / "bin.lock", "w") as lock:
+def install(directory, libraries):
+    """Copies the programs, once for all workers, to where an unprivileged user can reach them."""
+    with open(directory.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not directory.exists():
             directory.mkdir()
             directory.chmod(0o755)
-            for path in (BUILD / "umrec", BUILD / "tests/workload", *BUILD.glob("libumrec*.so*")):
+            shared = [*libraries.glob("libumrec*.so*")]
+            assert shared, f"{libraries} is not built"
+            for path in (PRODUCT / "umrec", BUILD / "tests/workload", *shared):
                 shutil.copy(path, directory)
     return directory
 
 
+@pytest.fixture(scope="session")
+def programs(run_folder):
+    return install(run_folder / "bin", PRODUCT)
+
+
+@pytest.fixture(autouse=True)
+def _sanitizer_reports(run_folder, monkeypatch):
+    """Fails the test on a report from any process, whatever became of its status and its stderr."""
+    with tempfile.TemporaryDirectory(prefix="reports-", dir=run_folder) as directory:
+        os.chmod(directory, 0o777)
+        for name in ("ASAN", "UBSAN", "TSAN") if SANITIZER else ():
+            monkeypatch.setenv(f"{name}_OPTIONS", f"exitcode=86:log_path={directory}/report")
+        yield
+        reports = [path.read_text(errors="replace") for path in Path(directory).iterdir()]
+    if any("SUMMARY: " in text or "runtime error" in text for text in reports):
+        pytest.fail("\n".join(reports), pytrace=False)
+
+
 @pytest.fixture
-def u(programs, run_folder):
+def u(programs, run_folder, request):
+    sanitized_clients = SANITIZER and request.node.get_closest_marker("clients")
+    if sanitized_clients:
+        programs = install(run_folder / "sanitized-bin", BUILD / f"clients-{SANITIZER}")
     with tempfile.TemporaryDirectory(prefix="test-", dir=run_folder) as directory:
         os.chmod(directory, 0o777)
-        umrec = Umrec(programs, Path(directory))
+        umrec = Umrec(programs, Path(directory), sanitized_clients)
         yield umrec
         umrec.end_processes()

@@ -43,7 +43,10 @@ def gpu_fault(start, offset, size, device=0, access=WRITE):
 
 
 def record(u, lines, *flags, **options):
-    return u.run("record", "--cuda", *flags, "--", PUPPET, input="\n".join(lines) + "\n", **options)
+    command = [*u.with_sanitizer_runtime, PUPPET]
+    return u.run(
+        "record", "--cuda", *flags, "--", *command, input="\n".join(lines) + "\n", **options
+    )
 
 
 def ping_pong(rounds=3):

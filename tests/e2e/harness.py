@@ -2,8 +2,10 @@
 
 import collections
 import contextlib
+import ctypes.util
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,8 +17,12 @@ from compile_cache import compiled
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
-BUILD = Path(os.environ.get("UMREC_BUILD", ROOT / "build")).resolve()
-SANITIZED = "UMREC_SANITIZE:STRING=\n" not in (BUILD / "CMakeCache.txt").read_text()
+# PRODUCT has the umrec under test. BUILD has what the tests record, which no sanitizer may change.
+PRODUCT = Path(os.environ.get("UMREC_BUILD", ROOT / "build")).resolve()
+SANITIZER = re.search(r"UMREC_SANITIZE:STRING=(\w*)", (PRODUCT / "CMakeCache.txt").read_text())[1]
+SANITIZED = bool(SANITIZER)
+BUILD = ROOT / "build" if SANITIZED else PRODUCT
+CLIENT_SANITIZERS = {"address": ("address,undefined", "asan"), "thread": ("thread", "tsan")}
 SAMPLES = Path(os.environ.get("UMREC_PERF_DATA", "/nonexistent"))
 CPUS = sorted(os.sched_getaffinity(0))
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
@@ -45,7 +51,13 @@ needs_plain_build = pytest.mark.skipif(
 
 
 class Umrec:
-    def __init__(self, programs, directory):
+    def __init__(self, programs, directory, sanitized_clients=False):
+        # The second goes before a program that u.compile() did not make.
+        self.compiler_flags, self.with_sanitizer_runtime = [], []
+        if sanitized_clients:
+            names, runtime = CLIENT_SANITIZERS[SANITIZER]
+            self.compiler_flags = [f"-fsanitize={names}"]
+            self.with_sanitizer_runtime = ["env", f"LD_PRELOAD={ctypes.util.find_library(runtime)}"]
         self.path = str(programs / "umrec")
         self.workload = str(programs / "workload")
         self.dir = directory
@@ -101,7 +113,7 @@ class Umrec:
     def compile(self, source, name, *flags):
         """Puts a program into the test's folder. Equal sources and flags are compiled once."""
         compiler = "g++" if str(source).endswith(".cc") else "gcc"
-        common = ["-D_GNU_SOURCE", f"-I{ROOT}/client/include"]
+        common = ["-D_GNU_SOURCE", f"-I{ROOT}/client/include", *self.compiler_flags]
         (self.dir / name).unlink(missing_ok=True)
         shutil.copy(compiled(compiler, *common, PROGRAMS / source, *flags), self.dir / name)
         return str(self.dir / name)

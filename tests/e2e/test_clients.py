@@ -47,6 +47,7 @@ def test_death_in_mid_record_costs_that_record_alone(u):
 
 
 @pytest.mark.threads
+@pytest.mark.clients
 def test_what_a_killed_client_wrote_survives(u):
     recorder = start_flood(u, 200000)
     flood(recorder)

@@ -44,6 +44,7 @@ def the_warning(u, done):
     return warning
 
 
+@pytest.mark.clients
 def test_all_eight_counters(u):
     done = gpu.record(u, [*START, "epoch", *EIGHT])
     assert not gpu.warnings_of(done)
@@ -63,6 +64,7 @@ def test_all_eight_counters(u):
     assert_has(gpu.streams(u)[0], records=9, cut_short=False, source_dropped=0, problems=[])
 
 
+@pytest.mark.clients
 def test_kernels_and_copies_on_several_gpus(u):
     lines = ["kernel 0 900 0 7 _Z5relaxPfi", "kernel 10 800 3 9 plain", "copy 20 700 1 8 2 12345"]
     gpu.record(u, [*START, "epoch", *lines, "peer 30 600 2 5 777"])
@@ -73,6 +75,7 @@ def test_kernels_and_copies_on_several_gpus(u):
     assert_has(peer, direction="ptop", device=2, stream=5, bytes=777)
 
 
+@pytest.mark.clients
 def test_each_managed_allocation_is_recorded_once_with_its_site(u):
     lines = [f"grid {BASE} {MIB}", f"thread table {BASE + 2 * MIB} 100", f"no_room {BASE} 1"]
     gpu.record(u, [*START, *lines, f"variable {BASE + 4 * MIB} 8 total", f"free {BASE}"])
@@ -85,6 +88,7 @@ def test_each_managed_allocation_is_recorded_once_with_its_site(u):
     assert_has(free, type="free", object=grid["object"], size=MIB)
 
 
+@pytest.mark.clients
 def test_prefetch_and_advise_calls(u):
     lines = [f"advise {BASE} 4096 1 0", f"advise {BASE} 8192 {CPU} 3", f"advise {BASE} 1 2 1"]
     done = gpu.record(u, [*START, f"grid {BASE} {MIB}", *lines, f"batch {BASE} 4096"])
@@ -99,6 +103,7 @@ def test_prefetch_and_advise_calls(u):
     assert all(r["site"].startswith("make_grid") and r["stack"] for r in calls)
 
 
+@pytest.mark.clients
 def test_nvtx_ranges_become_markers(u):
     lines = ["nvtx 2 1 outer", "nvtx 1 2 moment", "nvtx 4 1", "nvtx 2 3 moved", "thread nvtx 4 3"]
     gpu.record(u, [*START, *lines, "nvtx 2 4 never ended"])
@@ -153,6 +158,7 @@ def test_gpu_records_are_on_the_recordings_clock(u, clock, setting):
 
 
 @pytest.mark.threads
+@pytest.mark.clients
 def test_buffers_from_many_threads_are_all_accounted_for(u):
     gpu.record(u, [*START, "flood 25000"])
     (stream,) = gpu.streams(u)
@@ -232,6 +238,7 @@ def test_the_programs_own_buffer_is_left_alone(u):
     assert gpu.record(u, [*START, "own_buffer"]).stdout == "done\n"
 
 
+@pytest.mark.clients
 def test_a_forked_child_never_flushes(u):
     done = gpu.record(u, [*START, *KERNEL, "fork", *KERNEL])
     assert kinds(u) == ["kernel", "kernel"] and not gpu.warnings_of(done)
@@ -275,6 +282,7 @@ def test_the_flushes_are_less_than_a_second_apart(u):
     assert 0 < int(done.stdout.split()[0]) < 1_000_000
 
 
+@pytest.mark.clients
 def test_cuptis_drops_are_counted(u):
     (warning,) = gpu.warnings_of(gpu.record(u, [*START, "drop 5", *KERNEL, "drop 7"]))
     (stream,) = gpu.streams(u)

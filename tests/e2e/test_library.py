@@ -38,15 +38,18 @@ def run_case(u, case, **options):
     ],
 )
 @pytest.mark.parametrize("user", [{}, NOBODY if PARANOID <= 2 else {}], ids=["self", "ordinary"])
+@pytest.mark.clients
 def test_counts_for_each_object(u, case, counts, user):
     seen = run_case(u, case, **user)
     assert seen["counts"] == counts and seen["lost"] == 0
 
 
+@pytest.mark.clients
 def test_overflow_is_counted(u):
     assert run_case(u, "overflow")["lost"] > 4000
 
 
+@pytest.mark.clients
 def test_the_example_agrees_with_the_recorder(u):
     pool = link(u, str(ROOT / "examples/pool.c"))
     hottest = [("request buffer", 3200), ("hash table", 1000), ("log", 10)]

@@ -41,6 +41,7 @@ def instances(u):
 
 @pytest.mark.threads
 @pytest.mark.parametrize("flags", [[], ["-k", "monotonic"], ["-k", "perf"], ["--alloc"]])
+@pytest.mark.clients
 def test_every_kind_of_marker(u, flags):
     plugin = u.compile("markers.c", "plugin.so", "-DPLUGIN", "-shared", "-fPIC")
     app = u.compile("markers.c", "app", "-O2")

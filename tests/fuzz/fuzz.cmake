@@ -1,26 +1,23 @@
-# With UMREC_FUZZ and clang, these are libFuzzer programs: see tools/fuzz.sh. Otherwise each replays
-# the inputs that it is given.
-option(UMREC_FUZZ "Build the fuzz targets with libFuzzer, ASan and UBSan" OFF)
-
-add_library(fuzz_support STATIC fuzz/fields.c fuzz/loose.c fuzz/round_trip.c fuzz/views.c)
-if(UMREC_FUZZ)
-  # Only what the targets reach, because compiling takes most of a short run.
-  file(GLOB_RECURSE fuzzed CONFIGURE_DEPENDS ../base/*.c ../events/*.c ../format/*.c ../symbols/*.c
-       ../read/*.c ../report/*.c ../writer/file_writer.c ../ringbuf/client_*.c
-       ../record/clients/sources/line_parser.c)
-  target_sources(fuzz_support PRIVATE ${fuzzed})
+# In the ASan build, which clang makes, these are libFuzzer programs: see tools/fuzz.sh. In any other
+# build, each replays the inputs that it is given.
+add_library(fuzz_support STATIC fuzz/fields.c fuzz/loose.c fuzz/round_trip.c fuzz/views.c
+            ../cli/main.c)
+set_source_files_properties(../cli/main.c PROPERTIES
+                            COMPILE_OPTIONS "-Dmain=umrec_main;-Wno-missing-prototypes")
+target_link_libraries(fuzz_support PUBLIC cli)
+if(UMREC_SANITIZE MATCHES fuzzer-no-link)
+  target_link_options(fuzz_support PUBLIC -fsanitize=fuzzer)
   # Tracing comparisons finds magic numbers. Where there are none, it only costs time.
-  list(FILTER fuzzed EXCLUDE REGEX "/(events/syntax|read/file/perfdata|record/clients/sources)/[^/]*$")
-  set_source_files_properties(${fuzzed} PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
-  target_compile_options(fuzz_support PUBLIC -fsanitize=fuzzer-no-link,address,undefined
-                         -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  target_link_options(fuzz_support PUBLIC -fsanitize=fuzzer,address,undefined)
-  target_link_libraries(fuzz_support PUBLIC common PkgConfig::libxxhash PkgConfig::liblz4
-                        PkgConfig::libzstd PkgConfig::libdw PkgConfig::libelf
-                        PkgConfig::libtraceevent Threads::Threads ${CMAKE_DL_LIBS})
+  get_directory_property(layers DIRECTORY .. BUILDSYSTEM_TARGETS)
+  foreach(layer ${layers})
+    get_target_property(sources ${layer} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.c$")
+    list(FILTER sources EXCLUDE REGEX "/(events/syntax|read/file/perfdata|record/clients/sources)/")
+    set_property(SOURCE ${sources} DIRECTORY .. APPEND PROPERTY
+                 COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls)
+  endforeach()
 else()
   target_sources(fuzz_support PRIVATE fuzz/replay.c)
-  target_link_libraries(fuzz_support PUBLIC record report export)
 endif()
 
 add_custom_target(fuzzers)

@@ -1,4 +1,4 @@
-/* Reads a file as the subcommands do, and throws the output away. */
+/* Runs every subcommand that reads a file, in this process. tools/fuzz.sh discards the output. */
 #pragma once
 
 #include <stddef.h>
