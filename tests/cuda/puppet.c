@@ -445,13 +445,13 @@ static void print_flush_pause(void)
 	fflush(stdout);
 }
 
-static void *acknowledge(void *line);
+static void *obey(void *line);
 
 static void on_thread(void)
 {
 	pthread_t thread;
 
-	pthread_create(&thread, NULL, acknowledge, rest);
+	pthread_create(&thread, NULL, obey, rest);
 	pthread_join(thread, NULL);
 }
 
@@ -495,7 +495,7 @@ static const struct {
 	{ "flush_pause", print_flush_pause },
 };
 
-static void *acknowledge(void *line)
+static void *obey(void *line)
 {
 	const char *verb;
 
@@ -518,7 +518,7 @@ int main(void)
 	setvbuf(stdin, NULL, _IONBF, 0);
 	while (fgets(line, sizeof(line), stdin)) {
 		line[strcspn(line, "\n")] = '\0';
-		acknowledge(line);
+		obey(line);
 	}
 	puts("done");
 	return 0;

@@ -415,6 +415,7 @@ def test_time_with_sampling_off_is_no_loss(u, show):
 
 
 @pytest.mark.slow
+@pytest.mark.asan
 def test_unfinished_damaged_and_empty_recordings(u, show):
     recorder = u.start("record", "--", u.workload, "paced", "60")
     while recorder.stdout.readline() != "touched 25000\n":
@@ -480,6 +481,7 @@ def test_names_of_threads_and_files_stay_text(u, show):
 
 @pytest.mark.parametrize("cpus", [208, 4096])
 @pytest.mark.slow
+@pytest.mark.asan
 def test_many_cpus(u, show, cpus):
     rounds = 300_000 // cpus
     with PerfData(u.dir / "umrec.data") as data:
@@ -503,6 +505,7 @@ def test_many_cpus(u, show, cpus):
 
 
 @pytest.mark.slow
+@pytest.mark.asan
 def test_forty_thousand_processes(u, show):
     with PerfData(u.dir / "umrec.data") as data:
         for pid in range(100, 40_000):
@@ -571,6 +574,8 @@ def test_memory_does_not_grow_with_distinct_stacks(u):
     assert 1_000_000 < (u.dir / "a.html").stat().st_size < MAX_BYTES
 
 
+@pytest.mark.slow
+@pytest.mark.asan
 def test_a_flood_of_markers_keeps_the_long_and_the_rare(u, show):
     u.run("record", "--", build(u, "marks"), "flood", "50000")
     sent = [r for r in u.script() if r["type"] == "marker"]

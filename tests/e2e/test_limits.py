@@ -207,9 +207,13 @@ PAST_A_LIMIT = {
     ),
     "perf gaps": (lambda: perf_pipe(perf_compressed(record(LOST, bytes(16)) * MIB)), "gaps in"),
 }
+LARGE = {"perf ids", "perf records", "perf gaps", "accounts"}
+LARGE_MARKS = (pytest.mark.slow, pytest.mark.asan)
 
 
-@pytest.mark.parametrize("name", PAST_A_LIMIT)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=LARGE_MARKS if n in LARGE else ()) for n in PAST_A_LIMIT]
+)
 def test_a_file_past_a_limit_is_refused_with_cause_and_remedy(u, name):
     make, cause = PAST_A_LIMIT[name]
     data = make()

@@ -167,6 +167,8 @@ def test_a_later_part_knows_earlier_blocks_slices_and_names(u):
         assert used[0]["blocks"] == 1
 
 
+@pytest.mark.slow
+@pytest.mark.asan
 def test_a_failed_write_while_rotating(u):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (300000, 300000))
@@ -203,6 +205,8 @@ def test_a_flight_recorder_keeps_the_last_seconds(u):
     assert u.stats("packed")["events"] == u.stats()["events"] and u.stats("packed")["complete"]
 
 
+@pytest.mark.slow
+@pytest.mark.asan
 def test_a_flight_recorder_keeps_the_last_bytes(u):
     u.record("--flight-recorder", "1M", workload="faultstorm 2 16384 50 read")
     stats = u.stats()
@@ -293,6 +297,7 @@ def test_script_follows_a_live_pipe(u):
 
 
 @pytest.mark.slow
+@pytest.mark.asan
 def test_live_reading_of_many_processes_matches_the_file(u):
     loop = f"for i in $(seq 60); do {u.workload} names 5; {u.path} mark m$i; sleep 0.05; done"
     recorder = u.start("record", "--populated", "-o", "-", "--", "sh", "-c", loop)

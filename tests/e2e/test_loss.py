@@ -73,6 +73,8 @@ def test_threads_named_during_a_flood_keep_their_names(u):
     assert {f"named-{i}" for i in range(200)} <= names
 
 
+@pytest.mark.slow
+@pytest.mark.asan
 def test_lost_sideband_is_counted_apart(u):
     _, messages = finish(stopped_flood(u, f"{u.workload} names 8000"))
     stats = u.stats()
@@ -124,6 +126,8 @@ def test_a_killed_recorder_leaves_all_but_two_seconds(u, output):
 
 
 @pytest.mark.threads
+@pytest.mark.slow
+@pytest.mark.asan
 def test_a_stalled_pipe_costs_counted_samples_and_no_memory(u):
     flood = f"{u.workload} faultstorm 2 16384 40 read; {u.workload} names 50"
     script = f"touch started; read go; ({flood}) >/dev/null; touch flooded"

@@ -59,6 +59,7 @@ def test_files_from_real_hardware(u, row):
 
 @needs_samples
 @pytest.mark.slow
+@pytest.mark.asan
 def test_damaged_files_give_what_is_whole_or_a_message(u):
     chance = random.Random(5)
     for row in FILES * 4:

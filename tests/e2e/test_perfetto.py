@@ -155,6 +155,7 @@ def test_stacks_are_those_of_script(u, mode):
 
 @needs_engine
 @pytest.mark.slow
+@pytest.mark.asan
 def test_more_stacks_than_the_tables_hold(u):
     play(u, "stacks 40000", "-g", "-e", "page-faults", "-m", "64M")
     ((rows,),), ((leaves,),), ((sessions,),) = query(
@@ -172,6 +173,7 @@ def test_more_stacks_than_the_tables_hold(u):
 
 @needs_engine
 @pytest.mark.slow
+@pytest.mark.asan
 def test_more_names_than_the_tables_hold(u):
     play(u, "names 80000")
     (counts,) = query(u, "select count(*), count(distinct name) from slice where category='again'")

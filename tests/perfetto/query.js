@@ -4,6 +4,9 @@
 'use strict';
 const fs = require('fs'), path = require('path'), vm = require('vm');
 const [uiDir, tracePath, ...queries] = process.argv.slice(2);
+// Compiling all of the engine, with optimisation, takes several times as long as a test's queries.
+require('v8').setFlagsFromString(
+  '--wasm-lazy-compilation --wasm-lazy-validation --no-wasm-tier-up --no-wasm-dynamic-tiering');
 const APPEND = 1, FINALIZE = 2, QUERY = 3; // TraceProcessorRpc.TraceProcessorMethod
 
 function varint(n) {

@@ -88,7 +88,8 @@ static void map_agrees_with_an_array(void **state)
 	}
 	for (size_t key = 0; key < ARRAY_LEN(expected); key++)
 		assert_int_equal(expected[key], 0);
-	assert_ptr_equal(map_put_ptr(&map, 1, expected), map_get_ptr(&map, 1));
+	assert_ptr_equal(map_put_ptr(&map, 1, expected), expected);
+	assert_ptr_equal(map_get_ptr(&map, 1), expected);
 	assert_ptr_equal(map_remove(&map, 1), expected);
 	assert_null(map_remove(&map, 1));
 	map_free(&map);
