@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 static enum verbosity verbosity;
-static bool progress_shown;
+static _Atomic bool progress_shown;
 
 void message_set_verbosity(enum verbosity level)
 {
@@ -34,6 +34,7 @@ static void print_wrapped(const char *label, const char *text)
 	char *safe = text_escape(text);
 	char *line = xasprintf("%s%s", label, safe);
 
+	flockfile(stderr);
 	progress_clear();
 	for (const char *at = line; *at;) {
 		size_t len = strlen(at);
@@ -46,6 +47,7 @@ static void print_wrapped(const char *label, const char *text)
 		fprintf(stderr, "%-7s%.*s\n", at == line ? margin : "", (int)len, at);
 		at += len + strspn(at + len, " ");
 	}
+	funlockfile(stderr);
 	free(line);
 	free(safe);
 }

@@ -9,7 +9,7 @@ enum verbosity {
 	VERBOSITY_DETAIL,
 };
 
-/* Only the main thread may call the functions below. They escape any control characters. */
+/* Any thread may print through the functions below. They escape any control characters. */
 void message_set_verbosity(enum verbosity level);
 void error_print(const struct error *err);
 

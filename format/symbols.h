@@ -33,9 +33,6 @@ struct symbol_block {
 
 extern const struct field symbol_block_schema[];
 
-/* Takes a block, and returns whether more are wanted. */
-typedef bool symbol_block_fn(void *context, const struct symbol_block *block);
-
 /* What the recorder knows of one piece of code that was hit, for whoever can name it. */
 struct hit_code {
 	char *path;
@@ -47,7 +44,3 @@ struct hit_code {
 	bool with_globals; /* its variables are to be named too */
 	ARRAY(uint64_t) offsets;
 };
-
-/* Names @code's offsets through @emit. Returns false if that asked to stop. */
-typedef bool name_code_fn(void *namer, const struct hit_code *code, symbol_block_fn *emit,
-			  void *context);

@@ -1,6 +1,7 @@
 /*
- * What the main thread asks of the threads that drain. It changes one member while all of them have
- * obeyed, and then the serial. Each thread answers with that serial.
+ * The main thread's request to the readers. The main thread changes one member, at a time when
+ * every reader has acknowledged the last request, and then raises the serial. A reader
+ * acknowledges by storing that serial.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 
 struct request {
 	_Atomic uint32_t serial;
-	atomic_bool stop; /* needs no serial */
+	atomic_bool stop; /* takes effect without a new serial */
 	struct output *output;
-	struct event_set enabled; /* a change only adds events, or only takes some away */
+	struct event_set enabled; /* one request either adds events or removes some, never both */
 };

@@ -76,21 +76,3 @@ bool symbols_store(struct symbolizer *s, const struct hit_code *hits, enum detai
 	array_free(&block.entries);
 	return more;
 }
-
-bool live_namer_name(void *live_namer, const struct hit_code *code, symbol_block_fn *emit,
-		     void *context)
-{
-	struct live_namer *namer = live_namer;
-
-	if (!namer->symbolizer)
-		namer->symbolizer = symbolizer_new(&(struct symbolizer_options){
-			.pool = &namer->pool, .same_kernel = true, .same_host = true });
-	/* Unpacking the C library's debug package would cost more than most recordings do. */
-	return symbols_store(namer->symbolizer, code, DETAIL_OWN_SOURCE, emit, context);
-}
-
-void live_namer_free(struct live_namer *namer)
-{
-	symbolizer_free(namer->symbolizer);
-	intern_free(&namer->pool);
-}

@@ -159,9 +159,11 @@ int destination_open_memory(struct destination *d, struct error *err)
 
 int destination_rename(struct destination *d, const char *path, struct error *err)
 {
-	if (rename(d->path, path))
+	if (rename(d->temp_path ? d->temp_path : d->path, path))
 		return fail(err, "cannot move '%s' to '%s': %s.", d->path, path, strerror(errno));
+	free(d->temp_path);
 	free(d->path);
+	d->temp_path = NULL;
 	d->path = xstrdup(path);
 	return 0;
 }

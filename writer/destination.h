@@ -1,4 +1,4 @@
-/* Opens the place that a recording goes to, without harming what is there. */
+/* A destination is the file or stream that a recording goes to. Opening one harms nothing. */
 #pragma once
 
 #include "base/message.h"
@@ -16,13 +16,13 @@ struct destination {
  */
 int destination_open(struct destination *d, const char *path, struct error *err);
 
-/* A file without a name, in memory. */
+/* Opens a file in memory, which has no name. */
 int destination_open_memory(struct destination *d, struct error *err);
 
 /* Gives the file its name. An earlier file of that name becomes NAME.old. */
 int destination_publish(struct destination *d, struct error *err);
 
-/* For a file that has been published. It stays open. */
+/* Gives the file the name @path instead, whether or not it was published. It stays open. */
 int destination_rename(struct destination *d, const char *path, struct error *err);
 
 /* Removes a file that was never published. Returns 0 or the negative errno of close(). */

@@ -1,4 +1,5 @@
-/* Writes chunks one after another with plain writes, for recordings that are made from others. */
+/* A file writer appends chunks with plain writes. It serves recordings that are made from others.
+ */
 #pragma once
 
 #include "format/codec/encoder.h"

@@ -1,5 +1,5 @@
 /*
- * The state that all writing threads share: the next file offset and the first error. It also
+ * An output holds what all writers of a file share: the next offset and the first error. It also
  * has the one thread that makes plain writes, for a stream and where io_uring is refused.
  * Any thread may call the functions between open and close.
  */
@@ -13,7 +13,7 @@ struct output;
 /* Borrows @destination until the output is closed. */
 struct output *output_open(const struct destination *destination);
 
-/* Every sink must be closed first; or be redirected, with this output idle. */
+/* Before this, every sink must be closed, or else be redirected while this output is idle. */
 void output_close(struct output *out);
 
 const struct destination *output_destination(const struct output *out);
@@ -24,10 +24,10 @@ void output_place(struct output *out, struct block *block);
 /* Hands @block to the writing thread, which sets it done. Blocks are written in this order. */
 void output_enqueue(struct block *block);
 
-/* For whoever has written @block: gives it back to its owner. */
+/* Whoever has written @block calls this to give it back to its arena. */
 void output_release(struct block *block);
 
-/* Whether every block that has a place is done. */
+/* Returns whether every block that has a place has been written. */
 bool output_is_idle(const struct output *out);
 
 /* The eventfd @fd is written when the output grows to @bytes. */

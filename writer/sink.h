@@ -1,6 +1,6 @@
 /*
- * One thread's way to the output: it compresses chunks into that thread's own memory, and starts
- * the writes. Only sink_wait() ever blocks. A sink may be opened by one thread for another.
+ * A sink compresses one thread's chunks into memory of its own, and starts their writes. Only
+ * sink_wait() ever blocks. A sink may pass from one thread to another, but has one user at a time.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "format/schema.h"
 #include "writer/output.h"
 
-/* The least memory in which the largest chunk of samples still leaves the reserve free. */
+/* This is the least memory in which the largest chunk of samples still leaves the reserve free. */
 #define SINK_MIN_BYTES (256 * KIB)
 
 struct sink_options {
@@ -27,17 +27,17 @@ struct sink;
 struct sink *sink_open(const struct sink_options *options);
 void sink_close(struct sink *sink);
 
-/* For the thread that will use the sink: its writes may be carried out on any of @cpus. */
+/* The thread that will use the sink calls this, to let the kernel write on any of @cpus. */
 void sink_adopt(struct sink *sink, const struct cpumask *cpus);
 
 /* Later chunks go to @output, another file. Earlier ones go on to theirs meanwhile. */
 void sink_redirect(struct sink *sink, struct output *output);
 struct output *sink_output(const struct sink *sink);
 
-/* Of all the chunks that it has taken. */
+/* Returns the size of all the chunks that the sink has taken. */
 uint64_t sink_bytes(const struct sink *sink);
 
-/* The size at which chunks for a sink of @bytes should be sealed. */
+/* Returns the size at which chunks for a sink of @bytes should be sealed. */
 size_t sink_chunk_bytes(size_t bytes);
 
 /*
@@ -46,18 +46,18 @@ size_t sink_chunk_bytes(size_t bytes);
  */
 int sink_put(struct sink *sink, const struct chunk_draft *draft);
 
-/* The same for a chunk that holds one encoded struct. @header gives its kind, stream and so on. */
+/* Does the same for a chunk that holds one struct. @header gives its kind, stream and so on. */
 int sink_put_object(struct sink *sink, const struct chunk_header *header,
 		    const struct field *schema, const void *object);
 
 /* Moves writes along. Returns whether it must be called again soon for them to go on. */
 bool sink_advance(struct sink *sink);
 
-/* Whether everything is written, or the output has failed. */
+/* Returns whether everything is written, or the output has failed. */
 bool sink_is_idle(struct sink *sink);
 
 /* Sleeps until a write may have finished; a few milliseconds at most. */
 void sink_wait(struct sink *sink);
 
-/* The NUMA node of the sink's memory, or -1. */
+/* Returns the NUMA node of the sink's memory, or -1. */
 int sink_node(const struct sink *sink);

@@ -1,9 +1,7 @@
 #include "cli/commands.h"
 #include "cli/record_flags.h"
 #include "cli/run_flags.h"
-#include "read/passes/carry.h"
-#include "record/session/summary.h"
-#include "symbols/store.h"
+#include "record/session/session.h"
 
 enum {
 	FAIL_ON_LOSS = FLAG_LONG_ONLY,
@@ -21,7 +19,6 @@ static const struct flag flags[] = {
 struct arguments {
 	struct record_options options;
 	bool fail_on_loss;
-	struct live_namer namer;
 };
 
 static int take(void *context, int id, const char *value, struct error *err)
@@ -40,22 +37,21 @@ static int take(void *context, int id, const char *value, struct error *err)
 
 static int record(const struct arguments *a)
 {
-	struct session session;
 	struct error err;
+	struct session *session = session_new(&a->options);
+	const struct summary *summary = session_record(session, &err);
 
-	if (session_run(&session, &a->options, &err)) {
+	if (!summary) {
 		error_print(&err);
-		if (err.usage)
-			session.exit_status = STATUS_USAGE;
-	} else {
-		summary_print(&session);
-		if (a->fail_on_loss && summary_has_loss(&session))
-			session.exit_status = command_status(
-				fail(&err, "records were lost, and --fail-on-loss was given."),
-				&err);
+		return session_close(session, err.usage ? STATUS_USAGE : 0);
 	}
-	session_close(&session);
-	return session.exit_status;
+	summary_print(summary);
+	if (!a->fail_on_loss || !summary_has_loss(summary))
+		return session_close(session, 0);
+	return session_close(
+		session,
+		command_status(fail(&err, "records were lost, and --fail-on-loss was given."),
+			       &err));
 }
 
 int command_record(int argc, char **argv)
@@ -83,14 +79,10 @@ int command_record(int argc, char **argv)
 
 	record_options_init(&a.options);
 	a.options.argv = argv;
-	a.options.name_code = live_namer_name;
-	a.options.namer = &a.namer;
-	a.options.rotation.carry = carry_from_part;
 	rc = flags_parse(&line, argc, argv, &command, &err);
 	rc = rc ? rc : run_flags_check(&a.options, &err);
 	a.options.target.command = *command ? command : NULL;
 	status = rc ? command_status(rc, &err) : record(&a);
 	record_options_free(&a.options);
-	live_namer_free(&a.namer);
 	return status;
 }

@@ -1,7 +1,7 @@
 /*
- * Which code each process has had mapped, so that the addresses that were hit can be named at the
- * end without reading the recording back. It knows no times: an address is charged to every file
- * that was ever there. Names are stored by file and offset, so a spare one does no harm.
+ * The code map knows which code each process has had mapped, so that sampled addresses can be named
+ * without reading the recording back. It knows no times: an address is added to every file that was
+ * ever there. Names are stored by file and offset, so a spare one does no harm.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ struct code_map {
 	struct map files_by_identity, processes;
 	size_t entries;
 
-	/* The main thread's alone. */
+	/* Only the main thread uses these. */
 	size_t examined, spare_descriptors;
 };
 
@@ -40,8 +40,7 @@ void code_map_hold_files(struct code_map *map);
 /* Adds each hit to the offsets of its files. */
 void code_map_charge(struct code_map *map, const struct hit_set *set);
 
-/* What is known of file @index now, with its offsets, which the caller frees. False past the last.
- */
+/* Copies out file @index, and hands its offsets to the caller to free. False past the last file. */
 bool code_map_take(struct code_map *map, size_t index, struct hit_code *code);
 
 /* Forgets the processes that had already ended at the last call. */

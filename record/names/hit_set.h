@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "events/sample.h"
 
-/* Stands for the pid of a kernel address, which is the same in every process. */
+/* This stands for the pid of a kernel address, which is the same in every process. */
 #define HIT_KERNEL UINT32_MAX
 
 struct hit {
@@ -30,7 +30,7 @@ void hit_set_add(struct hit_set *set, uint32_t pid, uint64_t address);
 void hit_set_take(struct hit_set *set, const struct sample_layout *layout,
 		  const struct perf_event_header *sample);
 
-/* For umrec's own events, which have an ip and no read values. */
+/* Notes the addresses of a sample of umrec's own events, which has an ip and no read values. */
 static inline void hit_set_note(struct hit_set *set, const struct sample_layout *layout,
 				const struct perf_event_header *sample)
 {

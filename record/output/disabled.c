@@ -1,7 +1,5 @@
 #include "record/output/disabled.h"
 
-#define GAPS_PER_CHUNK 4096
-
 static void add(struct disabled *p, uint32_t event, uint64_t end)
 {
 	*array_push(&p->unwritten) =
@@ -20,21 +18,4 @@ void disabled_note(struct disabled *p, const struct event_set *enabled, uint64_t
 	}
 	p->enabled = *enabled;
 	p->since = MAX(p->since, time);
-}
-
-int disabled_write(struct disabled *p, struct meta_writer *j, uint64_t time)
-{
-	struct gap_list *all = &p->unwritten;
-
-	disabled_note(p, &p->enabled, time);
-	while (all->len) {
-		size_t len = MIN(all->len, GAPS_PER_CHUNK);
-		int rc = meta_writer_put_gaps(
-			j, &(struct gap_list){ all->items + all->len - len, len }, time);
-
-		if (rc)
-			return rc;
-		all->len -= len;
-	}
-	return 0;
 }

@@ -1,9 +1,9 @@
-/* The times for which events were off on request, until they are in the file. */
+/* The pauses, in which events were off on request, are kept here until they are written. */
 #pragma once
 
-#include "record/output/meta_writer.h"
+#include "format/meta.h"
 
-/* Set @events and zero the rest. */
+/* The caller sets @events and zeroes the rest. */
 struct disabled {
 	const struct event_list *events;
 	struct event_set enabled;
@@ -11,8 +11,5 @@ struct disabled {
 	struct gap_list unwritten;
 };
 
-/* From @time on, just these events are on. The first call is for the start. */
+/* Notes that from @time on, only the events @enabled are on. The first call is for the start. */
 void disabled_note(struct disabled *p, const struct event_set *enabled, uint64_t time);
-
-/* Writes them up to @time. Returns 0 or -ENOBUFS. */
-int disabled_write(struct disabled *p, struct meta_writer *j, uint64_t time);

@@ -1,11 +1,9 @@
 #include "record/output/file_name.h"
 
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
-#include "base/units.h"
 
 /* @at is at the q of %q{NAME}, and is left at its end. */
 static int put_variable(struct buffer *out, const char **at, struct error *err)
@@ -53,22 +51,4 @@ char *file_name_expand(const char *pattern, int pid, struct error *err)
 	if (rc)
 		buffer_free(&out);
 	return rc ? NULL : buffer_string(&out);
-}
-
-char *file_name_stamped(const char *path, uint64_t *last)
-{
-	uint64_t now = clock_ns(CLOCK_REALTIME) / (10 * NS_PER_MS);
-
-	for (*last = MAX(now, *last + 1);; ++*last) {
-		time_t seconds = (time_t)(*last / 100);
-		char date[32], *name;
-		struct stat st;
-		struct tm utc;
-
-		strftime(date, sizeof(date), "%Y%m%d%H%M%S", gmtime_r(&seconds, &utc));
-		name = xasprintf("%s.%s%02u", path, date, (unsigned int)(*last % 100));
-		if (lstat(name, &st))
-			return name;
-		free(name);
-	}
 }

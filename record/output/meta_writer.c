@@ -7,6 +7,7 @@
 
 /* Room for the largest chunk, which the formats of a thousand tracepoints can approach. */
 #define META_WRITER_BYTES (CHUNK_MAX_BYTES + MIB)
+#define GAPS_PER_CHUNK 4096
 
 struct sink *meta_writer_sink_open(struct sink_options options)
 {
@@ -15,10 +16,10 @@ struct sink *meta_writer_sink_open(struct sink_options options)
 	return sink_open(&options);
 }
 
-void meta_writer_open(struct meta_writer *j, struct sink *sink, struct output *output,
+void meta_writer_open(struct meta_writer *w, struct sink *sink, struct output *output,
 		      const struct sample_layout *layouts, size_t event_count)
 {
-	*j = (struct meta_writer){
+	*w = (struct meta_writer){
 		.sink = sink,
 		.output = output,
 		.snapshot_kind = CHUNK_SNAPSHOT,
@@ -34,13 +35,13 @@ void meta_writer_open(struct meta_writer *j, struct sink *sink, struct output *o
 	};
 }
 
-void meta_writer_close(struct meta_writer *j)
+void meta_writer_close(struct meta_writer *w)
 {
-	encoder_free(j->snapshot);
-	client_encoder_free(j->clients);
+	encoder_free(w->snapshot);
+	client_encoder_free(w->clients);
 }
 
-static int put(struct meta_writer *j, enum chunk_kind kind, uint32_t *sequence, uint64_t time,
+static int put(struct meta_writer *w, enum chunk_kind kind, uint32_t *sequence, uint64_t time,
 	       const struct field *schema, const void *object)
 {
 	struct chunk_header header = {
@@ -53,80 +54,85 @@ static int put(struct meta_writer *j, enum chunk_kind kind, uint32_t *sequence, 
 	};
 	int rc;
 
-	sink_redirect(j->sink, j->output);
-	rc = sink_put_object(j->sink, &header, schema, object);
+	sink_redirect(w->sink, w->output);
+	rc = sink_put_object(w->sink, &header, schema, object);
 	*sequence += !rc;
 	return rc;
 }
 
-int meta_writer_put_meta(struct meta_writer *j, const struct meta *meta)
+int meta_writer_put_meta(struct meta_writer *w, const struct meta *meta)
 {
-	return put(j, CHUNK_META, &j->meta_sequence, meta->start.time, meta_schema, meta);
+	return put(w, CHUNK_META, &w->meta_sequence, meta->start.time, meta_schema, meta);
 }
 
-int meta_writer_put_symbols(struct meta_writer *j, const struct symbol_block *block)
+int meta_writer_put_symbols(struct meta_writer *w, const struct symbol_block *block)
 {
-	return put(j, CHUNK_SYMBOLS, &j->symbols_sequence, 0, symbol_block_schema, block);
+	return put(w, CHUNK_SYMBOLS, &w->symbols_sequence, 0, symbol_block_schema, block);
 }
 
-int meta_writer_put_gaps(struct meta_writer *j, const struct gap_list *gaps, uint64_t time)
+int meta_writer_put_gaps(struct meta_writer *w, struct gap_list *gaps, uint64_t time)
 {
-	return put(j, CHUNK_LEDGER, &j->ledger_sequence, time, ledger_chunk_schema,
-		   &(struct ledger_chunk){ .gaps = *gaps });
+	for (size_t len; (len = MIN(gaps->len, GAPS_PER_CHUNK)); gaps->len -= len) {
+		struct ledger_chunk last = { .gaps = { gaps->items + gaps->len - len, len } };
+
+		if (put(w, CHUNK_LEDGER, &w->ledger_sequence, time, ledger_chunk_schema, &last))
+			return -ENOBUFS;
+	}
+	return 0;
 }
 
-int meta_writer_put_status(struct meta_writer *j, struct status *status)
+int meta_writer_put_status(struct meta_writer *w, struct status *status)
 {
 	/* Not getrusage(): its peak carries over from whatever ran before the exec. */
 	char *memory = file_read_text("/proc/self/status");
 
 	status->recorder_rss_bytes = file_field(memory, "VmHWM", 0) * KIB;
 	free(memory);
-	status->uses_io_uring = !output_used_plain_writes(j->output);
-	status->chunks = status->finished ? output_chunks(j->output) : 0;
-	return put(j, CHUNK_STATUS, &j->status_sequence, status->now.time, status_schema, status);
+	status->uses_io_uring = !output_used_plain_writes(w->output);
+	status->chunks = status->finished ? output_chunks(w->output) : 0;
+	return put(w, CHUNK_STATUS, &w->status_sequence, status->now.time, status_schema, status);
 }
 
-bool meta_writer_add_snapshot(struct meta_writer *j, const struct sideband *record, uint64_t time)
+bool meta_writer_add_snapshot(struct meta_writer *w, const struct sideband *record, uint64_t time)
 {
 	record_word words[SIDEBAND_MAX_BYTES / 8];
-	size_t event = j->event_count - 1;
+	size_t event = w->event_count - 1;
 
-	return encoder_add(j->snapshot, event,
-			   sideband_build(record, &j->layouts[event], time, words), time);
+	return encoder_add(w->snapshot, event,
+			   sideband_build(record, &w->layouts[event], time, words), time);
 }
 
-bool meta_writer_add_client(struct meta_writer *j, const struct client_record *record)
+bool meta_writer_add_client(struct meta_writer *w, const struct client_record *record)
 {
-	if (!j->clients)
-		j->clients = client_encoder_new(STREAM_NO_CPU);
-	client_encoder_add(j->clients, record);
-	return client_encoder_is_full(j->clients);
+	if (!w->clients)
+		w->clients = client_encoder_new(STREAM_NO_CPU);
+	client_encoder_add(w->clients, record);
+	return client_encoder_is_full(w->clients);
 }
 
-static int put_snapshot(struct meta_writer *j, struct chunk_draft *draft)
+static int put_snapshot(struct meta_writer *w, struct chunk_draft *draft)
 {
-	draft->header.flags |= j->snapshot_flags;
-	sink_redirect(j->sink, j->output);
-	return sink_put(j->sink, draft);
+	draft->header.flags |= w->snapshot_flags;
+	sink_redirect(w->sink, w->output);
+	return sink_put(w->sink, draft);
 }
 
-int meta_writer_flush_snapshot(struct meta_writer *j)
+int meta_writer_flush_snapshot(struct meta_writer *w)
 {
 	struct chunk_draft draft;
 
-	if (!encoder_is_empty(j->snapshot)) {
-		encoder_draft(j->snapshot, &draft);
-		draft.header.kind = j->snapshot_kind;
-		if (put_snapshot(j, &draft))
+	if (!encoder_is_empty(w->snapshot)) {
+		encoder_draft(w->snapshot, &draft);
+		draft.header.kind = w->snapshot_kind;
+		if (put_snapshot(w, &draft))
 			return -ENOBUFS;
-		encoder_restart(j->snapshot);
+		encoder_restart(w->snapshot);
 	}
-	if (j->clients && !client_encoder_is_empty(j->clients)) {
-		client_encoder_draft(j->clients, &draft);
-		if (put_snapshot(j, &draft))
+	if (w->clients && !client_encoder_is_empty(w->clients)) {
+		client_encoder_draft(w->clients, &draft);
+		if (put_snapshot(w, &draft))
 			return -ENOBUFS;
-		client_encoder_restart(j->clients);
+		client_encoder_restart(w->clients);
 	}
 	return 0;
 }

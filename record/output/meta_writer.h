@@ -1,4 +1,4 @@
-/* The chunks that the main thread writes to one output: metadata, status, symbols and snapshots. */
+/* A meta writer makes the chunks of a part that no reader does: metadata, status and so on. */
 #pragma once
 
 #include "events/sideband.h"
@@ -9,7 +9,7 @@
 #include "writer/sink.h"
 
 struct meta_writer {
-	struct sink *sink; /* borrowed, and shared with the other parts' journals */
+	struct sink *sink; /* borrowed; the writers of all parts share it */
 	struct output *output;
 	const struct sample_layout *layouts;
 	size_t event_count;
@@ -20,22 +20,22 @@ struct meta_writer {
 	uint32_t meta_sequence, status_sequence, symbols_sequence, ledger_sequence;
 };
 
-/* The sink that journals share. Its size and node are filled in. */
+/* Opens the sink that meta writers share. It chooses the size and the node itself. */
 struct sink *meta_writer_sink_open(struct sink_options options);
 
-void meta_writer_open(struct meta_writer *j, struct sink *sink, struct output *output,
+void meta_writer_open(struct meta_writer *w, struct sink *sink, struct output *output,
 		      const struct sample_layout *layouts, size_t event_count);
-void meta_writer_close(struct meta_writer *j);
+void meta_writer_close(struct meta_writer *w);
 
-/* These return 0, or -ENOBUFS if the output is too far behind; then wait and try again. */
-int meta_writer_put_meta(struct meta_writer *j, const struct meta *meta);
-int meta_writer_put_symbols(struct meta_writer *j, const struct symbol_block *block);
-int meta_writer_put_gaps(struct meta_writer *j, const struct gap_list *gaps, uint64_t time);
-int meta_writer_flush_snapshot(struct meta_writer *j);
+/* These return 0, or -ENOBUFS if the output is too far behind. Written gaps leave their list. */
+int meta_writer_put_meta(struct meta_writer *w, const struct meta *meta);
+int meta_writer_put_symbols(struct meta_writer *w, const struct symbol_block *block);
+int meta_writer_put_gaps(struct meta_writer *w, struct gap_list *gaps, uint64_t time);
+int meta_writer_flush_snapshot(struct meta_writer *w);
 
-/* Fills in the recorder's memory and the output's state first. */
-int meta_writer_put_status(struct meta_writer *j, struct status *status);
+/* This does the same, after it has set the recorder's memory and the output's state in @status. */
+int meta_writer_put_status(struct meta_writer *w, struct status *status);
 
 /* Both return whether the snapshot must be flushed before it takes more. */
-bool meta_writer_add_snapshot(struct meta_writer *j, const struct sideband *record, uint64_t time);
-bool meta_writer_add_client(struct meta_writer *j, const struct client_record *record);
+bool meta_writer_add_snapshot(struct meta_writer *w, const struct sideband *record, uint64_t time);
+bool meta_writer_add_client(struct meta_writer *w, const struct client_record *record);

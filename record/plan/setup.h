@@ -2,8 +2,6 @@
 #pragma once
 
 #include "events/configure.h"
-#include "format/carry.h"
-#include "format/symbols.h"
 #include "record/plan/clock.h"
 #include "record/plan/plan.h"
 #include "record/target/environment.h"
@@ -20,7 +18,6 @@ struct rotation_options {
 	struct length each; /* --switch-output; with neither, only a signal cuts */
 	struct length kept; /* --flight-recorder */
 	uint64_t max_files; /* or 0 */
-	carry_fn *carry;
 };
 
 static inline bool rotation_has_parts(const struct rotation_options *o)
@@ -44,8 +41,6 @@ struct record_options {
 	struct rotation_options rotation;
 	int zstd_level; /* 0 for lz4 */
 	bool discard, no_symbols;
-	name_code_fn *name_code; /* names the addresses that were hit; or NULL */
-	void *namer;
 	char *const *argv; /* umrec's own */
 };
 

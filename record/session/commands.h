@@ -1,25 +1,21 @@
-/* When sampling is on, and when it ends: -D, --duration, --max-size and the commands of --control.
- */
+/* The meaning of the commands that arrive through --control. */
 #pragma once
-
-#include <stdbool.h>
-#include <stdint.h>
 
 #include "events/event.h"
 
-struct session;
-
-/* Times on CLOCK_MONOTONIC; UINT64_MAX for never. */
-struct commands {
-	uint64_t enable_at, stop_at;
-	bool owes_answer; /* to a snapshot; later commands wait for it */
+enum command {
+	COMMAND_DONE, /* nothing is left to do but to answer it */
+	COMMAND_ENABLE,
+	COMMAND_DISABLE,
+	COMMAND_SNAPSHOT,
+	COMMAND_STOP,
 };
 
-/* Every event but the side-band, or none if the start is delayed. */
-struct event_set commands_first_events(const struct session *s);
+/* Returns the events that commands can switch, which are all but the side-band event. */
+struct event_set command_all_events(const struct event_list *events);
 
-/* Starts the clocks, once the recording runs. */
-void commands_begin(struct session *s);
-
-/* Does whatever is due. Returns how many milliseconds it can wait, @most at most. */
-int commands_serve(struct session *s, int most);
+/*
+ * Parses @line in place, and warns if it is bad. The caller sets @enabled to the events that are
+ * on. After COMMAND_ENABLE or COMMAND_DISABLE it holds those that are to be on.
+ */
+enum command command_parse(char *line, const struct event_list *events, struct event_set *enabled);

@@ -1,58 +1,21 @@
-/* One recording, from the fork of the command to the last chunk, as run by the main thread. */
+/* A session is one recording, from the fork of the command to the last chunk. */
 #pragma once
 
-#include "record/capture/capture.h"
-#include "record/clients/clients.h"
-#include "record/output/disabled.h"
-#include "record/output/rotation.h"
-#include "record/plan/setup.h"
-#include "record/session/commands.h"
-#include "record/session/control.h"
-#include "record/target/child.h"
+#include "record/session/summary.h"
 
-struct session {
-	const struct record_options *options;
-	struct child child;
-	struct setup setup;
-	char *path;
-	struct part *part; /* the one that is being recorded */
-	struct rotation rotation;
-	struct sink *own_sink;
-	struct capture capture;
-	struct request request;
-	struct control control;
-	struct commands commands;
-	struct disabled disabled;
-	struct clients *clients;
-	struct sink_options sink;
-	struct code_map code; /* unused if no names are to be stored */
+struct session;
 
-	int signal_fd;
-	int signal;	       /* the first that asked us to stop, or 0 */
-	uint64_t signalled_at; /* CLOCK_MONOTONIC */
-	unsigned int signals;  /* how many have */
-	bool abandoned; /* asked again while the output was stuck; threads are still running */
-	bool dismissed; /* the command has been asked to terminate */
-	bool stopping;	/* the readers have been told to */
-
-	/* The outcome. */
-	int exit_status;
-	const char *limit;     /* what ended the recording before its target, or NULL */
-	struct error *failure; /* the first that left the present part sound, or NULL */
-	struct capture_totals totals;
-	struct client_totals client_totals;
-};
-
-static inline bool session_stores_names(const struct session *s)
-{
-	return s->options->name_code && !s->options->no_symbols && !s->options->discard;
-}
+/* The session borrows @options until it is closed. */
+struct session *session_new(const struct record_options *options);
 
 /*
- * Records until the command or the target ends, or a signal asks. Takes over the process's signals
- * and limits. Sets s->exit_status either way. Close the session even after a failure.
+ * Records until the target ends, a limit is reached or a signal asks. It takes over the signals and
+ * resource limits of this process. Returns NULL after a failure; otherwise the session's summary.
  */
-int session_run(struct session *s, const struct record_options *options, struct error *err);
+const struct summary *session_record(struct session *s, struct error *err);
 
-/* After a failure, waits for a command that is still running: it is never killed for our sake. */
-void session_close(struct session *s);
+/*
+ * Frees the session and returns umrec's exit status, which is @status if that is not 0. After a
+ * failure it first waits for a command that still runs, which is never killed for umrec's sake.
+ */
+int session_close(struct session *s, int status);

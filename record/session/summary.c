@@ -3,9 +3,9 @@
 #include "base/units.h"
 #include "record/session/summary_clients.h"
 
-static struct ledger_entry sum_of(const struct session *s, enum event_role role)
+static struct ledger_entry sum_of(const struct summary *s, enum event_role role)
 {
-	const struct event_list *events = &s->setup.meta.events;
+	const struct event_list *events = &s->setup->meta.events;
 	struct ledger_entry sum = { 0 };
 
 	for (size_t i = 0; i < events->len; i++) {
@@ -15,19 +15,19 @@ static struct ledger_entry sum_of(const struct session *s, enum event_role role)
 	return sum;
 }
 
-static uint64_t samples_lost(const struct session *s)
+static uint64_t samples_lost(const struct summary *s)
 {
 	return s->totals.lost_in_gaps + sum_of(s, ROLE_SAMPLES).dropped;
 }
 
-static bool rings_lost_any(const struct session *s)
+static bool rings_lost_any(const struct summary *s)
 {
 	return samples_lost(s) || s->totals.sideband_lost;
 }
 
-bool summary_has_loss(const struct session *s)
+bool summary_has_loss(const struct summary *s)
 {
-	return rings_lost_any(s) || clients_have_loss(&s->client_totals);
+	return rings_lost_any(s) || clients_have_loss(&s->clients);
 }
 
 static bool counts_only_faults(const struct event_list *events)
@@ -37,9 +37,9 @@ static bool counts_only_faults(const struct event_list *events)
 	       !events->items[1].memory_only;
 }
 
-static uint64_t unaccounted(const struct session *s)
+static uint64_t unaccounted(const struct summary *s)
 {
-	const struct event_list *events = &s->setup.meta.events;
+	const struct event_list *events = &s->setup->meta.events;
 	uint64_t sum = 0;
 	int64_t rest;
 
@@ -51,16 +51,37 @@ static uint64_t unaccounted(const struct session *s)
 	return sum;
 }
 
-static void print_headline(const struct session *s)
+/* Returns "umrec.data (1.2 MB)", or the like for several files. The caller frees it. */
+static char *describe_files(const struct parts *parts)
 {
-	const struct meta *meta = &s->setup.meta;
+	const struct flight *flight = &parts->flight;
+	const struct part *last = parts->current,
+			  *first = flight->parts.len ? flight->parts.items[0] : last;
+	const char *path = last->destination.path;
+
+	if (parts->options->rotation.is_flight)
+		return xasprintf(
+			"the last %s to %s (%s)",
+			format_duration(last->status.now.time - first->meta.start.time).text,
+			parts->path, format_file_size(flight->file_bytes).text);
+	if (parts->rotation.written_files > 1)
+		return xasprintf("%s files, %s.* (%s)",
+				 format_count(parts->rotation.written_files).text, parts->path,
+				 format_file_size(parts->rotation.written_bytes).text);
+	return xasprintf("%s (%s)", strcmp(path, "-") ? path : "standard output",
+			 format_file_size(output_bytes(last->output)).text);
+}
+
+static void print_headline(const struct summary *s)
+{
+	const struct meta *meta = &s->setup->meta;
 	uint64_t kept = sum_of(s, ROLE_SAMPLES).samples, processes = s->totals.processes + 1;
-	char *scope = s->setup.target.starts_on_exec
+	char *scope = s->setup->target.starts_on_exec
 			      ? xasprintf("%s process%s", format_count(processes).text,
 					  processes == 1 ? "" : "es")
 			      : xstrdup(meta->target);
 	char *rest = xasprintf(", %s unaccounted", format_count(unaccounted(s)).text);
-	char *written = rotation_describe(s);
+	char *written = describe_files(s->parts);
 	bool user_only = true;
 
 	array_for_each (e, &meta->events)
@@ -68,20 +89,20 @@ static void print_headline(const struct session *s)
 	notice("%s %s%s%s in %s, %s%s%s. Wrote %s.", format_count(kept).text,
 	       user_only ? "user-mode " : "",
 	       counts_only_faults(&meta->events) ? "page fault" : "sample", plural(kept),
-	       format_duration(s->part->status.now.time - meta->start.time).text, scope,
+	       format_duration(s->parts->current->status.now.time - meta->start.time).text, scope,
 	       rings_lost_any(s) ? "" : ", none lost", unaccounted(s) ? rest : "", written);
 	free(written);
 	free(rest);
 	free(scope);
 }
 
-static char *loss_advice(const struct session *s)
+static char *loss_advice(const struct summary *s)
 {
-	const struct plan *plan = &s->setup.plan;
+	const struct plan *plan = &s->setup->plan;
 	bool stacks = s->options->sampling.call_graph.mode == CALL_GRAPH_DWARF;
 	bool limited = plan->ring_bytes < plan->wanted_ring_bytes;
-	const char *priority = s->setup.machine.realtime ? ", real-time readers (-r 1)"
-							 : ", real-time readers (sudo)";
+	const char *priority = s->setup->machine.realtime ? ", real-time readers (-r 1)"
+							  : ", real-time readers (sudo)";
 
 	if (!s->totals.sample_gaps)
 		return xstrdup(
@@ -99,7 +120,7 @@ static char *loss_advice(const struct session *s)
 			 stacks ? ", or smaller stack dumps (--call-graph dwarf,2048)" : "");
 }
 
-static void warn_of_loss(const struct session *s)
+static void warn_of_loss(const struct summary *s)
 {
 	uint64_t lost = samples_lost(s), gaps = s->totals.sample_gaps;
 	uint64_t kept = sum_of(s, ROLE_SAMPLES).samples + sum_of(s, ROLE_COMPLETION).samples +
@@ -108,7 +129,7 @@ static void warn_of_loss(const struct session *s)
 
 	if (lost) {
 		uint64_t faults = s->totals.events[0].lost;
-		bool folded = counts_only_faults(&s->setup.meta.events) && faults < lost;
+		bool folded = counts_only_faults(&s->setup->meta.events) && faults < lost;
 		char *of = folded ? xasprintf(", %s of them faults", format_count(faults).text)
 				  : xstrdup("");
 		char *when = gaps ? xasprintf(" in %s gap%s", format_count(gaps).text, plural(gaps))
@@ -124,14 +145,13 @@ static void warn_of_loss(const struct session *s)
 	}
 	if (s->totals.sideband_lost)
 		warning("lost %s side-band records, so some names and mappings are missing: the "
-			"readers "
-			"or the output fell far behind. When and where: umrec script",
+			"readers or the output fell far behind. When and where: umrec script",
 			format_count(s->totals.sideband_lost).text);
 }
 
-static void warn_of_events(const struct session *s)
+static void warn_of_events(const struct summary *s)
 {
-	const struct event_list *events = &s->setup.meta.events;
+	const struct event_list *events = &s->setup->meta.events;
 	struct ledger_entry all = sum_of(s, ROLE_SAMPLES);
 
 	for (size_t i = 0; i < events->len; i++) {
@@ -146,29 +166,44 @@ static void warn_of_events(const struct session *s)
 			"kernel.perf_event_max_sample_rate.",
 			format_count(all.throttle_records).text, plural(all.throttle_records),
 			format_duration(all.throttled_ns).text);
-	if (s->part->status.unwatched_cpus)
+	if (s->parts->current->status.unwatched_cpus)
 		warning("CPU %s came online after the start and was not recorded. Record again.",
-			s->part->status.unwatched_cpus);
+			s->parts->current->status.unwatched_cpus);
 }
 
-static void warn_of_unseen_faults(const struct session *s)
+static void warn_of_unseen_faults(const struct summary *s)
 {
-	const struct event *e = &s->setup.meta.events.items[0];
+	const struct event *e = &s->setup->meta.events.items[0];
 	char *why = NULL;
 
-	if (s->setup.meta.command_is_target && s->child.ended &&
+	if (s->setup->meta.command_is_target && s->child->ended &&
 	    event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS))
 		why = ledger_explain_rusage(e, s->totals.events[0].counted,
-					    status_command_faults(&s->part->status));
+					    status_command_faults(&s->parts->current->status));
 	if (why)
 		warning("%s", why);
 	free(why);
 }
 
-void summary_print(const struct session *s)
+static void warn_of_unhooked(const struct summary *s)
 {
-	bool is_default = !s->options->rotation.rotates &&
-			  (!s->part->destination.seekable || !strcmp(s->path, "umrec.data"));
+	uint64_t programs = s->setup->target.starts_on_exec ? MAX(s->totals.execs, 1) : 1;
+	uint64_t hooked = s->clients.hooked_programs;
+
+	/* A recording that is ended early can catch programs that are still starting. */
+	if (hooked < programs && (!hooked || !s->ended_early))
+		warning("the allocation hooks did not load in %s of %s program%s, so their heaps "
+			"have no sites. They cannot load into a static or setuid program, or after "
+			"LD_PRELOAD is cleared.",
+			format_count(programs - hooked).text, format_count(programs).text,
+			plural(programs));
+}
+
+void summary_print(const struct summary *s)
+{
+	bool is_default =
+		!s->options->rotation.rotates &&
+		(!s->parts->current->destination.seekable || !strcmp(s->parts->path, "umrec.data"));
 
 	print_headline(s);
 	if (s->limit)
@@ -176,11 +211,13 @@ void summary_print(const struct session *s)
 	warn_of_loss(s);
 	warn_of_events(s);
 	warn_of_unseen_faults(s);
-	clients_print_summary(s);
+	clients_print_summary(&s->clients);
+	if (s->options->clients.alloc && s->child->pid)
+		warn_of_unhooked(s);
 	if (s->options->rotation.is_flight && summary_has_loss(s))
 		notice("those losses are of the whole run. The file has only those of its own "
 		       "time.");
 	notice("recorder used %s of CPU. Next: umrec report%s%s%s",
 	       format_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text, is_default ? "" : " ",
-	       is_default ? "" : s->path, s->options->rotation.rotates ? ".*" : "");
+	       is_default ? "" : s->parts->path, s->options->rotation.rotates ? ".*" : "");
 }

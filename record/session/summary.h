@@ -1,8 +1,20 @@
-/* What `umrec record` says at the end: two lines, or else each problem with its remedy. */
+/* The closing lines of `umrec record`: what was recorded, and each problem with its remedy. */
 #pragma once
 
-#include "record/session/session.h"
+#include "record/output/parts.h"
+#include "record/target/child.h"
 
-/* Both are for a session whose run succeeded. */
-void summary_print(const struct session *s);
-bool summary_has_loss(const struct session *s);
+/* The outcome of a recording that succeeded. What it points to belongs to the session. */
+struct summary {
+	const struct record_options *options;
+	const struct setup *setup;
+	const struct child *child;
+	const struct parts *parts;
+	const char *limit; /* the limit that ended the recording, or NULL */
+	bool ended_early;  /* by a limit or a signal */
+	struct capture_totals totals;
+	struct client_totals clients;
+};
+
+void summary_print(const struct summary *s);
+bool summary_has_loss(const struct summary *s);

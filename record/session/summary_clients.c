@@ -63,20 +63,6 @@ static void print_counts(const struct client_totals *totals)
 	}
 }
 
-static void warn_of_unhooked(const struct session *s)
-{
-	uint64_t programs = s->setup.target.starts_on_exec ? MAX(s->totals.execs, 1) : 1;
-	uint64_t hooked = s->client_totals.hooked_programs;
-
-	/* A recording that is ended early can catch programs that are still starting. */
-	if (hooked < programs && (!hooked || !(s->limit || s->signal)))
-		warning("the allocation hooks did not load in %s of %s program%s, so their heaps "
-			"have no sites. They cannot load into a static or setuid program, or after "
-			"LD_PRELOAD is cleared.",
-			format_count(programs - hooked).text, format_count(programs).text,
-			plural(programs));
-}
-
 /* It is the driver that loads umrec's library, so without one nothing can report back. */
 static void warn_of_no_cuda(void)
 {
@@ -88,13 +74,11 @@ static void warn_of_no_cuda(void)
 			"GPU, and keeps CUDA_INJECTION64_PATH in its environment.");
 }
 
-void clients_print_summary(const struct session *s)
+void clients_print_summary(const struct client_totals *totals)
 {
-	print_counts(&s->client_totals);
-	array_for_each (problem, &s->client_totals.problems)
+	print_counts(totals);
+	array_for_each (problem, &totals->problems)
 		warning("%s", *problem);
-	if (s->options->clients.alloc && s->child.pid)
-		warn_of_unhooked(s);
-	if (s->client_totals.injects_cuda && !s->client_totals.sources[SOURCE_CUDA].clients)
+	if (totals->injects_cuda && !totals->sources[SOURCE_CUDA].clients)
 		warn_of_no_cuda();
 }

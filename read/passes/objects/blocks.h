@@ -3,7 +3,7 @@
 
 #include "base/intern.h"
 #include "base/map.h"
-#include "format/carry.h"
+#include "read/passes/carry_taker.h"
 #include "read/sample/item.h"
 
 /* All zeros is an empty one. */

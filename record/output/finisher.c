@@ -1,0 +1,321 @@
+#include "record/output/finisher.h"
+
+#include <sys/eventfd.h>
+
+#include "base/units.h"
+#include "read/passes/carry.h"
+#include "record/target/snapshot.h"
+#include "symbols/store.h"
+
+#define MAX_CARRIED_HITS 200000
+
+static void wait_for_output(struct finisher *f)
+{
+	f->waits_for_output = true;
+	sink_wait(f->parts->sink);
+	f->waits_for_output = false;
+}
+
+static void flush_snapshot(struct finisher *f)
+{
+	while (meta_writer_flush_snapshot(&f->parts->current->meta_writer))
+		wait_for_output(f);
+}
+
+static bool add_to_snapshot(void *finisher, const struct sideband *record)
+{
+	struct finisher *f = finisher;
+	uint64_t now = record_clock_now(&f->parts->setup->clock);
+
+	if (f->code)
+		code_map_note(f->code, record, now);
+	if (meta_writer_add_snapshot(&f->parts->current->meta_writer, record, now))
+		flush_snapshot(f);
+	return true;
+}
+
+static int begin(struct finisher *f)
+{
+	const struct setup *setup = f->parts->setup;
+	const struct event_list *events = &setup->meta.events;
+
+	/* A file that cannot take even the metadata must not displace an earlier recording. */
+	while (f->parts->current->destination.seekable && !sink_is_idle(f->parts->sink))
+		wait_for_output(f);
+	if (part_check(f->parts->current, &f->error))
+		return -1;
+	if (!setup->target.starts_on_exec)
+		snapshot_take(&setup->target, events->items[events->len - 1].attr.mmap_data,
+			      add_to_snapshot, f);
+	flush_snapshot(f);
+	return 0;
+}
+
+static void put_last_status(struct finisher *f, struct part *p)
+{
+	while (part_put_status(p))
+		wait_for_output(f);
+	for (unsigned int waits = 1; !output_is_idle(p->output) && !output_error(p->output);
+	     waits++) {
+		wait_for_output(f);
+		/* A reader learns that its writes are done only when it wakes. */
+		if (p != f->parts->current && waits % 4 == 0)
+			capture_wake(f->capture);
+	}
+}
+
+/* After this the part is whole, so the recorder can be killed while it stores names. */
+static void write_ending(struct finisher *f, struct part *p)
+{
+	while (meta_writer_put_gaps(&p->meta_writer, &p->disabled, p->status.now.time) ||
+	       meta_writer_put_meta(&p->meta_writer, &p->meta))
+		wait_for_output(f);
+	put_last_status(f, p);
+}
+
+/* Names are stored in the part that is closing, if there is one. */
+static struct part *named_part(const struct finisher *f)
+{
+	return f->job == JOB_FINISH_CUT ? f->parts->closing : f->parts->current;
+}
+
+static bool wants_names(const struct finisher *f)
+{
+	return (f->job == JOB_FINISH_CUT || !f->skips_names) &&
+	       !output_error(named_part(f)->output);
+}
+
+static bool put_symbols(void *finisher, const struct symbol_block *block)
+{
+	while (meta_writer_put_symbols(&named_part(finisher)->meta_writer, block))
+		wait_for_output(finisher);
+	return wants_names(finisher);
+}
+
+static void store_names(struct finisher *f)
+{
+	struct part *p = named_part(f);
+	struct hit_code code;
+
+	if (!f->code)
+		return;
+	f->skips_names = false;
+	array_for_each (set, &p->hits) {
+		code_map_charge(f->code, set);
+		hit_set_free(set);
+	}
+	array_free(&p->hits);
+	for (size_t i = 0; wants_names(f) && code_map_take(f->code, i, &code); i++) {
+		if (!code.offsets.len)
+			continue;
+		code.with_globals = p->meta.names_objects;
+		if (f->job == JOB_FINISH_LAST)
+			progress("storing names (Ctrl-C skips this): %s", basename(code.path));
+		/* Unpacking the C library's debug package costs more than most recordings do. */
+		symbols_store(f->symbolizer, &code, DETAIL_OWN_SOURCE, put_symbols, f);
+		array_free(&code.offsets);
+	}
+	progress_clear();
+	if (f->job == JOB_FINISH_LAST && f->skips_names)
+		notice("stopped storing names. The rest are found for as long as the binaries are "
+		       "unchanged.");
+	put_last_status(f, p);
+}
+
+static void carry_sideband(struct finisher *f, enum chunk_kind kind, const struct sideband *record,
+			   uint64_t time)
+{
+	struct meta_writer *w = &f->parts->current->meta_writer;
+
+	if (w->snapshot_kind != kind)
+		flush_snapshot(f);
+	w->snapshot_kind = kind;
+	if (meta_writer_add_snapshot(w, record, time))
+		flush_snapshot(f);
+}
+
+static void carry_state(void *finisher, const struct sideband *record)
+{
+	struct finisher *f = finisher;
+
+	carry_sideband(f, CHUNK_SNAPSHOT, record, f->parts->current->meta.start.time);
+}
+
+static void carry_change(void *finisher, const struct sideband *record, uint64_t time)
+{
+	carry_sideband(finisher, CHUNK_SIDEBAND, record, time);
+}
+
+static void carry_client(void *finisher, const struct client_record *record)
+{
+	struct part *next = ((struct finisher *)finisher)->parts->current;
+
+	for (size_t i = 0; i < record->frame_count; i++)
+		hit_set_add(next->hits.items, record->pid, record->frames[i] - 1);
+	if (meta_writer_add_client(&next->meta_writer, record))
+		flush_snapshot(finisher);
+}
+
+/* Starts the current part with what it needs from the closing one. */
+static int carry_over(struct finisher *f)
+{
+	struct part *next = f->parts->current;
+	uint64_t before = sink_bytes(f->parts->sink);
+	int rc;
+
+	next->meta_writer.snapshot_flags = CHUNK_CARRIED;
+	array_push(&next->hits)->limit = f->code ? MAX_CARRIED_HITS : 0;
+	rc = carry_from_part(f->parts->closing->destination.fd, next->meta.start.time,
+			     &(struct carry_taker){ f, carry_state, carry_change, carry_client },
+			     &f->error);
+	flush_snapshot(f);
+	next->carried_bytes = sink_bytes(f->parts->sink) - before;
+	return rc;
+}
+
+static void announce_file(const char *path, uint64_t bytes)
+{
+	notice("wrote %s (%s).", path, format_file_size(bytes).text);
+}
+
+/* What is in memory is still sound after a snapshot has failed, so the recording goes on. */
+static void write_snapshot(struct parts *parts)
+{
+	char *path = rotation_next_name(&parts->rotation);
+	struct error err;
+
+	if (flight_write(&parts->flight, parts->closing, path, &err)) {
+		warning("%s The recording goes on.", err.text);
+		parts_note_failure(parts, &err);
+	} else {
+		rotation_add(&parts->rotation, path, parts->flight.file_bytes);
+		announce_file(path, parts->flight.file_bytes);
+	}
+	free(path);
+}
+
+static int complete_closing_part(struct finisher *f)
+{
+	struct parts *parts = f->parts;
+
+	write_ending(f, parts->closing);
+	if ((parts->options->rotation.rotates &&
+	     rotation_swap(&parts->rotation, &parts->closing->destination,
+			   &parts->current->destination, &f->error)) ||
+	    part_check(parts->closing, &f->error) || carry_over(f))
+		return -1;
+	store_names(f);
+	if (f->code)
+		code_map_prune(f->code);
+	return part_check(parts->closing, &f->error);
+}
+
+/* After a failure the current part can still be finished, and what the closing one has is kept. */
+static int finish_cut(struct finisher *f)
+{
+	struct parts *parts = f->parts;
+	struct part *old = parts->closing;
+	uint64_t bytes;
+	int rc = complete_closing_part(f), code;
+
+	sink_redirect(parts->sink, parts->current->output);
+	if (parts->options->rotation.is_flight) {
+		flight_trim(&parts->flight, old);
+		if (!rc && parts->closing_is_snapshot)
+			write_snapshot(parts);
+		flight_keep(&parts->flight, old);
+		parts->closing = NULL;
+		return rc;
+	}
+	bytes = output_bytes(old->output);
+	if (parts->current->destination.temp_path ||
+	    rotation_store(&parts->rotation, &old->destination, bytes,
+			   rc ? &(struct error){ 0 } : &f->error) ||
+	    rc)
+		return -1;
+	announce_file(old->destination.path, bytes);
+	parts->closing = NULL;
+	code = part_close(old);
+	return code ? destination_explain(&parts->current->destination, code, &f->error) : 0;
+}
+
+static int finish_last(struct finisher *f)
+{
+	struct parts *parts = f->parts;
+	struct part *p = parts->current;
+	int rc;
+
+	write_ending(f, p);
+	store_names(f);
+	rc = part_check(p, &f->error);
+	if (parts->options->rotation.is_flight) {
+		/* Even after a failure, whatever is in memory is written. */
+		flight_trim(&parts->flight, p);
+		rc |= flight_write(&parts->flight, p, parts->path,
+				   rc ? &(struct error){ 0 } : &f->error);
+	} else if (!rc && parts->options->rotation.rotates) {
+		rc = rotation_store(&parts->rotation, &p->destination, output_bytes(p->output),
+				    &f->error);
+	}
+	if (!rc && parts->failure)
+		f->error = *parts->failure;
+	return rc || parts->failure ? -1 : 0;
+}
+
+static void *finisher_main(void *finisher)
+{
+	struct finisher *f = finisher;
+
+	pthread_setname_np(pthread_self(), "umrec-finish");
+	for (;;) {
+		if (sem_wait(&f->wake))
+			continue;
+		if (f->job == JOB_NONE)
+			return NULL;
+		if (f->job != JOB_FINISH_CUT) {
+			f->result = f->job == JOB_BEGIN ? begin(f) : finish_last(f);
+		} else if (finish_cut(f)) {
+			parts_note_failure(f->parts, &f->error);
+			f->parts->has_failed = true;
+		}
+		f->job = JOB_NONE;
+		eventfd_write(f->parts->notify_fd, 1);
+	}
+}
+
+int finisher_open(struct finisher *f, struct parts *parts, const struct capture *capture,
+		  struct code_map *code, struct error *err)
+{
+	int rc;
+
+	*f = (struct finisher){ parts, capture, code };
+	sem_init(&f->wake, 0, 0);
+	rc = pthread_create(&f->thread, NULL, finisher_main, f);
+	if (rc)
+		return fail(err, "cannot start a thread: %s. Raise `ulimit -u`.", strerror(rc));
+	f->symbolizer = symbolizer_new(&(struct symbolizer_options){
+		.pool = &f->pool, .same_kernel = true, .same_host = true });
+	return 0;
+}
+
+void finisher_start(struct finisher *f, enum finisher_job job)
+{
+	f->job = job;
+	sem_post(&f->wake);
+}
+
+int finisher_result(const struct finisher *f, struct error *err)
+{
+	*err = f->error;
+	return f->result;
+}
+
+void finisher_close(struct finisher *f)
+{
+	if (!f->symbolizer)
+		return;
+	finisher_start(f, JOB_NONE);
+	pthread_join(f->thread, NULL);
+	symbolizer_free(f->symbolizer);
+	intern_free(&f->pool);
+}

@@ -1,0 +1,51 @@
+/*
+ * The finisher is the thread that does the output's slow work, so that the main loop never waits
+ * for it. It makes a part whole, starts the next with what that needs to be read alone, stores
+ * names, and gives files their final names. It does one job at a time.
+ */
+#pragma once
+
+#include <semaphore.h>
+
+#include "record/output/parts.h"
+#include "symbols/symbolizer.h"
+
+enum finisher_job {
+	JOB_NONE,
+	JOB_BEGIN,	 /* adds what /proc says of running targets to the first part */
+	JOB_FINISH_CUT,	 /* finishes parts->closing; a failure is left in @parts */
+	JOB_FINISH_LAST, /* finishes parts->current */
+};
+
+/* All zeros is a finisher that was never opened. */
+struct finisher {
+	struct parts *parts;
+	const struct capture *capture;
+	struct code_map *code; /* NULL if no names are stored */
+	pthread_t thread;
+	sem_t wake;
+
+	_Atomic enum finisher_job job; /* the main thread sets it, and the finisher clears it */
+	atomic_bool waits_for_output;  /* for the main thread to read */
+	atomic_bool skips_names;       /* the main thread sets it; only the last part heeds it */
+
+	/* These are the finisher's own, and last from cut to cut. */
+	struct intern_pool pool;
+	struct symbolizer *symbolizer;
+	int result;
+	struct error error;
+};
+
+/* The finisher borrows its arguments. It writes the capture's notify_fd after each job. */
+int finisher_open(struct finisher *f, struct parts *parts, const struct capture *capture,
+		  struct code_map *code, struct error *err);
+
+/* These three need a finisher that is not busy. The result is that of the last job. */
+void finisher_start(struct finisher *f, enum finisher_job job);
+int finisher_result(const struct finisher *f, struct error *err);
+void finisher_close(struct finisher *f);
+
+static inline bool finisher_is_busy(const struct finisher *f)
+{
+	return f->job != JOB_NONE;
+}
