@@ -32,7 +32,8 @@ def home():
         home = Path(directory)
         source, build = home / "source", home / "build"
         run("git", "-c", "safe.directory=*", "clone", "-q", ROOT, source)
-        run("cmake", "-S", source, "-B", build, "-DBUILD_TESTING=OFF")
+        # These tests are about packaging, so they do without the optimiser, which is slow.
+        run("cmake", "-S", source, "-B", build, "-DBUILD_TESTING=OFF", "-DCMAKE_BUILD_TYPE=None")
         run("cmake", "--build", build, "--parallel", JOBS)
         run("cmake", "--install", build, "--prefix", home / "first")
         (home / "first").rename(home / "moved elsewhere")
@@ -140,7 +141,7 @@ def test_the_source_compiles_for_aarch64(tmp_path):
     host = run("cc", "-print-multiarch").stdout.strip()
     headers = f"-idirafter /usr/include -idirafter /usr/include/{host}"
     lines = [
-        f"cd {unit['directory']} && {CROSS} {unit['command'].split(None, 1)[1]} {headers} -O1 -g0\n"
+        f"cd {unit['directory']} && {CROSS} {unit['command'].split(None, 1)[1]} {headers} -O0 -g0\n"
         for unit in units
     ]
     run("xargs", "-d", "\n", "-n1", "-P", JOBS, "sh", "-c", input="".join(lines))
