@@ -238,8 +238,9 @@ struct merge *merge_open(struct recording *r, unsigned int kinds, uint64_t from,
 	return m;
 }
 
-void merge_read_to_end(struct merge *m, unsigned int kinds)
+void merge_end_at(struct merge *m, uint64_t to, unsigned int kinds)
 {
+	m->to = to;
 	m->unbounded_kinds = kinds;
 }
 

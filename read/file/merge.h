@@ -21,8 +21,8 @@ uint64_t merge_peak_bytes(const struct recording *r);
 /* Covers the chunks of @kinds that reach into [@from, @to], on the recording's clock. */
 struct merge *merge_open(struct recording *r, unsigned int kinds, uint64_t from, uint64_t to);
 
-/* Before the first record: the chunks of @kinds are covered past @to as well. */
-void merge_read_to_end(struct merge *m, unsigned int kinds);
+/* Of the chunks that begin after @to and are not open yet, only those of @kinds will be read. */
+void merge_end_at(struct merge *m, uint64_t to, unsigned int kinds);
 void merge_close(struct merge *m);
 
 /*

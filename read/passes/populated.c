@@ -163,7 +163,7 @@ void populated_take(struct populated_pass *t, const struct item *item)
 		take_sideband(t, item);
 	} else if (item->type == ITEM_RESIDENT) {
 		take_size(t, item);
-	} else {
+	} else if (item->awaits_completion) {
 		p = process_of(t, item->sample.pid);
 		*(struct bracket *)map_find_or_add(&t->brackets, item->sample.tid,
 						   sizeof(struct bracket)) =

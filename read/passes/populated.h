@@ -12,7 +12,7 @@ struct populated_pass;
 struct populated_pass *populated_new(const struct recording *r, const struct model *model);
 void populated_free(struct populated_pass *t);
 
-/* Takes a fault as it starts, a change of resident size, or a side-band record. */
+/* Takes any item. It acts on faults as they start, changes of resident size and side-band. */
 void populated_take(struct populated_pass *t, const struct item *item);
 
 /* Call once for each fault taken, when it has completed or is given up. Sets fault->populated. */

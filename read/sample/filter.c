@@ -243,5 +243,18 @@ bool filter_takes_item(const struct filter *f, const struct item *item)
 	if (item->client)
 		return takes_client(f, item->client);
 	return filter_takes_time(f, item->time, item->time) &&
-	       filter_takes_sample(f, item->event, &item->sample);
+	       (item_is_sampled(item) ? filter_takes_sample(f, item->event, &item->sample)
+				      : !filter_wants_only_samples(f));
+}
+
+bool filter_admits(const struct filter *f, struct resolver *r, const struct item *item)
+{
+	const struct gap *gap = item->gap;
+
+	/* No filter on threads or events hides a gap: nobody knows whose samples were in it. */
+	if (gap)
+		return (gap->kind == GAP_DISABLED || filter_takes_cpu(f, gap->cpu)) &&
+		       filter_takes_time(f, gap->start, gap->end);
+	resolver_enter(r, item);
+	return filter_takes_item(f, item) && filter_takes_thread(f, &r->who);
 }

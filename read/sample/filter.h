@@ -4,8 +4,10 @@
 #include "base/cpumask.h"
 #include "base/file.h"
 #include "base/map.h"
-#include "read/model/model.h"
-#include "read/sample/item.h"
+#include "read/sample/resolver.h"
+
+/* Reading goes on this far past --time, for whatever began within it. */
+#define COMPLETION_SLACK_NS (10 * NS_PER_S)
 
 enum filter_key {
 	FILTER_PID,
@@ -47,6 +49,21 @@ bool filter_takes_sample(const struct filter *f, uint32_t event, const struct sa
 
 /* All but the filter on threads, for a sample or a client's record. A timeline does --marker. */
 bool filter_takes_item(const struct filter *f, const struct item *item);
+
+/* Enters the item's thread in @r, and returns whether the item passes every filter but --marker. */
+bool filter_admits(const struct filter *f, struct resolver *r, const struct item *item);
+
+/* Whether sums and rankings count @item. They count the tracepoints of --sched only on request. */
+static inline bool filter_counts(const struct filter *f, const struct item *item)
+{
+	return item->type == ITEM_SAMPLE || (item->type == ITEM_SCHEDULING && f->events.len);
+}
+
+/* Returns the time up to which a reader should look for the ends of what began within --time. */
+static inline uint64_t filter_reach(const struct filter *f)
+{
+	return MAX(f->times.last, f->times.last + COMPLETION_SLACK_NS);
+}
 
 static inline bool filter_takes_cpu(const struct filter *f, uint32_t cpu)
 {

@@ -34,6 +34,8 @@ static bool init_sample(struct item *item, const struct recording *r)
 	if (!sample_parse(layout, item->record, &item->sample) || e->role == ROLE_HELPER ||
 	    (e->memory_only && !memory_operation(item->sample.data_src)))
 		return false;
+	item->pid = item->sample.pid;
+	item->tid = item->sample.tid;
 	if (layout->cpu_at)
 		item->cpu = item->sample.cpu;
 	if (!layout->period_at && !e->attr.freq)
@@ -52,6 +54,7 @@ bool item_init(struct item *item, const struct recording *r, const struct chunk_
 	       const struct decoded *decoded)
 {
 	struct sideband sideband;
+	uint64_t task;
 
 	item->cpu = chunk->stream;
 	item->time = decoded->time;
@@ -73,25 +76,9 @@ bool item_init(struct item *item, const struct recording *r, const struct chunk_
 	if (item->record->type == PERF_RECORD_SAMPLE)
 		return init_sample(item, r);
 	item->type = sideband_parse(item->record, &sideband) ? ITEM_SIDEBAND : ITEM_OTHER;
+	task = record_trailer(item->record, r->layouts[item->event].trailer_tid);
+	item->pid = item->type == ITEM_SIDEBAND ? sideband.pid : (uint32_t)task;
+	item->tid = item->type == ITEM_SIDEBAND ? sideband.tid : task >> 32;
 	/* The ledger's gaps say the same as LOST records, and include the tails. */
 	return item->record->type != PERF_RECORD_LOST;
-}
-
-bool item_complete(struct item *fault, const struct item *end, const struct recording *r)
-{
-	if (fault->sample.tid != end->sample.tid || fault->sample.addr != end->sample.addr ||
-	    end->time < fault->time)
-		return false;
-	/* Across a gap, the two may be parts of different faults on the same address. */
-	if (r->gaps.len && (recording_has_gap(r, fault->cpu, fault->time, end->time) ||
-			    recording_has_gap(r, end->cpu, fault->time, end->time)))
-		return false;
-	fault->completion = (struct completion){
-		.known = true,
-		.major = end->completion.major,
-		.latency_ns = end->time - fault->time,
-		.page_bytes = end->sample.data_page_size,
-		.phys_addr = end->sample.phys_addr,
-	};
-	return true;
 }

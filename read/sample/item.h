@@ -5,9 +5,6 @@
 #include "events/sideband.h"
 #include "read/file/recording.h"
 
-/* How far past the end of a range of time a completion is looked for. */
-#define COMPLETION_SLACK_NS (10 * NS_PER_S)
-
 enum item_type {
 	ITEM_SAMPLE,
 	ITEM_COMPLETION, /* given out only when its fault's own sample is not in the recording */
@@ -77,6 +74,7 @@ struct item {
 	uint32_t cpu; /* STREAM_NO_CPU if unknown */
 	uint64_t time;
 	uint32_t event;
+	uint32_t pid, tid;	/* the thread that it is about; none for a gap */
 	bool from_proc;		/* a side-band record for something that predates the recording */
 	bool awaits_completion; /* a fault whose completion was recorded too */
 	const struct perf_event_header *record; /* NULL for a gap or a client's record */
@@ -95,9 +93,12 @@ struct item {
 
 static inline struct item item_of_client(const struct client_record *record)
 {
-	return (struct item){
-		.type = ITEM_CLIENT, .cpu = STREAM_NO_CPU, .time = record->time, .client = record
-	};
+	return (struct item){ .type = ITEM_CLIENT,
+			      .cpu = STREAM_NO_CPU,
+			      .time = record->time,
+			      .client = record,
+			      .pid = record->pid,
+			      .tid = client_thread(record) };
 }
 
 /* Whether item->sample is filled in. */
@@ -113,10 +114,6 @@ bool item_has_data_address(const struct item *sample, const struct recording *r)
  * for. */
 bool item_init(struct item *item, const struct recording *r, const struct chunk_ref *chunk,
 	       const struct decoded *decoded);
-
-/* Folds @end into @fault, the last fault of its thread before it, unless they may not belong
- * together. */
-bool item_complete(struct item *fault, const struct item *end, const struct recording *r);
 
 /* The size of the page at the sample's address, after the fault if it is one; or 0. */
 static inline uint64_t item_page_bytes(const struct item *item)

@@ -38,7 +38,7 @@ static inline void resolver_enter_thread(struct resolver *r, uint32_t pid, uint3
 /* Call first for each sample; it sets r->who. */
 static inline void resolver_enter(struct resolver *r, const struct item *item)
 {
-	resolver_enter_thread(r, item->sample.pid, item->sample.tid, item->time);
+	resolver_enter_thread(r, item->pid, item->tid, item->time);
 }
 
 /* An instruction in user space. */
