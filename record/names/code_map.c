@@ -63,10 +63,8 @@ void code_map_fini(struct code_map *map)
 		array_free(&(*file)->code.offsets);
 		free(*file);
 	}
-	for (size_t i = 0; i < map->processes.cap; i++) {
-		if (map->processes.slots[i].value)
-			array_free(&((struct code_process *)map->processes.slots[i].value)->ranges);
-	}
+	map_for_each (slot, &map->processes)
+		array_free(&((struct code_process *)slot->ptr)->ranges);
 	array_free(&map->files);
 	map_free(&map->files_by_identity);
 	map_free_values(&map->processes);
@@ -82,13 +80,13 @@ static struct code_file *file_of(struct code_map *map, const struct sideband *m,
 {
 	uint64_t seed = XXH3_64bits_withSeed(m->build_id.bytes, m->build_id.len, m->inode);
 	uint64_t key = XXH3_64bits_withSeed(m->name, strlen(m->name), seed);
-	struct code_file *file = (struct code_file *)map_get(&map->files_by_identity, key);
+	struct code_file *file = map_get_ptr(&map->files_by_identity, key);
 
 	if (!file) {
 		file = add_file(map,
 				(struct hit_code){ xstrdup(m->name), m->inode, m->build_id, time },
 				m->pid);
-		map_put(&map->files_by_identity, key, (uintptr_t)file);
+		map_put_ptr(&map->files_by_identity, key, file);
 	}
 	file->code.seen_realtime_ns = MIN(file->code.seen_realtime_ns, time);
 	return file;
@@ -167,8 +165,7 @@ void code_map_hold_files(struct code_map *map)
 
 static void charge(const struct code_map *map, const struct hit *hit)
 {
-	const struct code_process *p =
-		(const struct code_process *)map_get(&map->processes, hit->pid);
+	const struct code_process *p = map_get_ptr(&map->processes, hit->pid);
 
 	if (p && p->jit) {
 		p->jit->code.seen_realtime_ns = p->born_realtime_ns;
@@ -180,8 +177,7 @@ static void charge(const struct code_map *map, const struct hit *hit)
 				*array_push(&range->file->code.offsets) =
 					hit->address - range->start + range->offset;
 		}
-		p = p->parent ? (const struct code_process *)map_get(&map->processes, p->parent)
-			      : NULL;
+		p = p->parent ? map_get_ptr(&map->processes, p->parent) : NULL;
 	}
 }
 
@@ -213,7 +209,7 @@ bool code_map_take(struct code_map *map, size_t index, struct hit_code *code)
 
 static struct code_process *find_process(const struct code_map *map, uint32_t pid)
 {
-	return pid ? (struct code_process *)map_get(&map->processes, pid) : NULL;
+	return pid ? map_get_ptr(&map->processes, pid) : NULL;
 }
 
 /* A forked process runs its ancestors' code, so they are needed for as long as it is. */
@@ -256,10 +252,8 @@ void code_map_prune(struct code_map *map)
 	ARRAY(uint32_t) pids = { 0 };
 
 	pthread_mutex_lock(&map->lock);
-	for (size_t i = 0; i < map->processes.cap; i++) {
-		if (map->processes.slots[i].value)
-			*array_push(&pids) = map->processes.slots[i].key;
-	}
+	map_for_each (slot, &map->processes)
+		*array_push(&pids) = slot->key;
 	pthread_mutex_unlock(&map->lock);
 	array_for_each (pid, &pids)
 		examine_process(map, *pid);

@@ -67,7 +67,7 @@ static void put_last_status(struct finisher *f, struct part *p)
 /* After this the part is whole, so the recorder can be killed while it stores names. */
 static void write_ending(struct finisher *f, struct part *p)
 {
-	while (meta_writer_put_gaps(&p->meta_writer, &p->disabled, p->status.now.time) ||
+	while (meta_writer_put_gaps(&p->meta_writer, &p->pauses, p->status.now.time) ||
 	       meta_writer_put_meta(&p->meta_writer, &p->meta))
 		wait_for_output(f);
 	put_last_status(f, p);
@@ -302,12 +302,6 @@ void finisher_start(struct finisher *f, enum finisher_job job)
 {
 	f->job = job;
 	sem_post(&f->wake);
-}
-
-int finisher_result(const struct finisher *f, struct error *err)
-{
-	*err = f->error;
-	return f->result;
 }
 
 void finisher_close(struct finisher *f)

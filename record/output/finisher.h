@@ -32,7 +32,7 @@ struct finisher {
 	/* These are the finisher's own, and last from cut to cut. */
 	struct intern_pool pool;
 	struct symbolizer *symbolizer;
-	int result;
+	int result; /* of the last job, with its cause in @error */
 	struct error error;
 };
 
@@ -40,9 +40,8 @@ struct finisher {
 int finisher_open(struct finisher *f, struct parts *parts, const struct capture *capture,
 		  struct code_map *code, struct error *err);
 
-/* These three need a finisher that is not busy. The result is that of the last job. */
+/* These two need a finisher that is not busy. */
 void finisher_start(struct finisher *f, enum finisher_job job);
-int finisher_result(const struct finisher *f, struct error *err);
 void finisher_close(struct finisher *f);
 
 static inline bool finisher_is_busy(const struct finisher *f)

@@ -41,14 +41,14 @@ void meta_writer_close(struct meta_writer *w)
 	client_encoder_free(w->clients);
 }
 
-static int put(struct meta_writer *w, enum chunk_kind kind, uint32_t *sequence, uint64_t time,
+static int put(struct meta_writer *w, enum chunk_kind kind, uint64_t time,
 	       const struct field *schema, const void *object)
 {
 	struct chunk_header header = {
 		.kind = kind,
 		.flags = chunk_flags(kind),
 		.stream = STREAM_NO_CPU,
-		.sequence = *sequence,
+		.sequence = w->sequences[kind],
 		.min_time = time,
 		.max_time = time,
 	};
@@ -56,18 +56,18 @@ static int put(struct meta_writer *w, enum chunk_kind kind, uint32_t *sequence, 
 
 	sink_redirect(w->sink, w->output);
 	rc = sink_put_object(w->sink, &header, schema, object);
-	*sequence += !rc;
+	w->sequences[kind] += !rc;
 	return rc;
 }
 
 int meta_writer_put_meta(struct meta_writer *w, const struct meta *meta)
 {
-	return put(w, CHUNK_META, &w->meta_sequence, meta->start.time, meta_schema, meta);
+	return put(w, CHUNK_META, meta->start.time, meta_schema, meta);
 }
 
 int meta_writer_put_symbols(struct meta_writer *w, const struct symbol_block *block)
 {
-	return put(w, CHUNK_SYMBOLS, &w->symbols_sequence, 0, symbol_block_schema, block);
+	return put(w, CHUNK_SYMBOLS, 0, symbol_block_schema, block);
 }
 
 int meta_writer_put_gaps(struct meta_writer *w, struct gap_list *gaps, uint64_t time)
@@ -75,7 +75,7 @@ int meta_writer_put_gaps(struct meta_writer *w, struct gap_list *gaps, uint64_t 
 	for (size_t len; (len = MIN(gaps->len, GAPS_PER_CHUNK)); gaps->len -= len) {
 		struct ledger_chunk last = { .gaps = { gaps->items + gaps->len - len, len } };
 
-		if (put(w, CHUNK_LEDGER, &w->ledger_sequence, time, ledger_chunk_schema, &last))
+		if (put(w, CHUNK_LEDGER, time, ledger_chunk_schema, &last))
 			return -ENOBUFS;
 	}
 	return 0;
@@ -90,7 +90,7 @@ int meta_writer_put_status(struct meta_writer *w, struct status *status)
 	free(memory);
 	status->uses_io_uring = !output_used_plain_writes(w->output);
 	status->chunks = status->finished ? output_chunks(w->output) : 0;
-	return put(w, CHUNK_STATUS, &w->status_sequence, status->now.time, status_schema, status);
+	return put(w, CHUNK_STATUS, status->now.time, status_schema, status);
 }
 
 bool meta_writer_add_snapshot(struct meta_writer *w, const struct sideband *record, uint64_t time)

@@ -65,7 +65,7 @@ bool parts_close(struct parts *parts, bool warns)
 		warning("closing '%s' failed, so its end may be missing.", parts->path);
 	sink_close(parts->sink);
 	names_free(&parts->rotation.files);
-	array_free(&parts->disabled.unwritten);
+	array_free(&parts->pauses);
 	free(parts->failure);
 	free(parts->path);
 	return failed;
@@ -80,7 +80,7 @@ static void put_status(const struct parts *parts, uint64_t watermark)
 	p->status.watermark = MAX(watermark, p->status.watermark);
 	/* The metadata goes first, again with the next status, and then once a minute. */
 	if (p->status.now.time >= p->meta_due && !meta_writer_put_meta(&p->meta_writer, &p->meta) &&
-	    p->meta_writer.meta_sequence > 1)
+	    p->meta_writer.sequences[CHUNK_META] > 1)
 		p->meta_due = p->status.now.time + META_INTERVAL_NS;
 	part_put_status(p);
 }
@@ -100,11 +100,28 @@ static void begin_part(const struct parts *parts, uint32_t number)
 	put_status(parts, 0);
 }
 
+void parts_note_enabled(struct parts *parts, const struct event_set *enabled, uint64_t time)
+{
+	const struct event_list *events = &parts->setup->meta.events;
+	struct gap pause = { .kind = GAP_DISABLED, .start = parts->enabled_since, .end = time };
+	bool has_lasted = pause.start && time > pause.start;
+
+	if (has_lasted && event_set_is_empty(&parts->enabled))
+		*array_push(&parts->pauses) = pause;
+	for (size_t i = 0; has_lasted && !event_set_is_empty(&parts->enabled) && i < events->len;
+	     i++) {
+		pause.event = i + 1;
+		if (events->items[i].role == ROLE_SAMPLES && !event_set_has(&parts->enabled, i))
+			*array_push(&parts->pauses) = pause;
+	}
+	parts->enabled = *enabled;
+	parts->enabled_since = MAX(pause.start, time);
+}
+
 void parts_begin(struct parts *parts, const struct event_set *enabled)
 {
 	begin_part(parts, rotation_has_parts(&parts->options->rotation));
-	parts->disabled.events = &parts->setup->meta.events;
-	disabled_note(&parts->disabled, enabled, parts->setup->meta.start.time);
+	parts_note_enabled(parts, enabled, parts->setup->meta.start.time);
 }
 
 void parts_checkpoint(struct parts *parts, uint64_t watermark, bool is_due)
@@ -114,8 +131,8 @@ void parts_checkpoint(struct parts *parts, uint64_t watermark, bool is_due)
 
 	if (!is_due && (p->destination.seekable || watermark <= p->status.watermark))
 		return;
-	disabled_note(&parts->disabled, &parts->disabled.enabled, now);
-	meta_writer_put_gaps(&p->meta_writer, &parts->disabled.unwritten, now);
+	parts_note_enabled(parts, &parts->enabled, now);
+	meta_writer_put_gaps(&p->meta_writer, &parts->pauses, now);
 	put_status(parts, watermark);
 }
 
@@ -203,9 +220,9 @@ void parts_take_reports(struct parts *parts, struct part *p, struct capture *cap
 	for (size_t i = 0; clients_hits(clients, i); i++)
 		take_hits(p, clients_hits(clients, i));
 	end_status(&p->status, parts->setup, end);
-	disabled_note(&parts->disabled, &parts->disabled.enabled, end);
-	p->disabled = parts->disabled.unwritten;
-	parts->disabled.unwritten = (struct gap_list){ 0 };
+	parts_note_enabled(parts, &parts->enabled, end);
+	p->pauses = parts->pauses;
+	parts->pauses = (struct gap_list){ 0 };
 	if (p != parts->current)
 		parts->earlier_bytes += output_bytes(p->output);
 }

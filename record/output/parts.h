@@ -7,7 +7,6 @@
 
 #include "record/capture/capture.h"
 #include "record/clients/clients.h"
-#include "record/output/disabled.h"
 #include "record/output/flight.h"
 #include "record/output/rotation.h"
 
@@ -28,7 +27,9 @@ struct parts {
 	atomic_bool has_failed; /* a cut failed, so the recording must end */
 
 	/* The finisher never touches these. */
-	struct disabled disabled;
+	struct event_set enabled; /* the events that are on, and since when */
+	uint64_t enabled_since;
+	struct gap_list pauses; /* times in which events were off, until they are written */
 	uint64_t earlier_bytes; /* of the parts before the current one */
 	bool file_is_requested;
 };
@@ -42,6 +43,9 @@ bool parts_close(struct parts *parts, bool warns);
 
 /* Starts the first part, once the setup's metadata is complete. The events @enabled are on. */
 void parts_begin(struct parts *parts, const struct event_set *enabled);
+
+/* Notes that from @time on, only the events @enabled are on. It may be called at any time. */
+void parts_note_enabled(struct parts *parts, const struct event_set *enabled, uint64_t time);
 
 /* Writes a status if one @is_due, and to a stream also whenever the @watermark has moved. */
 void parts_checkpoint(struct parts *parts, uint64_t watermark, bool is_due);

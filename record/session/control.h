@@ -1,7 +1,8 @@
-/* The channel of --control. As in perf, each command is a line, and each answer is "ack". */
+/* The commands of --control. As in perf, each command is a line, and each answer is "ack". */
 #pragma once
 
 #include "base/message.h"
+#include "events/event.h"
 
 #define CONTROL_LINE_BYTES 512
 
@@ -29,3 +30,20 @@ bool control_next(struct control *c, char command[CONTROL_LINE_BYTES]);
 
 /* Sends an answer without waiting. An answer that nobody reads is dropped. */
 void control_acknowledge(const struct control *c);
+
+enum command {
+	COMMAND_DONE, /* nothing is left to do but to answer it */
+	COMMAND_ENABLE,
+	COMMAND_DISABLE,
+	COMMAND_SNAPSHOT,
+	COMMAND_STOP,
+};
+
+/* Returns the events that commands can switch, which are all but the side-band event. */
+struct event_set command_all_events(const struct event_list *events);
+
+/*
+ * Parses @line in place, and warns if it is bad. The caller sets @enabled to the events that are
+ * on. After COMMAND_ENABLE or COMMAND_DISABLE it holds those that are to be on.
+ */
+enum command command_parse(char *line, const struct event_list *events, struct event_set *enabled);

@@ -10,7 +10,6 @@
 
 #include "base/units.h"
 #include "record/output/finisher.h"
-#include "record/session/commands.h"
 #include "record/session/control.h"
 #include "record/session/signals.h"
 
@@ -125,8 +124,9 @@ static void complete_request(struct session *s)
 		parts_take_reports(&s->parts, s->parts.closing, &s->capture, s->clients);
 		start_job(s, JOB_FINISH_CUT);
 	} else {
-		disabled_note(&s->parts.disabled, &s->request.enabled,
-			      s->enabled_at ? s->enabled_at : record_clock_now(&s->setup.clock));
+		parts_note_enabled(&s->parts, &s->request.enabled,
+				   s->enabled_at ? s->enabled_at
+						 : record_clock_now(&s->setup.clock));
 	}
 }
 
@@ -294,8 +294,10 @@ static int run_job(struct session *s, enum finisher_job job, struct error *err)
 	if (!s->abandoned)
 		start_job(s, job);
 	run_until(s, finisher_is_done);
-	if (!s->abandoned)
-		return finisher_result(&s->finisher, err);
+	if (!s->abandoned) {
+		*err = s->finisher.error;
+		return s->finisher.result;
+	}
 	return fail(err,
 		    "gave up waiting for '%s' to take the rest of the recording. What it took is "
 		    "readable.",
