@@ -16,11 +16,11 @@ struct flag_group input_flag_group(struct inputs *inputs);
 struct flag_group symfs_flag_group(struct inputs *inputs);
 struct flag_group filter_flag_group(struct filter *filter);
 
-/* flags_parse(), after which @inputs also has the operands, or umrec.data if it would be empty. */
+/* Calls flags_parse() and takes the operands as paths. Without any, the path is umrec.data. */
 int inputs_parse(struct inputs *inputs, const struct command_line *line, int argc, char **argv,
 		 struct error *err);
 
-/* analysis_open(), for a subcommand that takes one file. Close @a even after a failure. */
+/* Opens the recording of a subcommand that takes only one. Close @a even after a failure. */
 int inputs_open_one(const struct inputs *inputs, struct analysis *a, struct intern_pool *pool,
 		    struct error *err);
 

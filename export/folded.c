@@ -23,7 +23,7 @@ int export_folded(const struct export_job *job, struct error *err)
 
 	(void)err;
 	group_by_recording(job->analysis, job->filter, &(struct grouping *){ &stacks }, 1);
-	grouping_rank(&stacks, BY_SAMPLES);
+	grouping_rank(&stacks, SUM_SAMPLES);
 	array_for_each (g, &stacks.groups)
 		several |= (*g)->values[0] != stacks.groups.items[0]->values[0];
 	array_for_each (g, &stacks.groups) {
@@ -37,7 +37,7 @@ int export_folded(const struct export_job *job, struct error *err)
 			depth++;
 		while (depth--)
 			put_frame(out, names[depth], depth ? ';' : ' ');
-		fprintf(out, "%" PRIu64 "\n", (*g)->samples);
+		fprintf(out, "%" PRIu64 "\n", (*g)->sums[SUM_SAMPLES]);
 	}
 	grouping_free(&stacks);
 	return 0;

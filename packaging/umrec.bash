@@ -1,13 +1,10 @@
 # shellcheck shell=bash
-# Completion for umrec. Subcommands, flags and events come from the program, so they never go stale.
+# Completion for umrec. Subcommands, flags, events and sort keys come from the program itself.
 
 _umrec_values() {
 	case $2 in
 	-e | --event) "$1" list --json 2>/dev/null | grep -o '"name":"[^"]*' | cut -d'"' -f4 ;;
-	--sort | -s)
-		echo event pid tid comm cpu node sym dso line mapping page kind object site level tlb \
-			snoop cacheline marker host
-		;;
+	--sort | -s) "$1" report --help | sed -n 's/.*--sort KEYS *//p' ;;
 	--by) echo samples time bytes ;;
 	--format) echo perfetto sqlite html perf folded ;;
 	--call-graph) echo fp dwarf ;;

@@ -31,35 +31,35 @@ static void note_client_losses(struct query *s, const struct recording *r)
 	}
 }
 
-static void note_caveats(struct query *s, const struct ledger *b)
+static void note_caveats(struct query *s, const struct ledger *ledger)
 {
-	const struct ledger_event *faults = ledger_faults(b);
-	const struct meta *meta = &b->r->meta;
+	const struct ledger_event *faults = ledger_faults(ledger);
+	const struct meta *meta = &ledger->r->meta;
 	char *unseen = faults && meta->command_is_target
 			       ? ledger_explain_rusage(faults->event, faults->sum.counted,
-						       status_command_faults(&b->r->status))
+						       status_command_faults(&ledger->r->status))
 			       : NULL;
 
-	if (b->lost_samples)
+	if (ledger->lost_samples)
 		*array_push(&s->notes) = xasprintf(
 			"%s lost %s samples (%s). Loss is not even, so rows whose process existed "
-			"during "
-			"a gap are lower bounds (>=). When and where: umrec stats",
-			b->r->name, format_count(b->lost_samples).text,
-			format_percent(b->lost_samples, b->samples + b->lost_samples).text);
-	if (!recording_is_complete(b->r))
-		*array_push(&s->notes) =
-			xasprintf("%s is %s, so rows that may have had more are lower bounds (>=).",
-				  b->r->name, b->r->status.finished ? "damaged" : "unfinished");
-	if (b->disabled_ns)
+			"during a gap are lower bounds (>=). When and where: umrec stats",
+			ledger->r->name, format_count(ledger->lost_samples).text,
+			format_percent(ledger->lost_samples, ledger->samples + ledger->lost_samples)
+				.text);
+	if (!recording_is_complete(ledger->r))
+		*array_push(&s->notes) = xasprintf(
+			"%s is %s, so rows that may have had more are lower bounds (>=).",
+			ledger->r->name, ledger->r->status.finished ? "damaged" : "unfinished");
+	if (ledger->disabled_ns)
 		*array_push(&s->notes) =
 			xasprintf("%s had sampling off on request for %s. When: umrec stats",
-				  b->r->name, format_duration(b->disabled_ns).text);
-	if (b->sideband_lost)
+				  ledger->r->name, format_duration(ledger->disabled_ns).text);
+	if (ledger->sideband_lost)
 		*array_push(&s->notes) = xasprintf(
 			"%s lost %s side-band records, so some names may be missing or stale.",
-			b->r->name, format_count(b->sideband_lost).text);
-	note_client_losses(s, b->r);
+			ledger->r->name, format_count(ledger->sideband_lost).text);
+	note_client_losses(s, ledger->r);
 	if (unseen)
 		*array_push(&s->notes) = unseen;
 }
@@ -67,24 +67,24 @@ static void note_caveats(struct query *s, const struct ledger *b)
 static void note_recording(struct query *s, const struct recording *r, const struct filter *filter,
 			   size_t files)
 {
-	struct ledger b;
+	struct ledger ledger;
 
-	ledger_make(&b, r);
+	ledger_make(&ledger, r);
 	title_add(&s->title, r, files);
-	s->samples += b.samples;
-	s->lost_samples += b.lost_samples;
+	s->samples += ledger.samples;
+	s->lost_samples += ledger.lost_samples;
 	s->has_latency |= r->has_completions;
 	s->has_populated |= r->meta.populated;
 	s->has_allocations |=
 		recording_has(r, CLIENT_ALLOC) || recording_client_total(r, SOURCE_ALLOC).clients;
 	s->has_um |= recording_has(r, CLIENT_UM);
-	for (size_t i = 0; i < b.events.len; i++) {
+	for (size_t i = 0; i < ledger.events.len; i++) {
 		if (filter->event_wanted[i] &&
-		    (b.events.items[i].event->role == ROLE_SAMPLES || filter->events.len))
-			note_event(s, b.events.items[i].event);
+		    (ledger.events.items[i].event->role == ROLE_SAMPLES || filter->events.len))
+			note_event(s, ledger.events.items[i].event);
 	}
-	note_caveats(s, &b);
-	ledger_free(&b);
+	note_caveats(s, &ledger);
+	ledger_free(&ledger);
 }
 
 /* Samples of different events are never summed. */
@@ -133,19 +133,19 @@ static void sum_coverage(struct query *s)
 		const struct group *g = *each;
 		const char *object = (const char *)g->values[0],
 			   *memory = (const char *)g->values[1];
+		uint64_t samples = g->sums[SUM_SAMPLES];
 		bool charged = object && strcmp(object, object_kind_names[OBJECT_MAPPING]) != 0;
 		/* Memory that mremap() has moved is in no known mapping. */
 		bool anonymous = memory && (!strcmp(memory, "anonymous") ||
 					    !strcmp(memory, "huge") || !strcmp(memory, "unknown"));
 
-		c->samples += object || memory ? g->samples : 0;
-		c->charged += charged ? g->samples : 0;
-		c->anonymous += anonymous ? g->samples : 0;
-		c->anonymous_charged += anonymous && charged ? g->samples : 0;
+		c->samples += object || memory ? samples : 0;
+		c->charged += charged ? samples : 0;
+		c->anonymous += anonymous ? samples : 0;
+		c->anonymous_charged += anonymous && charged ? samples : 0;
 		c->uncertain |= g->uncertain;
 		for (int kind = 0; object && kind < OBJECT_KINDS; kind++)
-			c->by_kind[kind] +=
-				strcmp(object, object_kind_names[kind]) ? 0 : g->samples;
+			c->by_kind[kind] += strcmp(object, object_kind_names[kind]) ? 0 : samples;
 	}
 	if (s->parts[PART_COVERAGE].keys.len && !s->has_allocations)
 		*array_push(&s->notes) = xstrdup(
@@ -166,6 +166,8 @@ static int add_file(struct query *s, const struct query_request *request, struct
 	if (!s->title.text)
 		choose_costly_keys(s, a.r);
 	for (int part = 0; part < PART_COUNT; part++) {
+		s->parts[part].has_footprints =
+			part != PART_CALLERS && key_list_has_objects(&s->parts[part].keys);
 		if (s->parts[part].keys.len)
 			used[count++] = &s->parts[part];
 	}
@@ -187,15 +189,15 @@ static void note_unknown_mappings(struct query *s)
 	uint64_t all = 0, unknown = 0;
 
 	array_for_each (group, &g->groups) {
-		all += (*group)->samples;
-		unknown += at >= 0 && !(*group)->values[at] ? (*group)->samples : 0;
+		all += (*group)->sums[SUM_SAMPLES];
+		unknown += at >= 0 && !(*group)->values[at] ? (*group)->sums[SUM_SAMPLES] : 0;
 	}
 	if (s->only_faults && s->has_addresses && unknown > all / 200)
-		*array_push(&s->notes) = xasprintf("%s faults are in no known mapping. The kernel "
-						   "does not report memory that mremap or "
-						   "realloc moves, so other such faults may show "
-						   "under what was mapped there before.",
-						   format_count(unknown).text);
+		*array_push(&s->notes) =
+			xasprintf("%s faults are in no known mapping. The kernel "
+				  "does not report memory that mremap or realloc moves, so other "
+				  "such faults may show under what was mapped there before.",
+				  format_count(unknown).text);
 }
 
 int query_make(struct query *s, const struct query_request *request, struct error *err)
@@ -223,16 +225,22 @@ int query_make(struct query *s, const struct query_request *request, struct erro
 	if (request->callers && !s->has_stacks)
 		*array_push(&s->notes) = xstrdup(
 			"There are no callers to show. Record with -g or --call-graph dwarf.");
-	array_for_each (total, &s->parts[PART_TOTAL].groups)
-		s->has_weights |= (*total)->weights.count > 0;
+	s->measure = request->by == BY_TIME    ? SUM_PERIOD
+		     : request->by == BY_BYTES ? SUM_POPULATED
+					       : SUM_SAMPLES;
+	array_for_each (total, &s->parts[PART_TOTAL].groups) {
+		s->has_weights |= (*total)->in_cycles;
+		if (request->by == BY_TIME && (*total)->costs.count)
+			s->measure = SUM_COST;
+	}
 	s->has_addresses |= s->has_weights;
 	if (!s->parts[PART_OBJECTS].keys.len)
 		note_unknown_mappings(s);
 	sum_coverage(s);
-	s->shows_event = s->parts[PART_TOTAL].groups.len > 1 ||
-			 key_list_find(&request->keys, KEY_EVENT) >= 0;
+	s->shows_event =
+		s->parts[PART_TOTAL].groups.len > 1 || key_list_has(&request->keys, KEY_EVENT);
 	for (int part = 0; part < PART_COUNT; part++)
-		grouping_rank(&s->parts[part], request->by);
+		grouping_rank(&s->parts[part], s->measure);
 	return 0;
 }
 

@@ -5,6 +5,12 @@
 #include "report/group/group_by.h"
 #include "report/title.h"
 
+enum ranking {
+	BY_SAMPLES,
+	BY_TIME, /* in faults, in memory accesses, or else the sum of periods */
+	BY_BYTES,
+};
+
 struct query_request {
 	const char *const *paths;
 	size_t path_count;
@@ -20,13 +26,13 @@ enum query_part {
 	PART_TOTAL,   /* by event */
 	PART_ROWS,    /* the keys asked for; in the overview, processes */
 	PART_CALLERS, /* the rows' keys and the stack; in the overview, the code's */
-	PART_CODE,    /* the rest is for the overview */
+	PART_CODE,    /* this part and the next six are for the overview */
 	PART_MAPPINGS,
 	PART_KINDS,
 	PART_LEVELS,
+	PART_HOSTS,
 	PART_OBJECTS,
 	PART_MARKERS,
-	PART_HOSTS,    /* with several files */
 	PART_COVERAGE, /* wherever there are objects */
 	PART_COUNT,
 };
@@ -41,10 +47,10 @@ struct coverage {
 
 struct query {
 	struct intern_pool pool;
-	struct grouping parts[PART_COUNT]; /* ranked; one that was not made has no keys */
+	struct grouping parts[PART_COUNT]; /* ranked; a part that was not made has no keys */
 	bool is_overview, has_callers;
-	bool shows_event; /* every part has the key; it is shown if asked for, or if it tells rows
-			     apart */
+	enum measure measure; /* what rows are ranked by, and their shares are of */
+	bool shows_event;     /* the event was asked for as a key, or it tells rows apart */
 
 	struct title title;
 	uint64_t samples, lost_samples; /* whatever the filter */
@@ -57,5 +63,6 @@ struct query {
 	struct names notes;
 };
 
+/* Reads the recordings. Call query_free() even after a failure. */
 int query_make(struct query *s, const struct query_request *request, struct error *err);
 void query_free(struct query *s);

@@ -14,19 +14,6 @@ enum {
 	IGNORED,
 };
 
-static const struct flag flags[] = {
-	{ 's', "sort", "KEYS",
-	  "event pid tid comm cpu node sym dso line mapping page kind object site level tlb snoop "
-	  "cacheline marker host" },
-	{ BY, "by", "WHAT", "rank by samples (default), time or bytes" },
-	{ TOP, "top", "N", "only the first N rows" },
-	{ 'g', "call-graph", NULL, "show each row's commonest callers" },
-	{ UM, "um", NULL, "CUDA unified memory, by allocation, kernel and CPU stack" },
-	{ CSV, "csv", NULL, "print CSV" },
-	{ IGNORED, "stdio", NULL, NULL },
-	{ 0 },
-};
-
 struct arguments {
 	struct query_request request;
 	uint64_t top;
@@ -121,11 +108,21 @@ int command_report(int argc, char **argv)
 	struct inputs inputs = { 0 };
 	struct filter filter = { 0 };
 	struct arguments a = { .request.filter = &filter };
+	char *keys = key_names();
+	const struct flag flags[] = {
+		{ 's', "sort", "KEYS", keys },
+		{ BY, "by", "WHAT", "rank by samples (default), time or bytes" },
+		{ TOP, "top", "N", "only the first N rows" },
+		{ 'g', "call-graph", NULL, "show each row's commonest callers" },
+		{ UM, "um", NULL, "CUDA unified memory, by allocation, kernel and CPU stack" },
+		{ CSV, "csv", NULL, "print CSV" },
+		{ IGNORED, "stdio", NULL, NULL },
+		{ 0 },
+	};
 	struct command_line line = {
 		.usage = "report [FILE...] [FLAGS]",
 		.about = "Shows who faulted, where, for how long and how much: an overview, or "
-			 "with --sort "
-			 "one table.\nSeveral files are summed.",
+			 "with --sort one table.\nSeveral files are summed.",
 		.examples = "  umrec report\n"
 			    "  umrec report --sort pid,sym --by time --top 20 -g\n"
 			    "  umrec report --um --by bytes\n"
@@ -143,5 +140,6 @@ int command_report(int argc, char **argv)
 		rc = print_report(&a, &inputs, &err);
 	filter_free(&filter);
 	inputs_free(&inputs);
+	free(keys);
 	return command_status(rc, &err);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "read/passes/gpu/names.h"
+#include "report/views/record_fields.h"
 
 /* A fault has an arrow to each of this many copies. Any more follow on from the last. */
 #define MAX_ARROWS 64
@@ -107,10 +108,17 @@ static void add_place(struct draft *d, const struct item *item, uint64_t address
 	draft_text(d, "kernel", item->kernel);
 }
 
-static void add_device(struct draft *d, const char *key, uint64_t device)
+static void add_field(void *draft, const struct row_field *field)
 {
-	draft_count(d, key, device == DEVICE_CPU ? UNKNOWN : device);
+	if (field->type == FIELD_TEXT)
+		draft_text(draft, field->name, field->text);
+	else if (field->type == FIELD_FLAG)
+		draft_flag(draft, field->name, field->number);
+	else
+		draft_count(draft, field->name, field->number);
 }
+
+#define ARGUMENTS_OF(draft) (&(struct fields){ AS_PERFETTO, .take = add_field, .context = (draft) })
 
 static void put_advice(struct gpu *g, const struct item *item)
 {
@@ -123,7 +131,7 @@ static void put_advice(struct gpu *g, const struct item *item)
 	draft_name(d, "unified memory", gpu_record_name(r));
 	add_place(d, item, a->address);
 	draft_count(d, "bytes", a->size);
-	add_device(d, "device", a->device);
+	draft_count(d, "device", a->device == DEVICE_CPU ? UNKNOWN : a->device);
 	if (a->advice)
 		draft_text(d, "advice", advice_name(a->advice));
 	else
@@ -133,12 +141,7 @@ static void put_advice(struct gpu *g, const struct item *item)
 
 static void add_size(struct draft *d, const struct um_fault *f)
 {
-	draft_count(d, "fault_id", f->id);
-	draft_count(d, "fault_bytes", f->demanded_bytes + f->extra_bytes);
-	draft_count(d, "demanded_bytes", f->demanded_bytes);
-	draft_count(d, "migrated_bytes", f->migrated_bytes);
-	draft_text(d, "size_source", size_source_names[f->source]);
-	draft_count(d, "latency_ns", f->latency_ns);
+	fault_size_fields_put(ARGUMENTS_OF(d), f);
 	if (f->processor == DEVICE_CPU)
 		gpu_join_sample(d, f);
 	for (uint32_t i = 0; i < MIN(f->copies, MAX_ARROWS); i++)
@@ -152,13 +155,10 @@ static void put_fault(struct gpu *g, const struct item *item)
 	struct resolver *resolver = &g->tracks->trace->resolver;
 	struct draft *d = g->tracks->draft;
 
-	draft_text(d, "access", um_access_name(r->um.flags));
 	if (r->um.kind == UM_CPU_FAULT) {
 		struct location l = resolver_locate(resolver, r->um.value);
 
 		draft_text(d, "sym", place_function(resolver_place(resolver, &l, DETAIL_FUNCTION)));
-	} else {
-		draft_count(d, "groups", r->um.value);
 	}
 	if (kernel)
 		draft_flow(d, FLOW_KERNEL, kernel, false);
@@ -189,9 +189,6 @@ static void put_migration(struct gpu *g, const struct item *item, uint64_t index
 			: 0;
 	struct draft *d = g->tracks->draft;
 
-	draft_count(d, "bytes", um->value);
-	draft_text(d, "cause", um_cause_name(um->flags));
-	add_device(d, "from_device", um_source(um));
 	if (prefetch)
 		draft_flow(d, FLOW_PREFETCH, prefetch, false);
 	if (item->fault) {
@@ -205,38 +202,22 @@ static void put_migration(struct gpu *g, const struct item *item, uint64_t index
 		   r);
 }
 
-static void put_trouble(struct gpu *g, const struct client_record *r)
-{
-	struct draft *d = g->tracks->draft;
-
-	draft_count(d, "bytes", r->um.kind == UM_THROTTLING ? UNKNOWN : r->um.value);
-	if (r->um.kind == UM_REMOTE_MAP) {
-		draft_text(d, "cause", um_remote_cause_name(r->um.flags));
-		add_device(d, "from_device", r->um.from);
-		add_device(d, "to_device", r->um.to);
-	} else {
-		draft_flag(d, "cpu_involved", r->um.flags & 1);
-		if (r->um.kind == UM_THRASHING)
-			draft_count(d, "device_mask", r->um.from);
-		else
-			add_device(d, "device", r->um.flags & 1 ? DEVICE_CPU : r->um.from);
-	}
-	put_in_row(g, tracks_row(g->tracks, tracks_process(g->tracks), "thrashing and remote maps"),
-		   r);
-}
-
 static void put_um(struct gpu *g, const struct item *item, uint64_t index)
 {
 	const struct client_record *r = item->client;
 
 	draft_name(g->tracks->draft, "unified memory", gpu_record_name(r));
 	add_place(g->tracks->draft, item, r->um.address);
+	gpu_fields_put(ARGUMENTS_OF(g->tracks->draft), item);
 	if (um_is_fault(&r->um))
 		put_fault(g, item);
 	else if (um_is_migration(&r->um))
 		put_migration(g, item, index);
 	else
-		put_trouble(g, r);
+		put_in_row(g,
+			   tracks_row(g->tracks, tracks_process(g->tracks),
+				      "thrashing and remote maps"),
+			   r);
 }
 
 static void put_counters(struct gpu *g, const struct client_record *r)

@@ -76,6 +76,17 @@ sqlite3_stmt *database_prepare(struct database *db, const char *sql)
 	return *array_push(&db->statements) = statement;
 }
 
+static void set_field(void *row, const struct row_field *field)
+{
+	if (field->type >= FIELD_TEXT)
+		set_text(row, field->name, field->text);
+	else if (field->type == FIELD_REAL)
+		set_real(row, field->name, field->real);
+	else
+		(field->type == FIELD_COUNT ? set_count : set_bits)(row, field->name,
+								    field->number);
+}
+
 struct insert *database_insert(struct database *db, const char *table)
 {
 	struct insert *row = xcalloc(1, sizeof(*row));
@@ -91,6 +102,7 @@ struct insert *database_insert(struct database *db, const char *table)
 		buffer_printf(&sql, "?%c", i + 1 < count ? ',' : ')');
 	}
 	row->db = db;
+	row->fields = (struct fields){ AS_SQLITE, .take = set_field, .context = row };
 	row->statement = database_prepare(db, buffer_string(&sql));
 	buffer_free(&sql);
 	return *array_push(&db->inserts) = row;

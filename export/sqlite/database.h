@@ -9,10 +9,12 @@
 #include "base/alloc.h"
 #include "base/message.h"
 #include "base/units.h"
+#include "report/views/fields.h"
 
 /* The next row of one table. */
 struct insert {
 	struct database *db;
+	struct fields fields; /* a field that is written here sets the column of its name */
 	sqlite3_stmt *statement;
 	ARRAY(char *) columns;
 	size_t next; /* where the search for a column starts: set them in order, for speed */

@@ -2,6 +2,7 @@
 
 #include "read/passes/gpu/names.h"
 #include "read/passes/gpu/um.h"
+#include "report/views/record_fields.h"
 
 void gpu_tables_init(struct gpu_tables *t, struct catalog *catalog)
 {
@@ -31,20 +32,6 @@ static char *short_name(const char *name)
 	return start < end ? xstrndup(start, end - start) : xstrdup(name);
 }
 
-static void set_device(struct insert *row, const char *column, uint64_t device)
-{
-	set_count(row, column, device == DEVICE_CPU ? UNKNOWN : device);
-}
-
-/* A kernel's values and a copy's begin alike. */
-static void set_stream(struct insert *row, const struct client_record *r)
-{
-	set_count(row, "device", r->kernel.device);
-	set_count(row, "context", r->kernel.context);
-	set_count(row, "stream", r->kernel.stream);
-	set_count(row, "correlation", r->kernel.correlation);
-}
-
 static void set_kernel(struct insert *row, const struct item *item)
 {
 	static const char *const grid[] = { "grid_x", "grid_y", "grid_z" };
@@ -52,7 +39,6 @@ static void set_kernel(struct insert *row, const struct item *item)
 	const struct client_record *r = item->client;
 	char *name = short_name(item->kernel ? item->kernel : client_string(r, 0));
 
-	set_stream(row, r);
 	set_text(row, "mangled", client_string(r, 0));
 	set_text(row, "short_name", name);
 	for (size_t i = 0; i < ARRAY_LEN(grid); i++) {
@@ -60,72 +46,6 @@ static void set_kernel(struct insert *row, const struct item *item)
 		set_count(row, block[i], r->kernel.block[i]);
 	}
 	free(name);
-}
-
-static void set_copy(struct insert *row, const struct client_record *r)
-{
-	set_stream(row, r);
-	set_count(row, "bytes", r->copy.bytes);
-	set_text(row, "direction", copy_kind_name(r->copy.kind));
-	set_text(row, "from_memory", gpu_memory_name(r->copy.from_memory));
-	set_text(row, "to_memory", gpu_memory_name(r->copy.to_memory));
-}
-
-static void set_advice(struct insert *row, const struct advice_values *a)
-{
-	set_device(row, "device", a->device);
-	set_bits(row, "addr", a->address);
-	set_count(row, "bytes", a->size);
-	set_text(row, "advice", a->advice ? advice_name(a->advice) : NULL);
-}
-
-static void set_fault(struct insert *row, struct catalog *c, const struct item *item)
-{
-	const struct um_values *um = &item->client->um;
-	const struct um_fault *f = item->fault;
-
-	set_text(row, "access", um_access_name(um->flags));
-	if (um->kind == UM_CPU_FAULT) {
-		struct location l = resolver_locate(&c->resolver, um->value);
-
-		set_bits(row, "ip", um->value);
-		set_count(row, "frame_id", catalog_frame(c, &l));
-	} else {
-		set_device(row, "device", um->from);
-		set_count(row, "fault_groups", um->value);
-	}
-	if (!f)
-		return;
-	set_count(row, "fault_bytes", f->demanded_bytes + f->extra_bytes);
-	set_count(row, "demanded_bytes", f->demanded_bytes);
-	set_count(row, "migrated_bytes", f->migrated_bytes);
-	set_text(row, "size_source", size_source_names[f->source]);
-	set_count(row, "latency_ns", f->latency_ns);
-}
-
-static void set_um(struct insert *row, struct catalog *c, const struct item *item)
-{
-	const struct um_values *um = &item->client->um;
-
-	set_bits(row, "addr", um->address);
-	if (um_is_fault(um)) {
-		set_fault(row, c, item);
-	} else if (um_is_migration(um) || um->kind == UM_REMOTE_MAP) {
-		set_count(row, "bytes", um->value);
-		set_text(row, "cause",
-			 (um_is_migration(um) ? um_cause_name : um_remote_cause_name)(um->flags));
-		set_device(row, "from_device", um_source(um));
-		set_device(row, "to_device", um_processor(um));
-		set_device(row, "device", um->kind == UM_HTOD ? um->to : um->from);
-	} else {
-		set_count(row, "bytes", um->kind == UM_THRASHING ? um->value : UNKNOWN);
-		set_count(row, "cpu_involved", um->flags & 1);
-		if (um->kind == UM_THRASHING)
-			set_bits(row, "device_mask", um->from);
-		else
-			set_device(row, "device", um->flags & 1 ? DEVICE_CPU : um->from);
-	}
-	set_count(row, "fault_id", item->fault ? item->fault->id : UNKNOWN);
 }
 
 static void add_counters(struct gpu_tables *t, const struct client_record *r)
@@ -157,14 +77,19 @@ static void add_event(struct gpu_tables *t, const struct item *item, bool has_th
 	set_text(row, "kernel", item->kernel);
 	set_count(row, "object_id", catalog_object(c, item));
 	set_count(row, "stack_id", catalog_client_stack(c, r));
-	if (r->type == CLIENT_UM)
-		set_um(row, c, item);
-	else if (r->type == CLIENT_KERNEL)
+	gpu_fields_put(&row->fields, item);
+	if (r->type == CLIENT_KERNEL) {
 		set_kernel(row, item);
-	else if (r->type == CLIENT_COPY)
-		set_copy(row, r);
-	else
-		set_advice(row, &r->advice);
+	} else if (r->type == CLIENT_COPY) {
+		set_text(row, "from_memory", gpu_memory_name(r->copy.from_memory));
+		set_text(row, "to_memory", gpu_memory_name(r->copy.to_memory));
+	} else if (r->type == CLIENT_UM && r->um.kind == UM_CPU_FAULT) {
+		struct location l = resolver_locate(&c->resolver, r->um.value);
+
+		set_count(row, "frame_id", catalog_frame(c, &l));
+	}
+	if (item->fault && um_is_fault(&r->um))
+		fault_size_fields_put(&row->fields, item->fault);
 	insert_row(row);
 }
 

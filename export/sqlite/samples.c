@@ -1,10 +1,27 @@
 #include "export/sqlite/samples.h"
 
-#include "events/memory.h"
-#include "read/passes/gpu/um.h"
+#include "report/views/record_fields.h"
+
+static void add_missing_column(void *db, const struct row_field *field)
+{
+	char *sql = xasprintf("ALTER TABLE samples ADD COLUMN %s %s", field->name,
+			      field->type >= FIELD_TEXT	  ? "TEXT"
+			      : field->type == FIELD_REAL ? "REAL"
+							  : "INTEGER");
+
+	if (sqlite3_table_column_metadata(((struct database *)db)->handle, NULL, "samples",
+					  field->name, NULL, NULL, NULL, NULL, NULL))
+		database_run(db, sql);
+	free(sql);
+}
 
 void sample_tables_init(struct sample_tables *t, struct catalog *catalog)
 {
+	struct fields columns = { AS_SQLITE, .take = add_missing_column, catalog->db, true };
+
+	/* The columns that schema.c names keep their places, and any other field follows them. */
+	if (!catalog->db->failure)
+		sample_fields_put(&columns, &catalog->resolver, &(struct item){ ITEM_OTHER });
 	*t = (struct sample_tables){
 		.catalog = catalog,
 		.sample = database_insert(catalog->db, "samples"),
@@ -18,48 +35,6 @@ void sample_tables_init(struct sample_tables *t, struct catalog *catalog)
 void sample_tables_fini(struct sample_tables *t)
 {
 	tracepoints_free(&t->tracepoints);
-}
-
-static void set_fault(struct insert *row, struct catalog *c, const struct item *item)
-{
-	const struct populated *populated = &item->populated;
-
-	set_text(row, "kind", resolver_kind(&c->resolver, item));
-	if (item->completion.known) {
-		set_count(row, "latency_ns", item->completion.latency_ns);
-		set_count(row, "major", item->completion.major);
-	}
-	if (c->r->meta.populated && item->awaits_completion) {
-		set_count(row, "populated_bytes", populated->source ? populated->bytes : UNKNOWN);
-		set_text(row, "populated_source", populated_source_names[populated->source]);
-	}
-	if (item->fault)
-		set_count(row, "fault_id", item->fault->id);
-}
-
-static void set_data(struct insert *row, struct catalog *c, const struct item *item)
-{
-	uint64_t physical =
-		item->completion.known ? item->completion.phys_addr : item->sample.phys_addr;
-
-	set_bits(row, "addr", item->sample.addr);
-	set_count(row, "object_id", catalog_object(c, item));
-	set_count(row, "uncertain", item->uncertain);
-	set_count(row, "page_size", item_page_bytes(item) ? item_page_bytes(item) : UNKNOWN);
-	set_count(row, "phys_addr", physical ? physical : UNKNOWN);
-	set_fault(row, c, item);
-}
-
-static void set_access(struct insert *row, const struct sample *s, uint64_t type)
-{
-	if (type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT))
-		set_count(row, "weight", s->weight);
-	if (!memory_operation(s->data_src))
-		return;
-	set_text(row, "op", memory_operation(s->data_src));
-	set_text(row, "level", memory_level(s->data_src));
-	set_text(row, "tlb", memory_tlb(s->data_src));
-	set_text(row, "snoop", memory_snoop(s->data_src));
 }
 
 static void add_fields(struct sample_tables *t, const struct item *item, int64_t id)
@@ -98,11 +73,9 @@ void sample_tables_add_sample(struct sample_tables *t, const struct item *item)
 		resolver_unwind(&c->resolver, item);
 		set_count(row, "stack_id", catalog_stack(c));
 	}
-	set_count(row, "period", item->sample.period ? item->sample.period : UNKNOWN);
-	set_text(row, "marker", item->marker);
 	if (item_has_data_address(item, c->r))
-		set_data(row, c, item);
-	set_access(row, &item->sample, type);
+		set_count(row, "object_id", catalog_object(c, item));
+	sample_fields_put(&row->fields, &c->resolver, item);
 	add_fields(t, item, insert_row(row));
 }
 
@@ -111,7 +84,6 @@ void sample_tables_add_switch(struct sample_tables *t, const struct item *item)
 	struct catalog *c = t->catalog;
 	uint64_t ids = record_trailer(item->record, c->r->layouts[item->event].trailer_tid);
 	struct insert *row = t->context_switch;
-	uint16_t misc = item->record->misc;
 
 	if (filter_wants_only_samples(c->filter) || !filter_takes_cpu(c->filter, item->cpu) ||
 	    !filter_takes_time(c->filter, item->time, item->time) ||
@@ -120,8 +92,7 @@ void sample_tables_add_switch(struct sample_tables *t, const struct item *item)
 	set_time(row, "time", c, item->time);
 	set_cpu(row, item->cpu);
 	set_count(row, "thread_id", catalog_thread(c));
-	set_text(row, "direction", misc & PERF_RECORD_MISC_SWITCH_OUT ? "out" : "in");
-	set_count(row, "preempted", !!(misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT));
+	switch_fields_put(&row->fields, item);
 	insert_row(row);
 }
 
@@ -135,14 +106,8 @@ void sample_tables_add_allocation(struct sample_tables *t, const struct item *it
 		return;
 	set_time(row, "time", c, r->time);
 	set_text(row, "type", r->type == CLIENT_ALLOC ? "alloc" : "free");
-	set_text(row, "call", alloc_call_name(r));
 	set_count(row, "thread_id", catalog_thread(c));
-	set_bits(row, "addr", r->alloc.address);
-	if (r->type == CLIENT_ALLOC || call_is_mapping(r->alloc.call))
-		set_count(row, "size", r->alloc.size);
-	else if (item->object.origin)
-		set_count(row, "size", item->object.size);
-	set_count(row, "duration_ns", r->alloc.duration);
+	allocation_fields_put(&row->fields, item);
 	set_count(row, "object_id", catalog_object(c, item));
 	set_count(row, "stack_id", catalog_client_stack(c, r));
 	set_text(row, "marker", item->marker);

@@ -1,4 +1,5 @@
-/* The tables of what the kernel and the allocator did. Each function applies the filters. */
+/* Fills the tables of samples, context switches and allocations. Each function applies the filters.
+ */
 #pragma once
 
 #include "export/sqlite/catalog.h"

@@ -142,11 +142,11 @@ static int record_latencies(const struct workdir *workdir, const char *command,
 								: query_make(&query, &request, err);
 
 	array_for_each (g, &query.parts[PART_TOTAL].groups) {
-		const struct latencies *l = &(*g)->latencies;
+		const struct latencies *l = &(*g)->costs;
 
 		*array_push(&rows[P50].values) = (double)latencies_percentile(l, 50);
 		*array_push(&rows[P99].values) = (double)latencies_percentile(l, 99);
-		*array_push(&rows[MEAN].values) = (double)(*g)->latency_ns / (double)l->count;
+		*array_push(&rows[MEAN].values) = (double)(*g)->sums[SUM_COST] / (double)l->count;
 	}
 	query_free(&query);
 	workdir_remove(workdir, "out/data");

@@ -24,11 +24,8 @@ void footprint_settle(struct footprint *f)
 		f->allocated_bytes += origin->bytes;
 		f->blocks += origin->blocks;
 	}
+	if (f->blocks)
+		f->touched_bytes = MIN(f->touched_bytes, f->allocated_bytes);
 	map_free(&f->pages);
 	map_free(&f->origins);
-}
-
-uint64_t footprint_touched(const struct footprint *f)
-{
-	return f->blocks ? MIN(f->touched_bytes, f->allocated_bytes) : f->touched_bytes;
 }

@@ -3,17 +3,14 @@
 
 #include "read/sample/item.h"
 
-/* All zeros is an empty one. */
+/* A footprint of all zeros is empty. */
 struct footprint {
 	uint64_t touched_bytes; /* whole pages, once for each block that they served */
 	uint64_t allocated_bytes, blocks;
-	struct map pages, origins; /* until it is settled */
+	struct map pages, origins; /* kept only until footprint_settle() */
 };
 
 void footprint_add(struct footprint *f, const struct item *item, uint64_t page_bytes);
 
-/* Sums the allocations, once the timeline has ended and before its origins are freed. */
+/* Sums the allocations. Call it after the timeline's last item and before timeline_close(). */
 void footprint_settle(struct footprint *f);
-
-/* Never more than was allocated. */
-uint64_t footprint_touched(const struct footprint *f);

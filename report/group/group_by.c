@@ -7,9 +7,7 @@ struct job {
 	const struct analysis *analysis;
 	const struct filter *filter;
 	size_t count;
-	unsigned int keys;	 /* a bit for each that some grouping has */
-	bool is_damaged;	 /* so anything may be missing */
-	unsigned int footprints; /* a bit for each grouping that has them */
+	bool by_cpu; /* some grouping has that key */
 };
 
 struct worker {
@@ -18,76 +16,30 @@ struct worker {
 	struct grouping groupings[MAX_GROUPINGS];
 };
 
-static bool may_have_lost(const struct job *job, const struct program *program, uint32_t cpu)
-{
-	return job->is_damaged ||
-	       filter_may_have_lost(job->filter, job->analysis->r, program,
-				    job->keys >> KEY_CPU & 1 ? cpu : STREAM_NO_CPU);
-}
-
-static void add_to_group(struct group *g, const struct item *item)
-{
-	g->samples++;
-	g->uncertain |= item->uncertain;
-	g->period += item->sample.period;
-	g->major += item->completion.major;
-	g->populated_bytes += item->populated.bytes;
-	g->populated_by[item->populated.source]++;
-	if (item->sample.weight) {
-		g->cycles += item->sample.weight;
-		latencies_add(&g->weights, item->sample.weight);
-	}
-	if (item->completion.known) {
-		g->latency_ns += item->completion.latency_ns;
-		latencies_add(&g->latencies, item->completion.latency_ns);
-	}
-}
-
 static void count_sample(void *worker, const struct item *item)
 {
 	struct worker *w = worker;
-	const struct identity *who = &w->keys.resolver.who;
 	const struct job *job = w->job;
-	uint64_t all[KEY_COUNT];
+	const struct recording *r = job->analysis->r;
 
-	if (!filter_counts(job->filter, item))
-		return;
-	for (unsigned int keys = job->keys; keys; keys &= keys - 1)
-		all[__builtin_ctz(keys)] = key_value(&w->keys, __builtin_ctz(keys), item);
-	for (struct grouping *g = w->groupings; g < w->groupings + job->count; g++) {
-		const char *name = who->program ? who->program->name : who->comm;
-		uint64_t values[KEY_COUNT];
-		struct group *group;
-
-		for (size_t i = 0; i < g->keys.len; i++) {
-			values[i] = all[g->keys.items[i]];
-			name = g->keys.items[i] == KEY_TID ? who->comm : name;
-		}
-		group = grouping_find_or_add(g, values);
-		add_to_group(group, item);
-		if (job->footprints >> (g - w->groupings) & 1) {
-			if (!group->footprint)
-				group->footprint = xcalloc(1, sizeof(*group->footprint));
-			footprint_add(group->footprint, item,
-				      recording_page_bytes(job->analysis->r));
-		}
-		group->lower_bound =
-			group->lower_bound || may_have_lost(job, who->program, item->cpu);
-		if (name && item->time >= group->name_time) {
-			group->name = name;
-			group->name_time = item->time;
-		}
-	}
+	if (filter_counts(job->filter, item))
+		groupings_add(
+			w->groupings, job->count, &w->keys, item,
+			r->damaged_chunks ||
+				filter_may_have_lost(job->filter, r, w->keys.resolver.who.program,
+						     job->by_cpu ? item->cpu : STREAM_NO_CPU));
 }
 
 static void worker_init(struct worker *w, struct job *job, struct grouping *const *groupings)
 {
 	*w = (struct worker){ .job = job, .keys.resolver.analysis = job->analysis };
 	for (size_t i = 0; i < job->count; i++)
-		w->groupings[i].keys = groupings[i]->keys;
+		w->groupings[i] =
+			(struct grouping){ groupings[i]->keys,
+					   .has_footprints = groupings[i]->has_footprints };
 }
 
-/* Adds what it found to @groupings, unless that is NULL. */
+/* Adds what the worker found to @groupings, unless that is NULL. */
 static void worker_finish(struct worker *w, struct grouping *const *groupings)
 {
 	for (size_t i = 0; i < w->job->count; i++) {
@@ -143,21 +95,17 @@ static void group_in_order(struct job *job, struct grouping *const *groupings, u
 void group_by_recording(const struct analysis *a, const struct filter *filter,
 			struct grouping *const *groupings, size_t count)
 {
-	struct job job = { .analysis = a,
-			   .filter = filter,
-			   .count = count,
-			   .is_damaged = a->r->damaged_chunks > 0 };
+	struct job job = { .analysis = a, .filter = filter, .count = count };
 	unsigned int wants = 0;
 
 	for (size_t g = 0; g < count; g++) {
-		job.footprints |= key_list_has_objects(&groupings[g]->keys) << g;
+		job.by_cpu |= key_list_has(&groupings[g]->keys, KEY_CPU);
 		for (size_t i = 0; i < groupings[g]->keys.len; i++)
-			job.keys |= 1U << groupings[g]->keys.items[i];
+			wants |= sort_keys[groupings[g]->keys.items[i]].wants;
 	}
-	if (job.footprints || (job.keys >> KEY_OBJECT_KIND & 1))
-		wants |= WANT_OBJECTS;
-	if (filter->markers.len ||
-	    ((job.keys >> KEY_MARKER & 1) && recording_has(a->r, CLIENT_MARKER)))
+	if (!recording_has(a->r, CLIENT_MARKER))
+		wants &= ~WANT_MARKERS;
+	if (filter->markers.len)
 		wants |= WANT_MARKERS;
 	if (wants || !group_in_parallel(&job, groupings))
 		group_in_order(&job, groupings, wants);

@@ -6,6 +6,6 @@
 
 #define MAX_GROUPINGS 12
 
-/* Adds to what the groupings hold. @filter is bound to the recording. */
+/* Adds the samples that pass @filter, which is bound to the recording, to @count groupings. */
 void group_by_recording(const struct analysis *a, const struct filter *filter,
 			struct grouping *const *groupings, size_t count);

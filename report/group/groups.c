@@ -9,7 +9,7 @@ static bool has_values(const struct grouping *g, const struct group *group, cons
 	return true;
 }
 
-/* Leaves @hash at the key that the group has, or would have. */
+/* Leaves in @hash the key under which the index has the group, or would have it. */
 static struct group *search(const struct grouping *g, const uint64_t *values, uint64_t *hash)
 {
 	struct group *group;
@@ -29,39 +29,27 @@ struct group *grouping_find(const struct grouping *g, const uint64_t *values)
 	return search(g, values, &hash);
 }
 
-struct group *grouping_find_or_add(struct grouping *g, const uint64_t *values)
+static void group_free(struct group *group)
 {
-	size_t bytes = g->keys.len * sizeof(*values);
-	uint64_t hash;
-
-	if (g->last && has_values(g, g->last, values))
-		return g->last;
-	g->last = search(g, values, &hash);
-	if (!g->last) {
-		*array_push(&g->groups) = g->last = xcalloc(1, sizeof(*g->last) + bytes);
-		memcpy(g->last->values, values, bytes);
-		map_put(&g->index, hash, (uintptr_t)g->last);
+	if (group) {
+		latencies_free(&group->costs);
+		free(group->footprint);
 	}
-	return g->last;
+	free(group);
 }
 
-static void add_group(struct group *to, struct group *from)
+/* Adds @from to @to, and frees it. */
+static void absorb(struct group *to, struct group *from)
 {
-	to->samples += from->samples;
-	to->period += from->period;
-	to->major += from->major;
-	to->latency_ns += from->latency_ns;
-	latencies_merge(&to->latencies, &from->latencies);
-	to->cycles += from->cycles;
-	latencies_merge(&to->weights, &from->weights);
-	to->populated_bytes += from->populated_bytes;
-	for (int i = 0; i < POPULATED_SOURCES; i++)
-		to->populated_by[i] += from->populated_by[i];
+	for (int i = 0; i < MEASURES; i++)
+		to->sums[i] += from->sums[i];
+	latencies_merge(&to->costs, &from->costs);
+	to->populated_sources |= from->populated_sources;
+	to->in_cycles |= from->in_cycles;
 	to->lower_bound |= from->lower_bound;
 	to->uncertain |= from->uncertain;
-	if (from->footprint) {
-		to->footprint = to->footprint ? to->footprint : xcalloc(1, sizeof(*to->footprint));
-		to->footprint->touched_bytes += footprint_touched(from->footprint);
+	if (to->footprint) {
+		to->footprint->touched_bytes += from->footprint->touched_bytes;
 		to->footprint->allocated_bytes += from->footprint->allocated_bytes;
 		to->footprint->blocks += from->footprint->blocks;
 	}
@@ -69,88 +57,177 @@ static void add_group(struct group *to, struct group *from)
 		to->name = from->name;
 		to->name_time = from->name_time;
 	}
+	group_free(from);
+}
+
+/* Takes @group. If the grouping has one with the same values already, that one absorbs it. */
+static void insert(struct grouping *g, struct group *group)
+{
+	uint64_t hash;
+	struct group *twin = search(g, group->values, &hash);
+
+	if (twin) {
+		absorb(twin, group);
+	} else {
+		*array_push(&g->groups) = group;
+		map_put(&g->index, hash, (uintptr_t)group);
+	}
+}
+
+static struct group *find_or_add(struct grouping *g, const uint64_t *values)
+{
+	size_t bytes = g->keys.len * sizeof(*values);
+	struct group *group;
+
+	if ((g->last && has_values(g, g->last, values)) || (g->last = grouping_find(g, values)))
+		return g->last;
+	if (g->max_groups && g->groups.len >= g->max_groups) {
+		grouping_trim(g, g->max_groups / 2);
+		g->overflowed = true;
+	}
+	group = xcalloc(1, sizeof(*group) + bytes);
+	group->serial = g->serials++;
+	group->footprint = g->has_footprints ? xcalloc(1, sizeof(*group->footprint)) : NULL;
+	memcpy(group->values, values, bytes);
+	insert(g, group);
+	return g->last = group;
+}
+
+void groupings_add(struct grouping *groupings, size_t count, struct key_reader *k,
+		   const struct item *sample, bool lower_bound)
+{
+	const struct identity *who = &k->resolver.who;
+	const struct completion *end = &sample->completion;
+	const uint64_t sums[MEASURES] = {
+		[SUM_SAMPLES] = 1,
+		[SUM_PERIOD] = sample->sample.period,
+		[SUM_MAJOR] = end->major,
+		[SUM_COST] = end->known ? end->latency_ns : sample->sample.weight,
+		[SUM_POPULATED] = sample->populated.bytes,
+	};
+	uint64_t all[KEY_COUNT], values[KEY_COUNT], known = 0;
+
+	for (struct grouping *g = groupings; g < groupings + count; g++) {
+		const char *name = sample->object.origin ? sample->object.origin->site : NULL;
+		struct group *group;
+		uint64_t keys = 0;
+
+		for (size_t i = 0; i < g->keys.len; i++) {
+			enum sort_key key = g->keys.items[i];
+
+			values[i] = all[key] =
+				known >> key & 1 ? all[key] : key_value(k, key, sample);
+			keys |= 1ULL << key;
+		}
+		known |= keys;
+		if (keys & (1 << KEY_PID | 1 << KEY_TID))
+			name = keys >> KEY_TID & 1 || !who->program ? who->comm
+								    : who->program->name;
+		group = find_or_add(g, values);
+		for (int i = 0; i < MEASURES; i++)
+			group->sums[i] += sums[i];
+		if (end->known || sums[SUM_COST]) {
+			latencies_add(&group->costs, sums[SUM_COST]);
+			group->in_cycles = !end->known;
+		}
+		group->populated_sources |= 1 << sample->populated.source;
+		group->lower_bound |= lower_bound;
+		group->uncertain |= sample->uncertain;
+		if (group->footprint)
+			footprint_add(group->footprint, sample,
+				      recording_page_bytes(k->resolver.analysis->r));
+		if (name && sample->time >= group->name_time) {
+			group->name = name;
+			group->name_time = sample->time;
+		}
+	}
 }
 
 void grouping_merge(struct grouping *to, struct grouping *from)
 {
-	if (!to->groups.len) {
-		struct grouping empty = *to;
-
-		*to = *from;
-		*from = empty;
-	}
 	array_for_each (group, &from->groups)
-		add_group(grouping_find_or_add(to, (*group)->values), *group);
+		insert(to, *group);
+	from->groups.len = 0;
 	grouping_free(from);
 }
 
-static int compare_names(const char *a, const char *b)
-{
-	return a && b ? strcmp(a, b) : COMPARE(b != NULL, a != NULL);
-}
-
-static int compare_values(enum sort_key key, uint64_t a, uint64_t b)
-{
-	const char *const *left = (const char *const *)a, *const *right = (const char *const *)b;
-
-	if (key_is_string(key))
-		return compare_names((const char *)a, (const char *)b);
-	if (key == KEY_PID || key == KEY_TID)
-		return COMPARE(a << 32 | a >> 32, b << 32 | b >> 32);
-	if (key < KEY_SYM)
-		return COMPARE(a, b);
-	/* Both kinds are runs of interned names, which differ somewhere. */
-	while (*left == *right) {
-		left++;
-		right++;
-	}
-	return compare_names(*left, *right);
-}
-
-static int compare_groups(const void *left, const void *right, void *grouping)
+/* Without @keys, groups of equal score stay in the order that they appeared. */
+static int compare_groups(const void *left, const void *right, void *context)
 {
 	const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
-	const struct key_list *keys = &((const struct grouping *)grouping)->keys;
+	const struct key_list *keys = context;
 
-	if (a->weight != b->weight)
-		return COMPARE(b->weight, a->weight);
-	for (size_t i = 0; i < keys->len; i++) {
+	if (a->score != b->score)
+		return COMPARE(b->score, a->score);
+	for (size_t i = 0; keys && i < keys->len; i++) {
 		if (a->values[i] != b->values[i])
-			return compare_values(keys->items[i], a->values[i], b->values[i]);
+			return key_compare(keys->items[i], a->values[i], b->values[i]);
 	}
-	return 0;
+	return COMPARE(a->serial, b->serial);
 }
 
-void grouping_rank(struct grouping *g, enum ranking by)
+static void sort_groups(struct grouping *g, struct key_list *keys)
 {
-	bool measured = false;
-
-	array_for_each (group, &g->groups)
-		measured |= (*group)->latencies.count || (*group)->weights.count;
-	array_for_each (each, &g->groups) {
-		struct group *group = *each;
-
-		/* A group is of one event, so it has at most one of the two. */
-		if (by == BY_TIME)
-			group->weight =
-				measured ? group->latency_ns + group->cycles : group->period;
-		else
-			group->weight = by == BY_BYTES ? group->populated_bytes : group->samples;
-	}
 	if (g->groups.len)
 		qsort_r(g->groups.items, g->groups.len, sizeof(*g->groups.items), compare_groups,
-			g);
+			keys);
+}
+
+/* A reader may sort by any column, so a group with few faults that took long must stay too. */
+void grouping_trim(struct grouping *g, size_t limit)
+{
+	size_t len = g->groups.len;
+
+	array_for_each (group, &g->groups)
+		(*group)->score = 0;
+	for (int i = 0; i < MEASURES; i++) {
+		uint64_t whole = g->rest ? g->rest->sums[i] : 0;
+
+		array_for_each (group, &g->groups)
+			whole += (*group)->sums[i];
+		for (size_t at = 0; whole && i != SUM_MAJOR && at < len; at++) {
+			struct group *group = g->groups.items[at];
+
+			group->score = MAX(group->score, (double)group->sums[i] / (double)whole);
+		}
+	}
+	sort_groups(g, NULL);
+	map_free(&g->index);
+	g->groups.len = 0;
+	g->last = NULL;
+	for (size_t i = 0; i < len; i++) {
+		if (i < limit)
+			insert(g, g->groups.items[i]);
+		else if (g->rest)
+			absorb(g->rest, g->groups.items[i]);
+		else
+			g->rest = g->groups.items[i];
+	}
+}
+
+void grouping_rank(struct grouping *g, enum measure by)
+{
+	array_for_each (group, &g->groups)
+		(*group)->score = (double)(*group)->sums[by];
+	sort_groups(g, &g->keys);
 }
 
 void grouping_free(struct grouping *g)
 {
-	array_for_each (group, &g->groups) {
-		latencies_free(&(*group)->latencies);
-		latencies_free(&(*group)->weights);
-		free((*group)->footprint);
-		free(*group);
-	}
+	array_for_each (group, &g->groups)
+		group_free(*group);
+	group_free(g->rest);
 	array_free(&g->groups);
 	map_free(&g->index);
-	g->last = NULL;
+	g->last = g->rest = NULL;
+}
+
+enum populated_source group_populated_source(const struct group *g)
+{
+	if (g->populated_sources <= 1 << POPULATED_UNKNOWN)
+		return POPULATED_UNKNOWN;
+	if (g->populated_sources & (1 << POPULATED_APPROXIMATE | 1 << POPULATED_UNKNOWN))
+		return POPULATED_APPROXIMATE;
+	return g->populated_sources >> POPULATED_PAGE_SIZE & 1 ? POPULATED_PAGE_SIZE
+							       : POPULATED_MEASURED;
 }

@@ -1,47 +1,66 @@
-/* Samples summed by the values of some keys. */
+/* The group-by: samples summed by the values of some keys. Every table of samples comes from it. */
 #pragma once
 
 #include "report/group/footprint.h"
 #include "report/group/keys.h"
 #include "report/group/latencies.h"
 
-struct group {
-	uint64_t samples, period;
-	uint64_t major, latency_ns; /* of the faults whose completion is known */
-	struct latencies latencies;
-	uint64_t cycles; /* the sum of the weights of memory samples */
-	struct latencies weights;
-	uint64_t populated_bytes, populated_by[POPULATED_SOURCES]; /* the second counts faults */
-	uint64_t weight;					   /* what it is ranked by */
-	const char *name; /* of its process or thread, as of its last sample */
-	uint64_t name_time;
-	bool lower_bound; /* one of its processes existed during a gap */
-	bool uncertain;	  /* some of its samples came after allocation records were lost */
-	struct footprint *footprint; /* NULL unless it is grouped by object or site */
-	uint64_t values[];
+/* What a group sums. groupings_add() says what one sample gives to each. */
+enum measure {
+	SUM_SAMPLES,
+	SUM_PERIOD,
+	SUM_MAJOR,
+	SUM_COST, /* the ns of faults whose completion is known, or the cycles of memory samples */
+	SUM_POPULATED,
+	MEASURES,
 };
 
-/* Set @keys and zero the rest. */
+struct group {
+	uint64_t sums[MEASURES];
+	struct latencies costs;	     /* the distribution of what SUM_COST sums */
+	struct footprint *footprint; /* NULL unless the grouping has footprints */
+	const char *name; /* of its thread or process, or else its object's site; from its last
+			     sample */
+	uint64_t name_time;
+	double score;		   /* what it was last ranked by */
+	uint32_t serial;	   /* groups are numbered in the order that they appeared */
+	uint8_t populated_sources; /* a bit for each enum populated_source among its samples */
+	bool in_cycles;		   /* its costs are those of memory samples, and not of faults */
+	bool lower_bound;	   /* one of its processes existed during a gap */
+	bool uncertain;		   /* some of its samples came after allocation records were lost */
+	uint64_t values[];	   /* one for each key */
+};
+
+/* Set @keys, and the next two members if they are wanted. Zero the rest. */
 struct grouping {
 	struct key_list keys;
+	size_t max_groups; /* unless it is 0, a grouping that has this many is trimmed to half */
+	bool has_footprints;
+
 	ARRAY(struct group *) groups;
+	struct group *rest; /* the sum of the groups that were trimmed; NULL if none was */
+	bool overflowed;    /* max_groups was reached, so a group may lack its first samples */
 	struct map index;
 	struct group *last;
+	uint32_t serials;
 };
 
-/* NULL if there is none. @values has one for each key. */
-struct group *grouping_find(const struct grouping *g, const uint64_t *values);
-struct group *grouping_find_or_add(struct grouping *g, const uint64_t *values);
+/* Adds a sample to @count groupings. Call resolver_enter() for the sample first. */
+void groupings_add(struct grouping *groupings, size_t count, struct key_reader *k,
+		   const struct item *sample, bool lower_bound);
 
-/* Adds @from, which has the same keys, and empties it. */
+/* Returns the group that has @values, one for each key, or NULL. */
+struct group *grouping_find(const struct grouping *g, const uint64_t *values);
+
+/* Moves the groups of @from, which has the same keys, into @to. */
 void grouping_merge(struct grouping *to, struct grouping *from);
 
-enum ranking {
-	BY_SAMPLES,
-	BY_TIME, /* in faults, in memory accesses, or else the sum of periods */
-	BY_BYTES,
-};
+/* Keeps the @limit groups with the largest share of any measure, largest first. */
+void grouping_trim(struct grouping *g, size_t limit);
 
-/* Largest first. Equal groups come in an order that does not depend on threads. */
-void grouping_rank(struct grouping *g, enum ranking by);
+/* Sorts the groups, largest first. The order of equal groups does not depend on threads. */
+void grouping_rank(struct grouping *g, enum measure by);
 void grouping_free(struct grouping *g);
+
+/* Returns the weakest source among the group's populated bytes. */
+enum populated_source group_populated_source(const struct group *g);

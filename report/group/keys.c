@@ -5,34 +5,44 @@
 
 #include "base/text.h"
 #include "events/memory.h"
+#include "read/timeline.h"
 
 #define CACHE_LINE_BYTES 64
 
-const char *const sort_key_names[KEY_COUNT] = {
-	[KEY_EVENT] = "event",
-	[KEY_COMM] = "comm",
-	[KEY_DSO] = "dso",
-	[KEY_KIND] = "kind",
-	[KEY_LEVEL] = "level",
-	[KEY_TLB] = "tlb",
-	[KEY_SNOOP] = "snoop",
-	[KEY_LINE] = "line",
-	[KEY_MAPPING] = "mapping",
-	[KEY_REGION] = "mapping",
-	[KEY_PID] = "pid",
-	[KEY_TID] = "tid",
-	[KEY_CPU] = "cpu",
-	[KEY_NODE] = "node",
-	[KEY_PAGE] = "page",
-	[KEY_CACHELINE] = "cacheline",
-	[KEY_SYM] = "sym",
-	[KEY_STACK] = "stack",
-	[KEY_OBJECT] = "object",
-	[KEY_SITE] = "site",
-	[KEY_MARKER] = "marker",
-	[KEY_HOST] = "host",
-	[KEY_OBJECT_KIND] = "object_kind",
+const struct key_spec sort_keys[KEY_COUNT] = {
+	[KEY_EVENT] = { "event", VALUE_TEXT },
+	[KEY_PID] = { "pid", VALUE_TASK },
+	[KEY_TID] = { "tid", VALUE_TASK },
+	[KEY_COMM] = { "comm", VALUE_TEXT },
+	[KEY_CPU] = { "cpu", VALUE_NUMBER },
+	[KEY_NODE] = { "node", VALUE_NUMBER },
+	[KEY_SYM] = { "sym", VALUE_FUNCTION, .perf_name = "symbol" },
+	[KEY_DSO] = { "dso", VALUE_TEXT },
+	[KEY_LINE] = { "line", VALUE_TEXT, .perf_name = "srcline" },
+	[KEY_MAPPING] = { "mapping", VALUE_TEXT },
+	[KEY_PAGE] = { "page", VALUE_ADDRESS },
+	[KEY_KIND] = { "kind", VALUE_TEXT },
+	[KEY_OBJECT] = { "object", VALUE_TEXT, WANT_OBJECTS },
+	[KEY_SITE] = { "site", VALUE_TEXT, WANT_OBJECTS },
+	[KEY_LEVEL] = { "level", VALUE_TEXT },
+	[KEY_TLB] = { "tlb", VALUE_TEXT },
+	[KEY_SNOOP] = { "snoop", VALUE_TEXT },
+	[KEY_CACHELINE] = { "cacheline", VALUE_ADDRESS },
+	[KEY_MARKER] = { "marker", VALUE_TEXT, WANT_MARKERS },
+	[KEY_HOST] = { "host", VALUE_TEXT },
+	[KEY_OBJECT_KIND] = { "object_kind", VALUE_TEXT, WANT_OBJECTS },
+	[KEY_REGION] = { "mapping", VALUE_TEXT },
+	[KEY_STACK] = { "stack", VALUE_STACK },
 };
+
+char *key_names(void)
+{
+	struct buffer names = { 0 };
+
+	for (int key = 0; key < KEY_OBJECT_KIND; key++)
+		buffer_printf(&names, "%s%s", key ? " " : "", sort_keys[key].name);
+	return buffer_string(&names);
+}
 
 int key_list_find(const struct key_list *keys, enum sort_key key)
 {
@@ -45,29 +55,29 @@ int key_list_find(const struct key_list *keys, enum sort_key key)
 
 void key_list_add(struct key_list *keys, enum sort_key key)
 {
-	if (key_list_find(keys, key) < 0)
+	if (!key_list_has(keys, key))
 		keys->items[keys->len++] = key;
 }
 
 static int add_named(struct key_list *keys, const char *name, struct error *err)
 {
 	struct suggestion near = { .typed = name };
+	char *names;
 
-	/* What perf calls them. */
-	name = !strcasecmp(name, "symbol") ? "sym" : !strcasecmp(name, "srcline") ? "line" : name;
-	for (int key = 0; key < KEY_STACK; key++) {
-		if (!strcasecmp(name, sort_key_names[key])) {
-			key_list_add(keys, key);
+	for (const struct key_spec *key = sort_keys; key < sort_keys + KEY_REGION; key++) {
+		if (!strcasecmp(name, key->name) ||
+		    (key->perf_name && !strcasecmp(name, key->perf_name))) {
+			key_list_add(keys, key - sort_keys);
 			return 0;
 		}
-		suggestion_offer(&near, sort_key_names[key]);
+		suggestion_offer(&near, key->name);
 	}
-	return fail_usage(
-		err,
-		"unknown sort key '%s'.%s%s%s The keys: event pid tid comm cpu node sym dso "
-		"line mapping page kind object site level tlb snoop cacheline marker host.",
-		name, near.best ? " Did you mean " : "", near.best ? near.best : "",
-		near.best ? "?" : "");
+	names = key_names();
+	error_format(err, true, "unknown sort key '%s'.%s%s%s The keys: %s.", name,
+		     near.best ? " Did you mean " : "", near.best ? near.best : "",
+		     near.best ? "?" : "", names);
+	free(names);
+	return -1;
 }
 
 int key_list_parse(struct key_list *keys, const char *text, struct error *err)
@@ -86,7 +96,7 @@ static uint64_t keep(struct key_reader *k, const void *data, size_t len)
 	return (uintptr_t)symbolizer_intern(k->resolver.analysis->symbolizer, data, len);
 }
 
-/* Frees @text. */
+/* Interns @text and frees it. */
 static uint64_t keep_text(struct key_reader *k, char *text)
 {
 	uint64_t kept = keep(k, text, strlen(text));
@@ -95,19 +105,26 @@ static uint64_t keep_text(struct key_reader *k, char *text)
 	return kept;
 }
 
+/* Evaluates to @value, which is worked out only the first time that @id comes for @key. */
+#define CACHED(k, key, id, value)                                                                  \
+	(map_get(&(k)->cached[key], (uint64_t)(id)) ?: remember(k, key, (uint64_t)(id), value))
+
 static uint64_t remember(struct key_reader *k, enum sort_key key, uint64_t id, uint64_t value)
 {
 	map_put(&k->cached[key], id, value);
 	return value;
 }
 
-/* For strings that the recording owns, or that are constants. */
+/* @text is a constant or belongs to the recording, so its address identifies it. */
 static uint64_t string_value(struct key_reader *k, enum sort_key key, const char *text)
 {
-	uint64_t known = text ? map_get(&k->cached[key], (uintptr_t)text) : 0;
+	return text ? CACHED(k, key, text, keep(k, text, strlen(text))) : 0;
+}
 
-	return known || !text ? known
-			      : remember(k, key, (uintptr_t)text, keep(k, text, strlen(text)));
+/* Brackets mark a name that stands in for the one that is missing. */
+static uint64_t keep_in_brackets(struct key_reader *k, const char *name)
+{
+	return keep_text(k, xasprintf(*name == '[' ? "%s" : "[%s]", name));
 }
 
 static uint64_t mix(uint64_t hash, const struct location *l)
@@ -117,45 +134,39 @@ static uint64_t mix(uint64_t hash, const struct location *l)
 	return hash ^ hash >> 32;
 }
 
-static uint64_t function_value(struct key_reader *k, const struct item *item)
+static uint64_t name_function(struct key_reader *k, const struct location *l)
 {
-	struct location l = resolver_locate_sample(&k->resolver, item);
-	uint64_t id = mix(0, &l), known = map_get(&k->cached[KEY_SYM], id);
-	struct function_key key;
-
-	if (known)
-		return known;
-	key = (struct function_key){
-		place_function(resolver_place(&k->resolver, &l, DETAIL_FUNCTION)), l.dso
+	struct function_key key = {
+		place_function(resolver_place(&k->resolver, l, DETAIL_FUNCTION)), l->dso
 	};
-	return remember(k, KEY_SYM, id, keep(k, &key, sizeof(key)));
+
+	return keep(k, &key, sizeof(key));
 }
 
-static uint64_t line_value(struct key_reader *k, const struct item *item)
+static uint64_t code_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
 	struct location l = resolver_locate_sample(&k->resolver, item);
-	const struct source_place *at = resolver_place(&k->resolver, &l, DETAIL_SOURCE)->frames;
-	uint64_t known = map_get(&k->cached[KEY_LINE], (uintptr_t)at);
+	const struct source_place *at;
 
-	if (known || !at->file)
-		return known;
-	return remember(k, KEY_LINE, (uintptr_t)at,
-			keep_text(k, xasprintf("%s:%u", at->file, at->line)));
+	if (key != KEY_LINE)
+		return key == KEY_DSO ? (uintptr_t)l.dso
+				      : CACHED(k, key, mix(0, &l), name_function(k, &l));
+	at = resolver_place(&k->resolver, &l, DETAIL_SOURCE)->frames;
+	return at->file ? CACHED(k, key, at, keep_text(k, xasprintf("%s:%u", at->file, at->line)))
+			: 0;
 }
 
 static uint64_t mapping_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
 	const struct mapping *m = resolver_data(&k->resolver, item);
-	uint64_t known = map_get(&k->cached[KEY_MAPPING], (uintptr_t)m);
 
 	if (!m || strcmp(m->file->path, "//anon") != 0)
 		return m ? (uintptr_t)m->file->path : 0;
 	if (key == KEY_REGION)
 		return string_value(k, key, "[anon]");
-	return known ? known
-		     : remember(k, KEY_MAPPING, (uintptr_t)m,
-				keep_text(k, xasprintf("[anon 0x%" PRIx64 "-0x%" PRIx64 "]",
-						       m->start, m->end)));
+	return CACHED(
+		k, key, m,
+		keep_text(k, xasprintf("[anon 0x%" PRIx64 "-0x%" PRIx64 "]", m->start, m->end)));
 }
 
 static uint64_t name_stack(struct key_reader *k)
@@ -167,12 +178,11 @@ static uint64_t name_stack(struct key_reader *k)
 		const struct place *place = resolver_place(&k->resolver, l, DETAIL_SOURCE);
 
 		for (size_t i = 0; i < place->depth; i++) {
-			const char *name = place->frames[i].function,
-				   *dso = l->dso ? basename(l->dso) : "unknown";
+			const char *name = place->frames[i].function;
 
 			*array_push(&names) =
 				name ? (uintptr_t)name
-				     : keep_text(k, xasprintf(*dso == '[' ? "%s" : "[%s]", dso));
+				     : keep_in_brackets(k, l->dso ? basename(l->dso) : "unknown");
 		}
 	}
 	array_push(&names);
@@ -183,13 +193,12 @@ static uint64_t name_stack(struct key_reader *k)
 
 static uint64_t stack_value(struct key_reader *k, const struct item *item)
 {
-	uint64_t id = 0, known;
+	uint64_t id = 0;
 
 	resolver_unwind(&k->resolver, item);
 	array_for_each (l, &k->resolver.stack)
 		id = mix(id, l);
-	known = map_get(&k->cached[KEY_STACK], id);
-	return known ? known : remember(k, KEY_STACK, id, name_stack(k));
+	return CACHED(k, KEY_STACK, id, name_stack(k));
 }
 
 static uint64_t node_value(struct key_reader *k, uint32_t cpu)
@@ -199,20 +208,6 @@ static uint64_t node_value(struct key_reader *k, uint32_t cpu)
 			remember(k, KEY_NODE, place->cpu, place->node + 1ULL);
 	}
 	return map_get(&k->cached[KEY_NODE], cpu);
-}
-
-/* What has no site is still told apart, in brackets. */
-static uint64_t site_value(struct key_reader *k, const struct origin *origin)
-{
-	uint64_t known = origin && !origin->site
-				 ? map_get(&k->cached[KEY_SITE], (uintptr_t)origin->label)
-				 : 0;
-
-	if (!origin || origin->site || known)
-		return origin && origin->site ? (uintptr_t)origin->site : known;
-	return remember(
-		k, KEY_SITE, (uintptr_t)origin->label,
-		keep_text(k, xasprintf(*origin->label == '[' ? "%s" : "[%s]", origin->label)));
 }
 
 static uint64_t memory_value(struct key_reader *k, enum sort_key key, const struct item *item)
@@ -232,19 +227,21 @@ static uint64_t memory_value(struct key_reader *k, enum sort_key key, const stru
 
 uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
+	const struct meta *meta = &k->resolver.analysis->r->meta;
 	const struct identity *who = &k->resolver.who;
 	const struct origin *origin = item->object.origin;
-	/* It tells apart the processes that have had one id, on one host or on several. */
+	/* This tells apart the processes that have had one id, on one host or on several. */
 	uint64_t born = (who->program ? who->program->born : 0) + k->resolver.analysis->host_hash;
 
 	switch (key) {
 	case KEY_EVENT:
-		return string_value(k, key,
-				    k->resolver.analysis->r->meta.events.items[item->event].name);
+		return string_value(k, key, meta->events.items[item->event].name);
 	case KEY_COMM:
 		return (uintptr_t)who->comm;
+	case KEY_SYM:
 	case KEY_DSO:
-		return (uintptr_t)resolver_locate_sample(&k->resolver, item).dso;
+	case KEY_LINE:
+		return code_value(k, key, item);
 	case KEY_LEVEL:
 		return string_value(k, key, memory_level(item->sample.data_src));
 	case KEY_TLB:
@@ -256,13 +253,13 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 	case KEY_OBJECT_KIND:
 		return string_value(k, key, origin ? object_kind_names[origin->kind] : NULL);
 	case KEY_SITE:
-		return site_value(k, origin);
+		if (!origin || origin->site)
+			return origin ? (uintptr_t)origin->site : 0;
+		return CACHED(k, key, origin->label, keep_in_brackets(k, origin->label));
 	case KEY_MARKER:
 		return (uintptr_t)item->marker;
 	case KEY_HOST:
-		return string_value(k, key, k->resolver.analysis->r->meta.hostname);
-	case KEY_LINE:
-		return line_value(k, item);
+		return string_value(k, key, meta->hostname);
 	case KEY_PID:
 		return who->pid | (born ^ born >> 32) << 32;
 	case KEY_TID:
@@ -271,8 +268,6 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 		return item->cpu + 1U;
 	case KEY_NODE:
 		return node_value(k, item->cpu);
-	case KEY_SYM:
-		return function_value(k, item);
 	case KEY_STACK:
 		return stack_value(k, item);
 	default:
@@ -285,4 +280,28 @@ void key_reader_free(struct key_reader *k)
 	resolver_free(&k->resolver);
 	for (int key = 0; key < KEY_COUNT; key++)
 		map_free(&k->cached[key]);
+}
+
+static int compare_names(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) : COMPARE(b != NULL, a != NULL);
+}
+
+int key_compare(enum sort_key key, uint64_t a, uint64_t b)
+{
+	const char *const *left = (const char *const *)a, *const *right = (const char *const *)b;
+	enum key_type type = sort_keys[key].type;
+
+	if (type == VALUE_TEXT)
+		return compare_names((const char *)a, (const char *)b);
+	if (type == VALUE_TASK)
+		return COMPARE(a << 32 | a >> 32, b << 32 | b >> 32);
+	if (type == VALUE_NUMBER || type == VALUE_ADDRESS)
+		return COMPARE(a, b);
+	/* Functions and stacks are both runs of interned names, which differ somewhere. */
+	while (*left == *right) {
+		left++;
+		right++;
+	}
+	return compare_names(*left, *right);
 }

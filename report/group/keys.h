@@ -3,44 +3,50 @@
 
 #include "read/sample/resolver.h"
 
+/* Each key has a row in sort_keys[] and a case in key_value(). --help lists them in this order. */
 enum sort_key {
-	KEY_EVENT, /* up to KEY_REGION they are interned strings, or 0 */
+	KEY_EVENT,
+	KEY_PID,
+	KEY_TID,
 	KEY_COMM,
+	KEY_CPU,
+	KEY_NODE,
+	KEY_SYM,
 	KEY_DSO,
+	KEY_LINE,
+	KEY_MAPPING,
+	KEY_PAGE,
 	KEY_KIND,
+	KEY_OBJECT,
+	KEY_SITE,
 	KEY_LEVEL,
 	KEY_TLB,
 	KEY_SNOOP,
-	KEY_LINE,
-	KEY_MAPPING,
-	KEY_OBJECT,
-	KEY_SITE,
+	KEY_CACHELINE,
 	KEY_MARKER,
 	KEY_HOST,
-	KEY_OBJECT_KIND,
-	KEY_REGION, /* a mapping, with all anonymous ones as one; not for users */
-	KEY_PID,    /* the pid, and above it a mark that tells processes with one pid apart */
-	KEY_TID,
-	KEY_CPU, /* a number plus one, or 0 */
-	KEY_NODE,
-	KEY_PAGE, /* an address plus one, or 0 */
-	KEY_CACHELINE,
-	KEY_SYM,   /* an interned struct function_key */
-	KEY_STACK, /* an interned array of names that ends with NULL, leaf first; not for users */
+	KEY_OBJECT_KIND, /* --help leaves out this key and those below it */
+	KEY_REGION,	 /* a mapping, with all anonymous ones as one */
+	KEY_STACK,
 	KEY_COUNT,
 };
 
-static inline bool key_is_string(enum sort_key key)
-{
-	return key <= KEY_REGION;
-}
+/* What the word holds. The type decides how a value is ordered and printed. */
+enum key_type {
+	VALUE_TEXT,	/* an interned string, or 0 */
+	VALUE_TASK,	/* an id, and above it a mark that tells processes with one pid apart */
+	VALUE_NUMBER,	/* a number plus one, or 0 */
+	VALUE_ADDRESS,	/* an address plus one, or 0 */
+	VALUE_FUNCTION, /* an interned struct function_key */
+	VALUE_STACK,	/* an interned array of names that ends with NULL, leaf first */
+};
 
-static inline bool key_is_address(enum sort_key key)
-{
-	return key == KEY_PAGE || key == KEY_CACHELINE;
-}
-
-extern const char *const sort_key_names[KEY_COUNT];
+extern const struct key_spec {
+	const char *name;
+	enum key_type type;
+	unsigned int wants; /* what a timeline must work out for the key, as enum timeline_wants */
+	const char *perf_name;
+} sort_keys[KEY_COUNT];
 
 struct function_key {
 	const char *function, *dso; /* either may be NULL */
@@ -51,25 +57,35 @@ struct key_list {
 	enum sort_key items[KEY_COUNT];
 };
 
+/* Returns the names that --sort offers, separated by spaces. The caller frees them. */
+char *key_names(void);
 int key_list_parse(struct key_list *keys, const char *text, struct error *err);
 
-/* The position of @key, or -1. */
+/* Returns the position of @key, or -1. */
 int key_list_find(const struct key_list *keys, enum sort_key key);
+
+static inline bool key_list_has(const struct key_list *keys, enum sort_key key)
+{
+	return key_list_find(keys, key) >= 0;
+}
 
 static inline bool key_list_has_objects(const struct key_list *keys)
 {
-	return key_list_find(keys, KEY_OBJECT) >= 0 || key_list_find(keys, KEY_SITE) >= 0;
+	return key_list_has(keys, KEY_OBJECT) || key_list_has(keys, KEY_SITE);
 }
 
-/* Does nothing if it is there already. */
+/* Appends @key unless the list has it already. */
 void key_list_add(struct key_list *keys, enum sort_key key);
 
-/* One thread's means of finding the values. Set resolver.analysis and zero the rest. */
+/* A reader finds and caches values for one thread. Set resolver.analysis and zero the rest. */
 struct key_reader {
 	struct resolver resolver;
 	struct map cached[KEY_COUNT];
 };
 
-/* Call resolver_enter() for the sample first. */
+/* Returns the value of @key for a sample that resolver_enter() has been called for. */
 uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *item);
 void key_reader_free(struct key_reader *k);
+
+/* Orders two different values of @key, in a way that does not depend on where they are stored. */
+int key_compare(enum sort_key key, uint64_t a, uint64_t b);

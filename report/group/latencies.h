@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-/* All zeros is an empty one. */
+/* A struct of all zeros holds no values. */
 struct latencies {
 	uint64_t count;
 	uint64_t *data; /* the values, and past a certain count a histogram */
@@ -11,9 +11,9 @@ struct latencies {
 
 void latencies_add(struct latencies *l, uint64_t ns);
 
-/* Adds and frees @from. */
+/* Adds the values of @from to @to, and frees @from. */
 void latencies_merge(struct latencies *to, struct latencies *from);
 
-/* The least value that @percent of the values do not exceed; UNKNOWN if there are none. */
+/* Returns the least value that @percent of the values do not exceed; UNKNOWN if there are none. */
 uint64_t latencies_percentile(const struct latencies *l, unsigned int percent);
 void latencies_free(struct latencies *l);

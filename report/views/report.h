@@ -1,4 +1,4 @@
-/* `umrec report`, as text, JSON or CSV. */
+/* Writes the answer to `umrec report` as text, JSON or CSV. */
 #pragma once
 
 #include <stdio.h>
@@ -10,21 +10,17 @@ void report_print_text(FILE *out, const struct query *s, size_t top);
 void report_print_json(FILE *out, const struct query *s, size_t top);
 void report_print_csv(FILE *out, const struct query *s, size_t top);
 
-/* What the three share. */
-
-/* The commonest stacks of each row of the part that has callers: by group, to a struct callers. */
+/* The commonest stacks of one row. */
 struct callers {
 	size_t len;
 	const struct group *stacks[16];
 };
 
+/* Returns a map from each row's group to its struct callers. Free it with map_free_values(). */
 struct map report_index_callers(const struct query *s);
 
-/* The names of one of those stacks, leaf first, ending with NULL. */
+/* Returns the names of one of those stacks, leaf first, ending with NULL. */
 const char *const *report_stack_of(const struct query *s, const struct group *stack);
 
-/* The weakest source among the group's figures. */
-enum populated_source report_populated_source(const struct group *g);
-
-/* One sentence, which the caller frees. */
+/* Says in one sentence how many samples have an object. The caller frees it. */
 char *report_describe_coverage(const struct query *s);

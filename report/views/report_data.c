@@ -1,9 +1,8 @@
-/* The forms for programs. Both get their members from the same calls. */
+/* Writes `umrec report` as JSON or CSV. Both get their members from the same calls. */
 #include <inttypes.h>
 
-#include "base/json.h"
-#include "base/text.h"
 #include "base/units.h"
+#include "report/views/fields.h"
 #include "report/views/report.h"
 
 #define SCHEMA_VERSION 1
@@ -29,133 +28,70 @@ const char *const *report_stack_of(const struct query *s, const struct group *st
 	return (const char *const *)stack->values[s->parts[PART_CALLERS].keys.len - 1];
 }
 
-enum populated_source report_populated_source(const struct group *g)
-{
-	if (g->populated_by[POPULATED_UNKNOWN] == g->samples)
-		return POPULATED_UNKNOWN;
-	if (g->populated_by[POPULATED_APPROXIMATE] || g->populated_by[POPULATED_UNKNOWN])
-		return POPULATED_APPROXIMATE;
-	return g->populated_by[POPULATED_PAGE_SIZE] ? POPULATED_PAGE_SIZE : POPULATED_MEASURED;
-}
-
-struct members {
-	struct json *json; /* NULL for CSV */
-	FILE *out;
-	bool heading, needs_comma;
-};
-
-/* Returns whether the value is to follow. */
-static bool begin_cell(struct members *m, const char *key)
-{
-	if (m->needs_comma)
-		putc(',', m->out);
-	m->needs_comma = true;
-	if (m->heading)
-		fputs(key, m->out);
-	return !m->heading;
-}
-
-static void put_count(struct members *m, const char *key, uint64_t value)
-{
-	if (m->json)
-		json_count(m->json, key, value);
-	else if (begin_cell(m, key) && value != UNKNOWN)
-		fprintf(m->out, "%" PRIu64, value);
-}
-
-static void put_string(struct members *m, const char *key, const char *text)
-{
-	if (m->json)
-		json_string(m->json, key, text);
-	else if (begin_cell(m, key) && text)
-		text_print_csv(m->out, text);
-}
-
-static void put_flag(struct members *m, const char *key, bool value)
-{
-	if (m->json)
-		json_bool(m->json, key, value);
-	else
-		put_count(m, key, value);
-}
-
-static void put_key(struct members *m, const struct key_list *keys, enum sort_key key,
+static void put_key(struct fields *f, const struct key_list *keys, enum sort_key key,
 		    uint64_t value)
 {
 	const struct function_key *function = (const struct function_key *)value;
-	const char *name = sort_key_names[key];
+	const char *name = sort_keys[key].name;
 	char address[24];
 
-	if (key_is_string(key)) {
-		put_string(m, name, (const char *)value);
-	} else if (key == KEY_PID || key == KEY_TID) {
-		put_count(m, name, (int32_t)value < 0 ? UNKNOWN : (uint32_t)value);
-	} else if (key_is_address(key)) {
+	switch (sort_keys[key].type) {
+	case VALUE_TASK:
+		field_count(f, name, (int32_t)value < 0 ? UNKNOWN : (uint32_t)value);
+		break;
+	case VALUE_NUMBER:
+		field_count(f, name, value - 1);
+		break;
+	case VALUE_ADDRESS:
 		snprintf(address, sizeof(address), "0x%" PRIx64, value - 1);
-		put_string(m, name, value ? address : NULL);
-	} else if (key == KEY_SYM) {
-		put_string(m, name, function ? function->function : NULL);
-		if (key_list_find(keys, KEY_DSO) < 0)
-			put_string(m, "dso", function ? function->dso : NULL);
-	} else {
-		put_count(m, name, value - 1);
+		field_string(f, name, value ? address : NULL);
+		break;
+	case VALUE_FUNCTION:
+		field_string(f, name, function ? function->function : NULL);
+		if (!key_list_has(keys, KEY_DSO))
+			field_string(f, "dso", function ? function->dso : NULL);
+		break;
+	default:
+		field_string(f, name, (const char *)value);
 	}
 }
 
-static void put_members(struct members *m, const struct query *s, const struct key_list *keys,
+static void put_members(struct fields *f, const struct query *s, const struct key_list *keys,
 			const struct group *g)
 {
-	bool timed = g->latencies.count > 0;
+	const struct latencies none = { 0 }, *faults = g->in_cycles ? &none : &g->costs,
+			       *accesses = g->in_cycles ? &g->costs : &none;
+	const struct footprint *use = g->footprint;
+	enum populated_source source = group_populated_source(g);
+	bool named = key_list_has(keys, KEY_PID) || key_list_has(keys, KEY_TID);
+	const struct row_field members[] = {
+		TEXT_IF(named && !key_list_has(keys, KEY_COMM), "comm", g->name),
+		COUNT_IF(true, "samples", g->sums[SUM_SAMPLES]),
+		COUNT_IF(true, "period", g->sums[SUM_PERIOD]),
+		COUNT_IF(s->has_latency, "completed", faults->count),
+		COUNT_IF(s->has_latency, "major", faults->count ? g->sums[SUM_MAJOR] : UNKNOWN),
+		COUNT_IF(s->has_latency, "latency_ns", faults->count ? g->sums[SUM_COST] : UNKNOWN),
+		COUNT_IF(s->has_latency, "p50_ns", latencies_percentile(faults, 50)),
+		COUNT_IF(s->has_latency, "p99_ns", latencies_percentile(faults, 99)),
+		COUNT_IF(s->has_weights, "weight", accesses->count ? g->sums[SUM_COST] : UNKNOWN),
+		COUNT_IF(s->has_weights, "weight_p50", latencies_percentile(accesses, 50)),
+		COUNT_IF(s->has_weights, "weight_p99", latencies_percentile(accesses, 99)),
+		COUNT_IF(s->has_populated, "populated_bytes",
+			 source ? g->sums[SUM_POPULATED] : UNKNOWN),
+		TEXT_IF(s->has_populated, "populated_source", populated_source_names[source]),
+		COUNT_IF(use, "touched_bytes", use->touched_bytes),
+		COUNT_IF(use, "allocated_bytes", use->blocks ? use->allocated_bytes : UNKNOWN),
+		COUNT_IF(use, "blocks", unknown_if_zero(use->blocks)),
+		FLAG_IF(use, "uncertain", g->uncertain),
+		FLAG_IF(true, "lower_bound", g->lower_bound),
+	};
 
+	fields_begin(f);
 	for (size_t i = 0; i < keys->len; i++) {
-		if (m->json || keys->items[i] != KEY_EVENT || s->shows_event)
-			put_key(m, keys, keys->items[i], m->heading ? 0 : g->values[i]);
+		if (f->as == AS_JSON || keys->items[i] != KEY_EVENT || s->shows_event)
+			put_key(f, keys, keys->items[i], f->as == AS_HEADING ? 0 : g->values[i]);
 	}
-	if ((key_list_find(keys, KEY_PID) >= 0 || key_list_find(keys, KEY_TID) >= 0) &&
-	    key_list_find(keys, KEY_COMM) < 0)
-		put_string(m, "comm", g->name);
-	put_count(m, "samples", g->samples);
-	put_count(m, "period", g->period);
-	if (s->has_latency) {
-		put_count(m, "completed", g->latencies.count);
-		put_count(m, "major", timed ? g->major : UNKNOWN);
-		put_count(m, "latency_ns", timed ? g->latency_ns : UNKNOWN);
-		put_count(m, "p50_ns", latencies_percentile(&g->latencies, 50));
-		put_count(m, "p99_ns", latencies_percentile(&g->latencies, 99));
-	}
-	if (s->has_weights) {
-		put_count(m, "weight", g->weights.count ? g->cycles : UNKNOWN);
-		put_count(m, "weight_p50", latencies_percentile(&g->weights, 50));
-		put_count(m, "weight_p99", latencies_percentile(&g->weights, 99));
-	}
-	if (s->has_populated) {
-		put_count(m, "populated_bytes",
-			  report_populated_source(g) ? g->populated_bytes : UNKNOWN);
-		put_string(m, "populated_source",
-			   populated_source_names[report_populated_source(g)]);
-	}
-	if (key_list_has_objects(keys)) {
-		const struct footprint *f = g->footprint;
-
-		put_count(m, "touched_bytes", f ? footprint_touched(f) : UNKNOWN);
-		put_count(m, "allocated_bytes", f && f->blocks ? f->allocated_bytes : UNKNOWN);
-		put_count(m, "blocks", f && f->blocks ? f->blocks : UNKNOWN);
-		put_flag(m, "uncertain", g->uncertain);
-	}
-	put_flag(m, "lower_bound", g->lower_bound);
-}
-
-void report_print_csv(FILE *out, const struct query *s, size_t top)
-{
-	const struct grouping *rows = &s->parts[PART_ROWS];
-	static const struct group nothing;
-
-	put_members(&(struct members){ .out = out, .heading = true }, s, &rows->keys, &nothing);
-	putc('\n', out);
-	for (size_t i = 0; i < rows->groups.len && (!top || i < top); i++) {
-		put_members(&(struct members){ .out = out }, s, &rows->keys, rows->groups.items[i]);
-		putc('\n', out);
-	}
+	fields_put(f, members, ARRAY_LEN(members));
 }
 
 static void put_callers(struct json *j, const struct query *s, const struct callers *callers)
@@ -163,8 +99,8 @@ static void put_callers(struct json *j, const struct query *s, const struct call
 	json_begin_array(j, "callers");
 	for (size_t i = 0; i < callers->len; i++) {
 		json_begin_object(j, NULL);
-		json_count(j, "samples", callers->stacks[i]->samples);
-		json_count(j, "period", callers->stacks[i]->period);
+		json_count(j, "samples", callers->stacks[i]->sums[SUM_SAMPLES]);
+		json_count(j, "period", callers->stacks[i]->sums[SUM_PERIOD]);
 		json_begin_array(j, "stack");
 		for (const char *const *name = report_stack_of(s, callers->stacks[i]); *name;
 		     name++)
@@ -175,22 +111,36 @@ static void put_callers(struct json *j, const struct query *s, const struct call
 	json_end_array(j);
 }
 
-static void put_part(struct json *j, const char *key, const struct query *s, enum query_part part,
+static void put_part(struct fields *f, const char *key, const struct query *s, enum query_part part,
 		     const struct map *callers, size_t top)
 {
 	const struct grouping *rows = &s->parts[part];
 
-	json_begin_array(j, key);
+	if (f->as == AS_JSON)
+		json_begin_array(&f->json, key);
 	for (size_t i = 0; i < rows->groups.len && (!top || i < top); i++) {
-		const struct group *g = rows->groups.items[i];
+		const struct callers *stacks =
+			map_get_ptr(callers, (uintptr_t)rows->groups.items[i]);
 
-		json_begin_object(j, NULL);
-		put_members(&(struct members){ .json = j }, s, &rows->keys, g);
-		if (map_get(callers, (uintptr_t)g))
-			put_callers(j, s, (const struct callers *)map_get(callers, (uintptr_t)g));
-		json_end_object(j);
+		put_members(f, s, &rows->keys, rows->groups.items[i]);
+		if (stacks)
+			put_callers(&f->json, s, stacks);
+		fields_end(f);
 	}
-	json_end_array(j);
+	if (f->as == AS_JSON)
+		json_end_array(&f->json);
+}
+
+void report_print_csv(FILE *out, const struct query *s, size_t top)
+{
+	struct fields heading = { AS_HEADING, { out } };
+	struct group blank = { .footprint = s->parts[PART_ROWS].has_footprints
+						    ? &(struct footprint){ 0 }
+						    : NULL };
+
+	put_members(&heading, s, &s->parts[PART_ROWS].keys, &blank);
+	fields_end(&heading);
+	put_part(&(struct fields){ AS_CSV, { out } }, NULL, s, PART_ROWS, &(struct map){ 0 }, top);
 }
 
 static void put_coverage(struct json *j, const struct coverage *c)
@@ -226,34 +176,32 @@ char *report_describe_coverage(const struct query *s)
 
 void report_print_json(FILE *out, const struct query *s, size_t top)
 {
+	static const char *const names[] = {
+		[PART_CODE] = "code",	    [PART_MAPPINGS] = "mappings",
+		[PART_KINDS] = "kinds",	    [PART_LEVELS] = "levels",
+		[PART_HOSTS] = "hosts",	    [PART_OBJECTS] = "objects",
+		[PART_MARKERS] = "markers",
+	};
 	struct map callers = report_index_callers(s);
-	struct json j = { .out = out };
+	struct fields f = { AS_JSON, { out } };
+	struct json *j = &f.json;
 
-	json_begin_object(&j, NULL);
-	json_count(&j, "schema_version", SCHEMA_VERSION);
-	json_bool(&j, "complete", s->complete);
-	json_count(&j, "lost_samples", s->lost_samples);
-	put_part(&j, "rows", s, PART_ROWS, &callers, top);
-	put_part(&j, "totals", s, PART_TOTAL, &callers, 0);
-	if (s->is_overview) {
-		put_part(&j, "code", s, PART_CODE, &callers, top);
-		put_part(&j, "mappings", s, PART_MAPPINGS, &callers, top);
-		put_part(&j, "kinds", s, PART_KINDS, &callers, top);
+	json_begin_object(j, NULL);
+	json_count(j, "schema_version", SCHEMA_VERSION);
+	json_bool(j, "complete", s->complete);
+	json_count(j, "lost_samples", s->lost_samples);
+	put_part(&f, "rows", s, PART_ROWS, &callers, top);
+	put_part(&f, "totals", s, PART_TOTAL, &callers, 0);
+	for (size_t part = PART_CODE; part < ARRAY_LEN(names); part++) {
+		if (s->parts[part].keys.len && (part != PART_LEVELS || s->has_weights))
+			put_part(&f, names[part], s, part, &callers, top);
 	}
-	if (s->is_overview && s->has_weights)
-		put_part(&j, "levels", s, PART_LEVELS, &callers, top);
-	if (s->parts[PART_HOSTS].keys.len)
-		put_part(&j, "hosts", s, PART_HOSTS, &callers, top);
-	if (s->parts[PART_OBJECTS].keys.len)
-		put_part(&j, "objects", s, PART_OBJECTS, &callers, top);
-	if (s->parts[PART_MARKERS].keys.len)
-		put_part(&j, "markers", s, PART_MARKERS, &callers, top);
 	if (s->parts[PART_COVERAGE].keys.len)
-		put_coverage(&j, &s->coverage);
-	json_begin_array(&j, "notes");
+		put_coverage(j, &s->coverage);
+	json_begin_array(j, "notes");
 	array_for_each (note, &s->notes)
-		json_string(&j, NULL, *note);
-	json_end_array(&j);
-	json_end_object(&j);
+		json_string(j, NULL, *note);
+	json_end_array(j);
+	json_end_object(j);
 	map_free_values(&callers);
 }

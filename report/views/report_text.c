@@ -37,12 +37,13 @@ static void add_key(struct printer *p, const struct key_list *keys, size_t i, co
 {
 	const struct function_key *function = (const struct function_key *)g->values[i];
 	enum sort_key key = keys->items[i];
-	const char *text = key_is_string(key) ? or_unknown((const char *)g->values[i]) : NULL;
+	const char *text =
+		sort_keys[key].type == VALUE_TEXT ? or_unknown((const char *)g->values[i]) : NULL;
 	struct table *t = &p->table;
 
 	if (key == KEY_MARKER && !g->values[i]) {
 		table_cells(t, "[no marker]");
-	} else if (key == KEY_OBJECT || key == KEY_SITE) {
+	} else if (text && (key == KEY_OBJECT || key == KEY_SITE)) {
 		table_cell(t, "%s%.*s%s", g->uncertain ? "? " : "", shown_len(p, text), text,
 			   text[shown_len(p, text)] ? "..." : "");
 	} else if (text) {
@@ -56,69 +57,70 @@ static void add_key(struct printer *p, const struct key_list *keys, size_t i, co
 			   function->dso ? basename(function->dso) : "no mapping");
 	} else if (key == KEY_PID || key == KEY_TID) {
 		table_cell(t, "%d %s", (int32_t)g->values[i],
-			   g->name && key_list_find(keys, KEY_COMM) < 0 ? g->name : "");
+			   g->name && !key_list_has(keys, KEY_COMM) ? g->name : "");
 	} else if (!g->values[i]) {
 		table_cell(t, "%s", or_unknown(NULL));
 	} else {
-		table_cell(t, key_is_address(key) ? "0x%" PRIx64 : "%" PRIu64, g->values[i] - 1);
+		table_cell(t, sort_keys[key].type == VALUE_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
+			   g->values[i] - 1);
 	}
 }
 
-static struct figure populated_figure(const struct group *g)
+static const char *populated_prefix(const struct group *g)
 {
-	enum populated_source source = report_populated_source(g);
-	struct figure out = { "-" };
-
-	if (source)
-		snprintf(out.text, sizeof(out.text), "%s%.20s",
-			 source == POPULATED_APPROXIMATE ? "~" : "",
-			 format_memory(g->populated_bytes).text);
-	return out;
+	return group_populated_source(g) == POPULATED_APPROXIMATE ? "~" : "";
 }
 
-static void add_duration(struct table *t, uint64_t ns)
+/* Adds the figures of @g, or with @heading the names of their columns. */
+static void add_numbers(struct printer *p, const struct group *g, const struct group *total,
+			bool heading)
 {
-	table_cell(t, "%s", ns == UNKNOWN ? "-" : format_duration(ns).text);
-}
+	const struct query *s = p->s;
+	const struct footprint *use = g->footprint;
+	bool timed = g->costs.count && !g->in_cycles;
+	uint64_t p50 = latencies_percentile(&g->costs, 50),
+		 p99 = latencies_percentile(&g->costs, 99);
+	const struct column {
+		const char *name;
+		bool shown, known;
+		struct figure (*format)(uint64_t);
+		uint64_t value;
+		const char *prefix;
+	} columns[] = {
+		{ s->only_faults ? "faults" : "samples", true, true, format_count,
+		  g->sums[SUM_SAMPLES], g->lower_bound ? ">= " : "" },
+		{ "%", true, true, NULL, g->sums[s->measure] },
+		{ "sum of periods", s->has_periods, true, format_count, g->sums[SUM_PERIOD] },
+		{ "populated", s->has_populated, group_populated_source(g), format_memory,
+		  g->sums[SUM_POPULATED], populated_prefix(g) },
+		{ "cycles", s->has_weights, g->in_cycles, format_count, g->sums[SUM_COST] },
+		{ "p50", s->has_weights, g->in_cycles, format_count, p50 },
+		{ "p99", s->has_weights, g->in_cycles, format_count, p99 },
+		{ "major", s->has_latency, timed, format_count, g->sums[SUM_MAJOR] },
+		{ "time", s->has_latency, timed, format_duration, g->sums[SUM_COST] },
+		{ "p50", s->has_latency, timed, format_duration, p50 },
+		{ "p99", s->has_latency, timed, format_duration, p99 },
+		{ "touched", use, use && use->touched_bytes, format_memory,
+		  use ? use->touched_bytes : 0 },
+		{ "allocated", use, use && use->blocks, format_memory,
+		  use ? use->allocated_bytes : 0 },
+		{ "blocks", use, use && use->blocks, format_count, use ? use->blocks : 0 },
+	};
 
-static void add_count(struct table *t, uint64_t count)
-{
-	table_cell(t, "%s", count == UNKNOWN ? "-" : format_count(count).text);
-}
-
-static void add_numbers(struct printer *p, const struct group *g, const struct group *total)
-{
-	struct table *t = &p->table;
-
-	table_cell(t, "%s%s", g->lower_bound ? ">= " : "", format_count(g->samples).text);
-	table_cell(t, "%s", format_percent(g->weight, total->weight).text);
-	if (p->s->has_periods)
-		table_cell(t, "%s", format_count(g->period).text);
-	if (p->s->has_populated)
-		table_cell(t, "%s", populated_figure(g).text);
-	if (p->s->has_weights) {
-		add_count(t, g->weights.count ? g->cycles : UNKNOWN);
-		add_count(t, latencies_percentile(&g->weights, 50));
-		add_count(t, latencies_percentile(&g->weights, 99));
+	for (const struct column *c = columns; c < columns + ARRAY_LEN(columns); c++) {
+		if (c->shown && (heading || !c->known))
+			table_cells(&p->table, heading ? c->name : "-");
+		else if (c->shown)
+			table_cell(&p->table, "%s%s", c->prefix ? c->prefix : "",
+				   (c->format ? c->format(c->value)
+					      : format_percent(c->value, total->sums[s->measure]))
+					   .text);
 	}
-	if (!p->s->has_latency)
-		return;
-	add_count(t, g->latencies.count ? g->major : UNKNOWN);
-	add_duration(t, g->latencies.count ? g->latency_ns : UNKNOWN);
-	add_duration(t, latencies_percentile(&g->latencies, 50));
-	add_duration(t, latencies_percentile(&g->latencies, 99));
-}
-
-static void add_footprint(struct table *t, const struct footprint *f)
-{
-	table_cell(t, "%s", f->touched_bytes ? format_memory(footprint_touched(f)).text : "-");
-	table_cell(t, "%s", f->blocks ? format_memory(f->allocated_bytes).text : "-");
-	add_count(t, f->blocks ? f->blocks : UNKNOWN);
 }
 
 static void add_callers(struct printer *p, const struct group *row)
 {
-	const struct callers *c = (const struct callers *)map_get(&p->callers, (uintptr_t)row);
+	const struct callers *c = map_get_ptr(&p->callers, (uintptr_t)row);
 
 	for (size_t i = 0; c && p->s->has_stacks && i < MIN(c->len, STACKS_SHOWN); i++) {
 		const char *const *names = report_stack_of(p->s, c->stacks[i]);
@@ -130,72 +132,55 @@ static void add_callers(struct printer *p, const struct group *row)
 				&line, "%s%.*s", depth ? " < " : "",
 				(int)MAX(strcspn(names[depth], "("), *names[depth] == '(' ? 60 : 0),
 				names[depth]);
-		table_line(&p->table, "%17s  %s%s",
-			   format_percent(c->stacks[i]->weight, row->weight).text,
-			   buffer_string(&line), names[depth] ? " < ..." : "");
+		table_line(
+			&p->table, "%17s  %s%s",
+			format_percent(c->stacks[i]->sums[p->s->measure], row->sums[p->s->measure])
+				.text,
+			buffer_string(&line), names[depth] ? " < ..." : "");
 		buffer_free(&line);
 	}
 }
 
-static bool shows_key(const struct printer *p, enum query_part part, enum sort_key key)
-{
-	return key != KEY_EVENT || p->s->shows_event || part == PART_TOTAL;
-}
-
-static void add_heading(struct printer *p, enum query_part part)
+/* Adds the row of @g, or with @heading the names of the columns. A share is of the row's event. */
+static void add_row(struct printer *p, enum query_part part, const struct group *g, bool heading)
 {
 	const struct key_list *keys = &p->s->parts[part].keys;
 
-	table_cells(&p->table, p->s->only_faults ? "faults\t%" : "samples\t%");
-	if (p->s->has_periods)
-		table_cells(&p->table, "sum of periods");
-	if (p->s->has_populated)
-		table_cells(&p->table, "populated");
-	if (p->s->has_weights)
-		table_cells(&p->table, "cycles\tp50\tp99");
-	if (p->s->has_latency)
-		table_cells(&p->table, "major\ttime\tp50\tp99");
-	if (key_list_has_objects(keys))
-		table_cells(&p->table, "touched\tallocated\tblocks");
-	p->number_columns = p->table.cells.len;
+	add_numbers(
+		p, g,
+		grouping_find(&p->s->parts[PART_TOTAL], &g->values[key_list_find(keys, KEY_EVENT)]),
+		heading);
+	if (heading)
+		p->number_columns = p->table.cells.len;
 	for (size_t i = 0; i < keys->len; i++) {
-		if (shows_key(p, part, keys->items[i]))
-			table_cells(&p->table, sort_key_names[keys->items[i]]);
-	}
-}
-
-/* Shares are of the row's own event. */
-static void add_row(struct printer *p, enum query_part part, const struct group *g)
-{
-	const struct key_list *keys = &p->s->parts[part].keys;
-
-	add_numbers(p, g,
-		    grouping_find(&p->s->parts[PART_TOTAL],
-				  &g->values[key_list_find(keys, KEY_EVENT)]));
-	if (g->footprint)
-		add_footprint(&p->table, g->footprint);
-	for (size_t i = 0; i < keys->len; i++) {
-		if (shows_key(p, part, keys->items[i]))
+		if (keys->items[i] == KEY_EVENT && !p->s->shows_event && part != PART_TOTAL)
+			continue;
+		if (heading)
+			table_cells(&p->table, sort_keys[keys->items[i]].name);
+		else
 			add_key(p, keys, i, g);
 	}
-	add_callers(p, g);
+	if (!heading)
+		add_callers(p, g);
 }
 
 static void print_part(struct printer *p, enum query_part part, size_t top)
 {
 	const struct grouping *rows = &p->s->parts[part];
 	size_t shown = top ? MIN(top, rows->groups.len) : rows->groups.len;
-	char align[KEY_COUNT + 16] = "";
+	char align[KEY_COUNT + 32] = "";
 	uint64_t rest = 0;
 
+	if (!shown)
+		return;
 	p->table = (struct table){ .align = align };
-	add_heading(p, part);
+	add_row(p, part, rows->groups.items[0], true);
 	memset(memset(align, 'l', p->table.cells.len), 'r', p->number_columns);
 	for (size_t i = 0; i < rows->groups.len; i++) {
 		if (i < shown)
-			add_row(p, part, rows->groups.items[i]);
+			add_row(p, part, rows->groups.items[i], false);
 		else
-			rest += rows->groups.items[i]->samples;
+			rest += rows->groups.items[i]->sums[SUM_SAMPLES];
 	}
 	if (rest) {
 		table_cell(&p->table, "%s", format_count(rest).text);
@@ -205,7 +190,7 @@ static void print_part(struct printer *p, enum query_part part, size_t top)
 	}
 	putc('\n', p->out);
 	table_print(&p->table, p->out);
-	if (key_list_has_objects(&rows->keys)) {
+	if (rows->has_footprints) {
 		char *coverage = report_describe_coverage(p->s);
 
 		fprintf(p->out, "%s\n", coverage);
@@ -220,7 +205,7 @@ static void print_title(FILE *out, const struct query *s)
 	uint64_t samples = 0;
 
 	array_for_each (g, &totals->groups)
-		samples += (*g)->samples;
+		samples += (*g)->sums[SUM_SAMPLES];
 	title_print(out, &s->title);
 	fprintf(out, "   %s %s%s", format_count(samples).text,
 		s->only_faults && totals->groups.len <= 1 ? "fault" : "sample", plural(samples));
@@ -231,10 +216,14 @@ static void print_title(FILE *out, const struct query *s)
 		text_print(out, (const char *)total->values[0]);
 	}
 	if (total && s->has_latency)
-		fprintf(out, " (%s major)   %s in faults", format_count(total->major).text,
-			format_duration(total->latency_ns).text);
+		fprintf(out, " (%s major)   %s in faults",
+			format_count(total->sums[SUM_MAJOR]).text,
+			format_duration(total->in_cycles ? 0 : total->sums[SUM_COST]).text);
 	if (total && s->has_populated)
-		fprintf(out, "   %s populated", populated_figure(total).text);
+		fprintf(out, "   %s%s populated", populated_prefix(total),
+			group_populated_source(total)
+				? format_memory(total->sums[SUM_POPULATED]).text
+				: "-");
 	if (s->lost_samples)
 		fprintf(out, "   %s lost",
 			format_percent(s->lost_samples, s->samples + s->lost_samples).text);

@@ -1,16 +1,19 @@
 #include "report/views/script.h"
 
+#include <inttypes.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "base/units.h"
-#include "events/memory.h"
 #include "events/regs.h"
 #include "read/passes/gpu/um.h"
 #include "read/sample/resolver.h"
 #include "read/sample/tracepoints.h"
 #include "read/timeline.h"
-#include "report/views/fields.h"
+#include "report/views/record_fields.h"
 #include "report/views/script_clients.h"
+
+#define COMM_COLUMNS 16
 
 struct script {
 	struct fields out;
@@ -18,35 +21,89 @@ struct script {
 	const struct filter *filter;
 	struct resolver resolver;
 	struct tracepoints tracepoints;
-	ARRAY(struct frame) stack;
 	struct buffer text;
 };
 
-/* The function is the real one, and the line is where the instruction itself came from. */
-static void put_code(struct script *s, const struct item *item)
+/* Begins a record. @who and @event may be NULL. In text, an @event stands in place of @type. */
+static void put_head(struct script *s, const char *type, const char *event, uint64_t time,
+		     uint32_t cpu, const struct identity *who)
 {
-	struct location l = resolver_locate_sample(&s->resolver, item);
-	const struct place *place = resolver_place(&s->resolver, &l, DETAIL_SOURCE);
+	const struct row_field fields[] = {
+		TEXT_IF(true, "type", type),
+		COUNT_IF(true, "time", time),
+		TEXT_IF(event, "event", event),
+		COUNT_IF(true, "cpu", (int32_t)cpu < 0 ? UNKNOWN : cpu),
+		SIGNED_IF(who, "pid", (int32_t)who->pid),
+		SIGNED_IF(who, "tid", (int32_t)who->tid),
+		TEXT_IF(who, "comm", who->comm),
+	};
+	FILE *out = s->out.json.out;
+	size_t width;
 
-	field_frame(&s->out, &(struct frame){ l.ip, place_function(place), l.dso,
-					      place->frames[0].file, place->frames[0].line });
+	fields_begin(&s->out);
+	if (s->out.as == AS_JSON) {
+		fields_put(&s->out, fields, ARRAY_LEN(fields));
+		return;
+	}
+	fprintf(out, cpu == STREAM_NO_CPU ? "%4llu.%09llu [---] " : "%4llu.%09llu [%03u] ",
+		time / NS_PER_S, time % NS_PER_S, cpu);
+	width = text_print(out, who && who->comm ? who->comm : "-");
+	fprintf(out, "%*s", (int)(COMM_COLUMNS - MIN(width, COMM_COLUMNS)) + (who ? 0 : 16), "");
+	if (who)
+		fprintf(out, "%7d/%-7d ", (int32_t)who->pid, (int32_t)who->tid);
+	text_print(out, event ? event : type);
 }
 
+static void put_frame(struct script *s, const struct location *l, const char *function,
+		      const struct source_place *at, bool inlined)
+{
+	struct json *j = &s->out.json;
+
+	if (s->out.as == AS_JSON) {
+		json_address(j, "ip", l->ip);
+		json_string(j, "sym", function);
+		json_string(j, "dso", l->dso);
+		if (at->file) {
+			s->text.len = 0;
+			buffer_printf(&s->text, "%s:%u", at->file, at->line);
+			json_string(j, "line", buffer_string(&s->text));
+		}
+		if (inlined)
+			json_bool(j, "inlined", true);
+		return;
+	}
+	fprintf(j->out, " 0x%" PRIx64 " ", l->ip);
+	text_print(j->out, function ? function : "");
+	fputs(function ? " (" : "(", j->out);
+	text_print(j->out, l->dso ? l->dso : "unknown");
+	fputs(at->file ? ") " : ")", j->out);
+	if (at->file) {
+		text_print(j->out, basename(at->file));
+		fprintf(j->out, ":%u%s", at->line, inlined ? " inlined" : "");
+	}
+}
+
+/* The stack comes last in a record, because in text each frame has a line. */
 static void put_stack(struct script *s)
 {
-	s->stack.len = 0;
+	struct fields *f = &s->out;
+
+	if (f->as == AS_JSON)
+		json_begin_array(&f->json, "stack");
 	array_for_each (l, &s->resolver.stack) {
 		const struct place *place = resolver_place(&s->resolver, l, DETAIL_SOURCE);
 
 		for (size_t i = 0; i < place->depth; i++) {
-			const struct source_place *f = &place->frames[i];
-
-			*array_push(&s->stack) =
-				(struct frame){ l->ip,	 f->function, l->dso,
-						f->file, f->line,     i + 1 < place->depth };
+			if (f->as == AS_TEXT)
+				fputs("\n\t", f->json.out);
+			fields_begin_group(f, NULL);
+			put_frame(s, l, place->frames[i].function, &place->frames[i],
+				  i + 1 < place->depth);
+			fields_end_group(f);
 		}
 	}
-	field_stack(&s->out, s->stack.items, s->stack.len);
+	if (f->as == AS_JSON)
+		json_end_array(&f->json);
 }
 
 static void put_registers(struct script *s, const struct sample_layout *layout,
@@ -55,7 +112,7 @@ static void put_registers(struct script *s, const struct sample_layout *layout,
 	const struct arch_regs *arch = arch_regs_find(s->r->meta.machine);
 	const record_word *value = sample->regs;
 
-	if (!arch || !value || !s->out.as_json)
+	if (!arch || !value || s->out.as != AS_JSON)
 		return;
 	json_begin_object(&s->out.json, "regs");
 	for (int i = 0; i < arch->count; i++) {
@@ -84,7 +141,7 @@ static void put_tracepoint(struct script *s, const struct item *item)
 {
 	bool decoded = tracepoints_decode(&s->tracepoints, item);
 
-	if (s->out.as_json || !decoded)
+	if (s->out.as == AS_JSON || !decoded)
 		put_raw(s, &item->sample);
 	if (!decoded)
 		return;
@@ -101,59 +158,13 @@ static void put_tracepoint(struct script *s, const struct item *item)
 	fields_end_group(&s->out);
 }
 
-static void put_fault(struct script *s, const struct item *item)
-{
-	const struct populated *populated = &item->populated;
-	const char *kind = resolver_kind(&s->resolver, item);
-
-	if (kind)
-		field_string(&s->out, "kind", kind);
-	if (item->completion.known)
-		field_count(&s->out, "latency_ns", item->completion.latency_ns);
-	if (item->completion.known || item->type == ITEM_COMPLETION)
-		field_flag(&s->out, "major", item->completion.major);
-	if (s->r->meta.populated && item->awaits_completion) {
-		field_count(&s->out, "populated_bytes",
-			    populated->source ? populated->bytes : UNKNOWN);
-		field_string(&s->out, "populated_source",
-			     populated_source_names[populated->source]);
-	}
-}
-
-static void put_memory(struct script *s, const struct item *item, uint64_t type)
-{
-	const struct completion *end = &item->completion;
-	uint64_t page_bytes = item_page_bytes(item);
-
-	if (type & PERF_SAMPLE_ADDR)
-		field_address(&s->out, "addr", item->sample.addr);
-	if (type & PERF_SAMPLE_PHYS_ADDR)
-		field_address(&s->out, "phys_addr",
-			      end->known ? end->phys_addr : item->sample.phys_addr);
-	if (page_bytes || (type & PERF_SAMPLE_DATA_PAGE_SIZE))
-		field_count(&s->out, "page_size", page_bytes ? page_bytes : UNKNOWN);
-	if (type & PERF_SAMPLE_ADDR)
-		put_fault(s, item);
-	if (type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT))
-		field_count(&s->out, "weight", item->sample.weight);
-	if (type & PERF_SAMPLE_DATA_SRC)
-		field_address(&s->out, "data_src", item->sample.data_src);
-	if (memory_operation(item->sample.data_src)) {
-		field_string(&s->out, "op", memory_operation(item->sample.data_src));
-		field_string(&s->out, "level", memory_level(item->sample.data_src));
-		field_string(&s->out, "tlb", memory_tlb(item->sample.data_src));
-		field_string(&s->out, "snoop", memory_snoop(item->sample.data_src));
-	}
-}
-
 static bool begin(struct script *s, const struct item *item, const char *type, const char *label,
 		  uint32_t pid, uint32_t tid)
 {
 	resolver_enter_thread(&s->resolver, pid, tid, item->time);
 	if (!filter_takes_thread(s->filter, &s->resolver.who))
 		return false;
-	fields_begin(&s->out, type, label, recording_offset(s->r, item->time), item->cpu,
-		     &s->resolver.who);
+	put_head(s, type, label, recording_offset(s->r, item->time), item->cpu, &s->resolver.who);
 	return true;
 }
 
@@ -161,24 +172,18 @@ static void put_sample(struct script *s, const struct item *item)
 {
 	const struct sample_layout *layout = &s->r->layouts[item->event];
 	const struct sample *sample = &item->sample;
+	const struct place *place;
+	struct location l;
 
 	if (!filter_takes_sample(s->filter, item->event, sample) ||
 	    !begin(s, item, item->type == ITEM_COMPLETION ? "completion" : "sample",
 		   s->r->meta.events.items[item->event].name, sample->pid, sample->tid))
 		return;
-	put_code(s, item);
-	if (sample->period > !s->out.as_json)
-		field_count(&s->out, "period", sample->period);
-	put_memory(s, item, layout->type);
-	if (recording_names_objects(s->r) && item->type == ITEM_SAMPLE &&
-	    item_has_data_address(item, s->r))
-		script_put_object(&s->out, item);
-	if (item->fault)
-		script_put_fault_size(&s->out, item->fault);
-	if (item->marker)
-		field_string(&s->out, "marker", item->marker);
-	if (layout->type & PERF_SAMPLE_CODE_PAGE_SIZE)
-		field_count(&s->out, "code_page_size", sample->code_page_size);
+	/* The function is the real one, and the line is where the instruction itself came from. */
+	l = resolver_locate_sample(&s->resolver, item);
+	place = resolver_place(&s->resolver, &l, DETAIL_SOURCE);
+	put_frame(s, &l, place_function(place), place->frames, false);
+	sample_fields_put(&s->out, &s->resolver, item);
 	if (s->r->meta.events.items[item->event].attr.type == PERF_TYPE_TRACEPOINT && sample->raw)
 		put_tracepoint(s, item);
 	put_registers(s, layout, sample);
@@ -257,11 +262,11 @@ static void put_gap(struct script *s, const struct gap *gap)
 	uint64_t end = recording_offset(s->r, gap->end);
 	bool is_loss = gap->kind == GAP_SAMPLES || gap->kind == GAP_SIDEBAND;
 
-	fields_begin(&s->out,
-		     is_loss			? "lost"
-		     : gap->kind == GAP_OFFLINE ? "offline"
-						: "disabled",
-		     NULL, end, gap->cpu, NULL);
+	put_head(s,
+		 is_loss		    ? "lost"
+		 : gap->kind == GAP_OFFLINE ? "offline"
+					    : "disabled",
+		 NULL, end, gap->cpu, NULL);
 	field_count(&s->out, "start", recording_offset(s->r, gap->start));
 	field_count(&s->out, "end", end);
 	if (gap->kind == GAP_DISABLED)
@@ -289,10 +294,7 @@ static void put_other(struct script *s, const struct item *item)
 	if (!begin(s, item, type, NULL, (uint32_t)task, task >> 32))
 		return;
 	if (record_is_switch(item->record)) {
-		field_string(&s->out, "direction",
-			     item->record->misc & PERF_RECORD_MISC_SWITCH_OUT ? "out" : "in");
-		field_flag(&s->out, "preempted",
-			   item->record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+		switch_fields_put(&s->out, item);
 		fields_end(&s->out);
 		return;
 	}
@@ -339,7 +341,7 @@ void script_print(FILE *out, const struct analysis *a, const struct filter *filt
 						       ? WANT_ALL
 						       : WANT_ALL & ~WANT_OBJECTS));
 	struct script s = {
-		.out = { .json.out = out, .as_json = as_json },
+		.out = { .json.out = out, .as = as_json ? AS_JSON : AS_TEXT },
 		.r = a->r,
 		.filter = filter,
 		.resolver.analysis = a,
@@ -352,6 +354,5 @@ void script_print(FILE *out, const struct analysis *a, const struct filter *filt
 	timeline_close(timeline);
 	resolver_free(&s.resolver);
 	tracepoints_free(&s.tracepoints);
-	array_free(&s.stack);
 	buffer_free(&s.text);
 }

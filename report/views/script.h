@@ -1,4 +1,4 @@
-/* `umrec script`: every record in time order. */
+/* Writes `umrec script`, which is every record in time order. */
 #pragma once
 
 #include <stdio.h>
@@ -6,5 +6,5 @@
 #include "read/model/analysis.h"
 #include "read/sample/filter.h"
 
-/* @filter is bound to the recording. Stops early if @out fails. */
+/* @filter is bound to the recording. The function stops early if @out fails. */
 void script_print(FILE *out, const struct analysis *a, const struct filter *filter, bool as_json);

@@ -1,9 +1,8 @@
-/* The forms for programs. Both get their figures from the same calls. */
+/* Writes `umrec report --um` as JSON or CSV. Both get their figures from the same calls. */
 #include <inttypes.h>
 
-#include "base/json.h"
-#include "base/text.h"
 #include "read/passes/gpu/names.h"
+#include "report/views/fields.h"
 #include "report/views/um/print.h"
 
 #define SCHEMA_VERSION 1
@@ -16,25 +15,7 @@ static const struct {
 	[UM_STACKS] = { "stacks", "stack", "code", "prefetch_calls", "prefetch_call_bytes" },
 };
 
-struct cells {
-	struct json *json; /* NULL for CSV */
-	FILE *out;
-	bool heading;
-};
-
-static void put_count(const struct cells *c, const char *key, uint64_t value)
-{
-	if (c->json)
-		json_count(c->json, key, value);
-	else if (c->heading)
-		fprintf(c->out, ",%s", key);
-	else if (value == UNKNOWN)
-		putc(',', c->out);
-	else
-		fprintf(c->out, ",%" PRIu64, value);
-}
-
-static void put_sizes(const struct cells *c, const struct um_figures *f)
+static void put_sizes(struct fields *c, const struct um_figures *f)
 {
 	const struct um_sizes all = um_figures_sizes(f), *modelled = &f->sizes[SIZE_MODELLED];
 	const char *source = !all.faults		      ? NULL
@@ -42,55 +23,52 @@ static void put_sizes(const struct cells *c, const struct um_figures *f)
 			     : modelled->faults == all.faults ? "modelled"
 							      : "mixed";
 
-	put_count(c, "demanded_bytes", all.demanded_bytes);
-	put_count(c, "extra_bytes", all.extra_bytes);
-	put_count(c, "first_touch_bytes", all.first_touch_bytes);
-	if (c->json)
-		json_string(c->json, "size_source", source);
-	else
-		fprintf(c->out, ",%s", c->heading ? "size_source" : source ? source : "");
-	put_count(c, "faults_sized_by_copies", f->sizes[SIZE_COPIES].faults);
-	put_count(c, "faults_sized_by_populated", f->sizes[SIZE_POPULATED].faults);
-	put_count(c, "modelled_faults", modelled->faults);
-	put_count(c, "modelled_demanded_bytes", modelled->demanded_bytes);
-	put_count(c, "modelled_extra_bytes", modelled->extra_bytes);
-	put_count(c, "modelled_first_touch_bytes", modelled->first_touch_bytes);
+	field_count(c, "demanded_bytes", all.demanded_bytes);
+	field_count(c, "extra_bytes", all.extra_bytes);
+	field_count(c, "first_touch_bytes", all.first_touch_bytes);
+	field_put(c, "size_source", FIELD_WORD, .text = source);
+	field_count(c, "faults_sized_by_copies", f->sizes[SIZE_COPIES].faults);
+	field_count(c, "faults_sized_by_populated", f->sizes[SIZE_POPULATED].faults);
+	field_count(c, "modelled_faults", modelled->faults);
+	field_count(c, "modelled_demanded_bytes", modelled->demanded_bytes);
+	field_count(c, "modelled_extra_bytes", modelled->extra_bytes);
+	field_count(c, "modelled_first_touch_bytes", modelled->first_touch_bytes);
 }
 
-static void put_migrations(const struct cells *c, const struct um_figures *f)
+static void put_migrations(struct fields *c, const struct um_figures *f)
 {
 	static const enum um_kind kinds[UM_DIRECTIONS] = { UM_HTOD, UM_DTOH, UM_DTOD };
 	char key[64];
 
-	put_count(c, "migrations", f->migrations);
-	put_count(c, "migration_ns", f->migration_ns);
+	field_count(c, "migrations", f->migrations);
+	field_count(c, "migration_ns", f->migration_ns);
 	for (int way = 0; way < UM_DIRECTIONS; way++) {
 		snprintf(key, sizeof(key), "%s_bytes", um_kind_name(kinds[way]));
-		put_count(c, key, um_figures_migrated(f, way));
+		field_count(c, key, um_figures_migrated(f, way));
 		for (int cause = 0; cause < UM_CAUSES; cause++) {
 			snprintf(key, sizeof(key), "%s_%s_bytes", um_kind_name(kinds[way]),
 				 um_cause_name(cause));
-			put_count(c, key, f->migrated_bytes[way][cause]);
+			field_count(c, key, f->migrated_bytes[way][cause]);
 		}
 	}
 }
 
-static void put_figures(const struct cells *c, const struct um_figures *f)
+static void put_figures(struct fields *c, const struct um_figures *f)
 {
-	put_count(c, "cpu_faults", f->cpu_faults);
-	put_count(c, "timed_cpu_faults", f->timed_cpu_faults);
-	put_count(c, "cpu_stall_ns",
-		  f->cpu_faults && !f->timed_cpu_faults ? UNKNOWN : f->cpu_stall_ns);
-	put_count(c, "gpu_faults", f->gpu_faults);
-	put_count(c, "gpu_fault_groups", f->gpu_fault_groups);
-	put_count(c, "gpu_stall_ns", f->gpu_stall_ns);
+	field_count(c, "cpu_faults", f->cpu_faults);
+	field_count(c, "timed_cpu_faults", f->timed_cpu_faults);
+	field_count(c, "cpu_stall_ns",
+		    f->cpu_faults && !f->timed_cpu_faults ? UNKNOWN : f->cpu_stall_ns);
+	field_count(c, "gpu_faults", f->gpu_faults);
+	field_count(c, "gpu_fault_groups", f->gpu_fault_groups);
+	field_count(c, "gpu_stall_ns", f->gpu_stall_ns);
 	put_sizes(c, f);
 	put_migrations(c, f);
-	put_count(c, "thrashes", f->thrashes);
-	put_count(c, "throttles", f->throttles);
-	put_count(c, "throttled_ns", f->throttled_ns);
-	put_count(c, "remote_maps", f->remote_maps);
-	put_count(c, "remote_mapped_bytes", f->remote_mapped_bytes);
+	field_count(c, "thrashes", f->thrashes);
+	field_count(c, "throttles", f->throttles);
+	field_count(c, "throttled_ns", f->throttled_ns);
+	field_count(c, "remote_maps", f->remote_maps);
+	field_count(c, "remote_mapped_bytes", f->remote_mapped_bytes);
 }
 
 static size_t shown(size_t len, size_t top)
@@ -98,34 +76,33 @@ static size_t shown(size_t len, size_t top)
 	return top ? MIN(len, top) : len;
 }
 
-/* A stack is its frames, leaf first, as the text has them. */
-static void put_csv_row(FILE *out, const char *table, const struct um_row *row)
+/* The name of a stack is its frames, leaf first, as in the text. */
+static void put_csv_row(struct fields *f, const char *table, const struct um_row *row)
 {
 	struct buffer name = { 0 };
 
-	fprintf(out, "%s,", table);
-	if (row->name) {
-		buffer_printf(&name, "%s", row->name);
-		for (size_t i = 1; i < row->depth; i++)
-			buffer_printf(&name, " < %s",
-				      row->frames[i].function ? row->frames[i].function
-							      : "[unknown]");
-		text_print_csv(out, buffer_string(&name));
-	}
-	put_figures(&(struct cells){ .out = out }, &row->figures);
-	putc('\n', out);
+	buffer_printf(&name, "%s", row->name ? row->name : "");
+	for (size_t i = 1; i < row->depth; i++)
+		buffer_printf(&name, " < %s",
+			      row->frames[i].function ? row->frames[i].function : "[unknown]");
+	fields_begin(f);
+	field_put(f, "table", FIELD_WORD, .text = table);
+	field_string(f, "name", row->name ? buffer_string(&name) : NULL);
+	put_figures(f, &row->figures);
+	fields_end(f);
 	buffer_free(&name);
 }
 
 void um_print_csv(FILE *out, const struct um_usage *u, size_t top)
 {
-	fputs("table,name", out);
-	put_figures(&(struct cells){ .out = out, .heading = true }, &u->total);
-	putc('\n', out);
-	put_csv_row(out, "total", &(struct um_row){ .figures = u->total });
+	struct um_row total = { .figures = u->total };
+	struct fields f = { AS_CSV, { out } };
+
+	put_csv_row(&(struct fields){ AS_HEADING, { out } }, NULL, &total);
+	put_csv_row(&f, "total", &total);
 	for (int table = 0; table < UM_TABLES; table++) {
 		for (size_t i = 0; i < shown(u->tables[table].len, top); i++)
-			put_csv_row(out, tables[table].word, u->tables[table].items[i]);
+			put_csv_row(&f, tables[table].word, u->tables[table].items[i]);
 	}
 }
 
@@ -146,8 +123,10 @@ static void put_stack(struct json *j, const struct um_row *row)
 	json_end_array(j);
 }
 
-static void put_row(struct json *j, enum um_table table, const struct um_row *row)
+static void put_row(struct fields *f, enum um_table table, const struct um_row *row)
 {
+	struct json *j = &f->json;
+
 	json_begin_object(j, NULL);
 	json_string(j, tables[table].name, row->name);
 	if (table == UM_ALLOCATIONS)
@@ -157,7 +136,7 @@ static void put_row(struct json *j, enum um_table table, const struct um_row *ro
 	json_count(j, "period", um_figures_faults(&row->figures));
 	json_count(j, tables[table].count, row->count);
 	json_count(j, tables[table].amount, row->amount);
-	put_figures(&(struct cells){ .json = j }, &row->figures);
+	put_figures(f, &row->figures);
 	if (table == UM_STACKS)
 		put_stack(j, row);
 	json_end_object(j);
@@ -190,27 +169,28 @@ static void put_bounce(struct json *j, const struct bounce *b)
 
 void um_print_json(FILE *out, const struct um_usage *u, size_t top)
 {
-	struct json j = { .out = out };
+	struct fields f = { AS_JSON, { out } };
+	struct json *j = &f.json;
 
-	json_begin_object(&j, NULL);
-	json_count(&j, "schema_version", SCHEMA_VERSION);
-	json_bool(&j, "complete", u->complete);
-	json_begin_object(&j, "totals");
-	put_figures(&(struct cells){ .json = &j }, &u->total);
-	json_end_object(&j);
+	json_begin_object(j, NULL);
+	json_count(j, "schema_version", SCHEMA_VERSION);
+	json_bool(j, "complete", u->complete);
+	json_begin_object(j, "totals");
+	put_figures(&f, &u->total);
+	json_end_object(j);
 	for (int table = 0; table < UM_TABLES; table++) {
-		json_begin_array(&j, tables[table].key);
+		json_begin_array(j, tables[table].key);
 		for (size_t i = 0; i < shown(u->tables[table].len, top); i++)
-			put_row(&j, table, u->tables[table].items[i]);
-		json_end_array(&j);
+			put_row(&f, table, u->tables[table].items[i]);
+		json_end_array(j);
 	}
-	json_begin_array(&j, "bounces");
+	json_begin_array(j, "bounces");
 	for (size_t i = 0; i < shown(u->bounces.len, top); i++)
-		put_bounce(&j, &u->bounces.items[i]);
-	json_end_array(&j);
-	json_begin_array(&j, "notes");
+		put_bounce(j, &u->bounces.items[i]);
+	json_end_array(j);
+	json_begin_array(j, "notes");
 	array_for_each (note, &u->notes)
-		json_string(&j, NULL, *note);
-	json_end_array(&j);
-	json_end_object(&j);
+		json_string(j, NULL, *note);
+	json_end_array(j);
+	json_end_object(j);
 }
