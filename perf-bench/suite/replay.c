@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 #include "read/file/merge.h"
-#include "record/capture/stream.h"
+#include "record/capture/perf_source.h"
 
 #define CORPUS_BYTES (192 * MIB)
 /* Filled before each pass, which then takes as much as a reader finds at a wake-up. */
@@ -52,7 +52,7 @@ void corpus_free(struct corpus *c)
 
 struct lane {
 	void *memory;
-	struct stream stream;
+	struct perf_source perf;
 	struct cpu_ledger ledger;
 	size_t next; /* in the corpus */
 	uint64_t left;
@@ -92,13 +92,13 @@ static void *work(void *arg)
 		more = false;
 		for (struct lane *lane = w->lanes; lane < w->end; lane++) {
 			fill(w, lane);
-			while (stream_drain(&lane->stream))
+			while (perf_source_ops.drain(&lane->perf.source))
 				sink_wait(sink);
 			more |= lane->left > 0;
 		}
 	}
 	for (struct lane *lane = w->lanes; lane < w->end; lane++) {
-		while (stream_flush(&lane->stream))
+		while (stream_flush(&lane->perf.source.stream))
 			sink_wait(sink);
 	}
 	while (!sink_is_idle(sink))
@@ -178,7 +178,7 @@ static void init_worker(struct worker *w, struct output *out, struct lane *all)
 				map_put(&lane->ledger.events_by_id, ids->slots[i].key,
 					ids->slots[i].value);
 		}
-		stream_init(&lane->stream, &w->drain, &lane->ledger, false, 0);
+		stream_init(&lane->perf.source.stream, &w->drain, &lane->ledger, false, 0);
 	}
 }
 
@@ -187,8 +187,8 @@ static void finish_worker(struct worker *w, struct replay_result *result)
 	result->cpu_ns -= w->fill_ns;
 	result->raw_bytes += w->raw_bytes;
 	for (struct lane *lane = w->lanes; lane < w->end; lane++) {
-		result->samples += lane->stream.samples;
-		stream_fini(&lane->stream);
+		result->samples += lane->perf.source.stream.samples;
+		stream_fini(&lane->perf.source.stream);
 		cpu_ledger_fini(&lane->ledger);
 	}
 	sink_close(w->drain.sink);
@@ -207,7 +207,7 @@ static bool run_pass(struct worker *workers, size_t count, uint64_t samples, str
 		w->fill_ns = w->raw_bytes = 0;
 		for (struct lane *lane = w->lanes; lane < w->end; lane++) {
 			lane->left = samples;
-			lane->stream.samples = 0;
+			lane->perf.source.stream.samples = 0;
 		}
 	}
 	while (started < count &&
@@ -268,7 +268,7 @@ int replay_run(const struct workdir *workdir, const struct replay_request *reque
 	for (size_t i = 0; i < rings; i++) {
 		lanes[i].memory = memset(pages_alloc(ring_span), 0, ring_span);
 		lanes[i].next = i * request->corpus->offsets.len / rings;
-		perf_ring_attach(&lanes[i].stream.ring, lanes[i].memory, RING_BYTES);
+		perf_ring_attach(&lanes[i].perf.ring, lanes[i].memory, RING_BYTES);
 	}
 	out = output_open(&destination);
 	if (!run_workers(request, MIN(rings, workdir->cpus), lanes, out, &slow, result))

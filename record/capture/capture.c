@@ -35,13 +35,16 @@ static void add_readers(struct capture *c)
 			.code = o->code,
 			.hits.limit = MAX(MAX_HITS / c->reader_count, MAX_HITS / 64),
 		};
+		/* The items point into themselves, so the array must never move. */
+		r->cpus.cap = cpumask_count(&r->place->cpus);
+		r->cpus.items = xcalloc(r->cpus.cap, sizeof(*r->cpus.items));
 		cpumask_for_each (cpu, &r->place->cpus) {
-			struct cpu_events *st = array_push(&r->cpus);
+			struct cpu_events *events = &r->cpus.items[r->cpus.len++];
 
-			cpu_events_init(st, &c->setup, cpu);
-			st->preempted_at_once = o->plan->priority &&
-						cpumask_count(&r->place->affinity) == 1 &&
-						cpumask_has(&r->place->affinity, cpu);
+			cpu_events_init(events, &c->setup, cpu);
+			events->preempted_at_once = o->plan->priority &&
+						    cpumask_count(&r->place->affinity) == 1 &&
+						    cpumask_has(&r->place->affinity, cpu);
 		}
 	}
 }
@@ -49,8 +52,8 @@ static void add_readers(struct capture *c)
 static void close_cpus(struct capture *c)
 {
 	for (size_t i = 0; i < c->reader_count; i++) {
-		array_for_each (st, &c->readers[i].cpus)
-			cpu_events_close(st);
+		array_for_each (events, &c->readers[i].cpus)
+			cpu_events_close(events);
 	}
 }
 
@@ -64,11 +67,11 @@ static int open_cpus(struct capture *c, struct error *err)
 	c->setup.ring_bytes = o->plan->ring_bytes;
 	c->setup.sideband_ring_bytes = o->plan->sideband_ring_bytes;
 	for (size_t i = 0; i < c->reader_count; i++) {
-		array_for_each (st, &c->readers[i].cpus) {
-			if (cpu_events_open(st, &refusal))
+		array_for_each (events, &c->readers[i].cpus) {
+			if (cpu_events_open(events, &refusal))
 				return refusal_explain(&refusal, &o->events->items[refusal.event],
 						       o->machine, o->target->cpu_wide, err);
-			any |= st->counters[RING_SAMPLES].len > 0;
+			any |= cpu_events_are_sampled(events);
 		}
 	}
 	if (any)
@@ -103,8 +106,8 @@ static int attach(struct capture *c, struct error *err)
 static int map_cpus(struct capture *c)
 {
 	for (size_t i = 0; i < c->reader_count; i++) {
-		array_for_each (st, &c->readers[i].cpus) {
-			int rc = cpu_events_map(st);
+		array_for_each (events, &c->readers[i].cpus) {
+			int rc = cpu_events_map(events);
 
 			if (rc)
 				return rc;
@@ -196,8 +199,8 @@ void capture_close(struct capture *c)
 
 		if (i < c->started)
 			pthread_join(r->thread, NULL);
-		array_for_each (st, &r->cpus)
-			cpu_events_fini(st);
+		array_for_each (events, &r->cpus)
+			cpu_events_fini(events);
 		array_free(&r->cpus);
 		sink_close(r->drain.sink);
 		hit_set_free(&r->report.hits);
@@ -242,15 +245,16 @@ struct capture_totals capture_totals(const struct capture *c)
 	for (size_t i = 0; i < c->reader_count; i++) {
 		const struct reader *r = &c->readers[i];
 
-		array_for_each (st, &r->cpus) {
+		array_for_each (events, &r->cpus) {
 			for (size_t e = 0; e < count; e++)
-				ledger_entry_add(&sum.events[e], &st->ledger.entries[e]);
-			sum.lost_in_gaps += st->streams[RING_SAMPLES].lost;
-			sum.sideband_lost += st->streams[RING_SIDEBAND].lost;
-			sum.sample_gaps += st->ledger.sample_gaps;
-			sum.offline_gaps += st->ledger.offline_gaps;
-			sum.processes += st->ledger.processes;
-			sum.execs += st->ledger.execs;
+				ledger_entry_add(&sum.events[e], &events->ledger.entries[e]);
+			for (int s = SOURCE_SIDEBAND + 1; s < CPU_SOURCES; s++)
+				sum.lost_in_gaps += events->sources[s]->stream.lost;
+			sum.sideband_lost += events->sideband.source.stream.lost;
+			sum.sample_gaps += events->ledger.sample_gaps;
+			sum.offline_gaps += events->ledger.offline_gaps;
+			sum.processes += events->ledger.processes;
+			sum.execs += events->ledger.execs;
 		}
 		sum.stalled_ns = MAX(sum.stalled_ns, r->status.stalled_ns);
 	}

@@ -1,10 +1,10 @@
-/* The readers of a recording with everything that they need, as the main thread sees them. */
+/* The readers of a recording and their events. Only the main thread calls these functions. */
 #pragma once
 
 #include "record/capture/reader.h"
 #include "record/plan/plan.h"
 
-/* All borrowed for the capture's life. Opening may shrink the plan and relist the target. */
+/* The capture borrows all of these. Opening it may shrink the plan and list the target again. */
 struct capture_options {
 	const struct event_list *events;
 	const struct sample_layout *layouts;
@@ -33,7 +33,7 @@ int capture_open(struct capture *c, const struct capture_options *options, struc
 /* Starts the readers, which switch the events on. */
 int capture_start(struct capture *c, struct error *err);
 
-/* Makes the readers look at their orders and their writes. */
+/* Makes the readers look at the request, and at their unfinished writes. */
 void capture_wake(const struct capture *c);
 bool capture_has_acked(const struct capture *c);
 
@@ -43,7 +43,7 @@ void capture_stop(struct capture *c);
 /* Waits for the readers to finish, however long the output takes, and frees everything. */
 void capture_close(struct capture *c);
 
-/* Whether every reader has come at least as far as @state. */
+/* Returns whether every reader has come at least as far as @state. */
 bool capture_reached(const struct capture *c, enum reader_state state);
 
 struct capture_progress {
@@ -59,5 +59,5 @@ struct capture_totals {
 	uint64_t sample_gaps, offline_gaps, processes, execs, stalled_ns;
 };
 
-/* Only once the readers are done. */
+/* Call it only when the readers are done. */
 struct capture_totals capture_totals(const struct capture *c);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/units.h"
 #include "events/open.h"
@@ -10,81 +9,82 @@
 /* More than two clocks drift apart between checks. */
 #define LIFE_TOLERANCE_NS (20 * NS_PER_MS)
 
-void cpu_events_init(struct cpu_events *st, const struct cpu_setup *setup, int cpu)
+void cpu_events_init(struct cpu_events *cpu, const struct cpu_setup *setup, int number)
 {
-	*st = (struct cpu_events){
+	*cpu = (struct cpu_events){
 		.setup = setup,
-		.cpu = cpu,
-		.retired = xcalloc(setup->events->len, sizeof(*st->retired)),
-		.skipped = xcalloc(setup->events->len, sizeof(*st->skipped)),
+		.number = number,
+		.sideband.source.ops = &perf_source_ops,
+		.samples.source.ops = &perf_source_ops,
+		.sources = { &cpu->sideband.source, &cpu->samples.source },
+		.retired = xcalloc(setup->events->len, sizeof(*cpu->retired)),
 	};
-	cpu_ledger_init(&st->ledger, cpu, setup->events->len);
+	cpu_ledger_init(&cpu->ledger, number, setup->events->len);
 }
 
-void cpu_events_fini(struct cpu_events *st)
+void cpu_events_start(struct cpu_events *cpu, struct drain *drain, uint64_t now)
 {
-	cpu_events_close(st);
-	for (int ring = 0; ring < RING_COUNT; ring++)
-		stream_fini(&st->streams[ring]);
-	cpu_ledger_fini(&st->ledger);
-	free(st->retired);
-	free(st->skipped);
+	for (int i = 0; i < CPU_SOURCES; i++)
+		stream_init(&cpu->sources[i]->stream, drain, &cpu->ledger, i == SOURCE_SIDEBAND,
+			    now);
 }
 
-static enum ring_id ring_of(const struct event *e)
+void cpu_events_fini(struct cpu_events *cpu)
 {
-	return e->role == ROLE_SIDEBAND ? RING_SIDEBAND : RING_SAMPLES;
+	cpu_events_close(cpu);
+	for (int i = 0; i < CPU_SOURCES; i++)
+		stream_fini(&cpu->sources[i]->stream);
+	cpu_ledger_fini(&cpu->ledger);
+	free(cpu->retired);
 }
 
-static size_t ring_bytes(const struct cpu_events *st, enum ring_id ring)
+static int open_counter(struct cpu_events *cpu, size_t index, const struct task *task,
+			int leader_fd)
 {
-	return ring == RING_SIDEBAND ? st->setup->sideband_ring_bytes : st->setup->ring_bytes;
-}
-
-static int open_counter(struct cpu_events *st, size_t index, const struct task *task, int leader_fd)
-{
-	const struct cpu_setup *setup = st->setup;
+	const struct cpu_setup *setup = cpu->setup;
 	const struct event *e = &setup->events->items[index];
-	enum ring_id ring = ring_of(e);
-	int cgroup = ring == RING_SAMPLES ? target_cgroup_fd(setup->target, index) : -1, fd;
+	bool sideband = e->role == ROLE_SIDEBAND;
+	struct cpu_source *source = cpu->sources[sideband ? SOURCE_SIDEBAND : SOURCE_PERF];
+	size_t ring_bytes = sideband ? setup->sideband_ring_bytes : setup->ring_bytes;
+	int cgroup = sideband ? -1 : target_cgroup_fd(setup->target, index), fd;
 	struct perf_event_attr attr = e->attr;
 	uint64_t id;
 
 	attr.disabled = e->leader == index;
 	attr.inherit = task->inherit;
-	attr.enable_on_exec = attr.disabled && setup->target->starts_on_exec &&
-			      (ring == RING_SIDEBAND || !setup->delayed);
+	attr.enable_on_exec =
+		attr.disabled && setup->target->starts_on_exec && (sideband || !setup->delayed);
 	/* Each wake-up costs as much as a dozen stack dumps, so they come as late as is safe. */
 	attr.watermark = 1;
-	attr.wakeup_watermark = ring_bytes(st, ring) / (st->preempted_at_once ? 2 : 4);
-	fd = event_open(&attr, cgroup >= 0 ? cgroup : task->tid, st->cpu,
+	attr.wakeup_watermark = ring_bytes / (cpu->preempted_at_once ? 2 : 4);
+	fd = event_open(&attr, cgroup >= 0 ? cgroup : task->tid, cpu->number,
 			attr.disabled ? -1 : leader_fd, cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 	if (fd < 0)
 		return fd;
-	*array_push(&st->counters[ring]) = (struct counter){ fd, index };
+	*array_push(&source->counters) = (struct counter){ fd, index, attr.disabled };
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &id))
 		return -errno;
-	map_put(&st->ledger.events_by_id, id, index + 1);
+	map_put(&cpu->ledger.events_by_id, id, index + 1);
 	return fd;
 }
 
-static int open_task(struct cpu_events *st, const struct task *task, struct refusal *refusal)
+static int open_task(struct cpu_events *cpu, const struct task *task, struct refusal *refusal)
 {
-	const struct event_list *events = st->setup->events;
-	bool sampled = cpumask_has(&st->setup->target->sampled, st->cpu);
+	const struct event_list *events = cpu->setup->events;
+	bool sampled = cpumask_has(&cpu->setup->target->sampled, cpu->number);
 	int leader_fd = -1;
 
 	for (size_t i = 0; i < events->len; i++) {
 		const struct event *e = &events->items[i];
 		int fd;
 
-		if (ring_of(e) == RING_SAMPLES && !(sampled && event_runs_on(e, st->cpu)))
+		if (e->role != ROLE_SIDEBAND && !(sampled && event_runs_on(e, cpu->number)))
 			continue;
-		fd = open_counter(st, i, task, leader_fd);
+		fd = open_counter(cpu, i, task, leader_fd);
 		if (fd == -ESRCH)
 			return 0;
 		if (fd < 0) {
-			*refusal = (struct refusal){ fd, i, st->cpu, task->tid };
+			*refusal = (struct refusal){ fd, i, cpu->number, task->tid };
 			return -1;
 		}
 		if (e->leader == i)
@@ -93,148 +93,113 @@ static int open_task(struct cpu_events *st, const struct task *task, struct refu
 	return 0;
 }
 
-int cpu_events_open(struct cpu_events *st, struct refusal *refusal)
+int cpu_events_open(struct cpu_events *cpu, struct refusal *refusal)
 {
-	array_for_each (task, &st->setup->target->tasks) {
-		if (open_task(st, task, refusal))
+	array_for_each (task, &cpu->setup->target->tasks) {
+		if (open_task(cpu, task, refusal))
 			return -1;
 	}
 	return 0;
 }
 
-int cpu_events_map(struct cpu_events *st)
+int cpu_events_map(struct cpu_events *cpu)
 {
-	for (int ring = 0; ring < RING_COUNT; ring++) {
-		const struct counter_list *list = &st->counters[ring];
-		int rc = 0;
+	int rc = perf_source_map(&cpu->sideband, cpu->setup->sideband_ring_bytes);
 
-		if (list->len)
-			rc = perf_ring_map(&st->streams[ring].ring, list->items[0].fd,
-					   ring_bytes(st, ring));
-		for (size_t i = 1; i < list->len && !rc; i++) {
-			if (ioctl(list->items[i].fd, PERF_EVENT_IOC_SET_OUTPUT, list->items[0].fd))
-				rc = -errno;
-		}
-		if (rc)
-			return rc;
-	}
-	return 0;
+	return rc ? rc : perf_source_map(&cpu->samples, cpu->setup->ring_bytes);
 }
 
-void cpu_events_close(struct cpu_events *st)
+void cpu_events_close(struct cpu_events *cpu)
 {
-	for (int ring = 0; ring < RING_COUNT; ring++) {
-		perf_ring_unmap(&st->streams[ring].ring);
-		st->streams[ring].lost_ahead = 0;
-		array_for_each (counter, &st->counters[ring])
-			close(counter->fd);
-		array_free(&st->counters[ring]);
-		st->counters[ring].polled = 0;
+	for (int i = 0; i < CPU_SOURCES; i++) {
+		struct cpu_source *s = cpu->sources[i];
+
+		s->ops->close(s);
+		counters_close(&s->counters);
+		s->stream.lost_ahead = s->lost = 0;
+		s->stream.lost_earlier = s->stream.lost;
 	}
-	map_free(&st->ledger.events_by_id);
-	memcpy(st->retired, st->ledger.entries, st->ledger.event_count * sizeof(*st->retired));
-	memset(st->skipped, 0, st->ledger.event_count * sizeof(*st->skipped));
-	st->seen_at = 0;
+	map_free(&cpu->ledger.events_by_id);
+	memcpy(cpu->retired, cpu->ledger.entries, cpu->ledger.event_count * sizeof(*cpu->retired));
+	cpu->seen_at = 0;
 }
 
-void cpu_events_switch(struct cpu_events *st, enum ring_id ring, const struct event_set *which,
-		       bool on)
+void cpu_events_switch(struct cpu_events *cpu, const struct event_set *which, bool on)
 {
-	const struct counter_list *list = &st->counters[ring];
-
-	/* Completions are last in the list. They go on first and off last, so no fault lacks one.
-	 */
-	for (size_t i = 0; i < list->len; i++) {
-		const struct counter *c = &list->items[on ? list->len - 1 - i : i];
-
-		if (st->setup->events->items[c->event].leader == c->event &&
-		    (!which || event_set_has(which, c->event)))
-			ioctl(c->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	for (int i = 0; i < CPU_SOURCES; i++) {
+		if ((i == SOURCE_SIDEBAND) == !which)
+			counters_switch(&cpu->sources[i]->counters, which, on);
 	}
 }
 
-int cpu_events_poll_fd(const struct cpu_events *st, enum ring_id ring)
+int cpu_events_drain(struct cpu_events *cpu)
 {
-	const struct counter_list *list = &st->counters[ring];
+	int rc = 0;
 
-	return list->polled < list->len ? list->items[list->polled].fd : -1;
+	for (int i = 0; i < CPU_SOURCES && !rc; i++)
+		rc = cpu->sources[i]->ops->drain(cpu->sources[i]);
+	return rc;
 }
 
-void cpu_events_hang_up(struct cpu_events *st, enum ring_id ring)
+int cpu_events_flush(struct cpu_events *cpu)
 {
-	st->counters[ring].polled++;
+	int rc = 0;
+
+	for (int i = 0; i < CPU_SOURCES && !rc; i++)
+		rc = stream_flush(&cpu->sources[i]->stream);
+	return rc;
 }
 
-static void add_reading(struct ledger_entry *entry, int fd)
+bool cpu_events_are_quiet(struct cpu_events *cpu)
 {
-	struct event_reading reading;
-	int rc = event_read(fd, &reading);
+	bool quiet = true;
 
-	if (rc) {
-		entry->evicted |= rc == -ENODATA;
-		entry->counted = entry->lost = UNKNOWN;
-		return;
-	}
-	entry->counted = sum_known(entry->counted, reading.count);
-	entry->lost = sum_known(entry->lost, reading.lost);
-	entry->enabled_ns += reading.enabled_ns;
-	entry->running_ns += reading.running_ns;
+	for (int i = SOURCE_SIDEBAND + 1; i < CPU_SOURCES; i++)
+		quiet &= cpu->sources[i]->ops->is_quiet(cpu->sources[i]);
+	return quiet;
 }
 
-void cpu_events_read_counts(struct cpu_events *st)
+void cpu_events_read_counts(struct cpu_events *cpu, bool drained)
 {
-	struct ledger_entry *entries = st->ledger.entries;
+	struct ledger_entry *entries = cpu->ledger.entries;
 
-	for (size_t i = 0; i < st->ledger.event_count; i++) {
-		entries[i].counted = st->retired[i].counted;
-		entries[i].lost = st->retired[i].lost;
-		entries[i].enabled_ns = st->retired[i].enabled_ns;
-		entries[i].running_ns = st->retired[i].running_ns;
+	for (size_t i = 0; i < cpu->ledger.event_count; i++) {
+		entries[i].counted = cpu->retired[i].counted;
+		entries[i].lost = cpu->retired[i].lost;
+		entries[i].enabled_ns = cpu->retired[i].enabled_ns;
+		entries[i].running_ns = cpu->retired[i].running_ns;
 	}
-	for (int ring = 0; ring < RING_COUNT; ring++) {
-		array_for_each (counter, &st->counters[ring])
-			add_reading(&entries[counter->event], counter->fd);
-	}
-	for (size_t i = 0; i < st->ledger.event_count; i++)
-		entries[i].lost -= entries[i].lost == UNKNOWN ? 0 : st->skipped[i];
+	for (int i = 0; i < CPU_SOURCES; i++)
+		cpu->sources[i]->lost =
+			cpu->sources[i]->ops->counts(cpu->sources[i], entries, drained);
 }
 
-void cpu_events_settle(struct cpu_events *st, uint64_t end)
+void cpu_events_settle(struct cpu_events *cpu, uint64_t end)
 {
-	uint64_t lost[RING_COUNT] = { 0 };
+	for (int i = 0; i < CPU_SOURCES; i++)
+		stream_close_gap(&cpu->sources[i]->stream, cpu->sources[i]->lost, end);
+}
 
-	for (size_t i = 0; i < st->ledger.event_count; i++) {
-		enum ring_id ring = ring_of(&st->setup->events->items[i]);
-		struct ledger_entry *entry = &st->ledger.entries[i];
-
-		/* Some kernels count the timer samples that they skip here too. Those make no gap.
-		 */
-		if (ring == RING_SAMPLES && !st->streams[ring].lost && entry->lost != UNKNOWN &&
-		    !stream_may_have_overflowed(&st->streams[ring])) {
-			entry->dropped += entry->lost;
-			st->skipped[i] += entry->lost;
-			entry->lost = 0;
-		}
-		lost[ring] = sum_known(lost[ring], entry->lost);
-	}
-	for (int ring = 0; ring < RING_COUNT; ring++)
-		stream_close_gap(&st->streams[ring], lost[ring], end);
+void cpu_events_resume(struct cpu_events *cpu, uint64_t now)
+{
+	for (int i = 0; i < CPU_SOURCES; i++)
+		cpu->sources[i]->stream.last_time = now;
 }
 
 /* A dead event gives no error and no hang-up. Its clock just stands still. */
-uint64_t cpu_events_check_life(struct cpu_events *st, uint64_t now)
+uint64_t cpu_events_check_life(struct cpu_events *cpu, uint64_t now)
 {
-	int fd = cpu_events_poll_fd(st, RING_SIDEBAND);
+	int fd = perf_source_ops.fd(&cpu->sideband.source, false);
 	struct event_reading first, second;
 	uint64_t last_alive;
 
 	if (fd < 0 || event_read(fd, &first))
 		return 0;
-	last_alive = st->seen_at + (first.enabled_ns - st->seen_enabled_ns);
-	if (st->seen_at && last_alive + LIFE_TOLERANCE_NS < now && !event_read(fd, &second) &&
+	last_alive = cpu->seen_at + (first.enabled_ns - cpu->seen_enabled_ns);
+	if (cpu->seen_at && last_alive + LIFE_TOLERANCE_NS < now && !event_read(fd, &second) &&
 	    second.enabled_ns == first.enabled_ns)
 		return last_alive;
-	st->seen_at = now;
-	st->seen_enabled_ns = first.enabled_ns;
+	cpu->seen_at = now;
+	cpu->seen_enabled_ns = first.enabled_ns;
 	return 0;
 }

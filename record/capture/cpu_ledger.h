@@ -24,10 +24,10 @@ struct cpu_ledger {
 void cpu_ledger_init(struct cpu_ledger *t, int cpu, size_t event_count);
 void cpu_ledger_fini(struct cpu_ledger *t);
 
-/* Memory is bounded: if gaps cannot be written for long, later ones are merged. */
+/* Notes a gap. To bound memory, gaps are merged when too many wait to be written. */
 void cpu_ledger_add_gap(struct cpu_ledger *t, struct gap gap);
 
-/* Whether so many gaps wait that a checkpoint should not wait for its turn. */
+/* Returns whether so many gaps wait that a checkpoint should not wait for its turn. */
 bool cpu_ledger_is_crowded(const struct cpu_ledger *t);
 
 void cpu_ledger_throttle(struct cpu_ledger *t, uint32_t event, uint64_t time, bool throttled);

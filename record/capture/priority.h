@@ -1,4 +1,4 @@
-/* Getting a reader onto its CPU soon after it is woken. */
+/* Scheduling that gets a reader onto its CPU soon after it is woken. */
 #pragma once
 
 /*

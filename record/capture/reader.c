@@ -27,7 +27,7 @@
 /* A descriptor for each reader would do too, but large machines are short of those. */
 #define WAKE_SIGNAL SIGURG
 
-#define BALANCE_TRIES 16
+#define SETTLE_TRIES 16
 
 static uint64_t now(const struct reader *r)
 {
@@ -42,14 +42,15 @@ static void set_state(struct reader *r, enum reader_state state)
 	eventfd_write(notify_fd, 1);
 }
 
-static void enable_events(struct reader *r, enum ring_id ring, const struct event_set *which)
+/* With NULL for @which, it enables the side-band. */
+static void enable_events(struct reader *r, const struct event_set *which)
 {
 	/* One request can miss a thread that is being created just then; a second catches it. */
 	for (int round = 0; round < (r->shared->setup->target->cpu_wide ? 1 : 2); round++) {
 		if (round)
 			usleep(1000);
-		array_for_each (st, &r->cpus)
-			cpu_events_switch(st, ring, which, true);
+		array_for_each (cpu, &r->cpus)
+			cpu_events_switch(cpu, which, true);
 	}
 }
 
@@ -65,38 +66,33 @@ static void start(struct reader *r)
 	cpumask_set_affinity(&r->place->affinity);
 	sink_adopt(r->drain.sink, &workers);
 	r->drain.scratch = pages_alloc(RECORD_MAX_BYTES);
-	r->fds = xcalloc(r->cpus.len * RING_COUNT + 1, sizeof(*r->fds));
-	array_for_each (st, &r->cpus) {
-		for (int ring = 0; ring < RING_COUNT; ring++)
-			stream_init(&st->streams[ring], &r->drain, &st->ledger,
-				    ring == RING_SIDEBAND, now(r));
-	}
+	r->fds = xcalloc(r->cpus.len * CPU_SOURCES + 1, sizeof(*r->fds));
+	array_for_each (cpu, &r->cpus)
+		cpu_events_start(cpu, &r->drain, now(r));
 	r->enabled = shared->request->enabled;
 	if (!shared->setup->target->starts_on_exec) {
-		enable_events(r, RING_SIDEBAND, NULL);
-		enable_events(r, RING_SAMPLES, &r->enabled);
+		enable_events(r, NULL);
+		enable_events(r, &r->enabled);
 	}
 	set_state(r, READER_RUNNING);
-}
-
-static struct pollfd *poll_entry(struct reader *r, const struct cpu_events *st, enum ring_id ring)
-{
-	return &r->fds[(st - r->cpus.items) * RING_COUNT + ring];
 }
 
 /* Sleeps until a ring wants draining, at most for @ns. Returns false once told to stop. */
 static bool wait_for_rings(struct reader *r, uint64_t ns)
 {
 	struct timespec timeout = { ns / NS_PER_S, ns % NS_PER_S };
-	size_t count = r->cpus.len * RING_COUNT;
+	size_t count = r->cpus.len * CPU_SOURCES;
+	struct pollfd *entry = r->fds;
 	sigset_t blocked;
 
 	sigfillset(&blocked);
 	sigdelset(&blocked, WAKE_SIGNAL);
-	array_for_each (st, &r->cpus) {
-		for (int ring = 0; ring < RING_COUNT; ring++)
-			*poll_entry(r, st, ring) =
-				(struct pollfd){ cpu_events_poll_fd(st, ring), POLLIN, 0 };
+	array_for_each (cpu, &r->cpus) {
+		for (int i = 0; i < CPU_SOURCES; i++, entry++) {
+			struct cpu_source *s = cpu->sources[i];
+
+			*entry = (struct pollfd){ s->ops->fd(s, false), POLLIN, 0 };
+		}
 	}
 	r->fds[count] = (struct pollfd){ r->shared->stop_fd, POLLIN, 0 };
 	/* ppoll() refuses more entries than the descriptor limit; sleeping beats spinning then. */
@@ -118,21 +114,22 @@ static void drain_rings(struct reader *r, bool all)
 	uint64_t samples = 0, lost = 0;
 
 	r->starved = false;
-	for (int ring = 0; ring < RING_COUNT; ring++) {
-		array_for_each (st, &r->cpus) {
-			short events = poll_entry(r, st, ring)->revents;
+	for (int i = 0; i < CPU_SOURCES; i++) {
+		array_for_each (cpu, &r->cpus) {
+			short events = r->fds[(cpu - r->cpus.items) * CPU_SOURCES + i].revents;
+			struct cpu_source *s = cpu->sources[i];
 
 			if (all || events)
-				r->starved |= stream_drain(&st->streams[ring]) != 0;
+				r->starved |= s->ops->drain(s) != 0;
 			if (events & (POLLHUP | POLLERR | POLLNVAL))
-				cpu_events_hang_up(st, ring);
+				s->ops->fd(s, true);
+			samples += s->stream.samples;
+			lost += s->stream.is_sideband ? 0 : s->stream.lost;
 		}
 	}
-	array_for_each (st, &r->cpus) {
-		if (cpu_ledger_is_crowded(&st->ledger))
-			cpu_ledger_checkpoint(&st->ledger, r->drain.sink, now(r), false);
-		samples += st->streams[RING_SAMPLES].samples;
-		lost += st->streams[RING_SAMPLES].lost;
+	array_for_each (cpu, &r->cpus) {
+		if (cpu_ledger_is_crowded(&cpu->ledger))
+			cpu_ledger_checkpoint(&cpu->ledger, r->drain.sink, now(r), false);
 	}
 	atomic_store_explicit(&r->samples, samples, memory_order_release);
 	atomic_store_explicit(&r->lost, lost, memory_order_release);
@@ -143,51 +140,48 @@ static void checkpoint(struct reader *r, uint64_t drained_at)
 {
 	bool complete = !r->starved;
 
-	array_for_each (st, &r->cpus) {
-		for (int ring = 0; ring < RING_COUNT; ring++)
-			complete &= !stream_flush(&st->streams[ring]);
-		cpu_events_read_counts(st);
-		complete &= !cpu_ledger_checkpoint(&st->ledger, r->drain.sink, drained_at, false);
+	array_for_each (cpu, &r->cpus) {
+		complete &= !cpu_events_flush(cpu);
+		cpu_events_read_counts(cpu, false);
+		complete &= !cpu_ledger_checkpoint(&cpu->ledger, r->drain.sink, drained_at, false);
 	}
 	if (complete && drained_at > WATERMARK_SLACK_NS)
 		atomic_store_explicit(&r->watermark, drained_at - WATERMARK_SLACK_NS,
 				      memory_order_release);
 }
 
-static void end_offline_gap(struct cpu_events *st, uint64_t time)
+static void end_offline_gap(struct cpu_events *cpu, uint64_t time)
 {
 	cpu_ledger_add_gap(
-		&st->ledger,
-		(struct gap){ .kind = GAP_OFFLINE, .start = st->offline_since, .end = time });
-	st->offline_since = 0;
+		&cpu->ledger,
+		(struct gap){ .kind = GAP_OFFLINE, .start = cpu->offline_since, .end = time });
+	cpu->offline_since = 0;
 }
 
-static void reopen(struct reader *r, struct cpu_events *st)
+static void reopen(struct reader *r, struct cpu_events *cpu)
 {
 	struct refusal refusal;
 
-	if (cpu_events_open(st, &refusal) || cpu_events_map(st)) {
-		cpu_events_close(st);
+	if (cpu_events_open(cpu, &refusal) || cpu_events_map(cpu)) {
+		cpu_events_close(cpu);
 		return;
 	}
-	cpu_events_switch(st, RING_SIDEBAND, NULL, true);
-	cpu_events_switch(st, RING_SAMPLES, &r->enabled, true);
-	for (int ring = 0; ring < RING_COUNT; ring++)
-		st->streams[ring].last_time = now(r);
-	end_offline_gap(st, now(r));
+	cpu_events_switch(cpu, NULL, true);
+	cpu_events_switch(cpu, &r->enabled, true);
+	cpu_events_resume(cpu, now(r));
+	end_offline_gap(cpu, now(r));
 }
 
-static void close_if_dead(struct reader *r, struct cpu_events *st)
+static void close_if_dead(struct reader *r, struct cpu_events *cpu)
 {
-	uint64_t died = cpu_events_check_life(st, now(r));
+	uint64_t died = cpu_events_check_life(cpu, now(r));
 
-	if (!died || stream_drain(&st->streams[RING_SIDEBAND]) ||
-	    stream_drain(&st->streams[RING_SAMPLES]))
+	if (!died || cpu_events_drain(cpu))
 		return;
-	cpu_events_read_counts(st);
-	cpu_events_settle(st, died);
-	cpu_events_close(st);
-	st->offline_since = died;
+	cpu_events_read_counts(cpu, true);
+	cpu_events_settle(cpu, died);
+	cpu_events_close(cpu);
+	cpu->offline_since = died;
 }
 
 /* Returns whether any of the reader's CPUs is offline now. */
@@ -195,12 +189,12 @@ static bool follow_hotplug(struct reader *r)
 {
 	bool offline = false;
 
-	array_for_each (st, &r->cpus) {
-		if (r->shared->setup->target->cpu_wide && !st->offline_since)
-			close_if_dead(r, st);
-		if (st->offline_since)
-			reopen(r, st);
-		offline |= st->offline_since != 0;
+	array_for_each (cpu, &r->cpus) {
+		if (r->shared->setup->target->cpu_wide && !cpu->offline_since)
+			close_if_dead(r, cpu);
+		if (cpu->offline_since)
+			reopen(r, cpu);
+		offline |= cpu->offline_since != 0;
 	}
 	/* The kernel unpins a thread whose CPUs have all gone, and does not pin it again. */
 	if (!cpumask_has(&r->place->affinity, sched_getcpu()))
@@ -212,21 +206,21 @@ static void notice_target_gone(struct reader *r)
 {
 	if (r->shared->setup->target->cpu_wide || reader_state(r) != READER_RUNNING)
 		return;
-	array_for_each (st, &r->cpus) {
-		if (cpu_events_poll_fd(st, RING_SIDEBAND) >= 0)
+	array_for_each (cpu, &r->cpus) {
+		if (cpu_events_has_tasks(cpu))
 			return;
 	}
 	set_state(r, READER_TARGET_GONE);
 }
 
 /* From another CPU, an event can be caught between counting a fault and writing its sample. */
-static void visit(const struct reader *r, const struct cpu_events *st)
+static void move_to(const struct reader *r, const struct cpu_events *cpu)
 {
 	struct cpumask own = { 0 };
 
-	cpumask_add(&own, st->cpu);
-	if (st->counters[RING_SAMPLES].len && sched_getcpu() != st->cpu &&
-	    cpumask_has(&r->shared->topology->housekeeping, st->cpu))
+	cpumask_add(&own, cpu->number);
+	if (cpu_events_are_sampled(cpu) && sched_getcpu() != cpu->number &&
+	    cpumask_has(&r->shared->topology->housekeeping, cpu->number))
 		cpumask_set_affinity(&own);
 }
 
@@ -236,36 +230,34 @@ static void disable_events(struct reader *r, const struct event_set *which)
 	bool may_be_forking =
 		!r->shared->setup->target->cpu_wide && reader_state(r) == READER_RUNNING;
 
-	array_for_each (st, &r->cpus) {
-		if (r->shared->setup->target->cpu_wide && !st->offline_since)
-			close_if_dead(r, st);
+	array_for_each (cpu, &r->cpus) {
+		if (r->shared->setup->target->cpu_wide && !cpu->offline_since)
+			close_if_dead(r, cpu);
 	}
 	for (int round = 0; round <= may_be_forking; round++) {
 		if (round)
 			usleep(1000);
-		array_for_each (st, &r->cpus) {
-			visit(r, st);
-			cpu_events_switch(st, RING_SAMPLES, which, false);
+		array_for_each (cpu, &r->cpus) {
+			move_to(r, cpu);
+			cpu_events_switch(cpu, which ? which : &r->enabled, false);
 			if (!which)
-				cpu_events_switch(st, RING_SIDEBAND, NULL, false);
+				cpu_events_switch(cpu, NULL, false);
 		}
 	}
 }
 
 /* Empties the rings, and reads counts that match what they gave, though the events may be on. */
-static void ledger(struct reader *r, struct cpu_events *st, uint64_t stopped_at)
+static void settle(struct reader *r, struct cpu_events *cpu, uint64_t stopped_at)
 {
-	for (int tries = 0; tries < BALANCE_TRIES; tries++) {
-		for (int ring = 0; ring < RING_COUNT; ring++) {
-			while (stream_drain(&st->streams[ring]))
-				wait_for_output(r);
-		}
-		cpu_events_read_counts(st);
-		if (stream_is_quiet(&st->streams[RING_SAMPLES]))
+	for (int tries = 0; tries < SETTLE_TRIES; tries++) {
+		while (cpu_events_drain(cpu))
+			wait_for_output(r);
+		cpu_events_read_counts(cpu, true);
+		if (cpu_events_are_quiet(cpu))
 			break;
-		visit(r, st);
+		move_to(r, cpu);
 	}
-	cpu_events_settle(st, stopped_at ? stopped_at : now(r));
+	cpu_events_settle(cpu, stopped_at ? stopped_at : now(r));
 }
 
 static void observe_placement(struct reader *r, struct reader_status *status)
@@ -286,16 +278,15 @@ static void leave_output(struct reader *r, uint64_t stopped_at)
 	struct sink *sink = r->drain.sink;
 	uint64_t end = stopped_at;
 
-	array_for_each (st, &r->cpus) {
-		ledger(r, st, stopped_at);
+	array_for_each (cpu, &r->cpus) {
+		settle(r, cpu, stopped_at);
 		end = stopped_at ? stopped_at : now(r);
-		if (st->offline_since) {
-			end_offline_gap(st, end);
-			st->offline_since = end;
+		if (cpu->offline_since) {
+			end_offline_gap(cpu, end);
+			cpu->offline_since = end;
 		}
-		while (stream_flush(&st->streams[RING_SIDEBAND]) ||
-		       stream_flush(&st->streams[RING_SAMPLES]) ||
-		       cpu_ledger_checkpoint(&st->ledger, sink, end, true))
+		while (cpu_events_flush(cpu) ||
+		       cpu_ledger_checkpoint(&cpu->ledger, sink, end, true))
 			wait_for_output(r);
 	}
 	cpumask_set_affinity(&r->place->affinity);
@@ -313,17 +304,17 @@ static void switch_events(struct reader *r, const struct event_set *wanted)
 	if (!event_set_is_empty(&off))
 		disable_events(r, &off);
 	/* So that no gap reaches across a pause. */
-	array_for_each (st, &r->cpus) {
-		ledger(r, st, 0);
-		st->streams[RING_SAMPLES].last_time = now(r);
+	array_for_each (cpu, &r->cpus) {
+		settle(r, cpu, 0);
+		cpu_events_resume(cpu, now(r));
 	}
 	cpumask_set_affinity(&r->place->affinity);
 	if (event_set_is_empty(&off))
-		enable_events(r, RING_SAMPLES, wanted);
+		enable_events(r, wanted);
 	r->enabled = *wanted;
 }
 
-static void acknowledge(struct reader *r)
+static void answer_request(struct reader *r)
 {
 	const struct request *request = r->shared->request;
 	uint32_t serial = atomic_load_explicit(&request->serial, memory_order_acquire);
@@ -358,7 +349,7 @@ static void run(struct reader *r)
 		drained_at = time >= next_tick ? now(r) : 0;
 		drain_rings(r, r->starved || drained_at);
 		notice_target_gone(r);
-		acknowledge(r);
+		answer_request(r);
 		if (!drained_at)
 			continue;
 		if (time >= next_checkpoint) {

@@ -1,4 +1,4 @@
-/* A pinned thread that drains the stations of some CPUs into its own sink. */
+/* A pinned thread that drains the sources of some CPUs into its own sink. */
 #pragma once
 
 #include <pthread.h>
@@ -34,13 +34,13 @@ struct reader {
 	const struct reader_place *place;
 	struct drain drain;
 	ARRAY(struct cpu_events) cpus;
-	struct pollfd *fds; /* one for each ring, then the stop descriptor */
+	struct pollfd *fds; /* one for each source, then the stop descriptor */
 	struct event_set enabled;
 	bool starved; /* the sink refused a chunk */
 	struct reader_status status;
 	pthread_t thread;
 
-	/* Filled as it leaves an output. The main thread takes it once the reader has obeyed. */
+	/* The reader fills this as it leaves an output. The main thread takes it after the ack. */
 	struct reader_report {
 		struct reader_status status;
 		struct hit_set hits;
@@ -49,7 +49,7 @@ struct reader {
 
 	/* Stored by the reader with release, and loaded by the main thread with acquire. */
 	_Alignas(64) _Atomic enum reader_state state;
-	_Atomic uint32_t acked; /* the serial of the orders */
+	_Atomic uint32_t acked; /* the serial of the last request that it carried out */
 	_Atomic uint64_t samples, lost;
 	_Atomic uint64_t watermark; /* all its older records have their place in the output */
 };
@@ -57,7 +57,7 @@ struct reader {
 /* Returns 0 or a negative errno. */
 int reader_start(struct reader *r);
 
-/* Makes it look at its orders and its writes now. */
+/* Makes the reader look at the request, and at its unfinished writes. */
 void reader_wake(const struct reader *r);
 
 static inline enum reader_state reader_state(const struct reader *r)

@@ -1,10 +1,12 @@
-/* The hot path: one ring, drained through an encoder into a sink, with its losses noted. */
+/* The hot path: one source's records go through an encoder to a sink, and its losses are noted. */
 #pragma once
 
 #include "format/codec/encoder.h"
 #include "record/capture/cpu_ledger.h"
 #include "record/names/code_map.h"
-#include "ringbuf/perf_ring.h"
+
+/* A source gives room back in steps of this size, so the kernel can refill it meanwhile. */
+#define RELEASE_STEP_BYTES (64 * KIB)
 
 /* What all the streams of one reader share. */
 struct drain {
@@ -19,38 +21,53 @@ struct drain {
 };
 
 struct stream {
-	struct perf_ring ring; /* the owner maps and unmaps it */
 	struct drain *drain;
 	struct cpu_ledger *ledger;
 	struct encoder *encoder;
 	bool is_sideband;
-	bool full;		 /* the encoder's chunk must go out before it takes more */
-	uint64_t last_time;	 /* where a gap would start */
-	uint64_t pass_starts[2]; /* in the ring, of the last two passes that found records */
+	bool full;	    /* stream_flush() must succeed before the stream takes another record */
+	uint64_t last_time; /* where a gap would start */
 	uint64_t samples;
-	uint64_t lost;	     /* that the gaps so far account for */
-	uint64_t lost_ahead; /* of those, what a LOST record is yet to report */
+	uint64_t lost;	       /* in all its gaps so far */
+	uint64_t lost_ahead;   /* of those, what a LOST record is yet to report */
+	uint64_t lost_earlier; /* of those, what was lost before the source was last opened */
 };
 
-/* For the thread that will drain it, so that its memory is local. Leaves the ring as it is. */
 void stream_init(struct stream *s, struct drain *drain, struct cpu_ledger *ledger, bool is_sideband,
 		 uint64_t now);
 void stream_fini(struct stream *s);
 
-/*
- * Takes the records that are in the ring now, and no later ones. Returns 0, or -ENOBUFS if the
- * sink refused a chunk; the remaining records then stay in the ring.
- */
-int stream_drain(struct stream *s);
-
-/* Sends the part-full chunk. Returns 0 or -ENOBUFS. */
+/* Writes the part-full chunk. Returns 0 or -ENOBUFS. */
 int stream_flush(struct stream *s);
 
-/* Whether the kernel has written nothing since the ring was last drained. */
-bool stream_is_quiet(struct stream *s);
+/* Notes the kernel's report that @lost records found no room before @time. */
+void stream_take_lost(struct stream *s, uint64_t lost, uint64_t time);
 
-/* Whether the ring, which is empty now, can have been full since its last record. */
-bool stream_may_have_overflowed(const struct stream *s);
-
-/* When the ring is empty: dates whatever of @total_lost no LOST record reported. */
+/* When the source is empty, makes a gap of whatever part of @total_lost was never reported. */
 void stream_close_gap(struct stream *s, uint64_t total_lost, uint64_t end);
+
+/* Books @count encoded samples of one period, of which @last is the latest. */
+static inline void stream_count_samples(struct stream *s, uint32_t event, const record_word *last,
+					uint64_t count)
+{
+	const struct sample_layout *layout = &s->drain->layouts[event];
+	struct ledger_entry *entry = &s->ledger->entries[event];
+
+	s->last_time = last[layout->time_at];
+	s->samples += count;
+	entry->samples += count;
+	if (layout->period_at)
+		entry->period += count * last[layout->period_at];
+}
+
+static inline void stream_take_sample(struct stream *s, uint32_t event,
+				      const struct perf_event_header *record)
+{
+	const struct sample_layout *layout = &s->drain->layouts[event];
+	const record_word *words = (const record_word *)record;
+
+	if (s->drain->code)
+		hit_set_note(&s->drain->hits, layout, record);
+	s->full = encoder_add(s->encoder, event, record, words[layout->time_at]);
+	stream_count_samples(s, event, words, 1);
+}

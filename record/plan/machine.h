@@ -19,12 +19,12 @@ struct machine {
 	bool realtime; /* the lowest real-time priority is allowed */
 };
 
-/* Raises this process's soft limits to the hard ones, and looks around. Fork any child first. */
+/* Raises this process's soft limits to the hard ones, and fills @m. Fork any child first. */
 void machine_prepare(struct machine *m);
 
 uint64_t machine_max_sample_rate(void);
 
-/* Whether the calling thread could take real-time priority @priority. It is left as it was. */
+/* Returns whether the calling thread may take real-time @priority, and leaves it as it was. */
 bool machine_allows_priority(int priority);
 
 /* What a recording wants to see, from the least privileged to the most. */
@@ -35,8 +35,8 @@ enum access {
 	ACCESS_TRACEPOINTS,
 };
 
-/* Whether the paranoid level and the user's capabilities allow @access. */
+/* Returns whether the paranoid level and the user's capabilities allow @access. */
 bool machine_permits(const struct machine *m, enum access access);
 
-/* Why @access is refused, and the commands that would allow it. The caller frees it. */
+/* Says why @access is refused, and which commands would allow it. The caller frees the text. */
 char *machine_access_advice(const struct machine *m, enum access access);

@@ -36,11 +36,11 @@ struct plan {
 	bool plain_writes; /* there are no descriptors to spare for io_uring */
 };
 
-/* Fails with the number that is needed when even the smallest plan does not fit. */
+/* If even the smallest plan does not fit, the error names the limit that would suffice. */
 int plan_make(struct plan *plan, const struct plan_request *request, struct error *err);
 void plan_free(struct plan *plan);
 
-/* For when the kernel refuses the rings after all: others may hold part of the allowance. */
+/* Plans smaller rings after the kernel has refused these, as it does if others hold memory. */
 int plan_shrink(struct plan *plan, struct error *err);
 
 /* Tells the user where the plan differs from what was asked for. */

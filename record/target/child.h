@@ -26,10 +26,10 @@ struct child_options {
 /* Forks a process that waits to run the command. Call before starting any thread. */
 int child_fork(struct child *child, const struct child_options *options, struct error *err);
 
-/* Lets it exec, and waits until it has. On failure the child has ended with status 126 or 127. */
+/* Lets the child exec, and waits until it has. On failure it has ended with status 126 or 127. */
 int child_release(struct child *child, struct error *err);
 
-/* Whether it has ended. With @block, waits for that. */
+/* Returns whether the child has ended. With @block, it waits until it has. */
 bool child_reap(struct child *child, bool block);
 
 void child_signal(const struct child *child, int signal);

@@ -12,7 +12,7 @@ struct id_list {
 /* Adds the ids of a list such as "12, 34". @flag is for the error message. */
 int id_list_parse(struct id_list *ids, const char *text, const char *flag, struct error *err);
 
-/* As given on the command line. */
+/* The target as the command line gave it. */
 struct target_options {
 	bool all_cpus;
 	const char *cpus;
@@ -50,8 +50,8 @@ void target_close(struct target *t);
 /* Lists the threads of -p again. Returns how many were not listed before. */
 size_t target_rescan(struct target *t);
 
-/* The control group that event @index is confined to, or -1. */
+/* Returns the control group that event @index is confined to, or -1. */
 int target_cgroup_fd(const struct target *t, size_t index);
 
-/* In words, for the recording's metadata. The caller frees it. */
+/* Describes the target in words, for the recording's metadata. The caller frees the text. */
 char *target_describe(const struct target *t);
