@@ -104,11 +104,11 @@ static bool take_field(const struct field *f, void *member, const uint8_t *data,
 
 bool schema_decode(const struct field *schema, void *object, const uint8_t *data, size_t len)
 {
-	struct source in = source_of(data, len);
+	struct input in = input_of(data, len);
 
 	while (in.at < in.end && !in.broken) {
-		uint64_t key = source_varint(&in), value = source_varint(&in);
-		const uint8_t *bytes = key % 8 == WIRE_BYTES ? source_take(&in, value) : NULL;
+		uint64_t key = input_varint(&in), value = input_varint(&in);
+		const uint8_t *bytes = key % 8 == WIRE_BYTES ? input_take(&in, value) : NULL;
 		const struct field *f = schema;
 
 		in.broken |= !bytes && key % 8 != WIRE_VARINT;
@@ -122,13 +122,13 @@ bool schema_decode(const struct field *schema, void *object, const uint8_t *data
 	return !in.broken;
 }
 
-static const struct field *find_overflow(const struct field *list, struct source in)
+static const struct field *find_overflow(const struct field *list, struct input in)
 {
 	const struct field *found = NULL;
 
 	for (size_t items = 0; in.at < in.end && !in.broken && !found;) {
-		uint64_t key = source_varint(&in), value = source_varint(&in);
-		const uint8_t *bytes = key % 8 == WIRE_BYTES ? source_take(&in, value) : NULL;
+		uint64_t key = input_varint(&in), value = input_varint(&in);
+		const uint8_t *bytes = key % 8 == WIRE_BYTES ? input_take(&in, value) : NULL;
 
 		if (bytes && key / 8 == list->tag)
 			found = ++items > list->max_items
@@ -144,7 +144,7 @@ const struct field *schema_find_overflow(const struct field *schema, const uint8
 	const struct field *found = NULL;
 
 	for (const struct field *f = schema; f->tag && !found; f++)
-		found = f->type == FIELD_LIST ? find_overflow(f, source_of(data, len)) : NULL;
+		found = f->type == FIELD_LIST ? find_overflow(f, input_of(data, len)) : NULL;
 	return found;
 }
 

@@ -27,18 +27,18 @@ static inline uint64_t unzigzag(uint64_t value)
 }
 
 /* A read past the end gives zeros and sets @broken for good, so one check at the end is enough. */
-struct source {
+struct input {
 	const uint8_t *at, *end;
 	bool broken;
 };
 
-static inline struct source source_of(const void *data, size_t len)
+static inline struct input input_of(const void *data, size_t len)
 {
-	return (struct source){ .at = data, .end = (const uint8_t *)data + len };
+	return (struct input){ .at = data, .end = (const uint8_t *)data + len };
 }
 
 /* Consumes @len bytes and returns their address, or NULL if fewer are left. */
-static inline const uint8_t *source_take(struct source *s, uint64_t len)
+static inline const uint8_t *input_take(struct input *s, uint64_t len)
 {
 	if (len > (uint64_t)(s->end - s->at)) {
 		s->broken = true;
@@ -48,7 +48,7 @@ static inline const uint8_t *source_take(struct source *s, uint64_t len)
 	return s->at - len;
 }
 
-static inline uint8_t source_byte(struct source *s)
+static inline uint8_t input_byte(struct input *s)
 {
 	if (s->at < s->end)
 		return *s->at++;
@@ -56,12 +56,12 @@ static inline uint8_t source_byte(struct source *s)
 	return 0;
 }
 
-static inline uint64_t source_varint(struct source *s)
+static inline uint64_t input_varint(struct input *s)
 {
 	uint64_t value = 0;
 
 	for (unsigned int shift = 0; shift < 64; shift += 7) {
-		uint8_t byte = source_byte(s);
+		uint8_t byte = input_byte(s);
 
 		value |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte < 0x80)

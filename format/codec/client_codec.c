@@ -194,7 +194,7 @@ struct run_list {
 };
 
 struct decoding {
-	struct source in[COLUMNS];
+	struct input in[COLUMNS];
 	struct state state;
 	struct run_list stacks, texts;
 	uint64_t *next_frame;
@@ -208,16 +208,16 @@ static const struct run *take_known(const struct run_list *list, uint64_t number
 /* Each frame takes a byte of its column at least, which is how their room was sized. */
 static const struct run *take_stack(struct decoding *d)
 {
-	uint64_t number = source_varint(&d->in[TAGS]), count, frame = 0;
+	uint64_t number = input_varint(&d->in[TAGS]), count, frame = 0;
 
 	if (number)
 		return take_known(&d->stacks, number);
-	count = source_varint(&d->in[TAGS]);
+	count = input_varint(&d->in[TAGS]);
 	if (count > CLIENT_MAX_FRAMES || count > (size_t)(d->in[FRAMES].end - d->in[FRAMES].at))
 		return NULL;
 	*array_push(&d->stacks) = (struct run){ d->next_frame, count };
 	for (; count; count--) {
-		frame += unzigzag(source_varint(&d->in[FRAMES]));
+		frame += unzigzag(input_varint(&d->in[FRAMES]));
 		if (d->in[FRAMES].broken)
 			return NULL;
 		*d->next_frame++ = frame;
@@ -227,13 +227,13 @@ static const struct run *take_stack(struct decoding *d)
 
 static const struct run *take_text(struct decoding *d)
 {
-	uint64_t number = source_varint(&d->in[TAGS]), len;
+	uint64_t number = input_varint(&d->in[TAGS]), len;
 	const uint8_t *text;
 
 	if (number)
 		return take_known(&d->texts, number);
-	len = source_varint(&d->in[TAGS]);
-	text = len && len <= CLIENT_MAX_TEXT ? source_take(&d->in[TEXTS], len) : NULL;
+	len = input_varint(&d->in[TAGS]);
+	text = len && len <= CLIENT_MAX_TEXT ? input_take(&d->in[TEXTS], len) : NULL;
 	if (!text || text[len - 1])
 		return NULL;
 	*array_push(&d->texts) = (struct run){ text, len };
@@ -243,21 +243,21 @@ static const struct run *take_text(struct decoding *d)
 static bool take_record(struct decoding *d, struct client_record *r)
 {
 	static const struct run none = { "", 0 };
-	uint8_t tag = source_byte(&d->in[TAGS]);
+	uint8_t tag = input_byte(&d->in[TAGS]);
 	const struct run *stack, *text;
 	struct state *s = &d->state;
 
 	r->type = tag % CLIENT_TYPES;
 	if (tag & TAG_THREAD) {
-		s->pid = source_varint(&d->in[TAGS]);
-		s->tid = source_varint(&d->in[TAGS]);
+		s->pid = input_varint(&d->in[TAGS]);
+		s->tid = input_varint(&d->in[TAGS]);
 	}
 	r->pid = s->pid;
 	r->tid = s->tid;
-	r->time = s->time += unzigzag(source_varint(&d->in[TIMES]));
-	for (uint16_t changed = source_varint(&d->in[TAGS]); changed; changed &= changed - 1)
+	r->time = s->time += unzigzag(input_varint(&d->in[TIMES]));
+	for (uint16_t changed = input_varint(&d->in[TAGS]); changed; changed &= changed - 1)
 		s->values[r->type][__builtin_ctz(changed)] +=
-			unzigzag(source_varint(&d->in[VALUES]));
+			unzigzag(input_varint(&d->in[VALUES]));
 	r->value_count = CLIENT_MAX_VALUES;
 	memcpy(r->values, s->values[r->type], sizeof(r->values));
 	stack = tag & TAG_STACK ? take_stack(d) : &none;
@@ -292,7 +292,7 @@ bool client_batch_decode(struct client_batch *b, const struct chunk_header *head
 	    !chunk_unpack(header, payload, b->unpacked, columns))
 		return false;
 	for (int i = 0; i < COLUMNS; i++)
-		d.in[i] = source_of(columns[i].len ? columns[i].data : b->unpacked, columns[i].len);
+		d.in[i] = input_of(columns[i].len ? columns[i].data : b->unpacked, columns[i].len);
 	d.next_frame = b->frames = xrealloc(b->frames, columns[FRAMES].len, sizeof(*b->frames));
 	b->records.cap = b->sorted.cap = header->records;
 	b->records.items = xrealloc(b->records.items, header->records, sizeof(*b->records.items));

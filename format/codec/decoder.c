@@ -6,7 +6,7 @@
 #include "format/varint.h"
 
 struct decoder {
-	struct source in[COLUMN_COUNT];
+	struct input in[COLUMN_COUNT];
 	bool broken;
 	uint32_t records_left;
 	size_t words;		    /* of the record so far */
@@ -52,7 +52,7 @@ bool decoder_start(struct decoder *dec, const struct chunk_header *header, const
 	if (!chunk_unpack(header, payload, dec->unpacked, columns))
 		return false;
 	for (int i = 0; i < COLUMN_COUNT; i++)
-		dec->in[i] = source_of(columns[i].data, columns[i].len);
+		dec->in[i] = input_of(columns[i].data, columns[i].len);
 	dec->records_left = header->records;
 	dec->broken = false;
 	codec_state_reset(&dec->state);
@@ -61,7 +61,7 @@ bool decoder_start(struct decoder *dec, const struct chunk_header *header, const
 
 static inline uint64_t take_number(struct decoder *dec)
 {
-	return source_varint(&dec->in[COLUMN_TAGS]);
+	return input_varint(&dec->in[COLUMN_TAGS]);
 }
 
 /* Room for @count more words of the record, or NULL if that is more than a record can hold. */
@@ -77,7 +77,7 @@ static inline record_word *extend(struct decoder *dec, uint64_t count)
 
 static inline uint64_t take_digits(struct decoder *dec, unsigned int count)
 {
-	struct source *in = &dec->in[COLUMN_DIGITS];
+	struct input *in = &dec->in[COLUMN_DIGITS];
 	uint64_t value = 0;
 
 	if (in->end - in->at >= 8) {
@@ -86,13 +86,13 @@ static inline uint64_t take_digits(struct decoder *dec, unsigned int count)
 		return value & (UINT64_MAX >> (64 - 8 * count));
 	}
 	for (unsigned int i = 0; i < count; i++)
-		value |= (uint64_t)source_byte(in) << (8 * i);
+		value |= (uint64_t)input_byte(in) << (8 * i);
 	return value;
 }
 
 static inline uint64_t take_word(struct decoder *dec)
 {
-	unsigned int token = source_byte(&dec->in[COLUMN_TOKENS]);
+	unsigned int token = input_byte(&dec->in[COLUMN_TOKENS]);
 	struct history *last = &dec->state.last;
 	uint64_t word;
 
@@ -100,7 +100,7 @@ static inline uint64_t take_word(struct decoder *dec)
 		return token;
 	if (token < TOKEN_LITERAL)
 		return last->dictionary[(token - TOKEN_KNOWN) << 8 |
-					source_byte(&dec->in[COLUMN_INDEXES])];
+					input_byte(&dec->in[COLUMN_INDEXES])];
 	if (token < TOKEN_NEAR) {
 		dec->broken |= token >= TOKEN_LITERAL + 8;
 		word = take_digits(dec, (token - TOKEN_LITERAL) % 8 + 1);
@@ -116,14 +116,14 @@ static inline uint64_t take_word(struct decoder *dec)
 static void take_group(struct decoder *dec, record_word *out, uint64_t *known, unsigned int count,
 		       uint64_t address)
 {
-	struct source *masks = &dec->in[COLUMN_MASKS];
-	uint64_t changed = source_byte(masks);
+	struct input *masks = &dec->in[COLUMN_MASKS];
+	uint64_t changed = input_byte(masks);
 
 	if (count > 8) {
 		unsigned int summary = changed;
 
 		for (changed = 0; summary; summary &= summary - 1)
-			changed |= (uint64_t)source_byte(masks) << (8 * __builtin_ctz(summary));
+			changed |= (uint64_t)input_byte(masks) << (8 * __builtin_ctz(summary));
 	}
 	if (count < GROUP_WORDS && changed >> count) {
 		dec->broken = true;
@@ -212,7 +212,7 @@ static void take_stack(struct decoder *dec, const struct sample_layout *layout)
 		address += 8 * count;
 		left -= count;
 	}
-	odd_bytes = source_take(&dec->in[COLUMN_BYTES], used % 8);
+	odd_bytes = input_take(&dec->in[COLUMN_BYTES], used % 8);
 	if (odd_bytes)
 		memset(mempcpy(out, odd_bytes, used % 8), 0, unused);
 }
@@ -269,15 +269,14 @@ static void take_sample(struct decoder *dec, unsigned int tag, uint64_t interval
 
 static void take_verbatim(struct decoder *dec, uint64_t interval)
 {
-	const uint8_t *bytes = source_take(&dec->in[COLUMN_BYTES], 8);
+	const uint8_t *bytes = input_take(&dec->in[COLUMN_BYTES], 8);
 	struct perf_event_header header;
 
 	dec->state.last.time += interval;
 	if (!bytes)
 		return;
 	memcpy(&header, bytes, sizeof(header));
-	if (!header.size || header.size % 8 ||
-	    !source_take(&dec->in[COLUMN_BYTES], header.size - 8))
+	if (!header.size || header.size % 8 || !input_take(&dec->in[COLUMN_BYTES], header.size - 8))
 		dec->broken = true;
 	else
 		memcpy(dec->record, bytes, header.size);
@@ -302,9 +301,9 @@ int decoder_next(struct decoder *dec, struct decoded *out)
 
 	if (!dec->records_left)
 		return 0;
-	tag = source_byte(&dec->in[COLUMN_TAGS]);
+	tag = input_byte(&dec->in[COLUMN_TAGS]);
 	event = tag & TAG_EVENT ? take_number(dec) : last->event;
-	interval = unzigzag(source_varint(&dec->in[COLUMN_TIMES]));
+	interval = unzigzag(input_varint(&dec->in[COLUMN_TIMES]));
 	last->event = event;
 	if (event >= dec->state.event_count ||
 	    (!(tag & TAG_VERBATIM) && dec->header.kind != CHUNK_SAMPLES))

@@ -32,16 +32,16 @@ void fields_put_edge(unsigned int *seed, struct buffer *out)
 static bool choose_field(const uint8_t *data, size_t len, unsigned int *seed,
 			 struct wire_field *chosen)
 {
-	struct source in = source_of(data, len);
+	struct input in = input_of(data, len);
 	size_t seen = 0;
 
 	while (in.at < in.end && !in.broken) {
 		struct wire_field f = { .start = in.at };
 		uint64_t value;
 
-		f.key = source_varint(&in);
-		value = source_varint(&in);
-		f.bytes = f.key % 8 == WIRE_BYTES ? source_take(&in, value) : NULL;
+		f.key = input_varint(&in);
+		value = input_varint(&in);
+		f.bytes = f.key % 8 == WIRE_BYTES ? input_take(&in, value) : NULL;
 		f.end = in.at;
 		in.broken |= !f.bytes && f.key % 8;
 		if (rand_r(seed) % ++seen == 0)

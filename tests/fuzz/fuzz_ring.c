@@ -54,20 +54,20 @@ static void append(struct client_block *block, uint64_t word)
 	block->words[block->len++ % CLIENT_BLOCK_WORDS] = word;
 }
 
-static void append_varints(struct client_block *block, size_t count, struct source *in)
+static void append_varints(struct client_block *block, size_t count, struct input *in)
 {
 	for (; count; count--)
-		append(block, source_varint(in));
+		append(block, input_varint(in));
 }
 
 /* The length agrees with the header, so that what follows is parsed too. */
-static void append_record(struct client_block *block, struct source *in)
+static void append_record(struct client_block *block, struct input *in)
 {
 	uint64_t first = 0;
 	size_t rest = 1;
 
 	for (int i = 0; i < 8; i++) {
-		uint64_t byte = source_byte(in);
+		uint64_t byte = input_byte(in);
 
 		first |= byte << 8 * i;
 		rest += i >= 1 && i <= 3 ? byte : 0;
@@ -76,35 +76,35 @@ static void append_record(struct client_block *block, struct source *in)
 	append_varints(block, rest, in);
 }
 
-static void act(struct client_shared *s, enum step step, size_t block, struct source *in)
+static void act(struct client_shared *s, enum step step, size_t block, struct input *in)
 {
 	switch (step) {
 	case STEP_APPEND:
-		append_varints(&s->blocks[block], source_byte(in), in);
+		append_varints(&s->blocks[block], input_byte(in), in);
 		break;
 	case STEP_APPEND_RECORD:
 		s->states[block] = CLIENT_BLOCK_OPEN;
 		append_record(&s->blocks[block], in);
 		break;
 	case STEP_SET_LENGTH:
-		s->blocks[block].len = source_varint(in);
+		s->blocks[block].len = input_varint(in);
 		break;
 	case STEP_SET_STATE:
-		s->states[block] = source_byte(in);
+		s->states[block] = input_byte(in);
 		break;
 	case STEP_SET_USED:
-		s->used_blocks = source_varint(in);
+		s->used_blocks = input_varint(in);
 		break;
 	default:
-		s->dropped = source_varint(in);
-		s->first_drop = source_varint(in);
-		s->last_drop = source_varint(in);
+		s->dropped = input_varint(in);
+		s->first_drop = input_varint(in);
+		s->last_drop = input_varint(in);
 	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 {
-	struct source in = source_of(len ? data : (const uint8_t *)"", len);
+	struct input in = input_of(len ? data : (const uint8_t *)"", len);
 	struct round_trip trip = { 0 };
 	struct client_ring_reader reader = { 0 };
 	struct client_ring ring;
@@ -113,7 +113,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	require(fd >= 0 && !client_ring_reader_open(&reader, fd));
 	ring.shared->used_blocks = BLOCKS;
 	for (int drains = 0; in.at < in.end && drains < MAX_DRAINS;) {
-		uint8_t byte = source_byte(&in);
+		uint8_t byte = input_byte(&in);
 
 		drains += byte % STEPS == STEP_DRAIN;
 		if (byte % STEPS == STEP_DRAIN)

@@ -14,9 +14,9 @@
 
 #define EVENT_UPDATE_NAME 2
 
-static uint64_t take_number(struct source *in, size_t bytes)
+static uint64_t take_number(struct input *in, size_t bytes)
 {
-	const uint8_t *at = source_take(in, bytes);
+	const uint8_t *at = input_take(in, bytes);
 	uint64_t value = 0;
 
 	if (at)
@@ -25,10 +25,10 @@ static uint64_t take_number(struct source *in, size_t bytes)
 }
 
 /* A 32-bit length, then text padded with NULs. */
-static char *take_string(struct source *in)
+static char *take_string(struct input *in)
 {
 	uint64_t len = take_number(in, 4);
-	const uint8_t *text = source_take(in, len);
+	const uint8_t *text = input_take(in, len);
 
 	return xstrndup(text ? (const char *)text : "", text ? MIN(len, MAX_TEXT_BYTES) : 0);
 }
@@ -45,7 +45,7 @@ static void put_id(struct catalog *c, struct map *map, uint64_t id, uint64_t val
 		map_put(map, id, value);
 }
 
-static void add_event(struct catalog *c, const uint8_t *bytes, size_t len, struct source ids)
+static void add_event(struct catalog *c, const uint8_t *bytes, size_t len, struct input ids)
 {
 	struct perf_event_attr attr = { 0 };
 	const char *known;
@@ -87,7 +87,7 @@ static void take_build_id(struct catalog *c, const uint8_t *record, struct perf_
 	memcpy(entry->id.bytes, id, entry->id.len);
 }
 
-static void take_build_ids(struct catalog *c, struct source *in)
+static void take_build_ids(struct catalog *c, struct input *in)
 {
 	struct perf_event_header header;
 
@@ -95,13 +95,13 @@ static void take_build_ids(struct catalog *c, struct source *in)
 		const uint8_t *record = in->at;
 
 		memcpy(&header, record, sizeof(header));
-		if (header.size < sizeof(header) || !source_take(in, header.size))
+		if (header.size < sizeof(header) || !input_take(in, header.size))
 			return;
 		take_build_id(c, record, header);
 	}
 }
 
-static void take_command_line(struct catalog *c, struct source *in)
+static void take_command_line(struct catalog *c, struct input *in)
 {
 	struct names words = { 0 };
 	char *line;
@@ -115,22 +115,22 @@ static void take_command_line(struct catalog *c, struct source *in)
 	names_free(&words);
 }
 
-static void take_event_names(struct catalog *c, struct source *in)
+static void take_event_names(struct catalog *c, struct input *in)
 {
 	uint64_t count = take_number(in, 4), attr_bytes = take_number(in, 4);
 
-	for (size_t i = 0; i < MIN(count, c->meta.events.len) && source_take(in, attr_bytes); i++) {
+	for (size_t i = 0; i < MIN(count, c->meta.events.len) && input_take(in, attr_bytes); i++) {
 		uint64_t ids = take_number(in, 4);
 		char *name = take_string(in);
 
 		if (*name)
 			replace(&c->meta.events.items[i].name, xstrndup(name, 1024));
 		free(name);
-		source_take(in, 8 * ids);
+		input_take(in, 8 * ids);
 	}
 }
 
-static void take_cpu_count(struct catalog *c, struct source *in)
+static void take_cpu_count(struct catalog *c, struct input *in)
 {
 	uint64_t available = take_number(in, 4);
 
@@ -142,7 +142,7 @@ static void take_cpu_count(struct catalog *c, struct source *in)
 	}
 }
 
-static void take_nodes(struct catalog *c, struct source *in)
+static void take_nodes(struct catalog *c, struct input *in)
 {
 	/* Each node costs a pass over the CPUs, so a pipe cannot be let to repeat them. */
 	uint64_t count = c->has_nodes ? 0 : take_number(in, 4);
@@ -153,7 +153,7 @@ static void take_nodes(struct catalog *c, struct source *in)
 		struct cpumask cpus;
 		char *list;
 
-		source_take(in, 16); /* its memory */
+		input_take(in, 16); /* its memory */
 		list = take_string(in);
 		cpumask_parse(&cpus, list);
 		free(list);
@@ -164,35 +164,35 @@ static void take_nodes(struct catalog *c, struct source *in)
 	}
 }
 
-static void take_hostname(struct catalog *c, struct source *in)
+static void take_hostname(struct catalog *c, struct input *in)
 {
 	replace(&c->meta.hostname, take_string(in));
 }
 
-static void take_release(struct catalog *c, struct source *in)
+static void take_release(struct catalog *c, struct input *in)
 {
 	replace(&c->meta.kernel, take_string(in));
 }
 
-static void take_machine(struct catalog *c, struct source *in)
+static void take_machine(struct catalog *c, struct input *in)
 {
 	replace(&c->meta.machine, take_string(in));
 }
 
-static void (*const feature_readers[])(struct catalog *, struct source *) = {
+static void (*const feature_readers[])(struct catalog *, struct input *) = {
 	[FEATURE_BUILD_ID] = take_build_ids,	 [FEATURE_HOSTNAME] = take_hostname,
 	[FEATURE_OSRELEASE] = take_release,	 [FEATURE_ARCH] = take_machine,
 	[FEATURE_NRCPUS] = take_cpu_count,	 [FEATURE_CMDLINE] = take_command_line,
 	[FEATURE_EVENT_DESC] = take_event_names, [FEATURE_NUMA_TOPOLOGY] = take_nodes,
 };
 
-static void take_id_index(struct catalog *c, struct source *in)
+static void take_id_index(struct catalog *c, struct input *in)
 {
 	for (uint64_t count = take_number(in, 8); count && in->end - in->at >= 32; count--) {
 		uint64_t id = take_number(in, 8), ring = take_number(in, 8),
 			 cpu = take_number(in, 8);
 
-		source_take(in, 8); /* the thread */
+		input_take(in, 8); /* the thread */
 		if (cpu < MAX_CPUS) {
 			put_id(c, &c->cpus_by_id, id, cpu + 1);
 			put_id(c, &c->cpus_by_ring, ring, cpu + 1);
@@ -200,7 +200,7 @@ static void take_id_index(struct catalog *c, struct source *in)
 	}
 }
 
-static void take_update(struct catalog *c, struct source *in)
+static void take_update(struct catalog *c, struct input *in)
 {
 	uint64_t what = take_number(in, 8), event = map_get(&c->events_by_id, take_number(in, 8));
 
@@ -211,17 +211,17 @@ static void take_update(struct catalog *c, struct source *in)
 
 void catalog_take(struct catalog *c, const struct perf_event_header *record)
 {
-	struct source in = source_of(record + 1, record->size - sizeof(*record));
+	struct input in = input_of(record + 1, record->size - sizeof(*record));
 	uint64_t first = record_field(record, 1);
 
 	if (record->type == USER_RECORD_ATTR) {
 		size_t attr_bytes = MAX(first >> 32, PERF_ATTR_SIZE_VER0);
-		const uint8_t *attr = source_take(&in, attr_bytes);
+		const uint8_t *attr = input_take(&in, attr_bytes);
 
 		if (attr)
 			add_event(c, attr, attr_bytes, in);
 	} else if (record->type == USER_RECORD_FEATURE) {
-		if (source_take(&in, 8) && first < ARRAY_LEN(feature_readers) &&
+		if (input_take(&in, 8) && first < ARRAY_LEN(feature_readers) &&
 		    feature_readers[first])
 			feature_readers[first](c, &in);
 	} else if (record->type == USER_RECORD_BUILD_ID) {
@@ -260,7 +260,7 @@ static bool read_attrs(struct catalog *c, int fd, const struct perf_header *head
 		whole = ids != NULL;
 		if (ids)
 			add_event(c, attrs + at, each - sizeof(section),
-				  source_of(ids, section.size));
+				  input_of(ids, section.size));
 		free(ids);
 	}
 	free(attrs);
@@ -273,7 +273,7 @@ static bool read_features(struct catalog *c, int fd, const struct perf_header *h
 
 	for (size_t feature = 0; feature < ARRAY_LEN(feature_readers); feature++) {
 		struct perf_section section;
-		struct source in;
+		struct input in;
 		uint8_t *bytes;
 
 		if (!(header->features[0] >> feature & 1))
@@ -286,7 +286,7 @@ static bool read_features(struct catalog *c, int fd, const struct perf_header *h
 		bytes = read_section(fd, section);
 		if (!bytes)
 			return false;
-		in = source_of(bytes, section.size);
+		in = input_of(bytes, section.size);
 		feature_readers[feature](c, &in);
 		free(bytes);
 	}
