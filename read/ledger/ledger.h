@@ -12,7 +12,7 @@ struct ledger_event {
 struct ledger_cpu {
 	const struct meta_cpu *cpu;
 	uint64_t samples, lost, lossy_ns, throttled_ns;
-	struct ledger_entry *events; /* as in event_balance.sum */
+	struct ledger_entry *events; /* as in ledger_event.sum */
 };
 
 struct ledger {

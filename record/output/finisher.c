@@ -67,7 +67,7 @@ static void put_last_status(struct finisher *f, struct part *p)
 /* After this the part is whole, so the recorder can be killed while it stores names. */
 static void write_ending(struct finisher *f, struct part *p)
 {
-	while (meta_writer_put_gaps(&p->meta_writer, &p->pauses, p->status.now.time) ||
+	while (meta_writer_put_gaps(&p->meta_writer, &p->disabled, p->status.now.time) ||
 	       meta_writer_put_meta(&p->meta_writer, &p->meta))
 		wait_for_output(f);
 	put_last_status(f, p);

@@ -10,7 +10,7 @@ struct part {
 	struct meta_writer meta_writer;
 	struct meta meta; /* a shallow copy of the setup's */
 	struct status status;
-	struct gap_list pauses;	      /* those that are still to be written when the part ends */
+	struct gap_list disabled;     /* those that are still to be written when the part ends */
 	ARRAY(struct hit_set) hits;   /* the code addresses whose names the part is to store */
 	uint64_t cpu_from, cpu_until; /* the recorder's CPU time; the second is 0 until the cut */
 	uint64_t carried_bytes;

@@ -65,7 +65,7 @@ bool parts_close(struct parts *parts, bool warns)
 		warning("closing '%s' failed, so its end may be missing.", parts->path);
 	sink_close(parts->sink);
 	names_free(&parts->rotation.files);
-	array_free(&parts->pauses);
+	array_free(&parts->disabled);
 	free(parts->failure);
 	free(parts->path);
 	return failed;
@@ -107,12 +107,12 @@ void parts_note_enabled(struct parts *parts, const struct event_set *enabled, ui
 	bool has_lasted = pause.start && time > pause.start;
 
 	if (has_lasted && event_set_is_empty(&parts->enabled))
-		*array_push(&parts->pauses) = pause;
+		*array_push(&parts->disabled) = pause;
 	for (size_t i = 0; has_lasted && !event_set_is_empty(&parts->enabled) && i < events->len;
 	     i++) {
 		pause.event = i + 1;
 		if (events->items[i].role == ROLE_SAMPLES && !event_set_has(&parts->enabled, i))
-			*array_push(&parts->pauses) = pause;
+			*array_push(&parts->disabled) = pause;
 	}
 	parts->enabled = *enabled;
 	parts->enabled_since = MAX(pause.start, time);
@@ -132,7 +132,7 @@ void parts_checkpoint(struct parts *parts, uint64_t watermark, bool is_due)
 	if (!is_due && (p->destination.seekable || watermark <= p->status.watermark))
 		return;
 	parts_note_enabled(parts, &parts->enabled, now);
-	meta_writer_put_gaps(&p->meta_writer, &parts->pauses, now);
+	meta_writer_put_gaps(&p->meta_writer, &parts->disabled, now);
 	put_status(parts, watermark);
 }
 
@@ -221,8 +221,8 @@ void parts_take_reports(struct parts *parts, struct part *p, struct capture *cap
 		take_hits(p, clients_hits(clients, i));
 	end_status(&p->status, parts->setup, end);
 	parts_note_enabled(parts, &parts->enabled, end);
-	p->pauses = parts->pauses;
-	parts->pauses = (struct gap_list){ 0 };
+	p->disabled = parts->disabled;
+	parts->disabled = (struct gap_list){ 0 };
 	if (p != parts->current)
 		parts->earlier_bytes += output_bytes(p->output);
 }

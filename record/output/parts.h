@@ -29,8 +29,8 @@ struct parts {
 	/* The finisher never touches these. */
 	struct event_set enabled; /* the events that are on, and since when */
 	uint64_t enabled_since;
-	struct gap_list pauses; /* times in which events were off, until they are written */
-	uint64_t earlier_bytes; /* of the parts before the current one */
+	struct gap_list disabled; /* times in which events were off, until they are written */
+	uint64_t earlier_bytes;	  /* of the parts before the current one */
 	bool file_is_requested;
 };
 
