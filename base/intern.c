@@ -13,7 +13,7 @@ struct copy {
 const void *intern(struct intern_pool *pool, const void *data, size_t len)
 {
 	uint64_t hash = XXH3_64bits(data, len);
-	struct copy *first = (struct copy *)map_get(&pool->copies, hash), *copy;
+	struct copy *first = map_get_ptr(&pool->copies, hash), *copy;
 
 	for (copy = first; copy; copy = copy->same_hash) {
 		if (copy->len == len && !memcmp(copy->bytes, data, len))
@@ -22,7 +22,7 @@ const void *intern(struct intern_pool *pool, const void *data, size_t len)
 	copy = xcalloc(1, sizeof(*copy) + len + 1);
 	copy->same_hash = first;
 	copy->len = len;
-	map_put(&pool->copies, hash, (uintptr_t)copy);
+	map_put_ptr(&pool->copies, hash, copy);
 	return memcpy(copy->bytes, data, len);
 }
 
@@ -33,9 +33,8 @@ const char *intern_string(struct intern_pool *pool, const char *text)
 
 void intern_free(struct intern_pool *pool)
 {
-	for (size_t i = 0; i < pool->copies.cap; i++) {
-		for (struct copy *copy = (struct copy *)pool->copies.slots[i].value, *next; copy;
-		     copy = next) {
+	map_for_each (slot, &pool->copies) {
+		for (struct copy *copy = slot->ptr, *next; copy; copy = next) {
 			next = copy->same_hash;
 			free(copy);
 		}

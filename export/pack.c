@@ -97,15 +97,14 @@ static const struct perf_event_header *pack_sample(struct packing *p, const stru
 
 static struct encoder *encoder_of(struct packing *p, uint32_t stream)
 {
-	if (!map_get(&p->encoders, stream))
-		map_put(&p->encoders, stream,
-			(uintptr_t)encoder_new(
-				&(struct encoder_options){ .layouts = p->layouts,
-							   .event_count = p->meta.events.len,
-							   .kind = CHUNK_SAMPLES,
-							   .stream = stream,
-							   .chunk_bytes = CHUNK_BYTES }));
-	return (struct encoder *)map_get(&p->encoders, stream);
+	struct encoder_options options = { .layouts = p->layouts,
+					   .event_count = p->meta.events.len,
+					   .kind = CHUNK_SAMPLES,
+					   .stream = stream,
+					   .chunk_bytes = CHUNK_BYTES };
+	struct encoder *known = map_get_ptr(&p->encoders, stream);
+
+	return known ? known : map_put_ptr(&p->encoders, stream, encoder_new(&options));
 }
 
 static void pack_chunk(struct packing *p, const struct chunk_ref *chunk, struct decoder *decoder)
@@ -139,9 +138,9 @@ static void pack_samples(struct packing *p)
 		    recording_load(r, chunk, decoder, &scratch, &header))
 			pack_chunk(p, chunk, decoder);
 	}
-	for (size_t i = 0; i < p->encoders.cap; i++) {
-		file_writer_flush(&p->out, (struct encoder *)p->encoders.slots[i].value);
-		encoder_free((struct encoder *)p->encoders.slots[i].value);
+	map_for_each (slot, &p->encoders) {
+		file_writer_flush(&p->out, slot->ptr);
+		encoder_free(slot->ptr);
 	}
 	map_free(&p->encoders);
 	decoder_free(decoder);
@@ -198,11 +197,9 @@ static bool put_block(void *out, const struct symbol_block *block)
 
 static void store_symbols(struct packing *p)
 {
-	for (size_t i = 0; i < p->codes.cap; i++) {
-		struct code_hits *hits = (struct code_hits *)p->codes.slots[i].value;
+	map_for_each (slot, &p->codes) {
+		struct code_hits *hits = slot->ptr;
 
-		if (!hits)
-			continue;
 		progress("naming addresses in %s", hits->code.path);
 		hits->code.with_globals = recording_names_objects(p->a->r);
 		symbols_store(p->a->symbolizer, &hits->code, DETAIL_SOURCE, put_block, &p->out);

@@ -19,9 +19,7 @@ void throttles_see(struct throttles *t, const struct item *item)
 
 void throttles_finish(struct throttles *t, uint64_t time)
 {
-	for (size_t i = 0; i < t->open.cap; i++) {
-		if (t->open.slots[i].value)
-			give(t, t->open.slots[i].key, t->open.slots[i].value, time);
-	}
+	map_for_each (slot, &t->open)
+		give(t, slot->key, slot->value, time);
 	map_free(&t->open);
 }

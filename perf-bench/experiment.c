@@ -1,6 +1,7 @@
 #include "perf-bench/experiment.h"
 
 #include "base/units.h"
+#include "read/file/open.h"
 #include "read/ledger/ledger.h"
 
 size_t experiment_add(struct experiment *x, const struct workdir *workdir, const char *label,

@@ -4,12 +4,9 @@
 
 static void add_all(struct cells *to, const struct cells *from, const uint32_t *rows, bool flattens)
 {
-	for (size_t i = 0; i < from->sums.cap; i++) {
-		const struct map_slot *slot = &from->sums.slots[i];
+	map_for_each (slot, &from->sums) {
 		uint32_t row = slot->key >> 16;
 
-		if (!slot->value)
-			continue;
 		row = flattens ? 0 : rows ? rows[row] : row;
 		cells_add(to, slot->key >> 48, row, (slot->key & UINT16_MAX) << from->shift,
 			  slot->value);
@@ -63,10 +60,8 @@ void cells_pack(const struct cells *c, struct buffer *out)
 	ARRAY(struct map_slot) sorted = { 0 };
 	uint64_t last = 0;
 
-	for (size_t i = 0; i < c->sums.cap; i++) {
-		if (c->sums.slots[i].value)
-			*array_push(&sorted) = c->sums.slots[i];
-	}
+	map_for_each (slot, &c->sums)
+		*array_push(&sorted) = *slot;
 	array_sort(&sorted, compare_words);
 	page_pack(out, sorted.len);
 	array_for_each (slot, &sorted) {

@@ -21,10 +21,8 @@ static void put_ids(struct page *p, const char *flag, const struct map *ids)
 	ARRAY(uint64_t) sorted = { 0 };
 	struct buffer list = { 0 };
 
-	for (size_t i = 0; i < ids->cap; i++) {
-		if (ids->slots[i].value)
-			*array_push(&sorted) = ids->slots[i].key;
-	}
+	map_for_each (slot, ids)
+		*array_push(&sorted) = slot->key;
 	array_sort(&sorted, compare_words);
 	array_for_each (id, &sorted)
 		buffer_printf(&list, "%s%" PRIu64, list.len ? "," : "", *id);

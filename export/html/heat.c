@@ -133,17 +133,17 @@ static struct band *add_band(struct heat *h, uint64_t key, const char *program)
 			    .shift = SMALLEST_ROW_SHIFT,
 			    .cells.shift = h->shift };
 	*array_push(&h->bands) = b;
-	map_put(&h->index, key, (uintptr_t)b);
+	map_put_ptr(&h->index, key, b);
 	return b;
 }
 
 static struct band *remainder_of(struct heat *h, const char *program)
 {
-	struct band *b = (struct band *)map_get(&h->index, (uintptr_t)program);
+	struct band *b = map_get_ptr(&h->index, (uintptr_t)program);
 
 	if (!b && h->remainders >= MAX_REMAINDERS) {
 		program = NULL;
-		b = (struct band *)map_get(&h->index, 0);
+		b = map_get_ptr(&h->index, 0);
 	}
 	if (b)
 		return b;
@@ -224,7 +224,7 @@ static struct band *band_of(struct heat *h, const struct heat_touch *t)
 	const struct origin *origin = t->origin;
 	uint64_t key = page_mix(page_mix(1, program ? (uintptr_t)program : t->who->pid),
 				origin ? (uintptr_t)origin->label : 0);
-	struct band *b = (struct band *)map_get(&h->index, key);
+	struct band *b = map_get_ptr(&h->index, key);
 
 	if (b)
 		return b;

@@ -130,9 +130,7 @@ void faults_take(struct faults *f, const struct item *item)
 
 void faults_finish(struct faults *f)
 {
-	for (size_t i = 0; i < f->meters.cap; i++) {
-		if (f->meters.slots[i].value)
-			close_bin(f, (struct meter *)f->meters.slots[i].value, UINT64_MAX);
-	}
+	map_for_each (slot, &f->meters)
+		close_bin(f, slot->ptr, UINT64_MAX);
 	map_free_values(&f->meters);
 }

@@ -148,15 +148,10 @@ void markers_take(struct markers *m, const struct item *item)
 void markers_finish(struct markers *m)
 {
 	put_ending(m);
-	for (size_t i = 0; i < m->held.cap; i++) {
-		const struct map_slot *slot = &m->held.slots[i];
-
-		if (slot->value)
-			draft_put_value(
-				m->tracks->draft,
+	map_for_each (slot, &m->held)
+		draft_put_value(m->tracks->draft,
 				tracks_counter(m->tracks, (struct row *)slot->key, UNIT_NONE),
-				m->tracks->trace->window.first, *(double *)slot->value);
-	}
+				m->tracks->trace->window.first, *(double *)slot->ptr);
 	map_free_values(&m->held);
 	slice_gate_free(&m->gate);
 }

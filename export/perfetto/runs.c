@@ -151,11 +151,9 @@ void runs_finish(struct runs *r)
 {
 	struct trace *t = r->tracks->trace;
 
-	for (size_t i = 0; i < r->cpus.cap; i++) {
-		struct cpu *cpu = (struct cpu *)r->cpus.slots[i].value;
+	map_for_each (slot, &r->cpus) {
+		struct cpu *cpu = slot->ptr;
 
-		if (!cpu)
-			continue;
 		pass_gaps(r, cpu, t->window.last);
 		if (cpu->occupancy == CPU_TAKEN)
 			put_run(r, cpu, cpu->task, MIN(t->window.last, t->r->end_time),

@@ -154,13 +154,11 @@ void samples_put(struct samples *s, const struct item *item)
 
 void samples_free(struct samples *s)
 {
-	for (size_t i = 0; i < s->sessions.cap; i++) {
-		struct session *session = (struct session *)s->sessions.slots[i].value;
+	map_for_each (slot, &s->sessions) {
+		struct session *session = slot->ptr;
 
-		if (session) {
-			sequence_free(&session->sequence);
-			map_free(&session->counts);
-		}
+		sequence_free(&session->sequence);
+		map_free(&session->counts);
 	}
 	map_free_values(&s->sessions);
 	array_free(&s->key);

@@ -99,7 +99,7 @@ uint64_t tracks_thread(struct tracks *t)
 	const struct identity *who = &t->trace->resolver.who;
 	uint64_t key = tracks_process(t) << 32 | who->tid, time = t->trace->resolver.time;
 	uint64_t birth = map_get(&t->births, who->tid);
-	struct thread *thread = (struct thread *)map_get(&t->threads, key);
+	struct thread *thread = map_get_ptr(&t->threads, key);
 
 	if (!thread || (birth && birth <= time)) {
 		thread = map_find_or_add(&t->threads, key, sizeof(*thread));
@@ -223,13 +223,11 @@ uint64_t tracks_counter(struct tracks *t, struct row *row, enum counter_unit uni
 
 void tracks_free(struct tracks *t)
 {
-	for (size_t i = 0; i < t->rows.cap; i++) {
-		struct row *row = (struct row *)t->rows.slots[i].value;
+	map_for_each (slot, &t->rows) {
+		struct row *row = slot->ptr;
 
-		if (row) {
-			array_free(&row->lanes);
-			array_free(&row->numbered);
-		}
+		array_free(&row->lanes);
+		array_free(&row->numbered);
 	}
 	map_free_values(&t->rows);
 	map_free_values(&t->threads);

@@ -1,7 +1,7 @@
 #include "perf-bench/suite/clients.h"
 
 #include "base/units.h"
-#include "read/file/recording.h"
+#include "read/file/open.h"
 
 #define RECORD "@umrec record -q --fail-on-loss -o @out/data "
 

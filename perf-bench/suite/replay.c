@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "read/file/merge.h"
+#include "read/file/open.h"
 #include "record/capture/perf_source.h"
 
 #define CORPUS_BYTES (192 * MIB)

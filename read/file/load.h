@@ -1,6 +1,7 @@
 /* Fills a recording from its chunks: all at once, or as they arrive. */
 #pragma once
 
+#include "read/file/queue.h"
 #include "read/file/recording.h"
 
 struct loader;

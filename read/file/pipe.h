@@ -12,4 +12,7 @@
  */
 int pipe_spool(struct recording *r, bool may_follow, struct error *err);
 
+/* Waits until the horizon moves. Every chunk that begins before it must have been loaded. */
+void recording_follow(struct recording *r);
+
 void pipe_close(struct live *live);

@@ -12,7 +12,6 @@
 #include "format/meta.h"
 #include "format/symbols.h"
 #include "read/file/limits.h"
-#include "read/file/queue.h"
 
 struct chunk_ref {
 	uint64_t offset;
@@ -74,24 +73,6 @@ struct recording {
 	uint64_t skipped_bytes, unknown_chunks, foreign_chunks;
 	bool out_of_order; /* a merge had no room to sort some records */
 };
-
-/* Reads every header and checks every checksum. "-" is standard input. perf.data is converted
- * first. */
-int recording_open(struct recording **recording, const char *path, struct error *err);
-
-/* The same for the next file of @q, joined with those that go on with its recording. */
-int recording_open_next(struct recording **recording, struct file_queue *q, struct error *err);
-
-/* The same, through a copy of @fd, for a file that this process wrote: no limit applies. */
-int recording_open_fd(struct recording **recording, int fd, const char *name, struct error *err);
-
-/* The same, but a pipe from a recorder that is running here may come back live. */
-int recording_open_live(struct recording **recording, const char *path, struct error *err);
-
-/* Waits until the horizon moves. Every chunk that begins before it must have been loaded. */
-void recording_follow(struct recording *r);
-
-void recording_close(struct recording *r);
 
 /* Finished by its recorder, and all of it readable. */
 bool recording_is_complete(const struct recording *r);

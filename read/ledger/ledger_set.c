@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "format/spans.h"
+#include "read/file/open.h"
 
 int ledger_set_add(struct ledger_set *set, const char *path, struct error *err)
 {
@@ -180,7 +181,7 @@ void ledger_set_sum(struct ledger_set *set)
 		merge_cpus(set, b, &cpus, &gaps);
 	}
 	for (size_t i = 0; i <= set->cpus.len; i++) {
-		struct gap_list *own = (struct gap_list *)map_get(&gaps, i);
+		struct gap_list *own = map_get_ptr(&gaps, i);
 
 		if (own && i)
 			set->cpus.items[i - 1].lossy_ns = spans_length(own);

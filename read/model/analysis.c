@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/file.h"
+#include "read/file/pipe.h"
 #include "symbols/listing.h"
 
 uint64_t analysis_realtime(const struct analysis *a, uint64_t time, uint64_t otherwise)

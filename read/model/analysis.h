@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "read/file/open.h"
 #include "read/model/model.h"
 #include "symbols/symbolizer.h"
 

@@ -24,14 +24,9 @@ struct model {
 	uint64_t horizon;
 };
 
-static struct versions *versions_of(const struct map *map, uint32_t id)
-{
-	return (struct versions *)map_get(map, id);
-}
-
 static struct version *latest(const struct map *map, uint32_t id)
 {
-	struct versions *v = versions_of(map, id);
+	struct versions *v = map_get_ptr(map, id);
 
 	return v ? &v->items[v->len - 1] : NULL;
 }
@@ -46,7 +41,7 @@ static void add_version(struct map *map, uint32_t id, uint64_t from, const void 
 /* Narrows @who to the time for which the answer holds. */
 static void *value_at(const struct map *map, uint32_t id, uint64_t time, struct identity *who)
 {
-	const struct versions *v = versions_of(map, id);
+	const struct versions *v = map_get_ptr(map, id);
 	size_t low = 0, high = v ? v->len : 0;
 
 	while (low < high) {
@@ -187,7 +182,7 @@ static void take_mapping(struct model *m, const struct sideband *s, uint64_t tim
 	memset(&file, 0, sizeof(file)); /* its padding is compared too */
 	file.path = intern_string(m->pool, s->name);
 	file.inode = s->inode;
-	listed = (const struct build_id *)map_get(&m->build_ids, (uintptr_t)file.path);
+	listed = map_get_ptr(&m->build_ids, (uintptr_t)file.path);
 	file.build_id = listed && !s->build_id.len ? *listed : s->build_id;
 	file.build_id.len = MIN(file.build_id.len, BUILD_ID_MAX);
 	file.kind = mapping_kind_of(s->name);
@@ -197,14 +192,6 @@ static void take_mapping(struct model *m, const struct sideband *s, uint64_t tim
 	if (!map_get(&m->first_mapped, (uintptr_t)mapping.file) || !mapping.from)
 		map_put(&m->first_mapped, (uintptr_t)mapping.file, mapping.from + 1);
 	*array_push(&space->mappings) = mapping;
-}
-
-static void for_each_history(const struct map *map, void (*visit)(struct versions *))
-{
-	for (size_t i = 0; i < map->cap; i++) {
-		if (map->slots[i].value)
-			visit((struct versions *)map->slots[i].value);
-	}
 }
 
 static void index_programs(struct versions *programs)
@@ -246,8 +233,7 @@ struct model *model_build(struct recording *r, struct intern_pool *pool)
 	m->merge = merge_open(r, SIDEBAND_KINDS, 0, UINT64_MAX);
 	m->pool = pool;
 	array_for_each (entry, &r->meta.build_ids)
-		map_put(&m->build_ids, (uintptr_t)intern_string(pool, entry->path),
-			(uintptr_t)&entry->id);
+		map_put_ptr(&m->build_ids, (uintptr_t)intern_string(pool, entry->path), &entry->id);
 	/* The idle task is in no record and not in /proc. */
 	add_version(&m->names, 0, 0, intern_string(m->pool, "swapper"));
 	current_program(m, 0)->name = intern_string(m->pool, "swapper");
@@ -277,7 +263,8 @@ void model_extend(struct model *m, const struct recording *r)
 		else if (s.type == PERF_RECORD_MMAP2)
 			take_mapping(m, &s, item.decoded.time, from_proc);
 	}
-	for_each_history(&m->programs, index_programs);
+	map_for_each (slot, &m->programs)
+		index_programs(slot->ptr);
 	m->horizon = r->horizon;
 	if (!r->live) {
 		merge_close(m->merge);
@@ -285,15 +272,15 @@ void model_extend(struct model *m, const struct recording *r)
 	}
 }
 
-static void free_versions(struct versions *versions)
+static void free_versions(void *versions)
 {
-	array_free(versions);
+	free(((struct versions *)versions)->items);
 	free(versions);
 }
 
-static void free_programs(struct versions *programs)
+static void free_programs(void *programs)
 {
-	array_for_each (v, programs) {
+	array_for_each (v, (struct versions *)programs) {
 		space_fini(&((struct program *)v->value)->space);
 		free(v->value);
 	}
@@ -306,12 +293,9 @@ void model_free(struct model *m)
 		return;
 	if (m->merge)
 		merge_close(m->merge);
-	for_each_history(&m->names, free_versions);
-	for_each_history(&m->owners, free_versions);
-	map_free(&m->owners);
-	for_each_history(&m->programs, free_programs);
-	map_free(&m->names);
-	map_free(&m->programs);
+	map_free_with(&m->names, free_versions);
+	map_free_with(&m->owners, free_versions);
+	map_free_with(&m->programs, free_programs);
 	map_free(&m->build_ids);
 	map_free(&m->first_mapped);
 	free(m);

@@ -1,6 +1,7 @@
 #include "read/passes/carry.h"
 
 #include "read/file/merge.h"
+#include "read/file/open.h"
 #include "read/passes/objects/blocks.h"
 #include "read/passes/slices.h"
 
@@ -83,12 +84,10 @@ static void give_state(const struct carry *c)
 {
 	struct map done = { 0 };
 
-	for (size_t i = 0; i < c->threads.cap; i++) {
-		uint32_t tid = c->threads.slots[i].key, pid = c->threads.slots[i].value - 1;
+	map_for_each (slot, &c->threads) {
+		uint32_t tid = slot->key, pid = slot->value - 1;
 		struct identity who;
 
-		if (!c->threads.slots[i].value)
-			continue;
 		model_search(c->a.model, pid, tid, c->time - 1, &who);
 		if (who.comm)
 			c->taker->state(c->taker->context,
@@ -168,13 +167,10 @@ static void give_clients(struct carry *c)
 	array_for_each (account, &c->a.r->clients) {
 		if (client_has_loss(account) &&
 		    (account->source == SOURCE_ALLOC || (account->types & 1U << CLIENT_ALLOC)))
-			live_blocks_doubt(&c->blocks, account->pid);
+			live_blocks_of(&c->blocks, account->pid)->is_uncertain = true;
 	}
-	for (size_t i = 0; i < c->blocks.processes.cap; i++) {
-		if (c->blocks.processes.slots[i].value)
-			live_blocks_give(&c->blocks, c->blocks.processes.slots[i].key, time,
-					 c->taker);
-	}
+	map_for_each (slot, &c->blocks.processes)
+		live_blocks_give(&c->blocks, slot->key, time, c->taker);
 	slices_on_slice(c->slices, take_slice, c);
 	slices_finish(c->slices, time);
 	for (size_t i = c->restated.len; i--;) {
@@ -197,6 +193,7 @@ int carry_from_part(int fd, uint64_t time, const struct carry_taker *taker, stru
 
 	if (recording_open_fd(&c.a.r, fd, "the last part", err))
 		return -1;
+	c.blocks.page_bytes = recording_page_bytes(c.a.r);
 	c.a.model = model_build(c.a.r, &pool);
 	c.a.symbolizer = symbolizer_new(&(struct symbolizer_options){ .pool = &pool });
 	c.slices = slices_new(&c.a, &no_names);

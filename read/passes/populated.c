@@ -59,12 +59,6 @@ void populated_free(struct populated_pass *t)
 	free(t);
 }
 
-static void forget(struct map *map, uint32_t id)
-{
-	free((void *)map_get(map, id));
-	map_remove(map, id);
-}
-
 static struct process *process_of(struct populated_pass *t, uint32_t pid)
 {
 	return map_find_or_add(&t->processes, pid, sizeof(struct process));
@@ -80,14 +74,14 @@ static void take_sideband(struct populated_pass *t, const struct item *item)
 	    !(s.exec || s.type == PERF_RECORD_FORK || s.type == PERF_RECORD_EXIT))
 		return;
 	p = process_of(t, s.pid);
-	sizes = p->has_mm ? (const struct sizes *)map_get(&t->spaces, p->mm_id) : NULL;
+	sizes = p->has_mm ? map_get_ptr(&t->spaces, p->mm_id) : NULL;
 	/* The child of a vfork only borrowed its space. */
 	if (sizes && sizes->owner == s.pid)
-		forget(&t->spaces, p->mm_id);
+		free(map_remove(&t->spaces, p->mm_id));
 	p->has_mm = false;
 	p->newborn = s.type != PERF_RECORD_EXIT;
 	if (s.type == PERF_RECORD_EXIT && !p->open_faults)
-		forget(&t->processes, s.pid);
+		free(map_remove(&t->processes, s.pid));
 }
 
 static uint64_t raw_field(const struct sample *s, uint32_t at, size_t bytes)
@@ -128,7 +122,7 @@ static void take_size(struct populated_pass *t, const struct item *item)
 	const struct sample *s = &item->sample;
 	uint64_t member = raw_field(s, at->member, 4), bytes = raw_field(s, at->size, 8), before;
 	struct process *own = raw_field(s, at->is_own, 4) ? process_of(t, s->pid) : NULL;
-	struct bracket *b = own ? (struct bracket *)map_get(&t->brackets, s->tid) : NULL;
+	struct bracket *b = own ? map_get_ptr(&t->brackets, s->tid) : NULL;
 	struct sizes *sizes;
 
 	model_identify(t->model, s->pid, s->tid, item->time, &t->who);
@@ -202,7 +196,7 @@ static struct populated by_difference(const struct bracket *b, uint64_t page_byt
 
 void populated_settle(struct populated_pass *t, struct item *fault)
 {
-	struct bracket *b = (struct bracket *)map_get(&t->brackets, fault->sample.tid);
+	struct bracket *b = map_get_ptr(&t->brackets, fault->sample.tid);
 	struct process *p = b ? process_of(t, b->pid) : NULL;
 
 	if (!b)
@@ -214,5 +208,5 @@ void populated_settle(struct populated_pass *t, struct item *fault)
 					   ? by_difference(b, fault->completion.page_bytes)
 					   : by_page_size(t, fault);
 	fault->populated.anonymous = b->raised_anon;
-	forget(&t->brackets, fault->sample.tid);
+	free(map_remove(&t->brackets, fault->sample.tid));
 }

@@ -69,31 +69,26 @@ static void close_all(struct slices *p, struct scope *s, uint64_t time)
 		close_slice(p, s, s->open.len - 1, time, true);
 }
 
-static void end_scope(struct slices *p, struct map *scopes, uint32_t id, uint64_t time)
+static void end_scope(struct slices *p, struct scope *s, uint64_t time)
 {
-	struct scope *s = (struct scope *)map_get(scopes, id);
-
 	if (!s)
 		return;
 	close_all(p, s, time);
 	array_free(&s->open);
 	map_free(&s->threads);
 	free(s);
-	map_remove(scopes, id);
 }
 
 static void close_scopes(struct slices *p, struct map *scopes, uint64_t time)
 {
-	for (size_t i = 0; i < scopes->cap; i++) {
-		struct scope *s = (struct scope *)scopes->slots[i].value;
+	map_for_each (slot, scopes)
+		end_scope(p, slot->ptr, time);
+	map_free(scopes);
+}
 
-		close_all(p, s, time);
-		if (s) {
-			array_free(&s->open);
-			map_free(&s->threads);
-		}
-	}
-	map_free_values(scopes);
+static struct scope *scope_in(struct map *scopes, uint64_t key)
+{
+	return map_find_or_add(scopes, key, sizeof(struct scope));
 }
 
 void slices_finish(struct slices *p, uint64_t time)
@@ -179,17 +174,16 @@ static void end_slice(struct slices *p, struct scope *s, const struct client_rec
 static struct scope *scope_of(struct slices *p, const struct client_record *r)
 {
 	if (r->marker.scope == SCOPE_THREAD)
-		return map_find_or_add(&p->threads, r->tid, sizeof(struct scope));
+		return scope_in(&p->threads, r->tid);
 	if (r->marker.scope == SCOPE_PROCESS)
-		return map_find_or_add(&p->processes, r->pid, sizeof(struct scope));
+		return scope_in(&p->processes, r->pid);
 	if (r->marker.scope == SCOPE_RECORDING)
 		return &p->recording;
 	/* A track has a key that no thread has. */
-	return map_find_or_add(&p->threads,
-			       (uintptr_t)symbolizer_intern(p->a->symbolizer, client_string(r, 2),
-							    strlen(client_string(r, 2))) +
-				       ((uint64_t)r->pid << 40 | 1ULL << 63),
-			       sizeof(struct scope));
+	return scope_in(&p->threads,
+			(uintptr_t)symbolizer_intern(p->a->symbolizer, client_string(r, 2),
+						     strlen(client_string(r, 2))) +
+				((uint64_t)r->pid << 40 | 1ULL << 63));
 }
 
 static bool begins_slice(const struct scope *s, const struct marker_values *m)
@@ -217,16 +211,13 @@ static bool look_in(struct slices *p, struct scope *s, struct item *item)
 /* A GPU's work has no thread, so it is within a slice while any thread of its process is. */
 static bool look_in_threads(struct slices *p, struct item *item, uint32_t pid)
 {
-	const struct scope *process = (const struct scope *)map_get(&p->processes, pid);
+	const struct scope *process = map_get_ptr(&p->processes, pid);
 	bool wanted = false;
 
-	for (size_t i = 0; process && i < process->threads.cap; i++) {
-		if (process->threads.slots[i].value)
-			wanted |= look_in(
-				p,
-				(struct scope *)map_get(&p->threads, process->threads.slots[i].key),
-				item);
-	}
+	if (!process)
+		return false;
+	map_for_each (slot, &process->threads)
+		wanted |= look_in(p, map_get_ptr(&p->threads, slot->key), item);
 	return wanted;
 }
 
@@ -234,11 +225,11 @@ static bool label(struct slices *p, struct item *item, uint32_t pid, uint32_t ti
 {
 	bool is_gpus = !tid && item->client && item->client->type != CLIENT_MARKER;
 	bool wanted = is_gpus ? look_in_threads(p, item, pid)
-			      : look_in(p, (struct scope *)map_get(&p->threads, tid), item);
+			      : look_in(p, map_get_ptr(&p->threads, tid), item);
 	struct scope *s;
 
-	for (int i = 0; p->open_in_processes && i < MAX_ANCESTORS &&
-			(s = (struct scope *)map_get(&p->processes, pid));
+	for (int i = 0;
+	     p->open_in_processes && i < MAX_ANCESTORS && (s = map_get_ptr(&p->processes, pid));
 	     i++, pid = s->parent)
 		wanted |= look_in(p, s, item);
 	return look_in(p, &p->recording, item) || wanted || !p->wanted->len;
@@ -251,9 +242,7 @@ static bool take_marker(struct slices *p, struct item *item)
 	bool wanted;
 
 	if (r->marker.scope == SCOPE_THREAD)
-		map_put(&((struct scope *)map_find_or_add(&p->processes, r->pid, sizeof(*s)))
-				 ->threads,
-			r->tid, 1);
+		map_put(&scope_in(&p->processes, r->pid)->threads, r->tid, 1);
 	expire(p, s, r->time);
 	if (begins_slice(s, &r->marker))
 		open_slice(p, s, r);
@@ -272,19 +261,18 @@ static void take_sideband(struct slices *p, const struct item *item)
 	if (!sideband_parse(item->record, &s))
 		return;
 	if (s.type == PERF_RECORD_FORK && s.pid == s.tid) {
-		end_scope(p, &p->processes, s.pid, item->time);
-		((struct scope *)map_find_or_add(&p->processes, s.pid, sizeof(struct scope)))
-			->parent = s.parent_pid;
+		end_scope(p, map_remove(&p->processes, s.pid), item->time);
+		scope_in(&p->processes, s.pid)->parent = s.parent_pid;
 	}
 	if (s.type == PERF_RECORD_EXIT || (s.type == PERF_RECORD_COMM && s.exec))
-		end_scope(p, &p->threads, s.tid, item->time);
+		end_scope(p, map_remove(&p->threads, s.tid), item->time);
 	if (s.type != PERF_RECORD_EXIT)
 		return;
 	if (map_get(&p->processes, s.pid))
-		map_remove(&((struct scope *)map_get(&p->processes, s.pid))->threads, s.tid);
+		map_remove(&scope_in(&p->processes, s.pid)->threads, s.tid);
 	model_search(p->a->model, s.pid, s.tid, item->time, &who);
 	if (who.program && who.program->until <= item->time)
-		close_all(p, (struct scope *)map_get(&p->processes, s.pid), item->time);
+		close_all(p, map_get_ptr(&p->processes, s.pid), item->time);
 }
 
 bool slices_take(struct slices *p, struct item *item)

@@ -10,32 +10,33 @@
 /* Marks an offset that is known to have no rule. */
 #define NO_RULE 1
 
-struct knowledge {
+struct code_cache {
 	struct code *code;
 	const char *dso;
 	struct map places[DETAIL_SOURCE + 1], rules; /* by offset */
 };
 
+static void free_code_cache(void *cache)
+{
+	struct code_cache *c = cache;
+
+	for (size_t detail = 0; detail < ARRAY_LEN(c->places); detail++)
+		map_free(&c->places[detail]);
+	map_free(&c->rules);
+	free(c);
+}
+
 void resolver_free(struct resolver *r)
 {
-	for (size_t i = 0; i < r->knowledge.cap; i++) {
-		struct knowledge *k = (struct knowledge *)r->knowledge.slots[i].value;
-
-		for (size_t detail = 0; k && detail < ARRAY_LEN(k->places); detail++)
-			map_free(&k->places[detail]);
-		if (k)
-			map_free(&k->rules);
-		free(k);
-	}
-	map_free(&r->knowledge);
+	map_free_with(&r->caches, free_code_cache);
 	map_free(&r->codes);
 	map_free(&r->wrappers);
 	array_free(&r->stack);
 }
 
-static struct knowledge *knowledge_of(struct resolver *r, const struct code *code)
+static struct code_cache *cache_of(struct resolver *r, const struct code *code)
 {
-	return map_find_or_add(&r->knowledge, (uintptr_t)code, sizeof(struct knowledge));
+	return map_find_or_add(&r->caches, (uintptr_t)code, sizeof(struct code_cache));
 }
 
 static bool is_jit(const struct mapping *m)
@@ -67,12 +68,12 @@ struct hit_code resolver_describe_code(const struct resolver *r, const struct lo
 	};
 }
 
-static struct knowledge *learn_code(struct resolver *r, const struct location *l)
+static struct code_cache *open_code(struct resolver *r, const struct location *l)
 {
 	struct symbolizer *s = r->analysis->symbolizer;
 	struct hit_code id = resolver_describe_code(r, l);
 	struct code *code = symbolizer_code(s, &id);
-	struct knowledge *k = knowledge_of(r, code);
+	struct code_cache *k = cache_of(r, code);
 
 	k->code = code;
 	k->dso = symbolizer_intern(s, id.path, strlen(id.path));
@@ -83,7 +84,7 @@ static struct knowledge *learn_code(struct resolver *r, const struct location *l
 /* Stacks go back and forth between a program and its library, so two answers are kept. */
 static const struct mapping *code_mapping(struct resolver *r, uint64_t ip)
 {
-	return space_find(identity_space(&r->who), ip, r->time, &r->code_cache[ip >> 45 & 1]);
+	return space_find(identity_space(&r->who), ip, r->time, &r->text_cache[ip >> 45 & 1]);
 }
 
 static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool is_return)
@@ -91,7 +92,7 @@ static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool
 	struct location l = {
 		.ip = ip, .offset = ip - is_return, .kernel = kernel, .is_return = is_return
 	};
-	const struct knowledge *known;
+	const struct code_cache *known;
 	const void *key = r; /* stands for the kernel */
 
 	if (!kernel) {
@@ -107,10 +108,10 @@ static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool
 			l.offset += m->offset - m->start;
 		}
 	}
-	known = (const struct knowledge *)map_get(&r->codes, (uintptr_t)key);
+	known = map_get_ptr(&r->codes, (uintptr_t)key);
 	if (!known) {
-		known = learn_code(r, &l);
-		map_put(&r->codes, (uintptr_t)key, (uintptr_t)known);
+		known = open_code(r, &l);
+		map_put_ptr(&r->codes, (uintptr_t)key, known);
 	}
 	l.code = known->code;
 	l.dso = known->dso;
@@ -144,20 +145,19 @@ const struct place *resolver_place(struct resolver *r, const struct location *l,
 		struct place place;
 		uint8_t room[sizeof(struct place) + sizeof(struct source_place)];
 	} nowhere = { .room = { 1 } }; /* a depth of 1 */
-	struct map *places = l->code ? &knowledge_of(r, l->code)->places[detail] : NULL;
-	const struct place *place =
-		places ? (const struct place *)map_get(places, l->offset) : &nowhere.place;
+	struct map *places = l->code ? &cache_of(r, l->code)->places[detail] : NULL;
+	const struct place *place = places ? map_get_ptr(places, l->offset) : &nowhere.place;
 
 	if (!place) {
 		place = symbolizer_place(r->analysis->symbolizer, l->code, l->offset, detail);
-		map_put(places, l->offset, (uintptr_t)place);
+		map_put_ptr(places, l->offset, place);
 	}
 	return place;
 }
 
 static const struct cfi_rule *rule_at(struct resolver *r, const struct location *l)
 {
-	struct map *rules = &knowledge_of(r, l->code)->rules;
+	struct map *rules = &cache_of(r, l->code)->rules;
 	uintptr_t rule = map_get(rules, l->offset);
 
 	if (!rule) {

@@ -19,10 +19,10 @@ struct resolver {
 	const struct analysis *analysis;
 	struct identity who; /* of the last sample */
 	uint64_t time;
-	struct space_cache code_cache[2], data_cache;
-	struct map codes;     /* knowledge by mapped file, or by program for a JIT */
-	struct map knowledge; /* by code, to what is cached about its offsets */
-	struct map wrappers;  /* by frame: whether it is an allocator's */
+	struct space_cache text_cache[2], data_cache;
+	struct map caches;   /* by code: what is known about its offsets */
+	struct map codes;    /* the same caches by mapped file, or by program for a JIT */
+	struct map wrappers; /* by frame: whether it is an allocator's */
 	ARRAY(struct location) stack;
 };
 

@@ -102,12 +102,8 @@ const struct trace_field *tracepoints_field(const struct tracepoints *t, const c
 
 void tracepoints_free(struct tracepoints *t)
 {
-	for (size_t i = 0; i < t->formats.cap; i++) {
-		const struct format *f = (const struct format *)t->formats.slots[i].value;
-
-		if (f && f->tep)
-			tep_free(f->tep);
-	}
+	map_for_each (slot, &t->formats)
+		tep_free(((struct format *)slot->ptr)->tep);
 	map_free_values(&t->formats);
 	clear(t);
 	array_free(&t->fields);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "events/configure.h"
 #include "read/file/merge.h"
+#include "read/file/open.h"
 #include "read/ledger/ledger.h"
 #include "record/capture/stream.h"
 #include "record/output/meta_writer.h"

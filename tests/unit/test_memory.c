@@ -8,6 +8,7 @@
 #include "events/syntax/precise.h"
 #include "format/codec/encoder.h"
 #include "read/file/merge.h"
+#include "read/file/open.h"
 #include "ringbuf/perf_ring.h"
 
 #define PMU "bus/event_source/devices/%s"

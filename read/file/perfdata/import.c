@@ -268,10 +268,8 @@ static void finish(struct importer *im, bool finished)
 
 	spool_finish(&im->spool);
 	lane_of(im, STREAM_NO_CPU);
-	for (size_t i = 0; i < im->lanes.cap; i++) {
-		if (im->lanes.slots[i].value)
-			finish_lane(im, (struct lane *)im->lanes.slots[i].value);
-	}
+	map_for_each (slot, &im->lanes)
+		finish_lane(im, slot->ptr);
 	note_damage(im, im->strays);
 	im->result->damaged_parts += im->catalog.refused > 0;
 	meta->imported = true;

@@ -46,11 +46,9 @@ static void write_queue(struct spool *s, struct queue *q)
 
 static void write_all(struct spool *s)
 {
-	for (size_t i = 0; i < s->queues.cap; i++) {
-		struct queue *q = (struct queue *)s->queues.slots[i].value;
+	map_for_each (slot, &s->queues) {
+		struct queue *q = slot->ptr;
 
-		if (!q)
-			continue;
 		write_queue(s, q);
 		buffer_free(&q->waiting);
 	}

@@ -1,42 +1,92 @@
 #include "read/passes/objects/blocks.h"
 
-#include "read/passes/objects/extents.h"
-
-/* An extent's serial points to one of these: a record as on the wire, less what varies. */
+/* An allocation as on the wire, less what varies from call to call. A block's serial points here.
+ */
 struct call {
 	uint64_t len, words[CLIENT_MAX_WORDS];
 };
 
-struct process {
-	struct extents *layers[LAYERS];
-	bool is_uncertain;
-};
-
-static struct process *process_of(struct live_blocks *b, uint32_t pid)
+struct process_blocks *live_blocks_of(struct live_blocks *b, uint32_t pid)
 {
-	return map_find_or_add(&b->processes, pid, sizeof(struct process));
+	return map_find_or_add(&b->processes, pid, sizeof(struct process_blocks));
 }
 
-static void empty(struct process *p)
+static void free_process(void *process)
 {
-	for (int layer = 0; p && layer < LAYERS; layer++) {
+	struct process_blocks *p = process;
+
+	for (int layer = 0; p && layer < LAYERS; layer++)
 		extents_release(p->layers[layer]);
-		p->layers[layer] = NULL;
-	}
+	free(p);
 }
 
 void live_blocks_forget(struct live_blocks *b, uint32_t pid)
 {
-	struct process *p = (struct process *)map_get(&b->processes, pid);
-
-	empty(p);
-	if (p)
-		p->is_uncertain = false;
+	free_process(map_remove(&b->processes, pid));
 }
 
-void live_blocks_doubt(struct live_blocks *b, uint32_t pid)
+uint64_t live_blocks_size(const struct live_blocks *b, const struct client_record *r)
 {
-	process_of(b, pid)->is_uncertain = true;
+	uint64_t unit =
+		r->alloc.call == CALL_MMAP || r->alloc.call == CALL_MREMAP ? b->page_bytes : 1;
+
+	return range_end(r->alloc.size, unit - 1) / unit * unit;
+}
+
+void live_blocks_add(struct live_blocks *b, uint32_t pid, uint32_t tid, uint64_t call,
+		     const struct object *object)
+{
+	struct extent e = { object->address, range_end(object->address, object->size), *object };
+
+	extents_put(&live_blocks_of(b, pid)->layers[layer_of(call)], &e, call_is_mapping(call));
+	if (call == CALL_STACK)
+		*(struct object *)map_find_or_add(&b->stacks, tid, sizeof(*object)) = *object;
+}
+
+bool live_blocks_remove(struct live_blocks *b, const struct client_record *r, struct object *freed)
+{
+	struct extents **set = &live_blocks_of(b, r->pid)->layers[layer_of(r->alloc.call)];
+	uint64_t start = r->alloc.address;
+	const struct extent *e = extents_find(*set, start);
+	bool is_mapping = call_is_mapping(r->alloc.call),
+	     found = e && (is_mapping || e->start == start);
+
+	if (found)
+		*freed = e->object;
+	if (found || is_mapping)
+		extents_clear(set, start, range_end(start, MAX(live_blocks_size(b, r), 1)),
+			      is_mapping);
+	return found;
+}
+
+/* The C library unmaps or reuses a thread's stack without a call that the hooks see. */
+static void take_exit(struct live_blocks *b, const struct sideband *s)
+{
+	struct process_blocks *p = map_get_ptr(&b->processes, s->pid);
+	struct object *stack = map_remove(&b->stacks, s->tid);
+	const struct extent *e =
+		p && stack ? extents_find(p->layers[LAYER_MAPPINGS], stack->address) : NULL;
+
+	if (e && e->object.serial == stack->serial)
+		extents_clear(&p->layers[LAYER_MAPPINGS], e->start, e->end, true);
+	free(stack);
+}
+
+void live_blocks_take_sideband(struct live_blocks *b, const struct sideband *s)
+{
+	bool is_birth = s->type == PERF_RECORD_FORK && s->pid == s->tid && s->pid != s->parent_pid;
+	const struct process_blocks *parent =
+		is_birth ? map_get_ptr(&b->processes, s->parent_pid) : NULL;
+
+	if (s->type == PERF_RECORD_EXIT)
+		take_exit(b, s);
+	if (is_birth || (s->type == PERF_RECORD_COMM && s->exec))
+		live_blocks_forget(b, s->pid);
+	if (!parent)
+		return;
+	*live_blocks_of(b, s->pid) = *parent;
+	for (int layer = 0; layer < LAYERS; layer++)
+		extents_share(parent->layers[layer]);
 }
 
 static const void *keep_call(struct live_blocks *b, const struct client_record *r)
@@ -53,62 +103,27 @@ static const void *keep_call(struct live_blocks *b, const struct client_record *
 	return intern(&b->calls, &call, (call.len + 1) * sizeof(uint64_t));
 }
 
-static void take_call(struct live_blocks *b, const struct client_record *r)
-{
-	enum layer layer = layer_of(r->alloc.call);
-	struct extents **set = &process_of(b, r->pid)->layers[layer];
-	uint64_t start = r->alloc.address, size = MIN(MAX(r->alloc.size, 1), UINT64_MAX - start);
-
-	if (r->values[ALLOC_UNCERTAIN_AT])
-		live_blocks_doubt(b, r->pid);
-	if (r->type == CLIENT_FREE) {
-		extents_clear(set, start, start + size, layer == LAYER_MAPPINGS);
-		return;
-	}
-	extents_put(
-		set,
-		&(struct extent){ start, start + size, { .serial = (uintptr_t)keep_call(b, r) } },
-		layer == LAYER_MAPPINGS);
-	if (r->alloc.call == CALL_STACK && start)
-		map_put(&b->stacks, r->tid, start);
-}
-
-static void take_sideband(struct live_blocks *b, const struct sideband *s)
-{
-	uint64_t stack = s->type == PERF_RECORD_EXIT ? map_get(&b->stacks, s->tid) : 0;
-
-	if (s->type == PERF_RECORD_COMM && s->exec)
-		live_blocks_forget(b, s->pid);
-	if (stack) {
-		extents_clear(&process_of(b, s->pid)->layers[LAYER_MAPPINGS], stack, stack + 1,
-			      false);
-		map_remove(&b->stacks, s->tid);
-	}
-	if (s->type != PERF_RECORD_FORK || s->pid != s->tid || s->pid == s->parent_pid)
-		return;
-	live_blocks_forget(b, s->pid);
-	if (map_get(&b->processes, s->parent_pid) && process_of(b, s->parent_pid)->is_uncertain)
-		live_blocks_doubt(b, s->pid);
-	for (int layer = 0; map_get(&b->processes, s->parent_pid) && layer < LAYERS; layer++)
-		process_of(b, s->pid)->layers[layer] =
-			extents_share(process_of(b, s->parent_pid)->layers[layer]);
-}
-
 void live_blocks_take(struct live_blocks *b, const struct item *item)
 {
+	const struct client_record *r = item->client;
 	struct sideband s;
 
-	if (item->client &&
-	    (item->client->type == CLIENT_ALLOC || item->client->type == CLIENT_FREE))
-		take_call(b, item->client);
-	else if (item->type == ITEM_SIDEBAND && sideband_parse(item->record, &s))
-		take_sideband(b, &s);
+	if (r && r->type == CLIENT_ALLOC) {
+		live_blocks_of(b, r->pid)->is_uncertain |= r->values[ALLOC_UNCERTAIN_AT] != 0;
+		live_blocks_add(b, r->pid, r->tid, r->alloc.call,
+				&(struct object){ NULL, (uintptr_t)keep_call(b, r),
+						  r->alloc.address, live_blocks_size(b, r) });
+	} else if (r && r->type == CLIENT_FREE) {
+		live_blocks_remove(b, r, &(struct object){ 0 });
+	} else if (item->type == ITEM_SIDEBAND && sideband_parse(item->record, &s)) {
+		live_blocks_take_sideband(b, &s);
+	}
 }
 
 void live_blocks_give(const struct live_blocks *b, uint32_t pid, uint64_t time,
 		      const struct carry_taker *taker)
 {
-	const struct process *p = (const struct process *)map_get(&b->processes, pid);
+	const struct process_blocks *p = map_get_ptr(&b->processes, pid);
 
 	for (int layer = 0; p && layer < LAYERS; layer++) {
 		for (const struct extent *e = extents_next(p->layers[layer], 0); e;
@@ -130,9 +145,7 @@ void live_blocks_give(const struct live_blocks *b, uint32_t pid, uint64_t time,
 
 void live_blocks_free(struct live_blocks *b)
 {
-	for (size_t i = 0; i < b->processes.cap; i++)
-		empty((struct process *)b->processes.slots[i].value);
-	map_free_values(&b->processes);
-	map_free(&b->stacks);
+	map_free_with(&b->processes, free_process);
+	map_free_values(&b->stacks);
 	intern_free(&b->calls);
 }

@@ -1,25 +1,48 @@
-/* The allocations that are live in each process, with just enough to state them again. */
+/*
+ * Replays allocator calls, forks and exits, to know which blocks are live in each process. It is
+ * fed in time order, and refers to no recording, so it can outlast the part that fed it.
+ */
 #pragma once
 
 #include "base/intern.h"
-#include "base/map.h"
 #include "read/passes/carry_taker.h"
-#include "read/sample/item.h"
+#include "read/passes/objects/extents.h"
 
-/* All zeros is an empty one. */
-struct live_blocks {
-	struct map processes;
-	struct intern_pool calls;
-	struct map stacks; /* by tid, to an address in its stack */
+struct process_blocks {
+	struct extents *layers[LAYERS];
+	bool is_uncertain; /* some of its records are missing; a child inherits this */
 };
 
-/* For side-band and clients' records, in time order. */
+/* Set @page_bytes and zero the rest. */
+struct live_blocks {
+	uint64_t page_bytes;
+	struct map processes;	  /* by pid */
+	struct map stacks;	  /* by tid: the object that is the thread's stack */
+	struct intern_pool calls; /* for live_blocks_take() */
+};
+
+/* Returns the blocks of a process. They stay in place until it is forgotten, execs or is reborn. */
+struct process_blocks *live_blocks_of(struct live_blocks *b, uint32_t pid);
+
+/* Returns the bytes that the call @r allocated or freed. For a mapping those are whole pages. */
+uint64_t live_blocks_size(const struct live_blocks *b, const struct client_record *r);
+
+/* Makes @object live, in place of what it overlaps. @call is the kind of call that allocated it. */
+void live_blocks_add(struct live_blocks *b, uint32_t pid, uint32_t tid, uint64_t call,
+		     const struct object *object);
+
+/* Replays the free @r. Returns whether a live block began there, and if so sets @freed to it. */
+bool live_blocks_remove(struct live_blocks *b, const struct client_record *r, struct object *freed);
+
+/* Replays a fork, an exec or a thread's exit. The caller tells when a whole process has ended. */
+void live_blocks_take_sideband(struct live_blocks *b, const struct sideband *s);
+void live_blocks_forget(struct live_blocks *b, uint32_t pid);
+
+/* Replays any item with the functions above, and keeps each block's call for live_blocks_give(). */
 void live_blocks_take(struct live_blocks *b, const struct item *item);
 
+/* States the live blocks of a process again, as allocations that were made at @time. */
 void live_blocks_give(const struct live_blocks *b, uint32_t pid, uint64_t time,
 		      const struct carry_taker *taker);
 
-/* Records about the process are missing. */
-void live_blocks_doubt(struct live_blocks *b, uint32_t pid);
-void live_blocks_forget(struct live_blocks *b, uint32_t pid);
 void live_blocks_free(struct live_blocks *b);

@@ -22,6 +22,12 @@ static inline enum layer layer_of(uint64_t call)
 				       : LAYER_BLOCKS;
 }
 
+/* Returns @address plus @size, or the highest address if that is more. */
+static inline uint64_t range_end(uint64_t address, uint64_t size)
+{
+	return address + MIN(size, UINT64_MAX - address);
+}
+
 struct extent {
 	uint64_t start, end; /* what is left of the object */
 	struct object object;

@@ -2,27 +2,24 @@
 
 #include <xxhash.h>
 
-#include "read/passes/objects/extents.h"
+#include "read/passes/objects/blocks.h"
 #include "read/passes/objects/globals.h"
 #include "read/passes/objects/sites.h"
 
 #define MAX_CALLS 4096
 
+/* What is cached about one program in one process. */
 struct process {
-	struct extents *layers[LAYERS];
 	struct images images;
-	struct map sites;	 /* by a stack's hash */
-	uint64_t uncertain_from; /* records about it are missing from then on */
+	struct map sites; /* by a stack's hash */
 	uint64_t id;
-	uint32_t pid;
 };
 
 /* An allocator call in progress. Its block is live only once it has returned. */
 struct call {
-	struct process *process;
-	uint32_t tid;
-	uint64_t exit;
-	enum layer layer; /* LAYERS for a call that frees */
+	uint32_t pid, tid;
+	uint64_t kind, exit;
+	bool frees;
 	struct object object;
 };
 
@@ -30,7 +27,7 @@ struct objects {
 	struct resolver resolver;
 	struct map processes; /* by program */
 	struct map origins;
-	struct map stacks; /* by tid, to an address in its stack */
+	struct live_blocks blocks;
 	struct map losses; /* by pid, to the start of its first loss */
 	ARRAY(struct call) calls;
 	uint64_t first_exit, serials;
@@ -52,15 +49,11 @@ void objects_refresh(struct objects *o)
 			map_put(&o->losses, client->pid,
 				MIN(first_loss(client), known ? known : UINT64_MAX));
 	}
-	for (size_t i = 0; i < o->processes.cap; i++) {
-		struct process *p = (struct process *)o->processes.slots[i].value;
+	map_for_each (slot, &o->processes) {
+		struct process *p = slot->ptr;
 
-		if (!p)
-			continue;
 		p->images.mappings.len = 0;
 		p->images.listed = false;
-		if (map_get(&o->losses, p->pid))
-			p->uncertain_from = MIN(p->uncertain_from, map_get(&o->losses, p->pid));
 	}
 }
 
@@ -69,16 +62,13 @@ struct objects *objects_new(const struct analysis *a)
 	struct objects *o = xcalloc(1, sizeof(*o));
 
 	o->resolver.analysis = a;
+	o->blocks.page_bytes = recording_page_bytes(a->r);
 	objects_refresh(o);
 	return o;
 }
 
 static void empty_process(struct process *p)
 {
-	for (int layer = 0; layer < LAYERS; layer++) {
-		extents_release(p->layers[layer]);
-		p->layers[layer] = NULL;
-	}
 	array_free(&p->images.mappings);
 	p->images.listed = false;
 	map_free(&p->sites);
@@ -88,13 +78,11 @@ void objects_free(struct objects *o)
 {
 	if (!o)
 		return;
-	for (size_t i = 0; i < o->processes.cap; i++) {
-		if (o->processes.slots[i].value)
-			empty_process((struct process *)o->processes.slots[i].value);
-	}
+	map_for_each (slot, &o->processes)
+		empty_process(slot->ptr);
 	map_free_values(&o->processes);
 	map_free_values(&o->origins);
-	map_free(&o->stacks);
+	live_blocks_free(&o->blocks);
 	map_free(&o->losses);
 	array_free(&o->calls);
 	resolver_free(&o->resolver);
@@ -109,15 +97,19 @@ static struct process *enter(struct objects *o, uint32_t pid, uint32_t tid, uint
 	resolver_enter_thread(&o->resolver, pid, tid, time);
 	p = map_find_or_add(&o->processes, who->program ? (uintptr_t)who->program : pid,
 			    sizeof(*p));
-	if (!p->id) {
+	if (!p->id)
 		p->id = ++o->serials;
-		p->pid = pid;
-		p->uncertain_from =
-			map_get(&o->losses, pid) ? map_get(&o->losses, pid) : UINT64_MAX;
-		if (o->resolver.analysis->r->damaged_chunks)
-			p->uncertain_from = 0;
-	}
 	return p;
+}
+
+/* Returns the blocks of a process, marked as uncertain if it has lost records by @time. */
+static struct process_blocks *blocks_at(struct objects *o, uint32_t pid, uint64_t time)
+{
+	struct process_blocks *blocks = live_blocks_of(&o->blocks, pid);
+	uint64_t loss = map_get(&o->losses, pid);
+
+	blocks->is_uncertain |= (loss && loss <= time) || o->resolver.analysis->r->damaged_chunks;
+	return blocks;
 }
 
 static const char *keep(struct objects *o, const char *prefix, const char *text)
@@ -151,10 +143,10 @@ static const char *find_site(struct objects *o, struct process *p, const struct 
 	/* The same addresses can be another library's code later. */
 	uint64_t key = XXH3_64bits_withSeed(r->frames, r->frame_count * sizeof(*r->frames),
 					    leaf ? (uintptr_t)leaf->file + leaf->start : 0);
-	const char *site = (const char *)map_get(&p->sites, key);
+	const char *site = map_get_ptr(&p->sites, key);
 
 	if (!site && (site = site_of(&o->resolver, r)))
-		map_put(&p->sites, key, (uintptr_t)site);
+		map_put_ptr(&p->sites, key, site);
 	return site;
 }
 
@@ -174,19 +166,10 @@ static struct origin *origin_of(struct objects *o, struct process *p, const stru
 	return origin_for(o, p, OBJECT_HEAP, "heap ", name, site, 0);
 }
 
-static uint64_t end_of(uint64_t address, uint64_t size)
+static void complete(struct objects *o, const struct call *c)
 {
-	return address + MIN(size, UINT64_MAX - address);
-}
-
-static void complete(const struct call *c)
-{
-	if (c->layer != LAYERS)
-		extents_put(&c->process->layers[c->layer],
-			    &(struct extent){ c->object.address,
-					      end_of(c->object.address, c->object.size),
-					      c->object },
-			    c->layer == LAYER_MAPPINGS);
+	if (!c->frees)
+		live_blocks_add(&o->blocks, c->pid, c->tid, c->kind, &c->object);
 }
 
 static void complete_calls_before(struct objects *o, uint64_t time)
@@ -196,7 +179,7 @@ static void complete_calls_before(struct objects *o, uint64_t time)
 	o->first_exit = UINT64_MAX;
 	array_for_each (c, &o->calls) {
 		if (c->exit < time) {
-			complete(c);
+			complete(o, c);
 			continue;
 		}
 		o->first_exit = MIN(o->first_exit, c->exit);
@@ -205,110 +188,61 @@ static void complete_calls_before(struct objects *o, uint64_t time)
 	o->calls.len = kept;
 }
 
-static void begin_call(struct objects *o, const struct call *c, bool lasts)
+static void begin_call(struct objects *o, const struct item *item)
 {
-	if (!lasts || o->calls.len >= MAX_CALLS) {
-		complete(c);
+	const struct client_record *r = item->client;
+	struct call c = { r->pid,
+			  r->tid,
+			  r->alloc.call,
+			  r->time + r->alloc.duration,
+			  r->type == CLIENT_FREE,
+			  item->object };
+
+	if (!r->alloc.duration || o->calls.len >= MAX_CALLS) {
+		complete(o, &c);
 		return;
 	}
-	*array_push(&o->calls) = *c;
-	o->first_exit = MIN(o->first_exit, c->exit);
-}
-
-/* The kernel maps whole pages. */
-static uint64_t size_of(const struct objects *o, const struct client_record *r)
-{
-	uint64_t page = recording_page_bytes(o->resolver.analysis->r);
-	bool paged = r->alloc.call == CALL_MMAP || r->alloc.call == CALL_MREMAP;
-
-	return paged ? end_of(r->alloc.size, page - 1) / page * page : r->alloc.size;
+	*array_push(&o->calls) = c;
+	o->first_exit = MIN(o->first_exit, c.exit);
 }
 
 static void take_alloc(struct objects *o, struct item *item)
 {
 	const struct client_record *r = item->client;
-	struct process *p = enter(o, r->pid, r->tid, r->time);
-	struct origin *origin = origin_of(o, p, r);
+	struct origin *origin = origin_of(o, enter(o, r->pid, r->tid, r->time), r);
+	uint64_t size = live_blocks_size(&o->blocks, r);
 
 	if (r->values[ALLOC_UNCERTAIN_AT])
-		p->uncertain_from = 0;
+		live_blocks_of(&o->blocks, r->pid)->is_uncertain = true;
 	origin->blocks++;
-	origin->bytes = end_of(origin->bytes, size_of(o, r));
-	item->object = (struct object){ origin, ++o->serials, r->alloc.address, size_of(o, r) };
-	if (r->alloc.call == CALL_STACK && r->alloc.address)
-		map_put(&o->stacks, r->tid, r->alloc.address);
-	begin_call(o,
-		   &(struct call){ p, r->tid, r->time + r->alloc.duration, layer_of(r->alloc.call),
-				   item->object },
-		   r->alloc.duration);
-}
-
-static void take_free(struct objects *o, struct item *item)
-{
-	const struct client_record *r = item->client;
-	struct process *p = enter(o, r->pid, r->tid, r->time);
-	enum layer layer = layer_of(r->alloc.call);
-	const struct extent *e = extents_find(p->layers[layer], r->alloc.address);
-
-	if (e && (layer == LAYER_MAPPINGS || e->start == r->alloc.address)) {
-		item->object = e->object;
-		begin_call(
-			o,
-			&(struct call){ p, r->tid, r->time + r->alloc.duration, LAYERS, e->object },
-			r->alloc.duration);
-	}
-	if (layer == LAYER_MAPPINGS || item->object.origin)
-		extents_clear(&p->layers[layer], r->alloc.address,
-			      end_of(r->alloc.address, MAX(size_of(o, r), 1)),
-			      layer == LAYER_MAPPINGS);
-}
-
-static void take_fork(struct objects *o, const struct sideband *s, uint64_t time)
-{
-	struct process *parent = enter(o, s->parent_pid, s->parent_tid, time);
-	struct process *child = enter(o, s->pid, s->tid, time);
-
-	if (child == parent)
-		return;
-	empty_process(child);
-	for (int layer = 0; layer < LAYERS; layer++)
-		child->layers[layer] = extents_share(parent->layers[layer]);
-	if (parent->uncertain_from <= time)
-		child->uncertain_from = time;
-}
-
-/* The C library unmaps or reuses a thread's stack without a call that the hooks see. */
-static void take_exit(struct objects *o, const struct sideband *s, uint64_t time)
-{
-	struct process *p = enter(o, s->pid, s->tid, time);
-	uint64_t stack = map_get(&o->stacks, s->tid);
-	const struct extent *e = stack ? extents_find(p->layers[LAYER_MAPPINGS], stack) : NULL;
-
-	if (stack)
-		map_remove(&o->stacks, s->tid);
-	if (e && e->object.origin->kind == OBJECT_STACK)
-		extents_clear(&p->layers[LAYER_MAPPINGS], e->start, e->end, true);
-	if (o->resolver.who.program && o->resolver.who.program->until <= time)
-		empty_process(p);
+	origin->bytes = range_end(origin->bytes, size);
+	item->object = (struct object){ origin, ++o->serials, r->alloc.address, size };
+	begin_call(o, item);
 }
 
 static void take_sideband(struct objects *o, const struct item *item)
 {
+	const struct identity *who = &o->resolver.who;
+	struct process *p;
 	struct sideband s;
 
-	if (!sideband_parse(item->record, &s))
+	if (!sideband_parse(item->record, &s) || s.type == PERF_RECORD_MMAP2)
 		return;
-	if (s.type == PERF_RECORD_FORK && s.pid == s.tid)
-		take_fork(o, &s, item->time);
-	else if (s.type == PERF_RECORD_EXIT)
-		take_exit(o, &s, item->time);
-	else if (s.type == PERF_RECORD_COMM && s.exec)
-		empty_process(enter(o, s.pid, s.tid, item->time - 1));
+	if (s.type == PERF_RECORD_FORK)
+		blocks_at(o, s.parent_pid, item->time);
+	live_blocks_take_sideband(&o->blocks, &s);
+	p = enter(o, s.pid, s.tid, item->time - s.exec);
+	if ((s.exec || s.type == PERF_RECORD_EXIT) && who->program &&
+	    who->program->until <= item->time) {
+		live_blocks_forget(&o->blocks, s.pid);
+		empty_process(p);
+	}
 }
 
-static bool find_in(const struct process *p, enum layer layer, uint64_t address, struct object *out)
+static bool find_in(const struct process_blocks *blocks, enum layer layer, uint64_t address,
+		    struct object *out)
 {
-	const struct extent *e = extents_find(p->layers[layer], address);
+	const struct extent *e = extents_find(blocks->layers[layer], address);
 
 	if (e)
 		*out = e->object;
@@ -316,12 +250,11 @@ static bool find_in(const struct process *p, enum layer layer, uint64_t address,
 }
 
 /* A realloc() is a call that frees and then one that allocates, and the second counts. */
-static bool find_call(const struct objects *o, const struct process *p, uint32_t tid,
-		      struct object *out)
+static bool find_call(const struct objects *o, struct item *sample)
 {
 	for (size_t i = o->calls.len; i--;) {
-		if (o->calls.items[i].tid == tid && o->calls.items[i].process == p) {
-			*out = o->calls.items[i].object;
+		if (o->calls.items[i].tid == sample->tid && o->calls.items[i].pid == sample->pid) {
+			sample->object = o->calls.items[i].object;
 			return true;
 		}
 	}
@@ -360,32 +293,33 @@ static struct object object_of_mapping(struct objects *o, struct process *p,
 
 static void charge_sample(struct objects *o, struct item *item)
 {
-	struct process *p = enter(o, item->sample.pid, item->sample.tid, item->time);
+	const struct process_blocks *blocks = blocks_at(o, item->pid, item->time);
 	uint64_t address = item->sample.addr;
 	struct object *out = &item->object;
 
-	if (!find_call(o, p, item->sample.tid, out) && !find_in(p, LAYER_NAMED, address, out) &&
-	    !find_in(p, LAYER_BLOCKS, address, out)) {
+	if (!find_call(o, item) && !find_in(blocks, LAYER_NAMED, address, out) &&
+	    !find_in(blocks, LAYER_BLOCKS, address, out)) {
+		struct process *p = enter(o, item->pid, item->tid, item->time);
 		const struct mapping *m = resolver_data(&o->resolver, item);
 
 		if (!find_global(o, p, address, m, out) &&
-		    !find_in(p, LAYER_MAPPINGS, address, out))
+		    !find_in(blocks, LAYER_MAPPINGS, address, out))
 			*out = object_of_mapping(o, p, m);
 	}
-	item->uncertain = item->time >= p->uncertain_from;
+	item->uncertain = blocks->is_uncertain;
 }
 
 static void charge_gpu_record(struct objects *o, struct item *item, uint64_t address)
 {
-	struct process *p = enter(o, item->client->pid, item->client->pid, item->time);
+	const struct process_blocks *blocks = blocks_at(o, item->pid, item->time);
 
 	/* The driver moves whole pages, and rounds an allocation's last block up. */
-	if (!find_in(p, LAYER_BLOCKS, address, &item->object) &&
-	    !find_in(p, LAYER_NAMED, address, &item->object) &&
-	    find_in(p, LAYER_BLOCKS, address & -(2 * MIB), &item->object) &&
+	if (!find_in(blocks, LAYER_BLOCKS, address, &item->object) &&
+	    !find_in(blocks, LAYER_NAMED, address, &item->object) &&
+	    find_in(blocks, LAYER_BLOCKS, address & -(2 * MIB), &item->object) &&
 	    item->object.origin->kind != OBJECT_MANAGED)
 		item->object = (struct object){ 0 };
-	item->uncertain = item->time >= p->uncertain_from;
+	item->uncertain = blocks->is_uncertain;
 }
 
 void objects_take(struct objects *o, struct item *item)
@@ -397,8 +331,8 @@ void objects_take(struct objects *o, struct item *item)
 		complete_calls_before(o, item->time + (type == CLIENT_FREE));
 	if (type == CLIENT_ALLOC)
 		take_alloc(o, item);
-	else if (type == CLIENT_FREE)
-		take_free(o, item);
+	else if (type == CLIENT_FREE && live_blocks_remove(&o->blocks, item->client, &item->object))
+		begin_call(o, item);
 	else if (type == CLIENT_UM || type == CLIENT_ADVICE)
 		charge_gpu_record(o, item,
 				  type == CLIENT_UM ? item->client->um.address

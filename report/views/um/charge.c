@@ -336,22 +336,19 @@ static void charge(struct charger *c, const struct entry *e)
 		add_move(c, e, rows[UM_STACKS]);
 }
 
-static void free_process(struct process *p)
+static void free_process(void *process)
 {
-	for (size_t i = 0; i < p->prefetches.cap; i++) {
-		if (p->prefetches.slots[i].value)
-			extents_release(*(struct extents **)p->prefetches.slots[i].value);
-	}
+	struct process *p = process;
+
+	map_for_each (slot, &p->prefetches)
+		extents_release(*(struct extents **)slot->ptr);
 	map_free_values(&p->prefetches);
+	free(p);
 }
 
 static void free_charger(struct charger *c)
 {
-	for (size_t i = 0; i < c->processes.cap; i++) {
-		if (c->processes.slots[i].value)
-			free_process((struct process *)c->processes.slots[i].value);
-	}
-	map_free_values(&c->processes);
+	map_free_with(&c->processes, free_process);
 	map_free(&c->stalled_until);
 	array_free(&c->entries);
 	array_free(&c->verdicts);
