@@ -6,8 +6,7 @@
 #include "read/file/merge.h"
 #include "read/file/perfdata/layout.h"
 #include "read/ledger/ledger.h"
-#include "read/passes/slices.h"
-#include "read/sample/item.h"
+#include "read/timeline.h"
 #include "symbols/listing.h"
 
 /* perf sorts what lies between two of its marks, so they bound its memory. */
@@ -29,7 +28,6 @@ struct exporter {
 	uint64_t ids[MAX_EVENTS];   /* by the recording's event; 0 for one that is left out */
 	struct sample_layout trailer;
 	bool with_cpu;
-	struct identity who;
 	struct buffer record;
 	uint64_t round_bytes;
 	struct ledger ledger;
@@ -110,12 +108,6 @@ static void put_sample(struct exporter *x, const struct item *item)
 	const struct sample *s = &item->sample;
 	size_t head_bytes = layout->head_words * sizeof(record_word);
 
-	model_identify(x->a->model, s->pid, s->tid, item->time, &x->who);
-	if (!filter_takes_time(x->filter, item->time, item->time) ||
-	    !filter_takes_cpu(x->filter, item->cpu) ||
-	    !filter_takes_sample(x->filter, item->event, s) ||
-	    !filter_takes_thread(x->filter, &x->who))
-		return;
 	begin_record(x, PERF_RECORD_SAMPLE, item->record->misc);
 	put_word(&x->record, x->ids[item->event]);
 	put_word(&x->record, s->ip);
@@ -177,25 +169,22 @@ static double share_of_loss(const struct exporter *x, size_t event)
 	return (double)lost / (double)MAX(x->ledger.lost_samples, 1);
 }
 
-static void put_gaps(struct exporter *x, struct gap_list *gaps, uint64_t until)
+static void put_gap(struct exporter *x, const struct gap *gap)
 {
-	for (; gaps->len && gaps->items[gaps->len - 1].end <= until; gaps->len--) {
-		const struct gap *gap = &gaps->items[gaps->len - 1];
-		double share = 0;
-		uint64_t lost;
+	double share = 0;
+	uint64_t lost;
 
-		if (gap->kind != GAP_SAMPLES || !filter_takes_time(x->filter, gap->start, gap->end))
-			continue;
-		for (size_t i = 0; i < x->r->meta.events.len; i++)
-			share += x->ids[i] ? share_of_loss(x, i) : 0;
-		x->lost += gap->lost;
-		lost = (uint64_t)MIN(share * (double)x->lost + 0.5, 0x1p63) - x->lost_written;
-		x->lost_written += lost;
-		begin_record(x, PERF_RECORD_LOST, 0);
-		put_word(&x->record, 1);
-		put_word(&x->record, lost);
-		end_with_trailer(x, 0, gap->end, gap->cpu, 1);
-	}
+	if (gap->kind != GAP_SAMPLES || !filter_takes_time(x->filter, gap->start, gap->end))
+		return;
+	for (size_t i = 0; i < x->r->meta.events.len; i++)
+		share += x->ids[i] ? share_of_loss(x, i) : 0;
+	x->lost += gap->lost;
+	lost = (uint64_t)MIN(share * (double)x->lost + 0.5, 0x1p63) - x->lost_written;
+	x->lost_written += lost;
+	begin_record(x, PERF_RECORD_LOST, 0);
+	put_word(&x->record, 1);
+	put_word(&x->record, lost);
+	end_with_trailer(x, 0, gap->end, gap->cpu, 1);
 }
 
 /* As perf does when it ends: each event's loss, without a time. */
@@ -210,55 +199,39 @@ static void put_losses(struct exporter *x)
 	}
 }
 
-static int compare_ends_backwards(const void *a, const void *b)
+/* perf expects what came from /proc first, and without a time. */
+static void put_snapshot(struct exporter *x)
 {
-	return gap_compare_ends(b, a);
-}
-
-static void put_records(struct exporter *x, unsigned int kinds, struct gap_list *gaps)
-{
-	struct slices *slices =
-		x->filter->markers.len ? slices_new(x->a, &x->filter->markers) : NULL;
-	struct merge *merge = merge_open(x->a->r, slices ? kinds | KIND_BIT(CHUNK_CLIENT) : kinds,
-					 0, x->filter->times.last);
+	struct merge *merge = merge_open(x->a->r, KIND_BIT(CHUNK_SNAPSHOT), 0, UINT64_MAX);
 	struct item item;
-	uint64_t seen = 0;
 
-	for (struct merged m; !ferror_unlocked(x->out) && merge_next(merge, &m);) {
-		if (m.client)
-			item = item_of_client(m.client);
-		else if (!item_init(&item, x->r, m.chunk, &m.decoded))
-			continue;
-		if (slices && !slices_take(slices, &item))
-			continue;
-		recording_show_progress(x->r, ++seen, item.time);
-		if (!item.from_proc)
-			put_gaps(x, gaps, item.time);
-		if (item.type == ITEM_SAMPLE && x->ids[item.event])
-			put_sample(x, &item);
-		else if (item.type == ITEM_SIDEBAND)
-			put_other(x, item.record, &x->r->layouts[item.event],
-				  item.from_proc ? 0 : item.time, item.cpu);
+	for (struct merged m; merge_next(merge, &m);) {
+		if (item_init(&item, x->r, m.chunk, &m.decoded) && item.type == ITEM_SIDEBAND)
+			put_other(x, item.record, &x->r->layouts[item.event], 0, item.cpu);
 	}
-	progress_clear();
 	merge_close(merge);
-	slices_free(slices);
 }
 
 static void put_data(struct exporter *x)
 {
-	struct gap_list gaps = { 0 };
+	struct resolver resolver = { x->a };
+	struct timeline *t = timeline_open(&resolver, x->filter, WANT_REJECTED | WANT_WHOLE);
 
-	array_for_each (gap, &x->r->gaps)
-		*array_push(&gaps) = *gap;
-	array_sort(&gaps, compare_ends_backwards);
 	put_kernel_mapping(x);
-	/* perf expects what came from /proc first, and without a time. */
-	put_records(x, KIND_BIT(CHUNK_SNAPSHOT), &gaps);
-	put_records(x, KIND_BIT(CHUNK_SIDEBAND) | KIND_BIT(CHUNK_SAMPLES), &gaps);
-	put_gaps(x, &gaps, UINT64_MAX);
+	put_snapshot(x);
+	for (const struct item *item; !ferror_unlocked(x->out) && (item = timeline_next(t));) {
+		if (item->gap)
+			put_gap(x, item->gap);
+		else if (item->type == ITEM_SAMPLE && !item->rejected && x->ids[item->event])
+			put_sample(x, item);
+		else if (item->type == ITEM_SIDEBAND && !item->from_proc &&
+			 item->time <= x->filter->times.last)
+			put_other(x, item->record, &x->r->layouts[item->event], item->time,
+				  item->cpu);
+	}
+	timeline_close(t);
+	resolver_free(&resolver);
 	put_losses(x);
-	array_free(&gaps);
 	/* Without any data, perf would take the file for an unfinished one. */
 	begin_record(x, USER_RECORD_FINISHED_ROUND, 0);
 	end_record(x);

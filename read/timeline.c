@@ -11,7 +11,11 @@ struct timeline {
 	const struct filter *filter;
 	struct ordered *ordered;
 	unsigned int late_kinds; /* the chunks that are read even long after --time */
-	bool gives_clients, gives_disabled;
+	struct resolver *resolver;
+	unsigned int wants;
+	uint64_t seen;
+	slice_fn *take_slice;
+	void *slice_context;
 	bool (*before_wait)(void *context);
 	void *context;
 	struct objects *objects; /* these three may be NULL */
@@ -32,23 +36,20 @@ static void take_gaps(struct timeline *t)
 	t->next_gap = 0;
 	array_for_each (gap, &t->r->gaps)
 		*array_push(&t->gaps) = *gap;
-	for (size_t i = 0; t->gives_disabled && i < t->r->disabled.len; i++)
+	for (size_t i = 0; (t->wants & WANT_DISABLED) && i < t->r->disabled.len; i++)
 		*array_push(&t->gaps) = t->r->disabled.items[i];
 	array_sort(&t->gaps, gap_compare_ends);
 }
 
-struct timeline *timeline_open(const struct analysis *a, const struct filter *filter,
+struct timeline *timeline_open(struct resolver *resolver, const struct filter *filter,
 			       unsigned int wants)
 {
 	struct timeline *t = xcalloc(1, sizeof(*t));
 	unsigned int kinds = SIDEBAND_KINDS | KIND_BIT(CHUNK_SAMPLES);
+	const struct analysis *a = resolver->analysis;
 	struct recording *r = a->r;
 
-	t->a = a;
-	t->r = r;
-	t->gives_disabled = wants & WANT_DISABLED;
-	t->filter = filter;
-	t->gives_clients = wants & WANT_CLIENTS;
+	*t = (struct timeline){ a, r, filter, .resolver = resolver, .wants = wants };
 	t->objects = wants & WANT_OBJECTS ? objects_new(a) : NULL;
 	if (((wants & WANT_MARKERS) && (r->live || recording_has(r, CLIENT_MARKER))) ||
 	    filter->markers.len)
@@ -58,8 +59,9 @@ struct timeline *timeline_open(const struct analysis *a, const struct filter *fi
 		t->um = um_build(a);
 	if ((r->client_types || r->live) && ((wants & WANT_ALL) || t->slices))
 		kinds |= KIND_BIT(CHUNK_CLIENT);
-	t->ordered =
-		ordered_open(a, kinds, kinds & KIND_BIT(CHUNK_CLIENT) ? 0 : filter->times.first);
+	t->ordered = ordered_open(
+		a, kinds,
+		(kinds & KIND_BIT(CHUNK_CLIENT)) || (wants & WANT_WHOLE) ? 0 : filter->times.first);
 	take_gaps(t);
 	return t;
 }
@@ -70,17 +72,35 @@ void timeline_before_wait(struct timeline *t, bool (*call)(void *context), void 
 	t->context = context;
 }
 
+static void give_slice(void *timeline, const struct slice *slice)
+{
+	struct timeline *t = timeline;
+	const struct filter *f = t->filter;
+	struct item begin = item_of_client(slice->begin);
+	struct slice judged = *slice;
+
+	resolver_enter(t->resolver, &begin);
+	judged.rejected = !slice->within_marker || f->events.len || f->addresses.len ||
+			  !filter_takes_cpu(f, STREAM_NO_CPU) ||
+			  !filter_takes_time(f, slice->start, slice->end) ||
+			  !filter_takes_thread(f, &t->resolver->who);
+	t->take_slice(t->slice_context, &judged);
+}
+
 void timeline_on_slice(struct timeline *t, slice_fn *take, void *context)
 {
 	if (!t->slices)
 		return;
-	slices_on_slice(t->slices, take, context);
+	t->take_slice = take;
+	t->slice_context = context;
+	slices_on_slice(t->slices, give_slice, t);
 	/* A slice that reaches into --time can end at any time after it. */
 	t->late_kinds = SIDEBAND_KINDS | KIND_BIT(CHUNK_CLIENT);
 }
 
 void timeline_close(struct timeline *t)
 {
+	progress_clear();
 	ordered_close(t->ordered);
 	objects_free(t->objects);
 	slices_free(t->slices);
@@ -116,7 +136,7 @@ static struct item *next_item(struct timeline *t)
 			return &t->gap_item;
 		}
 		/* Only now have all the faults within --time ended, however slow they were. */
-		if (is_ready && time > t->filter->times.last)
+		if (is_ready && time > t->filter->times.last && !(t->wants & WANT_WHOLE))
 			ordered_end_at(t->ordered, filter_reach(t->filter), t->late_kinds);
 		if (is_ready)
 			return ordered_take(t->ordered);
@@ -127,13 +147,23 @@ static struct item *next_item(struct timeline *t)
 const struct item *timeline_next(struct timeline *t)
 {
 	for (struct item *item; (item = next_item(t));) {
-		bool wanted = !t->slices || slices_take(t->slices, item);
+		bool within_marker = !t->slices || slices_take(t->slices, item);
 
 		if (t->objects)
 			objects_take(t->objects, item);
 		if (t->um)
 			um_take(t->um, item);
-		if (wanted && (t->gives_clients || !item->client))
+		if (!(t->wants & WANT_NO_PROGRESS))
+			recording_show_progress(t->r, ++t->seen, item->time);
+		if ((item->client && !(t->wants & WANT_CLIENTS)) ||
+		    (!within_marker && !(t->wants & WANT_WHOLE)))
+			continue;
+		/* The driver's record of a fault on the CPU has no thread, but its sample has. */
+		if (item->client && item->fault && item->fault->has_sample &&
+		    um_is_fault(&item->client->um))
+			item->tid = item->fault->tid;
+		item->rejected = !filter_admits(t->filter, t->resolver, item) || !within_marker;
+		if (!item->rejected || (t->wants & WANT_REJECTED))
 			return item;
 	}
 	if (t->slices)

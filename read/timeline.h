@@ -1,34 +1,45 @@
-/* Everything in a recording in time order, with each fault's completion folded into its sample. */
+/*
+ * Gives a recording's items in time order: filtered, with each fault's completion folded into its
+ * sample, and with the item's thread entered in the caller's resolver.
+ */
 #pragma once
 
 #include "read/passes/slices.h"
 #include "read/sample/filter.h"
 
-/* Each of these needs the recording from its start. */
 enum timeline_wants {
-	WANT_CLIENTS = 1, /* their records as items */
-	WANT_OBJECTS = 2,
-	WANT_MARKERS = 4,
-	WANT_UM = 8,
+	/* Each of these four makes the timeline read the recording from its start. */
+	WANT_CLIENTS = 1, /* clients' records come as items */
+	WANT_OBJECTS = 2, /* item->object is set */
+	WANT_MARKERS = 4, /* item->marker is set */
+	WANT_UM = 8,	  /* item->fault and item->kernel are set */
 	WANT_ALL = 15,
-	WANT_DISABLED = 16, /* not one of those: GAP_DISABLED comes as ITEM_GAP too */
+
+	WANT_DISABLED = 16, /* the times when events were off come as ITEM_GAP too */
+	/* Items that the filters reject come too, marked, as far as they are read and within
+	 * --marker. */
+	WANT_REJECTED = 32,
+	WANT_WHOLE =
+		64, /* with WANT_REJECTED: every item comes, whatever --time and --marker say */
+	WANT_NO_PROGRESS =
+		128, /* no progress line is shown, because the caller prints as it goes */
 };
 
 struct timeline;
 
-/*
- * Gives at least the items within --time, and no sample or client's record outside --marker. The
- * other filters are the caller's to apply. @filter is bound to the recording.
- */
-struct timeline *timeline_open(const struct analysis *a, const struct filter *filter,
+/* Reads the recording of @resolver's analysis. @filter is bound to it. Both are borrowed. */
+struct timeline *timeline_open(struct resolver *resolver, const struct filter *filter,
 			       unsigned int wants);
 
-/* As phases_on_slice(), for a timeline that wants markers. */
+/*
+ * Passes each slice to @take when it ends, with its thread entered and slice->rejected set. The
+ * timeline must want markers.
+ */
 void timeline_on_slice(struct timeline *t, slice_fn *take, void *context);
 
 /* @call comes before each wait for a live recording. If it returns false, the timeline ends. */
 void timeline_before_wait(struct timeline *t, bool (*call)(void *context), void *context);
 void timeline_close(struct timeline *t);
 
-/* NULL at the end. The item is valid until the next call. */
+/* Returns the next item, which is valid until the next call, or NULL at the end. */
 const struct item *timeline_next(struct timeline *t);

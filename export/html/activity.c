@@ -4,26 +4,17 @@
 
 #include "read/passes/gpu/names.h"
 
-void activity_init(struct activity *t, const struct analysis *a, const struct filter *filter,
+void activity_init(struct activity *t, const struct resolver *resolver, const struct filter *filter,
 		   const struct axis *axis)
 {
-	*t = (struct activity){ a, filter, marks_new(axis), { axis }, { filter } };
+	*t = (struct activity){ resolver, filter, marks_new(axis), { axis } };
 }
 
 void activity_fini(struct activity *t)
 {
 	marks_free(t->marks);
 	gauges_free(&t->gauges);
-	slice_gate_free(&t->gate);
 	map_free(&t->slices);
-}
-
-static struct identity sender_of(const struct activity *t, const struct client_record *r)
-{
-	struct identity who;
-
-	model_search(t->analysis->model, r->pid, client_thread(r), r->time, &who);
-	return who;
 }
 
 static uint64_t end_of(const struct client_record *r)
@@ -40,27 +31,27 @@ static bool is_wanted(const struct activity *t, const struct client_record *r,
 	if (r->marker.scope == SCOPE_RECORDING || filter_takes_thread(t->filter, who))
 		return true;
 	return r->marker.scope == SCOPE_PROCESS &&
-	       map_get(&t->slices,
-		       (uintptr_t)symbolizer_intern(t->analysis->symbolizer, name, strlen(name)));
+	       map_get(&t->slices, (uintptr_t)symbolizer_intern(t->resolver->analysis->symbolizer,
+								name, strlen(name)));
 }
 
 /* @mark has its record and its times. */
 static void add_marker(struct activity *t, struct mark *mark)
 {
 	const struct client_record *r = mark->record;
-	struct identity who = sender_of(t, r);
+	const struct identity *who = &t->resolver->who;
 
-	if (!filter_takes_time(t->filter, mark->start, mark->end) || !is_wanted(t, r, &who))
+	if (!filter_takes_time(t->filter, mark->start, mark->end) || !is_wanted(t, r, who))
 		return;
 	mark->name = client_string(r, 0);
 	mark->id = r->pid;
 	if (r->marker.scope == SCOPE_THREAD) {
 		mark->scope = MARKS_THREAD;
 		mark->id = r->tid;
-		mark->title = who.comm;
+		mark->title = who->comm;
 	} else if (r->marker.scope == SCOPE_PROCESS) {
 		mark->scope = MARKS_PROCESS;
-		mark->title = who.program ? who.program->name : who.comm;
+		mark->title = who->program ? who->program->name : who->comm;
 	} else if (r->marker.scope == SCOPE_RECORDING) {
 		mark->scope = MARKS_RECORDING;
 		mark->id = 0;
@@ -80,42 +71,32 @@ void activity_take_slice(void *activity, const struct slice *slice)
 			     .unfinished = slice->unfinished,
 			     .record = slice->begin };
 
-	if (!slice_gate_is_within(&t->gate, slice))
-		return;
-	/* The timeline stops this far past --time, and ends whatever is open there. */
-	if (mark.unfinished && mark.end > t->filter->times.last &&
-	    mark.end - t->filter->times.last > COMPLETION_SLACK_NS)
-		mark.end = t->filter->times.last + COMPLETION_SLACK_NS;
-	add_marker(t, &mark);
+	if (slice->within_marker)
+		add_marker(t, &mark);
 }
 
 static void take_marker(struct activity *t, const struct client_record *r)
 {
 	const struct marker_values *m = &r->marker;
 
-	slice_gate_see(&t->gate, r);
 	if (m->kind == MARKER_INSTANT || m->kind == MARKER_SLICE)
 		add_marker(t, &(struct mark){ .start = r->time,
 					      .end = end_of(r),
 					      .is_instant = m->kind == MARKER_INSTANT,
 					      .record = r });
-	if (m->kind == MARKER_COUNTER && r->time <= t->filter->times.last) {
-		struct identity who = sender_of(t, r);
-
-		if (filter_takes_thread(t->filter, &who))
-			gauges_add(&t->gauges, r->pid, client_string(r, 0), r->time,
-				   double_of_bits(m->number));
-	}
+	if (m->kind == MARKER_COUNTER && r->time <= t->filter->times.last &&
+	    filter_takes_thread(t->filter, &t->resolver->who))
+		gauges_add(&t->gauges, r->pid, client_string(r, 0), r->time,
+			   double_of_bits(m->number));
 }
 
 static void take_gpu_work(struct activity *t, const struct item *item)
 {
 	const struct client_record *r = item->client;
-	struct identity who = sender_of(t, r);
 	char title[64], copy[32];
 
 	if (!filter_takes_time(t->filter, r->time, end_of(r)) ||
-	    !filter_takes_thread(t->filter, &who))
+	    !filter_takes_thread(t->filter, &t->resolver->who))
 		return;
 	snprintf(title, sizeof(title), "GPU %" PRIu64 " stream %" PRIu64, r->kernel.device,
 		 r->kernel.stream);

@@ -3,19 +3,18 @@
 
 #include "export/html/gauges.h"
 #include "export/html/marks.h"
-#include "export/slice_gate.h"
+#include "read/passes/slices.h"
 
 struct activity {
-	const struct analysis *analysis;
+	const struct resolver *resolver; /* the timeline's */
 	const struct filter *filter;
 	struct marks *marks;
 	struct gauges gauges;
-	struct slice_gate gate;
 	struct map slices; /* the interned names of the slices that shown samples were in */
 };
 
 /* Borrows all three. */
-void activity_init(struct activity *t, const struct analysis *a, const struct filter *filter,
+void activity_init(struct activity *t, const struct resolver *resolver, const struct filter *filter,
 		   const struct axis *axis);
 void activity_fini(struct activity *t);
 

@@ -17,7 +17,7 @@ struct shown_event {
 	struct tops *tops;
 };
 
-struct survey {
+struct contents {
 	const struct recording *r;
 	const struct filter *filter;
 	struct ledger ledger;
@@ -45,13 +45,13 @@ static int compare_events(const void *left, const void *right)
 						: COMPARE(a, b);
 }
 
-static bool is_counted(const struct survey *s, const struct event *e)
+static bool is_counted(const struct contents *s, const struct event *e)
 {
 	return e->role == ROLE_SAMPLES || (e->role == ROLE_SCHEDULING && s->filter->events.len);
 }
 
 /* As in `report`, events with one name are one event. */
-static size_t series_named(const struct survey *s, size_t among, const char *name)
+static size_t series_named(const struct contents *s, size_t among, const char *name)
 {
 	size_t i = 0;
 
@@ -60,7 +60,7 @@ static size_t series_named(const struct survey *s, size_t among, const char *nam
 	return i;
 }
 
-static void choose_events(struct survey *s)
+static void choose_events(struct contents *s)
 {
 	const struct ledger_event *first = s->ledger.events.items;
 	size_t shown = 0;
@@ -83,7 +83,7 @@ static void choose_events(struct survey *s)
 	s->events.len = shown;
 }
 
-static void survey_init(struct survey *s, const struct export_job *job)
+static void contents_init(struct contents *s, const struct export_job *job)
 {
 	s->r = job->analysis->r;
 	s->filter = job->filter;
@@ -93,10 +93,10 @@ static void survey_init(struct survey *s, const struct export_job *job)
 	choose_events(s);
 	s->heat = heat_new();
 	s->flame = flame_new(s->events.len);
-	activity_init(&s->activity, job->analysis, s->filter, &s->axis);
+	activity_init(&s->activity, &s->keys.resolver, s->filter, &s->axis);
 }
 
-static void survey_fini(struct survey *s)
+static void contents_fini(struct contents *s)
 {
 	activity_fini(&s->activity);
 	traffic_free(&s->traffic);
@@ -110,17 +110,12 @@ static void survey_fini(struct survey *s)
 	key_reader_free(&s->keys);
 }
 
-static void take_sample(struct survey *s, const struct item *item)
+static void take_sample(struct contents *s, const struct item *item)
 {
 	struct resolver *resolver = &s->keys.resolver;
 	struct heat_touch touch = { &resolver->who, item->object.origin, s->series[item->event] - 1,
 				    axis_column(&s->axis, item->time), item->sample.addr };
 
-	if (!filter_takes_item(s->filter, item))
-		return;
-	resolver_enter(resolver, item);
-	if (!filter_takes_thread(s->filter, &resolver->who))
-		return;
 	if (!s->series[item->event]) {
 		s->unshown_samples++;
 		return;
@@ -143,19 +138,12 @@ static enum series series_of(const struct um_values *um)
 	return um->kind == UM_HTOD ? SERIES_HTOD : um->kind == UM_DTOH ? SERIES_DTOH : SERIES_DTOD;
 }
 
-static void take_gpu_record(struct survey *s, const struct item *item)
+static void take_gpu_record(struct contents *s, const struct item *item)
 {
 	const struct client_record *r = item->client;
-	struct resolver *resolver = &s->keys.resolver;
-	struct heat_touch touch = { &resolver->who, item->object.origin, series_of(&r->um),
+	struct heat_touch touch = { &s->keys.resolver.who, item->object.origin, series_of(&r->um),
 				    axis_column(&s->axis, r->time), r->um.address };
-	uint32_t tid = client_thread(r);
 
-	if (item->fault && item->fault->has_sample && r->um.kind == UM_CPU_FAULT)
-		tid = item->fault->tid;
-	resolver_enter_thread(resolver, r->pid, tid, r->time);
-	if (!filter_takes_item(s->filter, item) || !filter_takes_thread(s->filter, &resolver->who))
-		return;
 	traffic_add(&s->traffic, item);
 	if (r->type != CLIENT_UM || (!um_is_fault(&r->um) && !um_is_migration(&r->um)))
 		return;
@@ -166,30 +154,28 @@ static void take_gpu_record(struct survey *s, const struct item *item)
 	rates_add_gpu(&s->rates, touch.series, &s->axis, r);
 }
 
-static void read_recording(struct survey *s, const struct analysis *a)
+static void read_recording(struct contents *s)
 {
-	struct timeline *t = timeline_open(a, s->filter, WANT_ALL);
-	uint64_t seen = 0;
+	struct timeline *t = timeline_open(&s->keys.resolver, s->filter, WANT_ALL | WANT_REJECTED);
 
 	timeline_on_slice(t, activity_take_slice, &s->activity);
 	for (const struct item *item; (item = timeline_next(t));) {
 		const struct client_record *r = item->client;
 
-		recording_show_progress(s->r, ++seen, item->time);
-		if (item->type == ITEM_SAMPLE ||
-		    (item->type == ITEM_SCHEDULING && s->filter->events.len))
-			take_sample(s, item);
 		if (r)
 			activity_take(&s->activity, item);
-		if (r && (r->type == CLIENT_UM || r->type == CLIENT_KERNEL))
+		if (item->rejected)
+			continue;
+		if (filter_counts(s->filter, item))
+			take_sample(s, item);
+		else if (r && (r->type == CLIENT_UM || r->type == CLIENT_KERNEL))
 			take_gpu_record(s, item);
 	}
 	timeline_close(t);
-	progress_clear();
 	rates_add_gaps(&s->rates, s->r, s->filter, &s->axis);
 }
 
-static void put_events(struct survey *s, struct page *p)
+static void put_events(struct contents *s, struct page *p)
 {
 	json_count(&p->json, "unshown_samples", s->unshown_samples);
 	json_begin_array(&p->json, "events");
@@ -207,7 +193,7 @@ static void put_events(struct survey *s, struct page *p)
 	json_end_array(&p->json);
 }
 
-static void put_data(struct survey *s, FILE *out)
+static void put_data(struct contents *s, FILE *out)
 {
 	struct page p = { .json = { .out = out, .in_html = true } };
 
@@ -230,14 +216,14 @@ static void put_data(struct survey *s, FILE *out)
 
 int export_html(const struct export_job *job, struct error *err)
 {
-	struct survey s = { 0 };
+	struct contents s = { 0 };
 
 	(void)err;
-	survey_init(&s, job);
-	read_recording(&s, job->analysis);
+	contents_init(&s, job);
+	read_recording(&s);
 	assets_put_opening(job->out);
 	put_data(&s, job->out);
 	assets_put_closing(job->out);
-	survey_fini(&s);
+	contents_fini(&s);
 	return 0;
 }

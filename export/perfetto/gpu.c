@@ -243,10 +243,8 @@ void gpu_take(struct gpu *g, const struct item *item)
 	const struct um_fault *f = item->fault;
 	bool is_copy = f && um_is_migration(&r->um);
 	uint64_t index = is_copy ? count_copy(g, f) : 0;
-	uint32_t tid = f && !is_copy && f->has_sample ? f->tid : r->tid;
 
-	if (!filter_takes_item(g->tracks->trace->filter, item) ||
-	    !trace_enter(g->tracks->trace, r->pid, tid ? tid : r->pid, r->time))
+	if (item->rejected)
 		return;
 	if (r->type == CLIENT_UM)
 		put_um(g, item, index);

@@ -144,8 +144,7 @@ void kernel_take_sample(struct kernel *k, const struct item *item)
 		take_sched_switch(k, item);
 	else if (use == USE_FREQUENCY)
 		ftrace_put_frequency(t, item, number_of(k, "cpu_id"), number_of(k, "state"));
-	else if ((use != USE_WAKING || !put_waking(k, item, &task)) &&
-		 trace_enter(t, item->sample.pid, item->sample.tid, item->time)) {
+	else if ((use != USE_WAKING || !put_waking(k, item, &task)) && !item->rejected) {
 		runs_show_task(&k->runs, &task, item->time);
 		ftrace_put_generic(t, item, task.tid, &k->decoded);
 	}
@@ -153,9 +152,7 @@ void kernel_take_sample(struct kernel *k, const struct item *item)
 
 void kernel_take_switch(struct kernel *k, const struct item *item)
 {
-	const struct sample_layout *layout = &k->tracks->trace->r->layouts[item->event];
-	uint64_t ids = record_trailer(item->record, layout->trailer_tid);
-	struct task task = { (uint32_t)ids, ids >> 32, NORMAL_PRIORITY };
+	struct task task = { item->pid, item->tid, NORMAL_PRIORITY };
 	uint16_t misc = item->record->misc;
 
 	if (!k->draws_switch_records || item->cpu == STREAM_NO_CPU)

@@ -3,13 +3,6 @@
 /* No scope has more slices open at once. */
 #define MAX_DEPTH 256
 
-static bool enter(struct markers *m, const struct client_record *r)
-{
-	struct trace *t = m->tracks->trace;
-
-	return trace_enter(t, r->pid, client_thread(r), r->time);
-}
-
 static uint64_t owner_of(struct markers *m, const struct client_record *r)
 {
 	return r->marker.scope == SCOPE_RECORDING ? NO_PARENT : tracks_process(m->tracks);
@@ -66,7 +59,7 @@ void markers_take_slice(void *context, const struct slice *s)
 	uint64_t end = MIN(s->end, MAX(f->times.last, f->times.last + margin));
 
 	put_ending(m);
-	if (!slice_gate_takes(&m->gate, s) || !enter(m, r))
+	if (s->rejected)
 		return;
 	m->ending_time = end;
 	m->ending_track = r->marker.scope == SCOPE_THREAD
@@ -97,7 +90,7 @@ static void hold_value(struct markers *m, const struct item *item)
 	const struct program *program;
 
 	if (filter_wants_only_samples(t->filter) || !filter_takes_cpu(t->filter, item->cpu) ||
-	    t->window.first > t->r->end_time || !enter(m, r))
+	    t->window.first > t->r->end_time || !filter_takes_thread(t->filter, &t->resolver.who))
 		return;
 	program = t->resolver.who.program;
 	if (r->marker.scope == SCOPE_RECORDING || !program || program->until >= t->window.first)
@@ -130,18 +123,12 @@ void markers_take(struct markers *m, const struct item *item)
 	const struct client_record *r = item->client;
 	uint64_t kind = r && r->type == CLIENT_MARKER ? r->marker.kind : 0;
 
-	if (kind == MARKER_END && m->ending_track) {
-		enter(m, r);
+	if (kind == MARKER_END && m->ending_track)
 		add_arguments(m, r);
-	}
 	put_ending(m);
-	if (!kind)
-		return;
-	slice_gate_see(&m->gate, r);
 	if (kind == MARKER_COUNTER && r->time < f->times.first)
 		hold_value(m, item);
-	else if (kind >= MARKER_INSTANT && kind <= MARKER_SLICE && filter_takes_item(f, item) &&
-		 enter(m, r))
+	else if (kind >= MARKER_INSTANT && kind <= MARKER_SLICE && !item->rejected)
 		put_marker(m, r);
 }
 
@@ -153,5 +140,4 @@ void markers_finish(struct markers *m)
 				tracks_counter(m->tracks, (struct row *)slot->key, UNIT_NONE),
 				m->tracks->trace->window.first, *(double *)slot->ptr);
 	map_free_values(&m->held);
-	slice_gate_free(&m->gate);
 }

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "export/perfetto/tracks.h"
-#include "export/slice_gate.h"
+#include "read/passes/slices.h"
 
-/* Set @tracks and the filter of @gate, and zero the rest. */
+/* Set @tracks and zero the rest. */
 struct markers {
 	struct tracks *tracks;
-	struct slice_gate gate;
 	struct map held; /* by row: a counter's last value before --time */
 
 	/* The last slice's end, which waits for the arguments of the marker that ended it. */

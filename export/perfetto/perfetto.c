@@ -28,9 +28,7 @@ struct perfetto {
 
 static void take_sample(struct perfetto *p, const struct item *item)
 {
-	if (!filter_takes_item(p->trace.filter, item) ||
-	    !trace_enter(&p->trace, item->sample.pid, item->sample.tid, item->time))
-		return;
+	resolver_enter(&p->trace.resolver, item); /* a tracepoint may have named other threads */
 	tracks_thread(&p->tracks);
 	samples_put(&p->samples, item);
 	faults_take(&p->faults, item);
@@ -43,7 +41,7 @@ static void take_item(struct perfetto *p, const struct item *item)
 	markers_take(&p->markers, item);
 	if (item_is_sampled(item))
 		kernel_take_sample(&p->kernel, item);
-	if (item->type == ITEM_SAMPLE) {
+	if (item->type == ITEM_SAMPLE && !item->rejected) {
 		take_sample(p, item);
 	} else if (item->client && client_is_gpu_record(item->client)) {
 		gpu_take(&p->gpu, item);
@@ -64,7 +62,6 @@ static void start(struct perfetto *p, const struct export_job *job)
 	p->tracks = (struct tracks){ &p->trace, &p->draft };
 	p->samples.trace = &p->trace;
 	p->markers.tracks = p->gpu.tracks = p->loss.tracks = &p->tracks;
-	p->markers.gate.filter = job->filter;
 	faults_init(&p->faults, &p->tracks);
 	kernel_init(&p->kernel, &p->tracks);
 	loss_start(&p->loss);
@@ -87,13 +84,15 @@ static void finish(struct perfetto *p)
 int export_perfetto(const struct export_job *job, struct error *err)
 {
 	bool names_objects = recording_names_objects(job->analysis->r);
-	struct timeline *timeline = timeline_open(
-		job->analysis, job->filter, names_objects ? WANT_ALL : WANT_ALL & ~WANT_OBJECTS);
+	struct timeline *timeline;
 	struct perfetto *p = xcalloc(1, sizeof(*p));
 	int write_errno;
 
 	(void)err;
 	start(p, job);
+	timeline = timeline_open(&p->trace.resolver, job->filter,
+				 WANT_REJECTED |
+					 (names_objects ? WANT_ALL : WANT_ALL & ~WANT_OBJECTS));
 	timeline_on_slice(timeline, markers_take_slice, &p->markers);
 	for (const struct item *item; !p->trace.write_errno && (item = timeline_next(timeline));)
 		take_item(p, item);

@@ -31,13 +31,6 @@ void trace_init(struct trace *t, const struct export_job *job);
 void trace_flush(struct trace *t);
 void trace_fini(struct trace *t);
 
-/* Sets t->resolver.who, and returns whether the filters take that thread. */
-static inline bool trace_enter(struct trace *t, uint32_t pid, uint32_t tid, uint64_t time)
-{
-	resolver_enter_thread(&t->resolver, pid, tid, time);
-	return filter_takes_thread(t->filter, &t->resolver.who);
-}
-
 /* Opens a packet in t->out. Hand the result to trace_end_packet(). */
 static inline size_t trace_begin_packet(struct trace *t, uint32_t sequence, uint64_t time)
 {

@@ -41,12 +41,6 @@ void catalog_fini(struct catalog *c)
 	array_free(&c->words);
 }
 
-bool catalog_enter(struct catalog *c, uint32_t pid, uint32_t tid, uint64_t time)
-{
-	resolver_enter_thread(&c->resolver, pid, tid, time);
-	return filter_takes_thread(c->filter, &c->resolver.who);
-}
-
 /* Adds the row, with the next id, and remembers that id under @key. */
 static uint64_t add(struct insert *row, struct map *ids, uint64_t key)
 {

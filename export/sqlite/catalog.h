@@ -26,14 +26,6 @@ struct catalog {
 void catalog_init(struct catalog *c, struct database *db, const struct export_job *job);
 void catalog_fini(struct catalog *c);
 
-/* Sets c->resolver.who, and returns whether the filters take that thread. */
-bool catalog_enter(struct catalog *c, uint32_t pid, uint32_t tid, uint64_t time);
-
-static inline bool catalog_enter_client(struct catalog *c, const struct client_record *r)
-{
-	return catalog_enter(c, r->pid, client_thread(r), r->time);
-}
-
 /* Ids, for the thread that was entered. Any but the first two is UNKNOWN if there is none. */
 uint64_t catalog_thread(struct catalog *c);
 uint64_t catalog_frame(struct catalog *c, const struct location *l); /* of the real function */

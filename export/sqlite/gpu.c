@@ -96,14 +96,10 @@ static void add_event(struct gpu_tables *t, const struct item *item, bool has_th
 void gpu_tables_add(struct gpu_tables *t, const struct item *item)
 {
 	const struct client_record *r = item->client;
-	const struct um_fault *f = item->fault;
-	uint32_t tid = f && f->has_sample && um_is_fault(&r->um) ? f->tid : r->tid;
+	bool has_sample = item->fault && item->fault->has_sample && um_is_fault(&r->um);
 
-	if (r->type == CLIENT_UM_DRIVER || !filter_takes_item(t->catalog->filter, item) ||
-	    !catalog_enter(t->catalog, r->pid, tid ? tid : r->pid, r->time))
-		return;
 	if (r->type == CLIENT_GPU_COUNTERS)
 		add_counters(t, r);
-	else
-		add_event(t, item, tid);
+	else if (r->type != CLIENT_UM_DRIVER)
+		add_event(t, item, r->tid || has_sample);
 }

@@ -6,13 +6,7 @@ void marker_tables_init(struct marker_tables *t, struct catalog *catalog)
 		.catalog = catalog,
 		.marker = database_insert(catalog->db, "markers"),
 		.argument = database_insert(catalog->db, "marker_args"),
-		.gate.filter = catalog->filter,
 	};
-}
-
-void marker_tables_fini(struct marker_tables *t)
-{
-	slice_gate_free(&t->gate);
 }
 
 static void add_arguments(struct marker_tables *t, int64_t id, const struct client_record *r)
@@ -61,7 +55,7 @@ void marker_tables_add_slice(void *context, const struct slice *s)
 	struct insert *row = t->marker;
 
 	t->ended = 0;
-	if (!slice_gate_takes(&t->gate, s) || !catalog_enter_client(t->catalog, s->begin))
+	if (s->rejected)
 		return;
 	set_text(row, "kind", s->is_phase ? "phase" : "slice");
 	set_time(row, "start", t->catalog, s->start);
@@ -94,10 +88,8 @@ void marker_tables_take(struct marker_tables *t, const struct item *item)
 	t->ended = 0;
 	if (!r || r->type != CLIENT_MARKER)
 		return;
-	slice_gate_see(&t->gate, r);
 	if (r->marker.kind == MARKER_END && ended)
 		add_arguments(t, ended, r);
-	if (r->marker.kind >= MARKER_INSTANT && r->marker.kind <= MARKER_SLICE &&
-	    filter_takes_item(t->catalog->filter, item) && catalog_enter_client(t->catalog, r))
+	if (r->marker.kind >= MARKER_INSTANT && r->marker.kind <= MARKER_SLICE && !item->rejected)
 		add_whole(t, r);
 }

@@ -1,19 +1,16 @@
 /* The tables of markers. A begin and its end are one row. */
 #pragma once
 
-#include "export/slice_gate.h"
 #include "export/sqlite/catalog.h"
 #include "read/passes/slices.h"
 
 struct marker_tables {
 	struct catalog *catalog;
 	struct insert *marker, *argument;
-	struct slice_gate gate;
 	int64_t ended; /* the slice that the next item may be the end of, or 0 */
 };
 
 void marker_tables_init(struct marker_tables *t, struct catalog *catalog);
-void marker_tables_fini(struct marker_tables *t);
 
 /* For timeline_on_slice(). */
 slice_fn marker_tables_add_slice;

@@ -59,9 +59,6 @@ void sample_tables_add_sample(struct sample_tables *t, const struct item *item)
 	struct insert *row = t->sample;
 	struct location l;
 
-	if (!filter_takes_item(c->filter, item) ||
-	    !catalog_enter(c, item->sample.pid, item->sample.tid, item->time))
-		return;
 	l = resolver_locate_sample(&c->resolver, item);
 	set_time(row, "time", c, item->time);
 	set_count(row, "event_id", item->event);
@@ -82,13 +79,8 @@ void sample_tables_add_sample(struct sample_tables *t, const struct item *item)
 void sample_tables_add_switch(struct sample_tables *t, const struct item *item)
 {
 	struct catalog *c = t->catalog;
-	uint64_t ids = record_trailer(item->record, c->r->layouts[item->event].trailer_tid);
 	struct insert *row = t->context_switch;
 
-	if (filter_wants_only_samples(c->filter) || !filter_takes_cpu(c->filter, item->cpu) ||
-	    !filter_takes_time(c->filter, item->time, item->time) ||
-	    !catalog_enter(c, (uint32_t)ids, ids >> 32, item->time))
-		return;
 	set_time(row, "time", c, item->time);
 	set_cpu(row, item->cpu);
 	set_count(row, "thread_id", catalog_thread(c));
@@ -102,8 +94,6 @@ void sample_tables_add_allocation(struct sample_tables *t, const struct item *it
 	struct insert *row = t->allocation;
 	struct catalog *c = t->catalog;
 
-	if (!filter_takes_item(c->filter, item) || !catalog_enter_client(c, r))
-		return;
 	set_time(row, "time", c, r->time);
 	set_text(row, "type", r->type == CLIENT_ALLOC ? "alloc" : "free");
 	set_count(row, "thread_id", catalog_thread(c));

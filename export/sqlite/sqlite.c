@@ -22,6 +22,10 @@ static void take_item(struct tables *t, const struct item *item)
 	const struct client_record *r = item->client;
 
 	marker_tables_take(&t->markers, item);
+	if (item->type == ITEM_OTHER)
+		ledger_tables_take(&t->ledger, item);
+	if (item->rejected)
+		return;
 	if (item->type == ITEM_SAMPLE || item->type == ITEM_SCHEDULING)
 		sample_tables_add_sample(&t->samples, item);
 	else if (r && (r->type == CLIENT_ALLOC || r->type == CLIENT_FREE))
@@ -30,19 +34,13 @@ static void take_item(struct tables *t, const struct item *item)
 		gpu_tables_add(&t->gpu, item);
 	else if (item->type == ITEM_OTHER && record_is_switch(item->record))
 		sample_tables_add_switch(&t->samples, item);
-	else if (item->type == ITEM_OTHER)
-		ledger_tables_take(&t->ledger, item);
 }
 
 static void fill(struct tables *t, const struct export_job *job)
 {
-	struct filter reach = *job->filter;
-	struct timeline *timeline;
+	struct timeline *timeline =
+		timeline_open(&t->catalog.resolver, job->filter, WANT_ALL | WANT_REJECTED);
 
-	/* A slice that begins within --time may end long after it. */
-	if (recording_has(job->analysis->r, CLIENT_MARKER))
-		reach.times.last = UINT64_MAX;
-	timeline = timeline_open(job->analysis, &reach, WANT_ALL);
 	timeline_on_slice(timeline, marker_tables_add_slice, &t->markers);
 	for (const struct item *item; !t->catalog.db->failure && (item = timeline_next(timeline));)
 		take_item(t, item);
@@ -65,7 +63,6 @@ int export_sqlite(const struct export_job *job, struct error *err)
 	ledger_tables_finish(&t.ledger);
 	/* A second copy of every marker is of use only beside CUDA's tables. */
 	nsight_derive(&db, recording_client_total(job->analysis->r, SOURCE_CUDA).clients);
-	marker_tables_fini(&t.markers);
 	sample_tables_fini(&t.samples);
 	catalog_fini(&t.catalog);
 	return database_close(&db, err);

@@ -79,13 +79,24 @@ static void add_counts(struct ledger_sum *sum, const struct ledger *b)
 	sum->throttled_ns += b->throttled_ns;
 	sum->rusage_faults = sum_known(sum->rusage_faults, b->rusage_faults);
 	sum->recorder_cpu_ns =
-		sum_known(sum->recorder_cpu_ns,
-			  r->status.recorder_cpu_ns ? r->status.recorder_cpu_ns : UNKNOWN);
+		sum_known(sum->recorder_cpu_ns, unknown_if_zero(r->status.recorder_cpu_ns));
 	sum->lossy_ns = b->lossy_ns == UNKNOWN ? UNKNOWN : sum->lossy_ns;
 	sum->plain_writes |= !r->status.uses_io_uring;
 }
 
-/* Over the files of sum->host, or with @all over every one. */
+struct ledger_sum ledger_sum_of(const struct ledger *b)
+{
+	struct ledger_sum sum = { .cpus = b->cpus.len,
+				  .threads = b->r->meta.readers,
+				  .elapsed_ns = b->elapsed_ns,
+				  .lossy_ns = b->lossy_ns,
+				  .disabled_ns = b->disabled_ns };
+
+	add_counts(&sum, b);
+	return sum;
+}
+
+/* Sums the files of sum->host, or with @all every file. */
 static void add_up(const struct ledger_set *set, struct ledger_sum *sum, bool all)
 {
 	struct gap_list elapsed = { 0 }, lossy = { 0 }, disabled = { 0 };
@@ -126,7 +137,7 @@ static void merge_event(struct ledger_set *set, const struct ledger_event *e)
 			return;
 		}
 	}
-	*array_push(&set->events) = (struct merged_event){ e->event, e->sum };
+	*array_push(&set->events) = (struct ledger_event){ e->event, e->sum };
 }
 
 static size_t host_index(struct ledger_set *set, const char *host)
@@ -180,13 +191,12 @@ void ledger_set_sum(struct ledger_set *set)
 		}
 		merge_cpus(set, b, &cpus, &gaps);
 	}
-	for (size_t i = 0; i <= set->cpus.len; i++) {
-		struct gap_list *own = map_get_ptr(&gaps, i);
+	map_for_each (slot, &gaps) {
+		struct gap_list *own = slot->ptr;
 
-		if (own && i)
-			set->cpus.items[i - 1].lossy_ns = spans_length(own);
-		if (own)
-			array_free(own);
+		if (slot->key)
+			set->cpus.items[slot->key - 1].lossy_ns = spans_length(own);
+		array_free(own);
 	}
 	add_up(set, &set->all, true);
 	array_for_each (host, &set->hosts)

@@ -12,11 +12,6 @@ struct ledger_sum {
 	bool plain_writes;
 };
 
-struct merged_event {
-	const struct event *event; /* the first of its name */
-	struct ledger_entry sum;
-};
-
 struct merged_cpu {
 	const char *host;
 	const struct meta_cpu *cpu; /* as the first file has it */
@@ -31,9 +26,12 @@ struct ledger_set {
 	uint64_t start_realtime_ns; /* the earliest */
 	struct ledger_sum all;
 	ARRAY(struct ledger_sum) hosts;
-	ARRAY(struct merged_event) events;
+	ARRAY(struct ledger_event) events; /* one for each name */
 	ARRAY(struct merged_cpu) cpus;
 };
+
+/* Returns the sums of one file. */
+struct ledger_sum ledger_sum_of(const struct ledger *b);
 
 /* Reads a recording, warns of its faults, and keeps only its books. */
 int ledger_set_add(struct ledger_set *set, const char *path, struct error *err);

@@ -9,7 +9,7 @@ struct open_slice {
 	struct client_record begin;
 	uint64_t start, until; /* the second is 0 while it waits for an end */
 	uint32_t lane;
-	bool is_phase, wanted;
+	bool is_phase, wanted, within_marker;
 };
 
 struct scope {
@@ -56,8 +56,9 @@ static void close_slice(struct slices *p, struct scope *s, size_t index, uint64_
 	struct open_slice *o = &s->open.items[index];
 
 	if (p->take && !o->until)
-		p->take(p->context, &(struct slice){ &o->begin, o->start, stamp(s, time), o->lane,
-						     o->is_phase, unfinished && !o->is_phase });
+		p->take(p->context,
+			&(struct slice){ &o->begin, o->start, stamp(s, time), o->lane, o->is_phase,
+					 unfinished && !o->is_phase, o->within_marker });
 	p->open_in_processes -= o->begin.marker.scope == SCOPE_PROCESS;
 	free((char *)o->begin.text);
 	memmove(o, o + 1, (--s->open.len - index) * sizeof(*o));
@@ -128,7 +129,8 @@ static uint32_t free_lane(const struct scope *s)
 	return lane;
 }
 
-static void open_slice(struct slices *p, struct scope *s, const struct client_record *r)
+/* Returns false if the scope has too many open slices. */
+static bool open_slice(struct slices *p, struct scope *s, const struct client_record *r)
 {
 	const char *name = client_string(r, 0);
 	struct open_slice o = { .begin = *r, .is_phase = r->marker.kind == MARKER_INSTANT };
@@ -137,7 +139,7 @@ static void open_slice(struct slices *p, struct scope *s, const struct client_re
 		close_slice(p, s, 0, r->time, false);
 	if (s->open.len == MAX_OPEN) {
 		s->overflow += r->marker.kind == MARKER_BEGIN;
-		return;
+		return false;
 	}
 	o.name = symbolizer_intern(p->a->symbolizer, name, strlen(name));
 	o.begin.text = xmemdup(r->text, r->text_bytes);
@@ -150,6 +152,7 @@ static void open_slice(struct slices *p, struct scope *s, const struct client_re
 		o.wanted |= !strcmp(*wanted, name);
 	p->open_in_processes += r->marker.scope == SCOPE_PROCESS;
 	*array_push(&s->open) = o;
+	return true;
 }
 
 /* On a thread slices nest, so ending an outer one ends those inside it. */
@@ -239,15 +242,16 @@ static bool take_marker(struct slices *p, struct item *item)
 {
 	const struct client_record *r = item->client;
 	struct scope *s = scope_of(p, r);
-	bool wanted;
+	bool opened, wanted;
 
 	if (r->marker.scope == SCOPE_THREAD)
 		map_put(&scope_in(&p->processes, r->pid)->threads, r->tid, 1);
 	expire(p, s, r->time);
-	if (begins_slice(s, &r->marker))
-		open_slice(p, s, r);
+	opened = begins_slice(s, &r->marker) && open_slice(p, s, r);
 	wanted = look_in(p, s, item);
 	wanted |= label(p, item, r->pid, r->tid);
+	if (opened && r->marker.kind != MARKER_SLICE)
+		s->open.items[s->open.len - 1].within_marker = wanted;
 	if (r->marker.kind == MARKER_END)
 		end_slice(p, s, r);
 	return wanted;

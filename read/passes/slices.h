@@ -11,9 +11,11 @@
 struct slice {
 	const struct client_record *begin; /* it has the name, scope, thread and arguments */
 	uint64_t start, end;
-	uint32_t lane;	 /* slices of one scope and lane never overlap; on a thread, its depth */
-	bool is_phase;	 /* from a plain mark to the next */
-	bool unfinished; /* its thread or the recording ended first */
+	uint32_t lane;	    /* slices of one scope and lane never overlap; on a thread, its depth */
+	bool is_phase;	    /* from a plain mark to the next */
+	bool unfinished;    /* its thread or the recording ended first */
+	bool within_marker; /* it began within a slice that --marker names, or is one */
+	bool rejected;	    /* by any filter; only a timeline sets this */
 };
 
 typedef void slice_fn(void *context, const struct slice *slice);

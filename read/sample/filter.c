@@ -201,7 +201,7 @@ bool filter_takes_thread(const struct filter *f, const struct identity *who)
 	return !f->comms.len;
 }
 
-bool filter_takes_sample(const struct filter *f, uint32_t event, const struct sample *sample)
+static bool takes_sample(const struct filter *f, uint32_t event, const struct sample *sample)
 {
 	if (!f->event_wanted[event])
 		return false;
@@ -221,10 +221,8 @@ static bool takes_range(const struct filter *f, uint64_t start, uint64_t len)
 	return !f->addresses.len;
 }
 
-static bool takes_client(const struct filter *f, const struct client_record *r)
+bool filter_takes_addresses(const struct filter *f, const struct client_record *r)
 {
-	if (f->events.len || !filter_takes_time(f, r->time, r->time + client_duration(r)))
-		return false;
 	if (r->type == CLIENT_ALLOC || r->type == CLIENT_FREE)
 		return takes_range(f, r->alloc.address, r->alloc.size);
 	if (r->type == CLIENT_ADVICE)
@@ -241,9 +239,10 @@ bool filter_takes_item(const struct filter *f, const struct item *item)
 	if (!filter_takes_cpu(f, item->cpu))
 		return false;
 	if (item->client)
-		return takes_client(f, item->client);
+		return !f->events.len && filter_takes_addresses(f, item->client) &&
+		       filter_takes_time(f, item->time, item->time + client_duration(item->client));
 	return filter_takes_time(f, item->time, item->time) &&
-	       (item_is_sampled(item) ? filter_takes_sample(f, item->event, &item->sample)
+	       (item_is_sampled(item) ? takes_sample(f, item->event, &item->sample)
 				      : !filter_wants_only_samples(f));
 }
 

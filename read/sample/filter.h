@@ -45,7 +45,9 @@ void filter_free(struct filter *f);
 int filter_bind(struct filter *f, const struct recording *r, struct error *err);
 
 bool filter_takes_thread(const struct filter *f, const struct identity *who);
-bool filter_takes_sample(const struct filter *f, uint32_t event, const struct sample *sample);
+
+/* Whether the memory that a client's record is about passes --addr. */
+bool filter_takes_addresses(const struct filter *f, const struct client_record *r);
 
 /* All but the filter on threads, for a sample or a client's record. A timeline does --marker. */
 bool filter_takes_item(const struct filter *f, const struct item *item);

@@ -67,7 +67,7 @@ bool item_init(struct item *item, const struct recording *r, const struct chunk_
 	item->gap = NULL;
 	item->client = NULL;
 	item->object = (struct object){ 0 };
-	item->uncertain = false;
+	item->uncertain = item->rejected = false;
 	item->marker = item->kernel = NULL;
 	item->fault = NULL;
 	/* That only tells the model when a process of an earlier part was born. */

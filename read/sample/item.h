@@ -85,6 +85,7 @@ struct item {
 	const struct client_record *client;
 
 	/* Only a timeline sets the rest, and only what it was asked for. */
+	bool rejected; /* by a filter */
 	struct object object;
 	bool uncertain;		     /* records of its process's allocations are missing */
 	const char *marker, *kernel; /* interned */

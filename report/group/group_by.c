@@ -71,17 +71,13 @@ static bool group_in_parallel(struct job *job, struct grouping *const *groupings
 
 static void group_in_order(struct job *job, struct grouping *const *groupings, unsigned int wants)
 {
-	const struct analysis *a = job->analysis;
-	struct timeline *t = timeline_open(a, job->filter, wants);
-	uint64_t seen = 0;
+	struct timeline *t;
 	struct worker w;
 
 	worker_init(&w, job, groupings);
-	for (const struct item *item; (item = timeline_next(t));) {
-		recording_show_progress(a->r, ++seen, item->time);
-		if (filter_admits(job->filter, &w.keys.resolver, item))
-			count_sample(&w, item);
-	}
+	t = timeline_open(&w.keys.resolver, job->filter, wants);
+	for (const struct item *item; (item = timeline_next(t));)
+		count_sample(&w, item);
 	for (size_t i = 0; i < job->count; i++) {
 		array_for_each (group, &w.groupings[i].groups) {
 			if ((*group)->footprint)
@@ -109,5 +105,4 @@ void group_by_recording(const struct analysis *a, const struct filter *filter,
 		wants |= WANT_MARKERS;
 	if (wants || !group_in_parallel(&job, groupings))
 		group_in_order(&job, groupings, wants);
-	progress_clear();
 }

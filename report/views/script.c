@@ -18,7 +18,6 @@
 struct script {
 	struct fields out;
 	const struct recording *r;
-	const struct filter *filter;
 	struct resolver resolver;
 	struct tracepoints tracepoints;
 	struct buffer text;
@@ -158,14 +157,9 @@ static void put_tracepoint(struct script *s, const struct item *item)
 	fields_end_group(&s->out);
 }
 
-static bool begin(struct script *s, const struct item *item, const char *type, const char *label,
-		  uint32_t pid, uint32_t tid)
+static void begin(struct script *s, const struct item *item, const char *type, const char *label)
 {
-	resolver_enter_thread(&s->resolver, pid, tid, item->time);
-	if (!filter_takes_thread(s->filter, &s->resolver.who))
-		return false;
 	put_head(s, type, label, recording_offset(s->r, item->time), item->cpu, &s->resolver.who);
-	return true;
 }
 
 static void put_sample(struct script *s, const struct item *item)
@@ -175,10 +169,8 @@ static void put_sample(struct script *s, const struct item *item)
 	const struct place *place;
 	struct location l;
 
-	if (!filter_takes_sample(s->filter, item->event, sample) ||
-	    !begin(s, item, item->type == ITEM_COMPLETION ? "completion" : "sample",
-		   s->r->meta.events.items[item->event].name, sample->pid, sample->tid))
-		return;
+	begin(s, item, item->type == ITEM_COMPLETION ? "completion" : "sample",
+	      s->r->meta.events.items[item->event].name);
 	/* The function is the real one, and the line is where the instruction itself came from. */
 	l = resolver_locate_sample(&s->resolver, item);
 	place = resolver_place(&s->resolver, &l, DETAIL_SOURCE);
@@ -199,15 +191,10 @@ static void put_sample(struct script *s, const struct item *item)
 static void put_client(struct script *s, const struct item *item)
 {
 	const struct client_record *r = item->client;
-	bool has_sample = r->type == CLIENT_UM && r->um.kind == UM_CPU_FAULT && item->fault &&
-			  item->fault->has_sample;
 
-	if (!client_type_name(r) || !filter_takes_item(s->filter, item) ||
-	    !begin(s, item, client_type_name(r), NULL, r->pid,
-		   has_sample ? item->fault->tid
-		   : r->tid   ? r->tid
-			      : r->pid))
+	if (!client_type_name(r))
 		return;
+	begin(s, item, client_type_name(r), NULL);
 	script_put_client(&s->out, item);
 	if (r->frame_count) {
 		resolver_take_frames(&s->resolver, r);
@@ -240,9 +227,8 @@ static void put_sideband(struct script *s, const struct item *item)
 	};
 	struct sideband parsed, *record = &parsed;
 
-	if (!sideband_parse(item->record, record) ||
-	    !begin(s, item, types[record->type], NULL, record->pid, record->tid))
-		return;
+	sideband_parse(item->record, record);
+	begin(s, item, types[record->type], NULL);
 	if (record->type == PERF_RECORD_MMAP2) {
 		put_mapping(s, record);
 	} else if (record->type == PERF_RECORD_COMM) {
@@ -256,7 +242,6 @@ static void put_sideband(struct script *s, const struct item *item)
 	fields_end(&s->out);
 }
 
-/* No filter on threads or events hides a gap: nobody knows whose samples were in it. */
 static void put_gap(struct script *s, const struct gap *gap)
 {
 	uint64_t end = recording_offset(s->r, gap->end);
@@ -280,7 +265,6 @@ static void put_gap(struct script *s, const struct gap *gap)
 
 static void put_other(struct script *s, const struct item *item)
 {
-	uint64_t task = record_trailer(item->record, s->r->layouts[item->event].trailer_tid);
 	const char *type = "other";
 
 	if (item->record->type == PERF_RECORD_THROTTLE)
@@ -291,8 +275,7 @@ static void put_other(struct script *s, const struct item *item)
 		type = "dropped";
 	else if (record_is_switch(item->record))
 		type = "switch";
-	if (!begin(s, item, type, NULL, (uint32_t)task, task >> 32))
-		return;
+	begin(s, item, type, NULL);
 	if (record_is_switch(item->record)) {
 		switch_fields_put(&s->out, item);
 		fields_end(&s->out);
@@ -308,20 +291,12 @@ static void put_other(struct script *s, const struct item *item)
 
 static void put_item(struct script *s, const struct item *item)
 {
-	if (item->client) {
+	if (item->client)
 		put_client(s, item);
-		return;
-	}
-	if ((!filter_takes_cpu(s->filter, item->cpu) &&
-	     !(item->gap && item->gap->kind == GAP_DISABLED)) ||
-	    !filter_takes_time(s->filter, item->gap ? item->gap->start : item->time, item->time))
-		return;
-	if (item->gap)
+	else if (item->gap)
 		put_gap(s, item->gap);
 	else if (item_is_sampled(item))
 		put_sample(s, item);
-	else if (filter_wants_only_samples(s->filter))
-		return;
 	else if (item->type == ITEM_SIDEBAND)
 		put_sideband(s, item);
 	else
@@ -335,18 +310,17 @@ static bool flush(void *out)
 
 void script_print(FILE *out, const struct analysis *a, const struct filter *filter, bool as_json)
 {
-	struct timeline *timeline =
-		timeline_open(a, filter,
-			      WANT_DISABLED | (recording_names_objects(a->r) || a->r->live
-						       ? WANT_ALL
-						       : WANT_ALL & ~WANT_OBJECTS));
+	bool wants_objects = recording_names_objects(a->r) || a->r->live;
 	struct script s = {
 		.out = { .json.out = out, .as = as_json ? AS_JSON : AS_TEXT },
 		.r = a->r,
-		.filter = filter,
 		.resolver.analysis = a,
 		.tracepoints.r = a->r,
 	};
+	struct timeline *timeline =
+		timeline_open(&s.resolver, filter,
+			      WANT_DISABLED | WANT_NO_PROGRESS |
+				      (wants_objects ? WANT_ALL : WANT_ALL & ~WANT_OBJECTS));
 
 	timeline_before_wait(timeline, flush, out);
 	for (const struct item *item; !ferror_unlocked(out) && (item = timeline_next(timeline));)

@@ -25,9 +25,9 @@ static void put_client(struct json *j, const struct recording *r, const struct c
 	json_begin_array(j, "gaps");
 	array_for_each (gap, &c->gaps) {
 		json_begin_object(j, NULL);
-		json_count(j, "start", offset + recording_offset(r, gap->start));
-		json_count(j, "end", offset + recording_offset(r, gap->end));
-		json_count(j, "lost", gap->lost);
+		stats_put_gap(j, r,
+			      &(struct gap){ GAP_SAMPLES, 0, gap->start, gap->end, gap->lost },
+			      offset);
 		json_end_object(j);
 	}
 	json_end_array(j);
@@ -42,22 +42,10 @@ static void put_client(struct json *j, const struct recording *r, const struct c
 	json_end_object(j);
 }
 
-void stats_put_clients(struct json *j, const struct recording *r)
+void stats_put_clients(struct json *j, const struct recording *r, uint64_t offset)
 {
-	json_begin_array(j, "clients");
 	array_for_each (client, &r->clients)
-		put_client(j, r, client, 0);
-	json_end_array(j);
-}
-
-void stats_set_put_clients(struct json *j, const struct ledger_set *set)
-{
-	json_begin_array(j, "clients");
-	array_for_each (b, &set->files) {
-		array_for_each (client, &b->r->clients)
-			put_client(j, b->r, client, ledger_set_offset(set, b->r));
-	}
-	json_end_array(j);
+		put_client(j, r, client, offset);
 }
 
 static void add_details(struct table *t, const struct recording *r, uint32_t source)

@@ -16,6 +16,46 @@ void stats_put_entry(struct json *j, const struct event *e, const struct ledger_
 	json_count(j, "throttled_ns", entry->throttled_ns);
 }
 
+void stats_put_totals(struct json *j, const struct ledger_sum *s, const struct ledger *one)
+{
+	json_bool(j, "complete", !s->incomplete);
+	if (one)
+		json_bool(j, "finished", one->r->status.finished);
+	json_count(j, "damaged_chunks", s->damaged_chunks);
+	json_count(j, "elapsed_ns", s->elapsed_ns);
+	json_count(j, "cpus", unknown_if_zero(s->cpus));
+	json_count(j, "threads", unknown_if_zero(s->threads));
+	json_string(j, "writer", s->plain_writes ? "write" : "io_uring");
+	json_count(j, "file_bytes", s->file_bytes);
+	json_count(j, "raw_bytes", s->raw_bytes);
+	json_count(j, "samples", s->samples);
+	json_count(j, "lost_samples", s->lost_samples);
+	json_count(j, "lost_records", s->lost_records);
+	json_double(j, "lost_percent", percent(s->lost_samples, s->samples + s->lost_samples));
+	json_count(j, "throttle_records", s->throttle_records);
+	json_count(j, "throttled_ns", s->throttled_ns);
+	json_count(j, "paused_ns", s->lossy_ns);
+	json_double(j, "data_loss_percent", percent(s->lossy_ns, s->elapsed_ns));
+	if (one)
+		json_double(j, "mean_data_loss_percent",
+			    percent(one->mean_lossy_ns, s->elapsed_ns));
+	else
+		json_count(j, "disabled_ns", s->disabled_ns);
+	json_count(j, "recorder_cpu_ns", s->recorder_cpu_ns);
+	json_count(j, "rusage_faults", s->rusage_faults);
+}
+
+void stats_put_gap(struct json *j, const struct recording *r, const struct gap *gap,
+		   uint64_t offset)
+{
+	json_count(j, "start", offset + recording_offset(r, gap->start));
+	json_count(j, "end", offset + recording_offset(r, gap->end));
+	if (gap->kind == GAP_DISABLED)
+		json_string(j, "event", recording_disabled_event(r, gap));
+	else if (gap->kind != GAP_OFFLINE)
+		json_count(j, "lost", gap->lost);
+}
+
 static void put_events(struct json *j, const struct ledger *b)
 {
 	json_begin_array(j, "events");
@@ -72,25 +112,9 @@ static void put_gaps(struct json *j, const char *key, const struct recording *r,
 		if (gap->kind != kind)
 			continue;
 		json_begin_object(j, NULL);
-		json_index(j, "cpu", (int32_t)gap->cpu);
-		json_count(j, "start", recording_offset(r, gap->start));
-		json_count(j, "end", recording_offset(r, gap->end));
-		if (kind != GAP_OFFLINE)
-			json_count(j, "lost", gap->lost);
-		json_end_object(j);
-	}
-	json_end_array(j);
-}
-
-static void put_pauses(struct json *j, const struct ledger *b)
-{
-	json_count(j, "disabled_ns", b->disabled_ns);
-	json_begin_array(j, "disabled");
-	array_for_each (pause, &b->r->disabled) {
-		json_begin_object(j, NULL);
-		json_count(j, "start", recording_offset(b->r, pause->start));
-		json_count(j, "end", recording_offset(b->r, pause->end));
-		json_string(j, "event", recording_disabled_event(b->r, pause));
+		if (kind != GAP_DISABLED)
+			json_index(j, "cpu", (int32_t)gap->cpu);
+		stats_put_gap(j, r, gap, 0);
 		json_end_object(j);
 	}
 	json_end_array(j);
@@ -134,39 +158,24 @@ static void put_context(struct json *j, const struct recording *r)
 void stats_print_json(struct json *j, const struct ledger *b)
 {
 	const struct recording *r = b->r;
+	struct ledger_sum sum = ledger_sum_of(b);
 
 	json_count(j, "schema_version", STATS_SCHEMA_VERSION);
-	json_bool(j, "complete", recording_is_complete(r));
-	json_bool(j, "finished", r->status.finished);
-	json_count(j, "damaged_chunks", r->damaged_chunks);
-	json_count(j, "elapsed_ns", b->elapsed_ns);
-	json_count(j, "cpus", unknown_if_zero(b->cpus.len));
-	json_count(j, "threads", unknown_if_zero(r->meta.readers));
-	json_string(j, "writer", r->status.uses_io_uring ? "io_uring" : "write");
-	json_count(j, "file_bytes", r->file_bytes);
-	json_count(j, "raw_bytes", r->raw_bytes);
-	json_count(j, "samples", b->samples);
-	json_count(j, "lost_samples", b->lost_samples);
-	json_count(j, "lost_records", b->lost_records);
-	json_double(j, "lost_percent", percent(b->lost_samples, b->samples + b->lost_samples));
-	json_count(j, "throttle_records", b->throttle_records);
-	json_count(j, "throttled_ns", b->throttled_ns);
-	json_count(j, "paused_ns", b->lossy_ns);
-	json_double(j, "data_loss_percent", percent(b->lossy_ns, b->elapsed_ns));
-	json_double(j, "mean_data_loss_percent", percent(b->mean_lossy_ns, b->elapsed_ns));
-	json_count(j, "recorder_cpu_ns", unknown_if_zero(r->status.recorder_cpu_ns));
-	json_count(j, "rusage_faults", b->rusage_faults);
+	stats_put_totals(j, &sum, b);
 	put_events(j, b);
 	put_cpus(j, b);
 	put_gaps(j, "gaps", r, &b->gaps, GAP_SAMPLES);
-	stats_put_clients(j, r);
+	json_begin_array(j, "clients");
+	stats_put_clients(j, r, 0);
+	json_end_array(j);
 	json_begin_object(j, "sideband");
 	json_count(j, "records", r->sideband_records);
 	json_count(j, "lost", b->sideband_lost);
 	put_gaps(j, "gaps", r, &r->gaps, GAP_SIDEBAND);
 	json_end_object(j);
 	put_gaps(j, "offline", r, &r->gaps, GAP_OFFLINE);
-	put_pauses(j, b);
+	json_count(j, "disabled_ns", b->disabled_ns);
+	put_gaps(j, "disabled", r, &r->disabled, GAP_DISABLED);
 	put_readers(j, &r->status);
 	put_context(j, r);
 }

@@ -5,29 +5,6 @@
 
 #define FILES_SHOWN 16
 
-static void put_sum(struct json *j, const struct ledger_sum *s)
-{
-	json_bool(j, "complete", !s->incomplete);
-	json_count(j, "damaged_chunks", s->damaged_chunks);
-	json_count(j, "elapsed_ns", s->elapsed_ns);
-	json_count(j, "cpus", unknown_if_zero(s->cpus));
-	json_count(j, "threads", unknown_if_zero(s->threads));
-	json_string(j, "writer", s->plain_writes ? "write" : "io_uring");
-	json_count(j, "file_bytes", s->file_bytes);
-	json_count(j, "raw_bytes", s->raw_bytes);
-	json_count(j, "samples", s->samples);
-	json_count(j, "lost_samples", s->lost_samples);
-	json_count(j, "lost_records", s->lost_records);
-	json_double(j, "lost_percent", percent(s->lost_samples, s->samples + s->lost_samples));
-	json_count(j, "throttle_records", s->throttle_records);
-	json_count(j, "throttled_ns", s->throttled_ns);
-	json_count(j, "paused_ns", s->lossy_ns);
-	json_double(j, "data_loss_percent", percent(s->lossy_ns, s->elapsed_ns));
-	json_count(j, "disabled_ns", s->disabled_ns);
-	json_count(j, "recorder_cpu_ns", s->recorder_cpu_ns);
-	json_count(j, "rusage_faults", s->rusage_faults);
-}
-
 static void put_cpus(struct json *j, const struct ledger_set *set)
 {
 	json_begin_array(j, "per_cpu");
@@ -49,15 +26,11 @@ static void put_gaps(struct json *j, const struct ledger_set *set)
 {
 	json_begin_array(j, "gaps");
 	array_for_each (b, &set->files) {
-		uint64_t offset = ledger_set_offset(set, b->r);
-
 		array_for_each (gap, &b->gaps) {
 			json_begin_object(j, NULL);
 			json_string(j, "host", b->r->meta.hostname);
 			json_index(j, "cpu", (int32_t)gap->cpu);
-			json_count(j, "start", offset + recording_offset(b->r, gap->start));
-			json_count(j, "end", offset + recording_offset(b->r, gap->end));
-			json_count(j, "lost", gap->lost);
+			stats_put_gap(j, b->r, gap, ledger_set_offset(set, b->r));
 			json_end_object(j);
 		}
 	}
@@ -67,7 +40,7 @@ static void put_gaps(struct json *j, const struct ledger_set *set)
 void stats_set_print_json(struct json *j, const struct ledger_set *set)
 {
 	json_count(j, "schema_version", STATS_SCHEMA_VERSION);
-	put_sum(j, &set->all);
+	stats_put_totals(j, &set->all, NULL);
 	json_begin_array(j, "events");
 	array_for_each (e, &set->events) {
 		json_begin_object(j, NULL);
@@ -78,7 +51,10 @@ void stats_set_print_json(struct json *j, const struct ledger_set *set)
 	json_end_array(j);
 	put_cpus(j, set);
 	put_gaps(j, set);
-	stats_set_put_clients(j, set);
+	json_begin_array(j, "clients");
+	array_for_each (b, &set->files)
+		stats_put_clients(j, b->r, ledger_set_offset(set, b->r));
+	json_end_array(j);
 	json_string(j, "host", set->hosts.len == 1 ? set->hosts.items[0].host : NULL);
 	json_count(j, "start_realtime_ns", unknown_if_zero(set->start_realtime_ns));
 	json_begin_array(j, "hosts");
@@ -86,7 +62,7 @@ void stats_set_print_json(struct json *j, const struct ledger_set *set)
 		json_begin_object(j, NULL);
 		json_string(j, "host", host->host);
 		json_count(j, "files", host->files);
-		put_sum(j, host);
+		stats_put_totals(j, host, NULL);
 		json_end_object(j);
 	}
 	json_end_array(j);
@@ -174,7 +150,7 @@ void stats_set_print_text(FILE *out, const struct ledger_set *set,
 		fputs("all complete\n\n", out);
 	table_cells(&t, "event\tcounted\tkept\tlost\t\t");
 	array_for_each (e, &set->events)
-		stats_add_event(&t, &(struct ledger_event){ e->event, e->sum });
+		stats_add_event(&t, e);
 	table_print(&t, out);
 	if (set->hosts.len > 1)
 		print_hosts(out, set);

@@ -25,7 +25,7 @@ struct entry {
 };
 
 /* What a fault's copies take from it. */
-struct verdict {
+struct fault_charge {
 	struct um_row *stack;
 	bool passes, is_read;
 };
@@ -39,13 +39,11 @@ struct process {
 struct charger {
 	struct um_usage *u;
 	const struct filter *filter;
-	struct filter all_but_address, only_address; /* these borrow the filter's lists */
 	struct resolver resolver;
-	struct slices *slices; /* NULL without --marker */
 	struct map processes;
 	struct map stalled_until; /* by figures, process and GPU */
 	ARRAY(struct entry) entries;
-	ARRAY(struct verdict) verdicts; /* by the fault's id */
+	ARRAY(struct fault_charge) charges; /* by the fault's id */
 	struct moves moves;
 };
 
@@ -54,31 +52,11 @@ static struct process *process_of(struct charger *c, uint32_t pid)
 	return map_find_or_add(&c->processes, pid, sizeof(struct process));
 }
 
-static struct verdict *verdict_of(struct charger *c, const struct um_fault *fault)
+static struct fault_charge *charge_of(struct charger *c, const struct um_fault *fault)
 {
-	while (c->verdicts.len <= fault->id)
-		(void)array_push(&c->verdicts);
-	return &c->verdicts.items[fault->id];
-}
-
-static bool is_within_marker(struct charger *c, const struct item *item)
-{
-	struct item copy = *item;
-
-	return !c->slices || slices_take(c->slices, &copy);
-}
-
-/* It also enters the item's thread. One that has none counts as the process's first. */
-static bool passes(struct charger *c, const struct item *item, bool within_marker)
-{
-	const struct client_record *r = item->client;
-
-	if (r)
-		resolver_enter_thread(&c->resolver, r->pid, client_thread(r), item->time);
-	else
-		resolver_enter(&c->resolver, item);
-	return within_marker && filter_takes_item(&c->all_but_address, item) &&
-	       filter_takes_thread(c->filter, &c->resolver.who);
+	while (c->charges.len <= fault->id)
+		(void)array_push(&c->charges);
+	return &c->charges.items[fault->id];
 }
 
 static struct um_row *allocation_row(struct charger *c, const struct origin *origin)
@@ -108,7 +86,7 @@ static void count(struct um_row *row, uint64_t amount, bool is_wanted)
 
 static void take_sample(struct charger *c, const struct item *item, bool wanted)
 {
-	struct verdict *v = verdict_of(c, item->fault);
+	struct fault_charge *v = charge_of(c, item->fault);
 
 	v->passes = wanted;
 	v->stack = wanted ? um_stack_of_sample(&c->u->tables[UM_STACKS], &c->resolver, item) : NULL;
@@ -153,7 +131,7 @@ static void take_um(struct charger *c, const struct item *item, bool wanted)
 		.prefetcher = call ? (struct um_row *)call->object.serial : NULL,
 		.pid = r->pid,
 		.passes = call ? call->object.serial != 0 : wanted,
-		.passes_address = filter_takes_item(&c->only_address, item),
+		.passes_address = filter_takes_addresses(c->filter, r),
 		.during_kernel = r->time < process_of(c, r->pid)->kernels_end,
 	};
 }
@@ -162,7 +140,7 @@ static void take_client(struct charger *c, const struct item *item, bool wanted)
 {
 	const struct client_record *r = item->client;
 	struct process *p = process_of(c, r->pid);
-	bool at_address = filter_takes_item(&c->only_address, item);
+	bool at_address = filter_takes_addresses(c->filter, r);
 
 	if (r->type == CLIENT_UM) {
 		take_um(c, item, wanted);
@@ -183,23 +161,18 @@ static void take_client(struct charger *c, const struct item *item, bool wanted)
 
 static void collect(struct charger *c, struct timeline *timeline)
 {
-	uint64_t seen = 0;
-
 	for (const struct item *item; (item = timeline_next(timeline));) {
-		bool within_marker = is_within_marker(c, item);
-
-		recording_show_progress(c->resolver.analysis->r, ++seen, item->time);
 		if (item->client)
-			take_client(c, item, passes(c, item, within_marker));
+			take_client(c, item, !item->rejected);
 		else if (item->fault)
-			take_sample(c, item, passes(c, item, within_marker));
+			take_sample(c, item, !item->rejected);
 	}
 }
 
 /* A CPU fault's sample has decided already, because it knows the thread. */
-static void judge_fault(struct charger *c, const struct entry *e)
+static void filter_fault(struct charger *c, const struct entry *e)
 {
-	struct verdict *v = verdict_of(c, e->fault);
+	struct fault_charge *v = charge_of(c, e->fault);
 
 	v->is_read = e->um.flags == ACCESS_READ;
 	if (e->fault->has_sample)
@@ -298,7 +271,7 @@ static void add_move(struct charger *c, const struct entry *e, const struct um_r
 			  .to = um_processor(&e->um),
 			  .reason = reason_of(&e->um),
 			  .code = stack ? stack->name : e->kernel,
-			  .for_read = e->fault && verdict_of(c, e->fault)->is_read,
+			  .for_read = e->fault && charge_of(c, e->fault)->is_read,
 			  .contended = e->during_kernel && e->um.kind == UM_DTOH && e->fault,
 		  });
 }
@@ -315,7 +288,7 @@ static void note_doubts(struct charger *c, const struct entry *e)
 /* A copy passes the filters with the fault or the call that caused it, but for its address. */
 static void charge(struct charger *c, const struct entry *e)
 {
-	const struct verdict *v = e->fault ? verdict_of(c, e->fault) : NULL;
+	const struct fault_charge *v = e->fault ? charge_of(c, e->fault) : NULL;
 	struct um_row *rows[UM_TABLES] = { [UM_STACKS] = v ? v->stack : e->prefetcher };
 
 	if (!(v ? v->passes : e->passes) || !e->passes_address)
@@ -351,33 +324,25 @@ static void free_charger(struct charger *c)
 	map_free_with(&c->processes, free_process);
 	map_free(&c->stalled_until);
 	array_free(&c->entries);
-	array_free(&c->verdicts);
+	array_free(&c->charges);
 	array_free(&c->moves);
-	slices_free(c->slices);
 	resolver_free(&c->resolver);
 }
 
 void um_charge_recording(struct um_usage *u, const struct analysis *a, const struct filter *filter)
 {
-	struct filter everything = { .times.last = UINT64_MAX };
-	struct charger c = {
-		.u = u,
-		.filter = filter,
-		.all_but_address = *filter,
-		.only_address = everything,
-		.resolver.analysis = a,
-		.slices = filter->markers.len ? slices_new(a, &filter->markers) : NULL,
-	};
-	struct timeline *timeline =
-		timeline_open(a, &everything, WANT_CLIENTS | WANT_OBJECTS | WANT_UM);
+	struct charger c = { .u = u, .filter = filter, .resolver.analysis = a };
+	struct filter all_but_address = *filter; /* it borrows the lists */
+	struct timeline *timeline;
 
-	c.all_but_address.addresses.len = 0;
-	c.only_address.addresses = filter->addresses;
+	all_but_address.addresses.len = 0;
+	timeline =
+		timeline_open(&c.resolver, &all_but_address,
+			      WANT_CLIENTS | WANT_OBJECTS | WANT_UM | WANT_REJECTED | WANT_WHOLE);
 	collect(&c, timeline);
-	progress_clear();
 	array_for_each (e, &c.entries) {
 		if (e->fault && um_is_fault(&e->um))
-			judge_fault(&c, e);
+			filter_fault(&c, e);
 	}
 	array_for_each (e, &c.entries)
 		charge(&c, e);
