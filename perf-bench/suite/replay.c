@@ -11,7 +11,7 @@
 #include "record/capture/perf_source.h"
 
 #define CORPUS_BYTES (192 * MIB)
-/* Filled before each pass, which then takes as much as a reader finds at a wake-up. */
+/* Each ring is filled before it is drained, with as much as a reader finds when it wakes. */
 #define RING_BYTES (1 * MIB)
 #define SINK_BYTES (4 * MIB)
 
@@ -24,7 +24,7 @@ int corpus_load(struct corpus *c, const char *path, struct error *err)
 	if (recording_open(&c->recording, path, err))
 		return -1;
 	merge = merge_open(c->recording, KIND_BIT(CHUNK_SAMPLES), 0, UINT64_MAX);
-	/* One CPU's samples, since a ring has only those; the one that has the middle chunk. */
+	/* A ring has the samples of one CPU, so take those of the CPU with the middle chunk. */
 	for (size_t i = c->recording->chunks.len / 2; i < c->recording->chunks.len; i++) {
 		const struct chunk_ref *ref = &c->recording->chunks.items[i];
 
@@ -239,8 +239,7 @@ static bool run_workers(const struct replay_request *rq, size_t count, struct la
 					      .end = lanes + (i + 1) * rq->rings / count };
 		init_worker(&workers[i], out, lanes);
 	}
-	/* A ring's buffers are faulted in once in a recording, so a first pass does that untimed.
-	 */
+	/* A recording faults each ring's buffers in only once, so the first pass is not timed. */
 	ran = run_pass(workers, count, rq->samples / REPLAY_MAX_RINGS, out, result);
 	slow_ns = slow->cpu_ns;
 	ran = ran && run_pass(workers, count, rq->samples / MAX(rq->rings, 1), out, result);
