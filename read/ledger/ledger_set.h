@@ -22,7 +22,7 @@ struct merged_cpu {
 struct ledger_set {
 	ARRAY(struct ledger) files;
 
-	/* After balance_set_sum(). */
+	/* After ledger_set_sum(). */
 	uint64_t start_realtime_ns; /* the earliest */
 	struct ledger_sum all;
 	ARRAY(struct ledger_sum) hosts;
