@@ -238,7 +238,6 @@ def test_the_programs_own_buffer_is_left_alone(u):
     assert gpu.record(u, [*START, "own_buffer"]).stdout == "done\n"
 
 
-@pytest.mark.clients
 def test_a_forked_child_never_flushes(u):
     done = gpu.record(u, [*START, *KERNEL, "fork", *KERNEL])
     assert kinds(u) == ["kernel", "kernel"] and not gpu.warnings_of(done)

@@ -297,7 +297,6 @@ def test_script_follows_a_live_pipe(u):
 
 
 @pytest.mark.slow
-@pytest.mark.asan
 def test_live_reading_of_many_processes_matches_the_file(u):
     loop = f"for i in $(seq 60); do {u.workload} names 5; {u.path} mark m$i; sleep 0.05; done"
     recorder = u.start("record", "--populated", "-o", "-", "--", "sh", "-c", loop)
