@@ -10,12 +10,13 @@ struct export_job {
 	const struct analysis *analysis;
 	const struct filter *filter; /* bound to the recording */
 	FILE *out;		     /* the caller looks for its errors, and closes it */
-	const char *path; /* of the same, still empty, file; NULL if it is not a regular one */
+	const char *
+		path; /* the path of @out, which is still empty; NULL unless it is a regular file */
 };
 
 typedef int export_fn(const struct export_job *job, struct error *err);
 
-/* Needs a regular file. Completions are left out, so perf sees the samples that script shows. */
+/* Writes perf.data, to a regular file. Completions are left out, so perf sees script's samples. */
 export_fn export_perf;
 
 /* Lines read "thread;root;...;leaf samples". With several events, the event comes first. */
@@ -23,7 +24,7 @@ export_fn export_folded;
 
 export_fn export_perfetto;
 
-/* Needs a regular file. */
+/* Writes a database, which needs a regular file. */
 export_fn export_sqlite;
 
 export_fn export_html;

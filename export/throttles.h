@@ -16,8 +16,8 @@ struct throttles {
 	struct map open; /* by event and CPU, to their start plus one */
 };
 
-/* For any ITEM_OTHER, in time order. */
+/* Takes any ITEM_OTHER, in time order. */
 void throttles_see(struct throttles *t, const struct item *item);
 
-/* Ends at @time those that lasted, and frees it. */
+/* Ends at @time the stretches that are still open, and frees @t. */
 void throttles_finish(struct throttles *t, uint64_t time);

@@ -13,7 +13,7 @@ struct activity {
 	struct map slices; /* the interned names of the slices that shown samples were in */
 };
 
-/* Borrows all three. */
+/* Borrows the resolver, the filter and the axis. */
 void activity_init(struct activity *t, const struct resolver *resolver, const struct filter *filter,
 		   const struct axis *axis);
 void activity_fini(struct activity *t);
@@ -24,7 +24,7 @@ void activity_fini(struct activity *t);
  */
 void activity_take(struct activity *t, const struct item *item);
 
-/* For timeline_on_slice(). */
+/* Takes the slices of timeline_on_slice(). */
 slice_fn activity_take_slice;
 
 static inline void activity_note_sample(struct activity *t, const struct item *sample)

@@ -3,6 +3,6 @@
 
 #include <stdio.h>
 
-/* What goes before and after the JSON of the data. */
+/* These write what goes before and after the JSON of the data. */
 void assets_put_opening(FILE *out);
 void assets_put_closing(FILE *out);

@@ -7,7 +7,7 @@
 #define AXIS_COLUMNS 16384
 #define MAX_SHOWN_EVENTS 16
 
-/* The numbers below the first are the events that the page shows. page/data.js has the same. */
+/* Series below SERIES_GPU_FAULTS are the page's events. page/data.js has the same numbers. */
 enum series {
 	SERIES_GPU_FAULTS = MAX_SHOWN_EVENTS,
 	SERIES_CPU_FAULTS, /* as the GPU's driver reports them */
@@ -16,7 +16,7 @@ enum series {
 	SERIES_DTOD,
 	SERIES_LOST,
 	SERIES_LOSSY,	/* these two in ns */
-	SERIES_OFFLINE, /* of a CPU; of the whole recording, sampling was off on request */
+	SERIES_OFFLINE, /* for one CPU, it was offline; for all, sampling was off on request */
 	SERIES_COUNT,
 };
 

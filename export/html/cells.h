@@ -3,7 +3,7 @@
 
 #include "export/html/page.h"
 
-/* All zeros is an empty grid. */
+/* A zeroed grid is empty. */
 struct cells {
 	struct map sums;
 	unsigned int shift; /* a cell is 2^shift columns of the axis wide */
@@ -35,7 +35,7 @@ static inline void cells_add(struct cells *c, unsigned int series, uint32_t row,
 /* Makes every cell twice as wide. */
 void cells_widen(struct cells *c);
 
-/* Widens them until there are at most @limit, or one for each series and row. */
+/* Widens the cells until there are at most @limit, or one for each series and row. */
 void cells_limit(struct cells *c, size_t limit);
 
 /* Moves each row to the one that @rows has at its number. */
@@ -44,9 +44,9 @@ void cells_renumber(struct cells *c, const uint32_t *rows);
 /* Adds all the rows of @from to row 0 of @to, whose cells are as wide. */
 void cells_flatten_into(struct cells *to, const struct cells *from);
 
-/* Appends their number, and then for each in order the step from the last key, and its sum. */
+/* Appends the number of cells. Then, for each in order, the step from the last key, and its sum. */
 void cells_pack(const struct cells *c, struct buffer *out);
 
-/* Writes {shift, cells}, after widening them as far as it takes to fit @max_bytes. */
+/* Writes {shift, cells}, after widening the cells as far as it takes to fit @max_bytes. */
 void cells_put(struct cells *c, struct page *p, const char *key, size_t max_bytes);
 void cells_free(struct cells *c);

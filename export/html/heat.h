@@ -1,7 +1,7 @@
 /*
- * Address against time. Each object of each process is a band, with a row for each stretch of
- * addresses that was touched, so holes cost nothing. When there are too many cells, rows or columns
- * are merged; when there are too many bands, the smallest are summed by their program's name.
+ * The heat map shows address against time. Each object of each process is a band, with a row for
+ * each stretch of addresses that was touched, so holes cost nothing. When there are too many cells,
+ * rows or columns are merged. When there are too many bands, the smallest are summed by program.
  */
 #pragma once
 
@@ -26,5 +26,5 @@ void heat_add(struct heat *h, const struct heat_touch *touch);
 /* Each row gets the bytes of the range that lie in it. */
 void heat_add_range(struct heat *h, const struct heat_touch *touch, uint64_t bytes);
 
-/* Nothing may be added afterwards. */
+/* Writes the heat map. Nothing may be added afterwards. */
 void heat_put(struct heat *h, struct page *p);

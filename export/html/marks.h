@@ -7,7 +7,7 @@
 #include "export/html/axis.h"
 #include "export/html/page.h"
 
-/* In the order in which the page shows them. */
+/* The page shows the scopes in this order. */
 enum mark_scope {
 	MARKS_RECORDING,
 	MARKS_PROCESS,
@@ -17,7 +17,7 @@ enum mark_scope {
 	MARKS_OTHER, /* all the tracks that there is no room for */
 };
 
-/* The strings are copied. */
+/* marks_add() copies a mark's strings. */
 struct mark {
 	enum mark_scope scope;
 	uint32_t id; /* tells apart tracks with one scope and title: a pid or a tid */
@@ -34,5 +34,5 @@ struct marks *marks_new(const struct axis *axis);
 void marks_free(struct marks *m);
 void marks_add(struct marks *m, const struct mark *mark);
 
-/* Nothing may be added afterwards. */
+/* Writes the tracks. Nothing may be added afterwards. */
 void marks_put(struct marks *m, struct page *p);

@@ -31,24 +31,24 @@ struct page {
 	size_t name_bytes; /* that the list takes in the file so far */
 };
 
-/* The position of @text, from 1; 0 for NULL. It is escaped as for a terminal. */
+/* Returns the position of @text, from 1, or 0 for NULL. The text is escaped as for a terminal. */
 size_t page_name(struct page *p, const char *text);
 void page_put_name(struct page *p, const char *key, const char *text);
 
-/* In base64. */
+/* Writes @bytes as a string in base64. */
 void page_put_bytes(struct page *p, const char *key, const struct buffer *bytes);
 
-/* Writes the list, so it comes after every use of a name. */
+/* Writes the list of names. Call it after every use of a name. */
 void page_put_names(struct page *p);
 void page_free(struct page *p);
 
-/* The caller frees it. */
+/* Returns @data in base64. The caller frees the text. */
 char *page_base64(const uint8_t *data, size_t len);
 
 /* Appends a varint. The script reads it exactly up to 2^53. */
 void page_pack(struct buffer *b, uint64_t number);
 
-/* For keys that are hashed a word at a time. */
+/* Adds one word to a hash, for keys that are hashed a word at a time. */
 static inline uint64_t page_mix(uint64_t hash, uint64_t word)
 {
 	hash = (hash ^ word) * 0xd6e8feb86659fd93ULL;

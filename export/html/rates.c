@@ -81,8 +81,8 @@ void rates_add_gaps(struct rates *t, const struct recording *r, const struct fil
 		spread(&t->per_cpu, state, row, during, ns, axis, times);
 		cells_limit(&t->per_cpu, MAX_CELLS);
 	}
-	array_for_each (pause, &r->any_disabled) {
-		struct range during = { pause->start, MAX(pause->start, pause->end) };
+	array_for_each (span, &r->any_disabled) {
+		struct range during = { span->start, MAX(span->start, span->end) };
 
 		if (filter_takes_time(filter, during.first, during.last))
 			spread(&t->all, SERIES_OFFLINE, 0, during, during.last - during.first, axis,

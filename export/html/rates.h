@@ -5,7 +5,7 @@
 #include "export/html/cells.h"
 #include "read/ledger/ledger.h"
 
-/* All zeros is an empty one. */
+/* A zeroed struct is empty. */
 struct rates {
 	struct cells all;     /* it has one row */
 	struct cells per_cpu; /* a row is a CPU plus one, or 0 where the CPU is unknown */

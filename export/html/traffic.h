@@ -18,7 +18,7 @@ struct traffic_table {
 	bool overflowed;
 };
 
-/* All zeros is an empty one. */
+/* A zeroed struct is empty. */
 struct traffic {
 	struct traffic_row total;
 	struct traffic_table objects, kernels;

@@ -11,10 +11,10 @@ struct draft {
 	struct buffer body;
 };
 
-/* An empty @category is none. */
+/* Names the event. An empty @category is left out. */
 void draft_name(struct draft *d, const char *category, const char *name);
 
-/* Arguments. UNKNOWN, NULL and false are left out. */
+/* These add an argument. UNKNOWN, NULL and false are left out. */
 void draft_count(struct draft *d, const char *key, uint64_t value);
 void draft_text(struct draft *d, const char *key, const char *value);
 void draft_flag(struct draft *d, const char *key, bool value);

@@ -1,6 +1,6 @@
 /*
- * What a perf sample has no room for: the rate of page faults, the time in them and the bytes that
- * they mapped as counters, and the faults that are worth a look as slices.
+ * Draws what a Perfetto sample has no room for. Counters show the rate of page faults, the time
+ * spent in them and the bytes that they mapped. Slices show the faults that are worth a look.
  */
 #pragma once
 
@@ -15,8 +15,8 @@ struct faults {
 
 void faults_init(struct faults *f, struct tracks *tracks);
 
-/* For any sample, in time order, once trace->resolver has entered its thread. */
+/* Takes any sample, in time order, once trace->resolver has entered its thread. */
 void faults_take(struct faults *f, const struct item *sample);
 
-/* Writes the last values, and frees it. */
+/* Writes the last values, and frees @f. */
 void faults_finish(struct faults *f);

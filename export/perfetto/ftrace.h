@@ -15,7 +15,7 @@ struct task {
 void ftrace_put_switch(struct trace *t, uint32_t cpu, uint64_t time, const struct task *prev,
 		       uint64_t state, const struct task *next);
 
-/* These happened at @item's time and CPU, in thread @tid. */
+/* These write an event that happened at @item's time and CPU, in thread @tid. */
 void ftrace_put_waking(struct trace *t, const struct item *item, uint32_t tid,
 		       const struct task *woken, uint64_t target_cpu);
 void ftrace_put_frequency(struct trace *t, const struct item *item, uint64_t cpu, uint64_t khz);

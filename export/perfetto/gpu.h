@@ -6,14 +6,14 @@
 
 #define RECENT_CAUSES 256
 
-/* A kernel or a prefetch call, which later records may have come of. */
+/* A cause is a kernel or a prefetch call, which later records may result from. */
 struct gpu_cause {
 	uint64_t id;
 	uint32_t pid, device;
 	uint64_t first, last; /* a kernel's times, or a prefetch's addresses */
 };
 
-/* The latest are kept. */
+/* Only the latest causes are kept. */
 struct gpu_causes {
 	struct gpu_cause items[RECENT_CAUSES];
 	uint64_t count;
@@ -26,7 +26,7 @@ struct gpu {
 	struct map copies_seen; /* by fault, while some of its copies are to come */
 };
 
-/* For any GPU record, in time order. It applies the filters. */
+/* Takes any GPU record, in time order, even a rejected one. */
 void gpu_take(struct gpu *g, const struct item *item);
 
 /* Joins the draft, a perf sample's fault, to the driver's record of the same. */

@@ -27,10 +27,10 @@ struct kernel {
 
 void kernel_init(struct kernel *k, struct tracks *tracks);
 
-/* These are for items in time order, and apply the filters. The first is for any sampled one. */
+/* These take items in time order, even rejected ones. The first takes any sampled item. */
 void kernel_take_sample(struct kernel *k, const struct item *item);
 void kernel_take_switch(struct kernel *k, const struct item *item);
 void kernel_take_sideband(struct kernel *k, const struct item *item, const struct sideband *s);
 
-/* Ends what is still running, and frees it. */
+/* Ends the runs that are still open, and frees @k. */
 void kernel_finish(struct kernel *k);

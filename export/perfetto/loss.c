@@ -40,18 +40,18 @@ static void put_cpu_gaps(struct loss *l)
 	array_free(&gaps);
 }
 
-/* A pause was asked for, so it is no loss. */
-static void put_pauses(struct loss *l)
+/* Events were turned off on request, so this is no loss. */
+static void put_disabled(struct loss *l)
 {
 	const struct trace *t = l->tracks->trace;
 
-	array_for_each (pause, &t->r->disabled) {
-		if (!filter_takes_time(t->filter, pause->start, pause->end))
+	array_for_each (span, &t->r->disabled) {
+		if (!filter_takes_time(t->filter, span->start, span->end))
 			continue;
 		draft_name(l->tracks->draft, "recording", "disabled");
-		draft_text(l->tracks->draft, "event", recording_disabled_event(t->r, pause));
+		draft_text(l->tracks->draft, "event", recording_disabled_event(t->r, span));
 		tracks_put_slice(l->tracks, tracks_row(l->tracks, NO_PARENT, "Recording"),
-				 pause->start, pause->end);
+				 span->start, span->end);
 	}
 }
 
@@ -121,7 +121,7 @@ void loss_start(struct loss *l)
 {
 	l->throttles = (struct throttles){ put_throttle, l };
 	put_recording(l);
-	put_pauses(l);
+	put_disabled(l);
 	put_cpu_gaps(l);
 	array_for_each (client, &l->tracks->trace->r->clients)
 		put_client(l, client);

@@ -10,11 +10,11 @@ struct loss {
 	struct throttles throttles;
 };
 
-/* Writes the gaps of the CPUs and the clients, and slices for the recording and its pauses. */
+/* Writes the gaps of the CPUs and the clients, and slices for the recording and its time off. */
 void loss_start(struct loss *l);
 
-/* For any ITEM_OTHER, in time order. */
+/* Takes any ITEM_OTHER, in time order, even a rejected one. */
 void loss_take(struct loss *l, const struct item *item);
 
-/* Ends the throttling that lasted, and frees it. */
+/* Ends any throttling that is still going on, and frees @l. */
 void loss_finish(struct loss *l);

@@ -13,11 +13,11 @@ struct markers {
 	uint64_t ending_track, ending_time;
 };
 
-/* For timeline_on_slice(). It moves trace->resolver to another thread. */
+/* Takes the slices of timeline_on_slice(). */
 slice_fn markers_take_slice;
 
-/* For every item of the timeline, whatever its type. It applies the filters. */
+/* Takes every item of the timeline, whatever its type, even a rejected one. */
 void markers_take(struct markers *m, const struct item *item);
 
-/* Writes what was held back, and frees it. */
+/* Writes what was held back, and frees @m. */
 void markers_finish(struct markers *m);

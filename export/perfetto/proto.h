@@ -19,7 +19,7 @@ static inline uint8_t *proto_tag(struct buffer *b, unsigned int field, enum wire
 			  field << 3 | type);
 }
 
-/* Also for a signed field: Perfetto uses no zigzag. */
+/* Writes a varint. It serves signed fields too, because Perfetto uses no zigzag. */
 static inline void proto_number(struct buffer *b, unsigned int field, uint64_t value)
 {
 	uint8_t *end = varint_put(proto_tag(b, field, WIRE_VARINT), value);

@@ -13,7 +13,7 @@ struct cpu {
 	uint32_t id;
 	struct task task;
 	const struct gap *gap; /* its next loss of samples, or NULL */
-	size_t pause;	       /* the next of the recording's */
+	size_t next_disabled;  /* an index into the recording's list */
 
 	/* The last run, whose end is written together with the next one's start. */
 	struct task last;
@@ -85,16 +85,17 @@ static void put_run(struct runs *r, struct cpu *cpu, struct task task, uint64_t 
 	cpu->last_state = state;
 }
 
-/* The CPU's next loss, or pause of all events, if that begins before @time. */
+/* The CPU's next loss, or time with all events off, if that begins before @time. */
 static const struct gap *take_gap(const struct recording *r, struct cpu *cpu, uint64_t time)
 {
-	const struct gap *pause =
-		cpu->pause < r->disabled.len ? &r->disabled.items[cpu->pause] : NULL;
+	const struct gap *off = cpu->next_disabled < r->disabled.len
+					? &r->disabled.items[cpu->next_disabled]
+					: NULL;
 	const struct gap *gap = cpu->gap;
 
-	if (pause && !pause->event && pause->start < time && (!gap || pause->start < gap->start)) {
-		cpu->pause++;
-		return pause;
+	if (off && !off->event && off->start < time && (!gap || off->start < gap->start)) {
+		cpu->next_disabled++;
+		return off;
 	}
 	if (!gap || gap->start >= time)
 		return NULL;

@@ -11,6 +11,6 @@ struct samples {
 	ARRAY(uint64_t) key, frames;
 };
 
-/* trace->resolver has entered the sample's thread. */
+/* Writes a sample, whose thread trace->resolver has entered. */
 void samples_put(struct samples *s, const struct item *sample);
 void samples_free(struct samples *s);

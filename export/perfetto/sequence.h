@@ -18,11 +18,11 @@ struct sequence {
 	struct buffer fresh;		       /* entries that the next packet must define */
 };
 
-/* The id of @key in @table. If @is_new is set, the caller defines it in s->fresh. */
+/* Returns the id of @key in @table. If @is_new is set, the caller defines it in s->fresh. */
 uint64_t sequence_find(struct sequence *s, unsigned int table, const void *key, size_t len,
 		       bool *is_new);
 
-/* For the tables of strings. */
+/* Returns the id of @text in a table of strings, and defines it if it is new. */
 uint64_t sequence_text(struct sequence *s, unsigned int table, const char *text);
 
 /* Adds to an open packet what its use of the tables needs. No id outlasts this call. */

@@ -28,11 +28,11 @@ static inline uint64_t process_birth(const struct identity *who)
 	return who->program ? who->program->born : 0;
 }
 
-/* Both are for trace->resolver.who. A pid or tid that is used again gets a new track. */
+/* These return the tracks of trace->resolver.who. A pid or tid that is reused gets a new one. */
 uint64_t tracks_process(struct tracks *t);
 uint64_t tracks_thread(struct tracks *t);
 
-/* It must see each fork. */
+/* Notes when threads start. It must be called for each fork. */
 void tracks_take_sideband(struct tracks *t, const struct sideband *s, uint64_t time);
 
 /* @parent is a process, a thread or NO_PARENT. The row lasts as long as @t. */
@@ -42,7 +42,7 @@ struct row *tracks_row(struct tracks *t, uint64_t parent, const char *name);
 void tracks_put_slice(struct tracks *t, struct row *row, uint64_t start, uint64_t end);
 void tracks_put_instant(struct tracks *t, struct row *row, uint64_t time);
 
-/* Other tracks of the row: for a caller that keeps slices apart itself, and for values. */
+/* These return a row's track: for a caller that keeps its slices apart itself, and for values. */
 uint64_t tracks_lane(struct tracks *t, struct row *row, uint32_t lane);
 uint64_t tracks_counter(struct tracks *t, struct row *row, enum counter_unit unit);
 

@@ -15,7 +15,7 @@ struct catalog {
 	struct intern_pool keys;
 	struct map thread_ids, frame_ids, object_ids;
 
-	/* Stacks are without number, so these are only a cache of their table. */
+	/* There can be any number of stacks, so these members are only a cache of their table. */
 	sqlite3_stmt *find_stack;
 	struct intern_pool stack_keys;
 	struct map stack_ids;
@@ -26,7 +26,7 @@ struct catalog {
 void catalog_init(struct catalog *c, struct database *db, const struct export_job *job);
 void catalog_fini(struct catalog *c);
 
-/* Ids, for the thread that was entered. Any but the first two is UNKNOWN if there is none. */
+/* These return ids, for the entered thread. The last three return UNKNOWN if there is none. */
 uint64_t catalog_thread(struct catalog *c);
 uint64_t catalog_frame(struct catalog *c, const struct location *l); /* of the real function */
 uint64_t catalog_stack(struct catalog *c);			     /* c->resolver.stack */

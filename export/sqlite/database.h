@@ -33,21 +33,21 @@ int database_close(struct database *db, struct error *err);
 
 void database_run(struct database *db, const char *sql);
 
-/* These two last as long as @db. */
+/* What these two return lasts as long as @db. */
 sqlite3_stmt *database_prepare(struct database *db, const char *sql);
 struct insert *database_insert(struct database *db, const char *table);
 
-/* The first column of the first row that @query finds for @text, or 0. */
+/* Returns the first column of the first row that @query finds for @text, or 0. */
 int64_t database_find(struct database *db, sqlite3_stmt *query, const char *text);
 
 /* A column that is not set is NULL. So is one set to NULL, or with set_count() to UNKNOWN. */
 void set_count(struct insert *row, const char *column, uint64_t value);
 void set_real(struct insert *row, const char *column, double value);
 
-/* All 64 bits, so a number from 2^63 up reads as negative. */
+/* Stores all 64 bits, so a number from 2^63 up reads as negative. */
 void set_bits(struct insert *row, const char *column, uint64_t value);
 
-/* Copies it, escaped as for a terminal: clients refuse text that is not UTF-8. */
+/* Copies @text, escaped as for a terminal: clients refuse text that is not UTF-8. */
 void set_text(struct insert *row, const char *column, const char *text);
 
 /* Adds the row and starts another. Returns its rowid. */

@@ -10,8 +10,8 @@ struct gpu_tables {
 
 void gpu_tables_init(struct gpu_tables *t, struct catalog *catalog);
 
-/* For any GPU record. It applies the filters. */
+/* Adds any GPU record that has passed the filters. */
 void gpu_tables_add(struct gpu_tables *t, const struct item *item);
 
-/* For CUPTI's number of a kind of memory. */
+/* Returns the name of a kind of memory, given CUPTI's number for it. */
 const char *gpu_memory_name(uint64_t kind);

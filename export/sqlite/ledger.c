@@ -142,8 +142,8 @@ void ledger_tables_finish(struct ledger_tables *t)
 			: gap->kind == GAP_SIDEBAND ? "sideband"
 						    : "offline",
 			*gap, NULL, 0);
-	array_for_each (pause, &r->disabled)
-		add_gap(t, "disabled", *pause, pause->event ? "event_id" : NULL, pause->event - 1);
+	array_for_each (span, &r->disabled)
+		add_gap(t, "disabled", *span, span->event ? "event_id" : NULL, span->event - 1);
 	add_clients(t);
 	ledger_make(&b, r);
 	add_events(t->catalog->db, &b);

@@ -12,8 +12,8 @@ struct ledger_tables {
 
 void ledger_tables_init(struct ledger_tables *t, struct catalog *catalog);
 
-/* For any ITEM_OTHER, in time order. */
+/* Takes any ITEM_OTHER, in time order, even a rejected one. */
 void ledger_tables_take(struct ledger_tables *t, const struct item *item);
 
-/* Writes the rest, and frees it. Call it after decoding, which can find damage. */
+/* Writes the remaining rows, and frees @t. Call it after decoding, which can find damage. */
 void ledger_tables_finish(struct ledger_tables *t);

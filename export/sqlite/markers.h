@@ -12,8 +12,8 @@ struct marker_tables {
 
 void marker_tables_init(struct marker_tables *t, struct catalog *catalog);
 
-/* For timeline_on_slice(). */
+/* Takes the slices of timeline_on_slice(). */
 slice_fn marker_tables_add_slice;
 
-/* For every item of the timeline, whatever its type. It applies the filters. */
+/* Takes every item of the timeline, whatever its type, even a rejected one. */
 void marker_tables_take(struct marker_tables *t, const struct item *item);

@@ -3,5 +3,5 @@
 
 #include "export/sqlite/database.h"
 
-/* Makes them from umrec's own, which are full. They are real tables, because scripts check. */
+/* Derives them from umrec's finished tables. They are no views, since scripts check for that. */
 void nsight_derive(struct database *db, bool with_markers);

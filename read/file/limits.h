@@ -28,19 +28,19 @@ enum limit {
 
 struct limits {
 	bool lifted;	     /* the file is trusted */
-	uint64_t file_bytes; /* that have been found sound; the caller adds to it */
+	uint64_t file_bytes; /* the bytes found sound so far; the caller adds to it */
 	uint64_t used[LIMITS];
-	char passed[160]; /* the first that was, in words; or empty */
+	char passed[160]; /* describes the first limit that was passed, or is empty */
 };
 
-/* They are lifted if the environment says so. */
+/* UMREC_LIMITS=off in the environment lifts all limits. */
 void limits_init(struct limits *l);
 
-/* These return false once the file has passed this limit or any other. */
+/* The first checks a total; the second adds to one. Both return false once any limit is passed. */
 bool limits_allow(struct limits *l, enum limit limit, uint64_t total);
 bool limits_charge(struct limits *l, enum limit limit, uint64_t more);
 
-/* For the format's own limits. If they are lifted, the caller skips the chunk as damage. */
+/* Notes that one of the format's own limits is passed. If lifted, the chunk counts as damage. */
 void limits_refuse(struct limits *l, const char *what, uint64_t most);
 
 static inline bool limits_hold(const struct limits *l)
@@ -48,5 +48,5 @@ static inline bool limits_hold(const struct limits *l)
 	return !*l->passed;
 }
 
-/* Fails if one was passed. */
+/* Fails, with the remedy, if a limit was passed. */
 int limits_check(const struct limits *l, const char *name, struct error *err);

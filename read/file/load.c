@@ -295,9 +295,9 @@ void loader_settle(struct loader *l)
 			e->name = xstrdup("unnamed");
 		r->has_completions |= e->role == ROLE_COMPLETION;
 	}
-	array_for_each (pause, &r->disabled) {
-		if (pause->event <= r->meta.events.len)
-			r->disabled.items[kept++] = *pause;
+	array_for_each (span, &r->disabled) {
+		if (span->event <= r->meta.events.len)
+			r->disabled.items[kept++] = *span;
 	}
 	r->disabled.len = kept;
 	array_sort(&r->chunks, compare_chunks);
@@ -307,7 +307,7 @@ void loader_settle(struct loader *l)
 	unite(&r->any_disabled, &r->disabled, GAP_DISABLED);
 }
 
-static void close_books(struct loader *l)
+static void finish_counts(struct loader *l)
 {
 	struct recording *r = l->r;
 	/* Writes finish in any order, so the end of a growing file has holes for a moment. */
@@ -394,18 +394,18 @@ int loader_take_new(struct loader *l)
 	return rc;
 }
 
-static int take_sequel(struct loader *l, const char *path)
+static int take_later(struct loader *l, const char *path)
 {
 	struct rlimit limit;
 	int fd;
 
-	if (!l->r->sequels.len && !getrlimit(RLIMIT_NOFILE, &limit))
+	if (!l->r->later_files.len && !getrlimit(RLIMIT_NOFILE, &limit))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return -errno;
 	l->base += l->scan.offset;
-	*array_push(&l->r->sequels) = (struct sequel){ fd, l->base };
+	*array_push(&l->r->later_files) = (struct later_file){ fd, l->base };
 	l->in_foreign_part = true; /* until its metadata says otherwise */
 	l->scan.fd = fd;
 	l->scan.offset = l->scan.window_at = l->scan.window.len = 0;
@@ -420,8 +420,8 @@ int loader_finish(struct loader *l, struct file_queue *q, struct error *err)
 
 	l->scan.expects_more = false;
 	rc = loader_take_new(l);
-	while (!rc && q && (path = file_queue_take_sequel(q, r->id, l->part))) {
-		rc = take_sequel(l, path);
+	while (!rc && q && (path = file_queue_take_later(q, r->id, l->part))) {
+		rc = take_later(l, path);
 		free(r->name);
 		r->name = xasprintf(rc ? "%s" : "%s and the parts before it", path);
 	}
@@ -438,7 +438,7 @@ int loader_finish(struct loader *l, struct file_queue *q, struct error *err)
 	if (!r->meta.events.len)
 		return explain_emptiness(l, err);
 	loader_settle(l);
-	close_books(l);
+	finish_counts(l);
 	limits_allow(&r->limits, LIMIT_OVERLAP_BYTES, merge_peak_bytes(r));
 	return limits_check(&r->limits, r->name, err);
 }

@@ -9,15 +9,14 @@ struct loader;
 struct loader *loader_new(struct recording *r);
 void loader_free(struct loader *l);
 
-/* Takes the whole chunks that the file has gained, up to any limit. 0 or a negative errno. */
+/* Takes the whole chunks that the file has gained. Returns 0 or a negative errno. */
 int loader_take_new(struct loader *l);
 
-/* Makes the recording fit to be read so far. It must have its metadata. */
+/* Sorts and checks what was taken, so that it can be read. The metadata must have arrived. */
 void loader_settle(struct loader *l);
 
-/* Takes the rest of a file that is now whole, and its sequels in @q unless that is NULL. Settles
- * it. */
+/* Takes the rest of a whole file, and of the later parts in @q, if any. Then it settles them. */
 int loader_finish(struct loader *l, struct file_queue *q, struct error *err);
 
-/* How far the file has been taken. */
+/* Returns the offset up to which the file has been taken. */
 uint64_t loader_offset(const struct loader *l);

@@ -1,4 +1,4 @@
-/* The records of many chunks in time order, holding only the chunks that overlap the present. */
+/* Merges the records of many chunks by time. It holds only the chunks that overlap the present. */
 #pragma once
 
 #include "read/file/recording.h"
@@ -15,7 +15,7 @@ struct merged {
 
 struct merge;
 
-/* The most memory that the chunks which a merge has open at one time can take. */
+/* Returns the most memory that a merge of @r can hold in open chunks. */
 uint64_t merge_peak_bytes(const struct recording *r);
 
 /* Covers the chunks of @kinds that reach into [@from, @to], on the recording's clock. */
@@ -26,7 +26,7 @@ void merge_end_at(struct merge *m, uint64_t to, unsigned int kinds);
 void merge_close(struct merge *m);
 
 /*
- * All of @out is valid until the next call. Records of one stream with equal times keep order.
- * False at the end; or at a live recording's horizon, until that has moved.
+ * Fills @out, which is valid until the next call. One stream's records of equal time keep their
+ * order. Returns false at the end, and at a live recording's horizon until that has moved.
  */
 bool merge_next(struct merge *m, struct merged *out);

@@ -128,9 +128,9 @@ void recording_close(struct recording *r)
 		return;
 	if (r->fd >= 0)
 		close(r->fd);
-	array_for_each (sequel, &r->sequels)
-		close(sequel->fd);
-	array_free(&r->sequels);
+	array_for_each (file, &r->later_files)
+		close(file->fd);
+	array_free(&r->later_files);
 	schema_free(meta_schema, &r->meta);
 	schema_free(status_schema, &r->status);
 	array_free(&r->chunks);

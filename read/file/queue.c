@@ -62,7 +62,7 @@ void file_queue_init(struct file_queue *q, const char *const *paths, size_t coun
 	map_free(&first);
 }
 
-const char *file_queue_take_sequel(struct file_queue *q, uint64_t id, uint32_t part)
+const char *file_queue_take_later(struct file_queue *q, uint64_t id, uint32_t part)
 {
 	const struct queued_file *f = file_queue_is_empty(q) ? NULL : &q->files.items[q->next];
 

@@ -1,5 +1,4 @@
-/* The files that a command was given, in an order in which the parts of one recording are adjacent.
- */
+/* Orders the files that a command was given, so that the parts of a recording are adjacent. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,7 +18,7 @@ struct file_queue {
 	size_t next;
 };
 
-/* Borrows the paths. Other files keep their order, and their faults show when they are opened. */
+/* Borrows the paths. Files that are not parts keep their order; errors show only on opening. */
 void file_queue_init(struct file_queue *q, const char *const *paths, size_t count);
 
 static inline void file_queue_free(struct file_queue *q)
@@ -33,4 +32,4 @@ static inline bool file_queue_is_empty(const struct file_queue *q)
 }
 
 /* Takes the next file, if it overlaps or continues recording @id, which has come to @part. */
-const char *file_queue_take_sequel(struct file_queue *q, uint64_t id, uint32_t part);
+const char *file_queue_take_later(struct file_queue *q, uint64_t id, uint32_t part);

@@ -100,10 +100,11 @@ static bool read_chunk(const struct recording *r, const struct chunk_ref *ref,
 		       struct buffer *scratch, struct found_chunk *chunk)
 {
 	uint8_t *bytes = buffer_reserve(scratch, ref->bytes);
-	struct sequel file = { r->fd, 0 };
+	struct later_file file = { r->fd, 0 };
 
-	for (size_t i = 0; i < r->sequels.len && r->sequels.items[i].start <= ref->offset; i++)
-		file = r->sequels.items[i];
+	for (size_t i = 0; i < r->later_files.len && r->later_files.items[i].start <= ref->offset;
+	     i++)
+		file = r->later_files.items[i];
 	chunk->bytes = bytes;
 	return file_read_at(file.fd, bytes, ref->bytes, ref->offset - file.start) == ref->bytes &&
 	       !chunk_header_read(bytes, ref->bytes, &chunk->header) &&

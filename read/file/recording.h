@@ -22,11 +22,11 @@ struct chunk_ref {
 	uint32_t held_bytes; /* while it is being decoded, stack shadows aside */
 };
 
-/* One event on one CPU. */
+/* An account holds the counts of one event on one CPU. */
 struct account {
 	uint32_t cpu;
 	struct ledger_entry ledger;  /* the latest that the file holds */
-	struct ledger_entry earlier; /* of that, what the parts before the latest had */
+	struct ledger_entry earlier; /* the share of the parts before the latest */
 	bool final;
 	uint64_t readable; /* samples in whole chunks */
 };
@@ -36,11 +36,11 @@ struct live;
 struct recording {
 	char *name; /* for messages */
 	int fd;
-	ARRAY(struct sequel {
+	ARRAY(struct later_file {
 		int fd;
 		uint64_t start; /* offsets run on through the files */
 	})
-	sequels;
+	later_files;
 	struct meta meta;
 	struct sample_layout *layouts;
 	struct status status; /* the latest; zeros if there is none */
@@ -65,22 +65,22 @@ struct recording {
 	/* While it is followed, the lists of chunks and gaps hold only what is yet to be read. */
 	struct live *live;
 	uint64_t horizon;      /* all earlier records have arrived; UINT64_MAX unless it is live */
-	uint64_t rounds;       /* how often it has moved */
+	uint64_t rounds;       /* how often the horizon has moved */
 	struct error *failure; /* what ended the following early, or NULL */
 
-	/* What could not be read. Decoding can find more. */
+	/* These count what could not be read. Decoding can find more damage. */
 	_Atomic uint64_t damaged_chunks;
 	uint64_t skipped_bytes, unknown_chunks, foreign_chunks;
 	bool out_of_order; /* a merge had no room to sort some records */
 };
 
-/* Finished by its recorder, and all of it readable. */
+/* Returns whether its recorder finished the recording, and all of it is readable. */
 bool recording_is_complete(const struct recording *r);
 
-/* Warns of whatever makes it incomplete. Call it after decoding. */
+/* Warns of whatever makes the recording incomplete. Call it after decoding. */
 void recording_warn(const struct recording *r);
 
-/* Nanoseconds since the recording began. */
+/* Returns @time as nanoseconds since the recording began. */
 static inline uint64_t recording_offset(const struct recording *r, uint64_t time)
 {
 	return time > r->meta.start.time ? time - r->meta.start.time : 0;
@@ -96,31 +96,31 @@ static inline bool recording_has(const struct recording *r, enum client_type typ
 	return r->client_types >> type & 1;
 }
 
-/* Whether it was made to tell data structures apart, so that views show them unasked. */
+/* Whether the recording was made to tell data structures apart. Views then show them unasked. */
 static inline bool recording_names_objects(const struct recording *r)
 {
 	return r->meta.names_objects || recording_has(r, CLIENT_ALLOC);
 }
 
-/* NULL if all were. */
+/* Returns the name of the event that was off during @span, or NULL if all events were. */
 static inline const char *recording_disabled_event(const struct recording *r,
-						   const struct gap *pause)
+						   const struct gap *span)
 {
-	return pause->event ? r->meta.events.items[pause->event - 1].name : NULL;
+	return span->event ? r->meta.events.items[span->event - 1].name : NULL;
 }
 
 struct client_total recording_client_total(const struct recording *r, enum client_source source);
 
-/* For a pass in time order that is at its record number @seen, and at @time. */
+/* Updates the progress line of a pass in time order, which has read @seen records up to @time. */
 void recording_show_progress(const struct recording *r, uint64_t seen, uint64_t time);
 
 /* Whether samples were lost on @cpu at some time strictly between @from and @to. */
 bool recording_has_gap(const struct recording *r, uint32_t cpu, uint64_t from, uint64_t to);
 
-/* The same, on any CPU. */
+/* Whether samples were lost on any CPU strictly between @from and @to. */
 bool recording_has_any_gap(const struct recording *r, uint64_t from, uint64_t to);
 
-/* Whether any event was off on request at some such time. */
+/* Whether any event was off on request at some time between @from and @to. */
 bool recording_was_disabled(const struct recording *r, uint64_t from, uint64_t to);
 
 /* Hands each stored block of symbols to @take. */
@@ -135,9 +135,9 @@ void recording_read_symbols(struct recording *r,
 bool recording_load(struct recording *r, const struct chunk_ref *ref, struct decoder *decoder,
 		    struct buffer *scratch, struct chunk_header *header);
 
-/* The same for a client chunk. */
+/* Decodes a client chunk into @batch, and fails as recording_load() does. */
 bool recording_load_batch(struct recording *r, const struct chunk_ref *ref,
 			  struct client_batch *batch, struct buffer *scratch);
 
-/* decoder_next() that counts damage. Returns false at the chunk's end. */
+/* Calls decoder_next(), and counts any damage. Returns false at the chunk's end. */
 bool recording_next(struct recording *r, struct decoder *decoder, struct decoded *out);

@@ -34,6 +34,6 @@ void scan_fini(struct scan *s);
 bool found_chunk_decode(const struct found_chunk *chunk, struct buffer *scratch,
 			const struct field *schema, void *object);
 
-/* As schema_find_overflow(), for such a chunk. */
+/* Returns the list in such a chunk that has more items than the format allows, or NULL. */
 const struct field *found_chunk_overflow(const struct found_chunk *chunk, struct buffer *scratch,
 					 const struct field *schema);

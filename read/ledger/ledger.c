@@ -51,10 +51,10 @@ static void add_gaps(struct ledger *b, const struct map *cpus)
 		if (gap->kind == GAP_SAMPLES)
 			*array_push(&b->gaps) = *gap;
 	}
-	array_for_each (pause, &b->r->lossy)
-		b->lossy_ns += pause->end - pause->start;
-	array_for_each (pause, &b->r->any_disabled)
-		b->disabled_ns += pause->end - pause->start;
+	array_for_each (span, &b->r->lossy)
+		b->lossy_ns += span->end - span->start;
+	array_for_each (span, &b->r->any_disabled)
+		b->disabled_ns += span->end - span->start;
 	array_sort(&b->gaps, gap_compare_starts);
 	array_for_each (gap, &b->gaps) {
 		struct ledger_cpu *cpu = cpu_of(b, cpus, gap->cpu);

@@ -31,8 +31,8 @@ struct ledger {
 void ledger_make(struct ledger *b, const struct recording *r);
 void ledger_free(struct ledger *b);
 
-/* Samples that never reached the ring, for any reason; UNKNOWN if the kernel does not say. */
+/* Returns the samples that never reached the ring, or UNKNOWN if the kernel does not say. */
 uint64_t entry_lost(const struct ledger_entry *entry);
 
-/* The event that counts every page fault, or NULL. */
+/* Returns the event that counts every page fault, or NULL. */
 const struct ledger_event *ledger_faults(const struct ledger *b);

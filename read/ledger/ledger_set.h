@@ -18,11 +18,11 @@ struct merged_cpu {
 	uint64_t samples, lost, lossy_ns;
 };
 
-/* All zeros is an empty one. */
+/* A zeroed set is empty. */
 struct ledger_set {
 	ARRAY(struct ledger) files;
 
-	/* After ledger_set_sum(). */
+	/* ledger_set_sum() fills in the members below. */
 	uint64_t start_realtime_ns; /* the earliest */
 	struct ledger_sum all;
 	ARRAY(struct ledger_sum) hosts;
@@ -33,10 +33,10 @@ struct ledger_set {
 /* Returns the sums of one file. */
 struct ledger_sum ledger_sum_of(const struct ledger *b);
 
-/* Reads a recording, warns of its faults, and keeps only its books. */
+/* Reads a recording, warns of any damage, and keeps only its ledger and metadata. */
 int ledger_set_add(struct ledger_set *set, const char *path, struct error *err);
 void ledger_set_sum(struct ledger_set *set);
 void ledger_set_free(struct ledger_set *set);
 
-/* When @r began, in nanoseconds after the set did. 0 for perf.data, which does not say. */
+/* Returns the nanoseconds from the set's start to @r's; 0 for perf.data, which does not say. */
 uint64_t ledger_set_offset(const struct ledger_set *set, const struct recording *r);

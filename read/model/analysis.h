@@ -19,19 +19,19 @@ struct analysis {
 int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
 		  struct error *err);
 
-/* The same, as recording_open_next(). */
+/* Opens the next recording of @q, as recording_open_next() does. */
 int analysis_open_next(struct analysis *a, struct file_queue *q, struct intern_pool *pool,
 		       const char *symfs, struct error *err);
 
-/* The same for a view that takes one pass through a timeline, and so can follow a pipe. */
+/* Opens a recording for a view that takes one pass through a timeline, and so can follow a pipe. */
 int analysis_open_live(struct analysis *a, const char *path, struct intern_pool *pool,
 		       const char *symfs, struct error *err);
 
-/* As recording_follow(), with the model. Stored names would come too late, and are unused. */
+/* Waits for a live recording to grow, and extends the model. Stored names come too late to use. */
 void analysis_follow(const struct analysis *a);
 
-/* Warns of whatever was missing, and frees it all. */
+/* Warns of missing files and of damage, and frees the analysis. */
 void analysis_close(struct analysis *a);
 
-/* A moment of the recording as CLOCK_REALTIME. For perf.data, which does not say, @otherwise. */
+/* Returns @time as CLOCK_REALTIME, or @otherwise for perf.data, which lacks the wall clock. */
 uint64_t analysis_realtime(const struct analysis *a, uint64_t time, uint64_t otherwise);

@@ -38,10 +38,10 @@ struct model *model_build(struct recording *r, struct intern_pool *pool);
 void model_extend(struct model *m, const struct recording *r);
 void model_free(struct model *m);
 
-/* When any process first had @file mapped; 0 if before the recording. */
+/* Returns when any process first had @file mapped, or 0 if that was before the recording. */
 uint64_t model_first_mapped(const struct model *m, const struct mapped_file *file);
 
-/* 0 unless the thread was seen to start. */
+/* Returns the pid that the thread belonged to at @time, or 0 unless it was seen to start. */
 uint32_t model_process_of(const struct model *m, uint32_t tid, uint64_t time);
 
 void model_search(const struct model *m, uint32_t pid, uint32_t tid, uint64_t time,

@@ -24,7 +24,7 @@ struct process {
 };
 
 /* The fault that a thread is in. */
-struct bracket {
+struct open_fault {
 	uint32_t pid;
 	bool overlapped;
 	uint64_t activity; /* what the process's would be if no other thread did anything */
@@ -35,7 +35,7 @@ struct bracket {
 struct populated_pass {
 	const struct recording *r;
 	const struct model *model;
-	struct map spaces, processes, brackets; /* by mm id, pid and tid */
+	struct map spaces, processes, faults; /* by mm id, pid and tid */
 	struct identity who;
 	struct space_cache cache;
 };
@@ -55,7 +55,7 @@ void populated_free(struct populated_pass *t)
 		return;
 	map_free_values(&t->spaces);
 	map_free_values(&t->processes);
-	map_free_values(&t->brackets);
+	map_free_values(&t->faults);
 	free(t);
 }
 
@@ -122,7 +122,7 @@ static void take_size(struct populated_pass *t, const struct item *item)
 	const struct sample *s = &item->sample;
 	uint64_t member = raw_field(s, at->member, 4), bytes = raw_field(s, at->size, 8), before;
 	struct process *own = raw_field(s, at->is_own, 4) ? process_of(t, s->pid) : NULL;
-	struct bracket *b = own ? map_get_ptr(&t->brackets, s->tid) : NULL;
+	struct open_fault *b = own ? map_get_ptr(&t->faults, s->tid) : NULL;
 	struct sizes *sizes;
 
 	model_identify(t->model, s->pid, s->tid, item->time, &t->who);
@@ -159,9 +159,10 @@ void populated_take(struct populated_pass *t, const struct item *item)
 		take_size(t, item);
 	} else if (item->awaits_completion) {
 		p = process_of(t, item->sample.pid);
-		*(struct bracket *)map_find_or_add(&t->brackets, item->sample.tid,
-						   sizeof(struct bracket)) =
-			(struct bracket){ item->sample.pid, p->open_faults++ > 0, ++p->activity };
+		*(struct open_fault *)map_find_or_add(&t->faults, item->sample.tid,
+						      sizeof(struct open_fault)) =
+			(struct open_fault){ item->sample.pid, p->open_faults++ > 0,
+					     ++p->activity };
 	}
 }
 
@@ -179,7 +180,7 @@ static struct populated by_page_size(struct populated_pass *t, const struct item
 }
 
 /* The sizes are the whole process's, so a difference may include what another thread mapped. */
-static struct populated by_difference(const struct bracket *b, uint64_t page_bytes)
+static struct populated by_difference(const struct open_fault *b, uint64_t page_bytes)
 {
 	bool anon_is_doubtful = b->raised_anon && (b->overlapped || b->anon_bytes == UNKNOWN);
 	struct populated p = { sum_known(anon_is_doubtful ? page_bytes : b->anon_bytes,
@@ -196,7 +197,7 @@ static struct populated by_difference(const struct bracket *b, uint64_t page_byt
 
 void populated_settle(struct populated_pass *t, struct item *fault)
 {
-	struct bracket *b = map_get_ptr(&t->brackets, fault->sample.tid);
+	struct open_fault *b = map_get_ptr(&t->faults, fault->sample.tid);
 	struct process *p = b ? process_of(t, b->pid) : NULL;
 
 	if (!b)
@@ -208,5 +209,5 @@ void populated_settle(struct populated_pass *t, struct item *fault)
 					   ? by_difference(b, fault->completion.page_bytes)
 					   : by_page_size(t, fault);
 	fault->populated.anonymous = b->raised_anon;
-	free(map_remove(&t->brackets, fault->sample.tid));
+	free(map_remove(&t->faults, fault->sample.tid));
 }

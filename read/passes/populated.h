@@ -1,6 +1,6 @@
 /*
  * Works out the bytes that each fault mapped, from the kernel's reports of resident size.
- * It must see a recording's items in time order. docs/report.md has the rules.
+ * This pass must see a recording's items in time order. docs/report.md has the rules.
  */
 #pragma once
 

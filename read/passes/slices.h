@@ -1,5 +1,5 @@
 /*
- * Which markers' slices are open, for a thread, its process and the whole recording. It must see
+ * Tracks the open slices of each thread, each process and the whole recording. This pass must see
  * a recording's items in time order from the start. docs/timeline.md has the rules.
  */
 #pragma once

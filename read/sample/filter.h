@@ -24,7 +24,7 @@ struct range {
 	uint64_t first, last;
 };
 
-/* All zeros lets everything through. */
+/* A zeroed filter lets everything through. */
 struct filter {
 	struct map pids, tids;
 	struct names comms, events, markers;
@@ -33,7 +33,7 @@ struct filter {
 	bool has_time;
 	struct range seconds; /* in ns since the start */
 
-	/* For the recording that the filter is bound to. */
+	/* filter_bind() sets these for one recording. */
 	struct range times;
 	bool event_wanted[MAX_EVENTS];
 };
@@ -41,7 +41,7 @@ struct filter {
 int filter_add(struct filter *f, enum filter_key key, const char *text, struct error *err);
 void filter_free(struct filter *f);
 
-/* Call before matching. Fails if --event names no event of @r; it then matches nothing. */
+/* Prepares the filter for @r. If --event names no event of @r, it fails and matches nothing. */
 int filter_bind(struct filter *f, const struct recording *r, struct error *err);
 
 bool filter_takes_thread(const struct filter *f, const struct identity *who);
@@ -49,7 +49,7 @@ bool filter_takes_thread(const struct filter *f, const struct identity *who);
 /* Whether the memory that a client's record is about passes --addr. */
 bool filter_takes_addresses(const struct filter *f, const struct client_record *r);
 
-/* All but the filter on threads, for a sample or a client's record. A timeline does --marker. */
+/* Whether @item, which is no gap, passes every filter but those on threads and --marker. */
 bool filter_takes_item(const struct filter *f, const struct item *item);
 
 /* Enters the item's thread in @r, and returns whether the item passes every filter but --marker. */

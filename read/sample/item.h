@@ -53,7 +53,7 @@ enum object_kind {
 
 extern const char *const object_kind_names[OBJECT_KINDS];
 
-/* All the blocks of one program that have one name. It lasts as long as the timeline. */
+/* All the blocks of one program that have one name. It lasts as long as a timeline. */
 struct origin {
 	enum object_kind kind;
 	const char *label, *site; /* interned; the second may be NULL */
@@ -84,7 +84,7 @@ struct item {
 	const struct gap *gap;
 	const struct client_record *client;
 
-	/* Only a timeline sets the rest, and only what it was asked for. */
+	/* Only a timeline sets the members below, and only those that it was asked for. */
 	bool rejected; /* by a filter */
 	struct object object;
 	bool uncertain;		     /* records of its process's allocations are missing */
@@ -111,12 +111,11 @@ static inline bool item_is_sampled(const struct item *item)
 
 bool item_has_data_address(const struct item *sample, const struct recording *r);
 
-/* Borrows the record. False for one that is malformed or unwanted, or that the ledger stands in
- * for. */
+/* Borrows the record. Returns false if it is malformed, of no use, or covered by the ledger. */
 bool item_init(struct item *item, const struct recording *r, const struct chunk_ref *chunk,
 	       const struct decoded *decoded);
 
-/* The size of the page at the sample's address, after the fault if it is one; or 0. */
+/* Returns the size of the page at the sample's address (for a fault, once it has ended), or 0. */
 static inline uint64_t item_page_bytes(const struct item *item)
 {
 	return item->completion.known ? item->completion.page_bytes : item->sample.data_page_size;

@@ -1,4 +1,4 @@
-/* One thread's means of turning a sample into names: its thread, code, callers and memory. */
+/* Turns a sample into names: its thread, code, callers and memory. Each thread needs its own. */
 #pragma once
 
 #include "read/model/analysis.h"
@@ -35,35 +35,34 @@ static inline void resolver_enter_thread(struct resolver *r, uint32_t pid, uint3
 	model_identify(r->analysis->model, pid, tid, time, &r->who);
 }
 
-/* Call first for each sample; it sets r->who. */
+/* Sets r->who to the item's thread. The functions below answer for that thread and that time. */
 static inline void resolver_enter(struct resolver *r, const struct item *item)
 {
 	resolver_enter_thread(r, item->pid, item->tid, item->time);
 }
 
-/* An instruction in user space. */
+/* Locates an instruction in user space. */
 struct location resolver_locate(struct resolver *r, uint64_t ip);
 
-/* Fills r->stack from a client's record. It may be empty. */
+/* Fills r->stack from a client's record. The stack may be empty. */
 void resolver_take_frames(struct resolver *r, const struct client_record *record);
 
 struct location resolver_locate_sample(struct resolver *r, const struct item *item);
 
-/* Fills r->stack, leaf first, from the call chain and the stack dump. It has at least the sample.
- */
+/* Fills r->stack, leaf first, from the call chain and the stack dump. It is never left empty. */
 void resolver_unwind(struct resolver *r, const struct item *item);
 
-/* Never NULL. */
+/* Returns the functions and lines at a location. It never returns NULL. */
 const struct place *resolver_place(struct resolver *r, const struct location *l,
 				   enum detail detail);
 
-/* What the location's code is called in stored symbols; without its offsets. Free its path. */
+/* Returns how stored symbols identify the location's code. The caller frees the path. */
 struct hit_code resolver_describe_code(const struct resolver *r, const struct location *l);
 
-/* The mapping of the sample's data address, or NULL. */
+/* Returns the mapping of the sample's data address, or NULL. */
 const struct mapping *resolver_data(struct resolver *r, const struct item *item);
 
-/* anonymous, file, shared, huge, special or unknown; NULL for a sample that is no fault. */
+/* Returns anonymous, file, shared, huge, special or unknown; or NULL if the sample is no fault. */
 const char *resolver_kind(struct resolver *r, const struct item *item);
 
 static inline const char *place_function(const struct place *place)

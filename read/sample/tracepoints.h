@@ -24,9 +24,9 @@ struct tracepoints {
 	ARRAY(struct trace_field) fields;
 };
 
-/* Fills t->fields, until the next call. False for a sample without raw data or a format. */
+/* Fills t->fields, until the next call. Returns false if the raw data or the format is missing. */
 bool tracepoints_decode(struct tracepoints *t, const struct item *item);
 
-/* A field with a number of 0 and an empty text if there is none. */
+/* Returns the decoded field of that name. A missing one has the number 0 and an empty text. */
 const struct trace_field *tracepoints_field(const struct tracepoints *t, const char *name);
 void tracepoints_free(struct tracepoints *t);

@@ -16,7 +16,7 @@ void stats_print_text(FILE *out, const struct ledger *b, const struct stats_opti
 /* Writes the members of the object; the caller opens and closes it. */
 void stats_print_json(struct json *j, const struct ledger *b);
 
-/* The same two for several files. */
+/* These two do the same for several files. */
 void stats_set_print_text(FILE *out, const struct ledger_set *set,
 			  const struct stats_options *options);
 void stats_set_print_json(struct json *j, const struct ledger_set *set);

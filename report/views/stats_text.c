@@ -57,7 +57,7 @@ static void print_file(FILE *out, const struct ledger *b)
 		format_count(b->lost_records).text, format_count(b->throttle_records).text);
 }
 
-static void add_verdict(struct table *t, const struct ledger_event *e)
+static void add_remark(struct table *t, const struct ledger_event *e)
 {
 	const struct perf_event_attr *attr = &e->event->attr;
 	int64_t unaccounted;
@@ -90,7 +90,7 @@ void stats_add_event(struct table *t, const struct ledger_event *e)
 	table_cell(t, "%s%s", e->event->role == ROLE_SAMPLES ? "" : "  ", e->event->name);
 	table_cell(t, "%s", format_count(e->sum.counted).text);
 	stats_add_kept_and_lost(t, e->sum.samples, entry_lost(&e->sum));
-	add_verdict(t, e);
+	add_remark(t, e);
 }
 
 static void add_rusage(struct table *t, const struct ledger *b)
@@ -217,7 +217,7 @@ static void print_gaps(FILE *out, const struct ledger *b, bool all)
 	free(gaps);
 }
 
-static void print_blind_spots(FILE *out, const struct ledger *b)
+static void print_unrecorded(FILE *out, const struct ledger *b)
 {
 	size_t offline = 0;
 
@@ -263,13 +263,13 @@ static void print_loss(FILE *out, const struct ledger *b, bool all_gaps)
 		print_strip(out, b);
 		print_gaps(out, b, all_gaps);
 	}
-	print_blind_spots(out, b);
+	print_unrecorded(out, b);
 }
 
-static void print_pauses(FILE *out, const struct ledger *b, bool all)
+static void print_disabled(FILE *out, const struct ledger *b, bool all)
 {
-	const struct gap_list *pauses = &b->r->disabled;
-	size_t shown = all ? pauses->len : MIN(pauses->len, WORST_SHOWN);
+	const struct gap_list *spans = &b->r->disabled;
+	size_t shown = all ? spans->len : MIN(spans->len, WORST_SHOWN);
 	struct table t = { .align = "rrl", .indent = 10 };
 
 	if (!shown)
@@ -278,14 +278,14 @@ static void print_pauses(FILE *out, const struct ledger *b, bool all)
 		format_duration(b->disabled_ns).text,
 		format_percent(b->disabled_ns, b->elapsed_ns).text);
 	table_cells(&t, "from s\tto s\tevent");
-	for (const struct gap *pause = pauses->items; pause < pauses->items + shown; pause++) {
-		table_cell(&t, "%.3f", seconds(b, pause->start));
-		table_cell(&t, "%.3f", seconds(b, pause->end));
-		table_cell(&t, "%s", pause->event ? recording_disabled_event(b->r, pause) : "all");
+	for (const struct gap *span = spans->items; span < spans->items + shown; span++) {
+		table_cell(&t, "%.3f", seconds(b, span->start));
+		table_cell(&t, "%.3f", seconds(b, span->end));
+		table_cell(&t, "%s", span->event ? recording_disabled_event(b->r, span) : "all");
 	}
-	if (shown < pauses->len)
+	if (shown < spans->len)
 		table_line(&t, "%s more: umrec stats --gaps",
-			   format_count(pauses->len - shown).text);
+			   format_count(spans->len - shown).text);
 	table_print(&t, out);
 }
 
@@ -323,6 +323,6 @@ void stats_print_text(FILE *out, const struct ledger *b, const struct stats_opti
 	print_cpus(out, b, options->all_cpus);
 	stats_print_clients(out, b->r);
 	print_loss(out, b, options->all_gaps);
-	print_pauses(out, b, options->all_gaps);
+	print_disabled(out, b, options->all_gaps);
 	print_cost(out, b);
 }

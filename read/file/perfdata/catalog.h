@@ -10,7 +10,7 @@
 struct catalog {
 	struct limits *limits;
 	struct meta meta;
-	struct map events_by_id, cpus_by_id, cpus_by_ring; /* each to a number plus one */
+	struct map events_by_id, cpus_by_id, cpus_by_ring; /* each holds a number plus one */
 	bool frozen;	   /* records have been coded, so no event can be added */
 	uint64_t refused;  /* events that came too late, or were too many */
 	size_t path_bytes; /* of the build ids */
@@ -20,7 +20,7 @@ struct catalog {
 /* Reads the attributes and features that a file's header points to. False if any is unreadable. */
 bool catalog_read_header(struct catalog *c, int fd, const struct perf_header *header);
 
-/* Takes any of the perf tool's own records. */
+/* Takes a record that the perf tool wrote itself, as opposed to one of the kernel's. */
 void catalog_take(struct catalog *c, const struct perf_event_header *record);
 
 void catalog_free(struct catalog *c);

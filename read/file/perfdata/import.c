@@ -16,7 +16,7 @@
 #define PROGRESS_RECORDS (1 << 20)
 
 /* The records of one CPU, or all those whose CPU the file does not tell. */
-struct lane {
+struct cpu_stream {
 	uint32_t cpu;
 	uint64_t last_time;
 	struct ledger_chunk ledger;
@@ -30,58 +30,58 @@ struct importer {
 	struct sample_layout *layouts;
 	struct file_writer out;
 	struct spool spool;
-	struct map lanes;
+	struct map streams;
 	uint32_t file_cpu; /* of the file being read, in a directory */
 	uint64_t first_time, last_time, records, ring_lost, strays;
 	struct import *result;
 };
 
-static struct lane *lane_of(struct importer *im, uint32_t cpu)
+static struct cpu_stream *stream_of(struct importer *im, uint32_t cpu)
 {
-	struct lane *lane = map_find_or_add(&im->lanes, cpu, sizeof(*lane));
+	struct cpu_stream *stream = map_find_or_add(&im->streams, cpu, sizeof(*stream));
 
-	lane->cpu = cpu;
-	return lane;
+	stream->cpu = cpu;
+	return stream;
 }
 
-static size_t entry_of(struct lane *lane, uint32_t event)
+static size_t entry_of(struct cpu_stream *stream, uint32_t event)
 {
-	if (!map_get(&lane->entries, event)) {
-		*array_push(&lane->ledger.entries) =
+	if (!map_get(&stream->entries, event)) {
+		*array_push(&stream->ledger.entries) =
 			(struct ledger_entry){ .event = event, .counted = UNKNOWN };
-		array_push(&lane->throttled_since);
-		map_put(&lane->entries, event, lane->ledger.entries.len);
+		array_push(&stream->throttled_since);
+		map_put(&stream->entries, event, stream->ledger.entries.len);
 	}
-	return map_get(&lane->entries, event) - 1;
+	return map_get(&stream->entries, event) - 1;
 }
 
-static void take_lost(struct importer *im, struct lane *lane, uint64_t lost, uint64_t time)
+static void take_lost(struct importer *im, struct cpu_stream *stream, uint64_t lost, uint64_t time)
 {
-	bool dated = lane->cpu != STREAM_NO_CPU && lane->last_time;
+	bool dated = stream->cpu != STREAM_NO_CPU && stream->last_time;
 
-	*array_push(&lane->ledger.gaps) = (struct gap){ .start = dated ? lane->last_time : time,
-							.end = time,
-							.lost = lost,
-							.lost_records = 1 };
+	*array_push(&stream->ledger.gaps) = (struct gap){ .start = dated ? stream->last_time : time,
+							  .end = time,
+							  .lost = lost,
+							  .lost_records = 1 };
 	im->ring_lost += lost;
-	if (lane->ledger.gaps.len == MAX_PENDING_GAPS) {
-		file_writer_put(&im->out, CHUNK_LEDGER, lane->cpu, ledger_chunk_schema,
-				&lane->ledger);
-		lane->ledger.gaps.len = 0;
+	if (stream->ledger.gaps.len == MAX_PENDING_GAPS) {
+		file_writer_put(&im->out, CHUNK_LEDGER, stream->cpu, ledger_chunk_schema,
+				&stream->ledger);
+		stream->ledger.gaps.len = 0;
 	}
 }
 
 /* Returns whether the record is also to be kept. */
-static bool account(struct importer *im, struct lane *lane, uint32_t event,
+static bool account(struct importer *im, struct cpu_stream *stream, uint32_t event,
 		    const struct perf_event_header *record, uint64_t time)
 {
-	size_t known = lane->entries.len, index = entry_of(lane, event);
-	struct ledger_entry *entry = &lane->ledger.entries.items[index];
+	size_t known = stream->entries.len, index = entry_of(stream, event);
+	struct ledger_entry *entry = &stream->ledger.entries.items[index];
 
-	limits_charge(&im->limits, LIMIT_ACCOUNTS, lane->entries.len - known);
+	limits_charge(&im->limits, LIMIT_ACCOUNTS, stream->entries.len - known);
 	switch (record->type) {
 	case PERF_RECORD_LOST:
-		take_lost(im, lane, record_field(record, LOST_COUNT_AT),
+		take_lost(im, stream, record_field(record, LOST_COUNT_AT),
 			  time ? time : im->last_time);
 		return false;
 	case PERF_RECORD_LOST_SAMPLES:
@@ -94,7 +94,7 @@ static bool account(struct importer *im, struct lane *lane, uint32_t event,
 		return time != 0;
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
-		ledger_throttle(entry, &lane->throttled_since.items[index],
+		ledger_throttle(entry, &stream->throttled_since.items[index],
 				record_field(record, THROTTLE_TIME_AT),
 				record->type == PERF_RECORD_THROTTLE);
 		return true;
@@ -137,7 +137,7 @@ static void take_kernel_record(struct importer *im, const struct perf_event_head
 				: record_trailer(record, l->trailer_id);
 	uint64_t found = map_get(&im->catalog.events_by_id, id), time;
 	uint32_t event = found ? found - 1 : 0;
-	struct lane *lane;
+	struct cpu_stream *stream;
 
 	if (is_sample && !found && id && im->catalog.meta.events.len > 1) {
 		im->strays += record->size;
@@ -145,19 +145,19 @@ static void take_kernel_record(struct importer *im, const struct perf_event_head
 	}
 	l = &im->layouts[event];
 	time = record_time(l, record);
-	lane = lane_of(im, cpu_of(im, l, record, id, time));
+	stream = stream_of(im, cpu_of(im, l, record, id, time));
 	if (time) {
 		im->first_time = im->first_time ? MIN(im->first_time, time) : time;
 		im->last_time = MAX(im->last_time, time);
 	}
 	if (is_sample)
-		spool_add(&im->spool, CHUNK_SAMPLES, lane->cpu, event, record, time);
-	else if (account(im, lane, event, record, time))
+		spool_add(&im->spool, CHUNK_SAMPLES, stream->cpu, event, record, time);
+	else if (account(im, stream, event, record, time))
 		/* What perf read from /proc has no time, and must stay in one sequence. */
-		spool_add(&im->spool, CHUNK_SIDEBAND, time ? lane->cpu : STREAM_NO_CPU, event,
+		spool_add(&im->spool, CHUNK_SIDEBAND, time ? stream->cpu : STREAM_NO_CPU, event,
 			  record, l->trailer_time ? time : im->last_time);
 	if (time)
-		lane->last_time = time;
+		stream->last_time = time;
 }
 
 static void take_record(void *context, struct perf_event_header *record)
@@ -233,32 +233,32 @@ static bool read_main_file(struct importer *im, int fd, const struct perf_header
 }
 
 /* Unless perf could ask the kernel, a LOST record does not say which event lost. */
-static void settle_losses(const struct importer *im, struct lane *lane)
+static void settle_losses(const struct importer *im, struct cpu_stream *stream)
 {
 	const struct event_list *events = &im->catalog.meta.events;
 	size_t sampled = 0;
 
 	array_for_each (e, events)
 		sampled += e->role == ROLE_SAMPLES;
-	for (size_t i = 0; im->ring_lost && lane->cpu == STREAM_NO_CPU && i < events->len; i++) {
+	for (size_t i = 0; im->ring_lost && stream->cpu == STREAM_NO_CPU && i < events->len; i++) {
 		const struct event *e = &events->items[i];
-		size_t index = entry_of(lane, i);
+		size_t index = entry_of(stream, i);
 
 		if (e->role == ROLE_SAMPLES && !(e->attr.read_format & READ_FORMAT_LOST))
-			lane->ledger.entries.items[index].lost =
+			stream->ledger.entries.items[index].lost =
 				sampled == 1 ? im->ring_lost : UNKNOWN;
 	}
 }
 
-static void finish_lane(struct importer *im, struct lane *lane)
+static void finish_stream(struct importer *im, struct cpu_stream *stream)
 {
-	settle_losses(im, lane);
-	lane->ledger.final = true;
-	file_writer_put(&im->out, CHUNK_LEDGER, lane->cpu, ledger_chunk_schema, &lane->ledger);
-	schema_free(ledger_chunk_schema, &lane->ledger);
-	map_free(&lane->entries);
-	array_free(&lane->throttled_since);
-	free(lane);
+	settle_losses(im, stream);
+	stream->ledger.final = true;
+	file_writer_put(&im->out, CHUNK_LEDGER, stream->cpu, ledger_chunk_schema, &stream->ledger);
+	schema_free(ledger_chunk_schema, &stream->ledger);
+	map_free(&stream->entries);
+	array_free(&stream->throttled_since);
+	free(stream);
 }
 
 static void finish(struct importer *im, bool finished)
@@ -267,9 +267,9 @@ static void finish(struct importer *im, bool finished)
 	struct status status = { .now.time = im->last_time, .finished = finished };
 
 	spool_finish(&im->spool);
-	lane_of(im, STREAM_NO_CPU);
-	map_for_each (slot, &im->lanes)
-		finish_lane(im, slot->ptr);
+	stream_of(im, STREAM_NO_CPU);
+	map_for_each (slot, &im->streams)
+		finish_stream(im, slot->ptr);
 	note_damage(im, im->strays);
 	im->result->damaged_parts += im->catalog.refused > 0;
 	meta->imported = true;
@@ -389,7 +389,7 @@ int perf_data_import(int fd, const char *name, struct import *result, struct err
 	rc = convert(&im, fd, name, err);
 	file_writer_fini(&im.out);
 	catalog_free(&im.catalog);
-	map_free(&im.lanes);
+	map_free(&im.streams);
 	free(im.layouts);
 	if (rc)
 		close(result->fd);

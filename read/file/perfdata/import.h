@@ -7,8 +7,8 @@
 
 struct import {
 	int fd;		     /* the recording: a file without a name, which the caller closes */
-	uint64_t file_bytes; /* of the original */
-	uint64_t read_bytes; /* of those */
+	uint64_t file_bytes; /* the size of the perf.data */
+	uint64_t read_bytes; /* how much of it could be read */
 	uint64_t damaged_parts, skipped_bytes;
 };
 

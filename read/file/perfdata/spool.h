@@ -1,6 +1,6 @@
 /*
- * Turns the records of many streams, in any mix, into chunks. An encoder is large, so there is one
- * for each kind, and the records of each stream wait their turn as they came.
+ * Turns the records of many streams, in any mix, into chunks. An encoder is large, so there is only
+ * one for each kind of chunk. Each stream's records are queued until they fill a few chunks.
  */
 #pragma once
 
@@ -22,5 +22,5 @@ struct spool {
 void spool_add(struct spool *s, enum chunk_kind kind, uint32_t stream, uint32_t event,
 	       const struct perf_event_header *record, uint64_t time);
 
-/* Writes all that waits, and frees everything. */
+/* Writes every queued record, and frees the spool. */
 void spool_finish(struct spool *s);

@@ -6,8 +6,7 @@
 
 #include "read/sample/item.h"
 
-/* A process has a set for each. They are asked in this order, though globals come before the last.
- */
+/* A process has one set for each layer. An address is sought in them in this order. */
 enum layer {
 	LAYER_NAMED,
 	LAYER_BLOCKS,
@@ -39,14 +38,14 @@ struct extents;
 struct extents *extents_share(struct extents *set);
 void extents_release(struct extents *set);
 
-/* Valid until the set changes; or NULL. */
+/* Returns the extent that holds @address, or NULL. It is valid until the set changes. */
 const struct extent *extents_find(const struct extents *set, uint64_t address);
 
-/* The first that starts at or after @address, likewise. */
+/* Returns the first extent that starts at or after @address, or NULL. */
 const struct extent *extents_next(const struct extents *set, uint64_t address);
 
-/* Removes whatever overlaps the range: with @trim only that part of it, and otherwise all. */
+/* Removes the extents that overlap the range. With @trim, their parts outside it stay. */
 void extents_clear(struct extents **set, uint64_t start, uint64_t end, bool trim);
 
-/* Clears its range first. */
+/* Adds @extent, after clearing its range as extents_clear() does. */
 void extents_put(struct extents **set, const struct extent *extent, bool trim);

@@ -3,7 +3,7 @@
 
 #include "read/sample/resolver.h"
 
-/* The code that one program has mapped, by address. All zeros is one not yet listed. */
+/* The code that one program has mapped, by address. A zeroed list is filled on first use. */
 struct images {
 	bool listed;
 	ARRAY(const struct mapping *) mappings;
@@ -15,6 +15,6 @@ struct global {
 	uint64_t address, size;
 };
 
-/* For the sample that @r has entered. @data is the mapping of @address, or NULL. */
+/* Looks in the process that @r has entered. @data is the mapping of @address, or NULL. */
 bool global_find(struct resolver *r, struct images *images, uint64_t address,
 		 const struct mapping *data, struct global *found);

@@ -1,6 +1,6 @@
 /*
- * Which data structure held an address at a given moment. It must see a recording's items in time
- * order from the start, and holds only what is alive. docs/objects.md has the rules.
+ * Tells which data structure held an address at a given moment. This pass must see a recording's
+ * items in time order from the start, and holds only what is alive. docs/objects.md has the rules.
  */
 #pragma once
 
@@ -11,11 +11,11 @@ struct objects;
 
 struct objects *objects_new(const struct analysis *a);
 
-/* Frees the origins too. */
+/* Frees the pass, and with it every origin that it gave out. */
 void objects_free(struct objects *o);
 
 /* Follows allocations and forks, and sets item->object for anything with a data address. */
 void objects_take(struct objects *o, struct item *item);
 
-/* After a live recording has grown. */
+/* Takes in the new mappings and losses of a live recording. Call it after that has grown. */
 void objects_refresh(struct objects *o);

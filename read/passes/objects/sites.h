@@ -3,7 +3,7 @@
 
 #include "read/sample/resolver.h"
 
-/* "function file:line", interned; NULL for a record without a stack. Enter the record first. */
+/* Returns "function file:line", interned, or NULL without a stack. Enter the record first. */
 const char *site_of(struct resolver *r, const struct client_record *record);
 
 /* Whether @function only passes a request for memory on. @file may be NULL. */
