@@ -92,33 +92,33 @@ static void put_client_losses(struct page *p, const struct recording *r)
 	json_end_array(&p->json);
 }
 
-static void put_ledger(struct page *p, const struct ledger *b)
+static void put_ledger(struct page *p, const struct ledger *l)
 {
-	const struct ledger_event *faults = ledger_faults(b);
-	char *unseen = faults && b->r->meta.command_is_target
+	const struct ledger_event *faults = ledger_faults(l);
+	char *unseen = faults && l->r->meta.command_is_target
 			       ? ledger_explain_rusage(faults->event, faults->sum.counted,
-						       status_command_faults(&b->r->status))
+						       status_command_faults(&l->r->status))
 			       : NULL;
 	struct json *j = &p->json;
 
-	json_bool(j, "complete", recording_is_complete(b->r));
-	json_bool(j, "finished", b->r->status.finished);
-	json_count(j, "damaged_chunks", b->r->damaged_chunks);
-	json_count(j, "samples", b->samples);
-	json_count(j, "lost_samples", b->lost_samples);
-	json_count(j, "gaps", b->gaps.len);
-	json_count(j, "paused_ns", b->lossy_ns);
-	json_count(j, "disabled_ns", b->disabled_ns);
-	json_count(j, "sideband_lost", b->sideband_lost);
-	json_count(j, "throttled_ns", b->throttled_ns);
+	json_bool(j, "complete", recording_is_complete(l->r));
+	json_bool(j, "finished", l->r->status.finished);
+	json_count(j, "damaged_chunks", l->r->damaged_chunks);
+	json_count(j, "samples", l->samples);
+	json_count(j, "lost_samples", l->lost_samples);
+	json_count(j, "gaps", l->gaps.len);
+	json_count(j, "paused_ns", l->lossy_ns);
+	json_count(j, "disabled_ns", l->disabled_ns);
+	json_count(j, "sideband_lost", l->sideband_lost);
+	json_count(j, "throttled_ns", l->throttled_ns);
 	json_string(j, "unseen", unseen);
-	put_client_losses(p, b->r);
+	put_client_losses(p, l->r);
 	free(unseen);
 }
 
-void facts_put(struct page *p, const struct ledger *b, const struct filter *filter)
+void facts_put(struct page *p, const struct ledger *l, const struct filter *filter)
 {
-	const struct recording *r = b->r;
+	const struct recording *r = l->r;
 	const struct meta *meta = &r->meta;
 	const struct status *status = &r->status;
 	struct json *j = &p->json;
@@ -135,14 +135,14 @@ void facts_put(struct page *p, const struct ledger *b, const struct filter *filt
 	json_bool(j, "imported", meta->imported);
 	json_bool(j, "has_allocations", recording_has(r, CLIENT_ALLOC));
 	json_count(j, "started_ms", meta->start.realtime_ns / NS_PER_MS);
-	json_count(j, "elapsed_ns", b->elapsed_ns);
-	json_count(j, "cpus", b->cpus.len);
+	json_count(j, "elapsed_ns", l->elapsed_ns);
+	json_count(j, "cpus", l->cpus.len);
 	json_count(j, "exit_status", status->command_ended ? status->exit_status : UNKNOWN);
 	json_count(j, "file_bytes", meta->imported ? UNKNOWN : r->file_bytes);
 	json_count(j, "recorder_cpu_ns",
 		   status->recorder_cpu_ns ? status->recorder_cpu_ns : UNKNOWN);
 	json_count(j, "recorder_rss_bytes", status->recorder_rss_bytes);
-	put_ledger(p, b);
+	put_ledger(p, l);
 	put_filter(p, filter);
 	json_end_object(j);
 }

@@ -6,4 +6,4 @@
 #include "read/sample/filter.h"
 
 /* Writes the facts. Call it after the pass, because decoding can find more damage. */
-void facts_put(struct page *p, const struct ledger *b, const struct filter *filter);
+void facts_put(struct page *p, const struct ledger *l, const struct filter *filter);

@@ -90,11 +90,11 @@ void rates_add_gaps(struct rates *t, const struct recording *r, const struct fil
 	}
 }
 
-void rates_put(struct rates *t, struct page *p, const struct ledger *b, const struct filter *filter)
+void rates_put(struct rates *t, struct page *p, const struct ledger *l, const struct filter *filter)
 {
 	struct buffer cpus = { 0 };
 
-	array_for_each (each, &b->cpus) {
+	array_for_each (each, &l->cpus) {
 		if (each->cpu->cpu < MAX_CPUS && filter_takes_cpu(filter, each->cpu->cpu)) {
 			page_pack(&cpus, each->cpu->cpu);
 			page_pack(&cpus, each->cpu->node);

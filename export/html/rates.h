@@ -20,6 +20,6 @@ void rates_add_gpu(struct rates *t, enum series series, const struct axis *axis,
 /* Nobody knows whose samples were in a gap, so only the filters on CPUs and time apply. */
 void rates_add_gaps(struct rates *t, const struct recording *r, const struct filter *filter,
 		    const struct axis *axis);
-void rates_put(struct rates *t, struct page *p, const struct ledger *b,
+void rates_put(struct rates *t, struct page *p, const struct ledger *l,
 	       const struct filter *filter);
 void rates_free(struct rates *t);

@@ -90,20 +90,20 @@ static void put_recording(struct loss *l)
 	const struct trace *t = l->tracks->trace;
 	const struct meta *meta = &t->r->meta;
 	struct draft *d = l->tracks->draft;
-	struct ledger b;
+	struct ledger ledger;
 
-	ledger_make(&b, t->r);
+	ledger_make(&ledger, t->r);
 	draft_name(d, "recording",
 		   meta->command  ? meta->command
 		   : meta->target ? meta->target
 				  : "recording");
 	draft_text(d, "host", meta->hostname);
 	draft_text(d, "invocation", meta->invocation);
-	draft_count(d, "samples", b.samples);
-	draft_count(d, "lost_samples", b.lost_samples);
+	draft_count(d, "samples", ledger.samples);
+	draft_count(d, "lost_samples", ledger.lost_samples);
 	tracks_put_slice(l->tracks, tracks_row(l->tracks, NO_PARENT, "Recording"), t->window.first,
 			 t->window.last);
-	ledger_free(&b);
+	ledger_free(&ledger);
 }
 
 static void put_throttle(void *loss, const struct throttle *t)

@@ -82,12 +82,12 @@ static const char *role_name(enum event_role role)
 	return (size_t)role < ARRAY_LEN(names) ? names[role] : "unknown";
 }
 
-static void add_events(struct database *db, const struct ledger *b)
+static void add_events(struct database *db, const struct ledger *l)
 {
 	struct insert *row = database_insert(db, "events");
 
-	array_for_each (e, &b->events) {
-		set_count(row, "id", e - b->events.items);
+	array_for_each (e, &l->events) {
+		set_count(row, "id", e - l->events.items);
 		set_text(row, "name", e->event->name);
 		set_text(row, "role", role_name(e->event->role));
 		set_count(row, "counted", e->sum.counted);
@@ -98,9 +98,9 @@ static void add_events(struct database *db, const struct ledger *b)
 	}
 }
 
-static void add_facts(struct database *db, const struct ledger *b)
+static void add_facts(struct database *db, const struct ledger *l)
 {
-	const struct meta *meta = &b->r->meta;
+	const struct meta *meta = &l->r->meta;
 	const struct {
 		const char *key, *text;
 		uint64_t number; /* where there is no text */
@@ -113,12 +113,12 @@ static void add_facts(struct database *db, const struct ledger *b)
 		{ "machine", meta->machine, UNKNOWN },
 		{ "start_realtime_ns", NULL,
 		  meta->start.realtime_ns ? meta->start.realtime_ns : UNKNOWN },
-		{ "elapsed_ns", NULL, b->elapsed_ns },
-		{ "complete", NULL, recording_is_complete(b->r) },
-		{ "damaged_chunks", NULL, b->r->damaged_chunks },
-		{ "samples", NULL, b->samples },
-		{ "lost_samples", NULL, b->lost_samples },
-		{ "paused_ns", NULL, b->lossy_ns },
+		{ "elapsed_ns", NULL, l->elapsed_ns },
+		{ "complete", NULL, recording_is_complete(l->r) },
+		{ "damaged_chunks", NULL, l->r->damaged_chunks },
+		{ "samples", NULL, l->samples },
+		{ "lost_samples", NULL, l->lost_samples },
+		{ "paused_ns", NULL, l->lossy_ns },
 	};
 	struct insert *row = database_insert(db, "recording");
 
@@ -133,7 +133,7 @@ static void add_facts(struct database *db, const struct ledger *b)
 void ledger_tables_finish(struct ledger_tables *t)
 {
 	const struct recording *r = t->catalog->r;
-	struct ledger b;
+	struct ledger l;
 
 	throttles_finish(&t->throttles, r->end_time);
 	array_for_each (gap, &r->gaps)
@@ -145,8 +145,8 @@ void ledger_tables_finish(struct ledger_tables *t)
 	array_for_each (span, &r->disabled)
 		add_gap(t, "disabled", *span, span->event ? "event_id" : NULL, span->event - 1);
 	add_clients(t);
-	ledger_make(&b, r);
-	add_events(t->catalog->db, &b);
-	add_facts(t->catalog->db, &b);
-	ledger_free(&b);
+	ledger_make(&l, r);
+	add_events(t->catalog->db, &l);
+	add_facts(t->catalog->db, &l);
+	ledger_free(&l);
 }

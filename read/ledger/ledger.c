@@ -7,16 +7,16 @@ uint64_t entry_lost(const struct ledger_entry *entry)
 	return sum_known(entry->lost, entry->dropped);
 }
 
-static struct ledger_cpu *cpu_of(const struct ledger *b, const struct map *cpus, uint32_t cpu)
+static struct ledger_cpu *cpu_of(const struct ledger *l, const struct map *cpus, uint32_t cpu)
 {
 	uint64_t found = map_get(cpus, cpu);
 
-	return found ? &b->cpus.items[found - 1] : NULL;
+	return found ? &l->cpus.items[found - 1] : NULL;
 }
 
-static void add_account(struct ledger *b, const struct account *account, struct ledger_cpu *cpu)
+static void add_account(struct ledger *l, const struct account *account, struct ledger_cpu *cpu)
 {
-	struct ledger_event *e = &b->events.items[account->ledger.event];
+	struct ledger_event *e = &l->events.items[account->ledger.event];
 	struct ledger_entry entry = account->ledger;
 
 	e->checkpointed = sum_known(e->checkpointed, entry.counted);
@@ -41,34 +41,34 @@ static uint64_t extend_union(const struct gap *gap, uint64_t *covered)
 	return *covered - MIN(start, *covered);
 }
 
-static void add_gaps(struct ledger *b, const struct map *cpus)
+static void add_gaps(struct ledger *l, const struct map *cpus)
 {
-	uint64_t *covered_on = xcalloc(b->cpus.len, sizeof(*covered_on));
+	uint64_t *covered_on = xcalloc(l->cpus.len, sizeof(*covered_on));
 
-	array_for_each (gap, &b->r->gaps) {
-		b->lost_records += gap->lost_records;
-		b->sideband_lost += gap->kind == GAP_SIDEBAND ? gap->lost : 0;
+	array_for_each (gap, &l->r->gaps) {
+		l->lost_records += gap->lost_records;
+		l->sideband_lost += gap->kind == GAP_SIDEBAND ? gap->lost : 0;
 		if (gap->kind == GAP_SAMPLES)
-			*array_push(&b->gaps) = *gap;
+			*array_push(&l->gaps) = *gap;
 	}
-	array_for_each (span, &b->r->lossy)
-		b->lossy_ns += span->end - span->start;
-	array_for_each (span, &b->r->any_disabled)
-		b->disabled_ns += span->end - span->start;
-	array_sort(&b->gaps, gap_compare_starts);
-	array_for_each (gap, &b->gaps) {
-		struct ledger_cpu *cpu = cpu_of(b, cpus, gap->cpu);
+	array_for_each (span, &l->r->lossy)
+		l->lossy_ns += span->end - span->start;
+	array_for_each (span, &l->r->any_disabled)
+		l->disabled_ns += span->end - span->start;
+	array_sort(&l->gaps, gap_compare_starts);
+	array_for_each (gap, &l->gaps) {
+		struct ledger_cpu *cpu = cpu_of(l, cpus, gap->cpu);
 
-		b->lost_samples += gap->lost;
+		l->lost_samples += gap->lost;
 		if (cpu) {
-			cpu->lossy_ns += extend_union(gap, &covered_on[cpu - b->cpus.items]);
+			cpu->lossy_ns += extend_union(gap, &covered_on[cpu - l->cpus.items]);
 			cpu->lost += gap->lost;
 		}
 	}
-	array_for_each (gap, &b->gaps) {
+	array_for_each (gap, &l->gaps) {
 		/* Without its CPU, nothing tells where a gap in a perf.data file began. */
 		if (gap->cpu == STREAM_NO_CPU)
-			b->lossy_ns = UNKNOWN;
+			l->lossy_ns = UNKNOWN;
 	}
 	free(covered_on);
 }
@@ -82,88 +82,88 @@ static uint64_t best_lost(uint64_t in_gaps, const struct ledger_entry *sum)
 	return (sum->lost == UNKNOWN ? in_gaps : MAX(in_gaps, sum->lost)) + sum->dropped;
 }
 
-static void add_totals(struct ledger *b)
+static void add_totals(struct ledger *l)
 {
 	struct ledger_entry all = { 0 };
 
-	array_for_each (cpu, &b->cpus) {
+	array_for_each (cpu, &l->cpus) {
 		struct ledger_entry sum = { 0 };
 
-		for (size_t i = 0; i < b->events.len; i++) {
-			if (b->events.items[i].event->role != ROLE_SIDEBAND)
+		for (size_t i = 0; i < l->events.len; i++) {
+			if (l->events.items[i].event->role != ROLE_SIDEBAND)
 				ledger_entry_add(&sum, &cpu->events[i]);
 		}
 		cpu->samples = sum.samples;
 		cpu->throttled_ns = sum.throttled_ns;
 		cpu->lost = best_lost(cpu->lost, &sum);
-		b->mean_lossy_ns += cpu->lossy_ns;
+		l->mean_lossy_ns += cpu->lossy_ns;
 	}
-	b->mean_lossy_ns =
-		b->lossy_ns == UNKNOWN ? UNKNOWN : b->mean_lossy_ns / MAX(b->cpus.len, 1);
-	array_for_each (e, &b->events) {
+	l->mean_lossy_ns =
+		l->lossy_ns == UNKNOWN ? UNKNOWN : l->mean_lossy_ns / MAX(l->cpus.len, 1);
+	array_for_each (e, &l->events) {
 		if (e->event->role != ROLE_SIDEBAND)
 			ledger_entry_add(&all, &e->sum);
 		else if (e->sum.lost != UNKNOWN)
-			b->sideband_lost = MAX(b->sideband_lost, e->sum.lost);
+			l->sideband_lost = MAX(l->sideband_lost, e->sum.lost);
 	}
-	b->samples = all.samples;
-	b->lost_samples = best_lost(b->lost_samples, &all);
-	b->throttle_records = all.throttle_records;
-	b->throttled_ns = all.throttled_ns;
+	l->samples = all.samples;
+	l->lost_samples = best_lost(l->lost_samples, &all);
+	l->throttle_records = all.throttle_records;
+	l->throttled_ns = all.throttled_ns;
 }
 
-void ledger_make(struct ledger *b, const struct recording *r)
+void ledger_make(struct ledger *l, const struct recording *r)
 {
 	const struct status *status = &r->status;
 	uint64_t unwritten = recording_is_complete(r) && !r->meta.imported ? 0 : UNKNOWN;
 	struct map cpus = { 0 };
 	size_t finals = 0;
 
-	*b = (struct ledger){
+	*l = (struct ledger){
 		.r = r,
 		.elapsed_ns = recording_offset(r, r->end_time),
 		.rusage_faults = status->command_ended ? status->rusage_minor + status->rusage_major
 						       : UNKNOWN,
 	};
 	array_for_each (e, &r->meta.events)
-		array_push(&b->events)->event = e;
+		array_push(&l->events)->event = e;
 	array_for_each (cpu, &r->meta.cpus) {
 		struct ledger_entry *events;
 
 		if (!cpu->sampled)
 			continue;
-		events = xcalloc(b->events.len, sizeof(*events));
-		for (size_t i = 0; unwritten && i < b->events.len; i++)
+		events = xcalloc(l->events.len, sizeof(*events));
+		for (size_t i = 0; unwritten && i < l->events.len; i++)
 			events[i].counted = unwritten;
-		*array_push(&b->cpus) = (struct ledger_cpu){ .cpu = cpu, .events = events };
-		map_put(&cpus, cpu->cpu, b->cpus.len);
+		*array_push(&l->cpus) = (struct ledger_cpu){ .cpu = cpu, .events = events };
+		map_put(&cpus, cpu->cpu, l->cpus.len);
 	}
 	array_for_each (account, &r->accounts) {
-		add_account(b, account, cpu_of(b, &cpus, account->cpu));
+		add_account(l, account, cpu_of(l, &cpus, account->cpu));
 		finals += account->final;
 	}
 	/* A CPU whose last ledger is missing may have counted anything. */
-	array_for_each (e, &b->events) {
-		if (r->meta.imported || (unwritten && finals < r->meta.cpus.len * b->events.len))
+	array_for_each (e, &l->events) {
+		if (r->meta.imported || (unwritten && finals < r->meta.cpus.len * l->events.len))
 			e->sum.counted = UNKNOWN;
 	}
-	add_gaps(b, &cpus);
-	add_totals(b);
+	add_gaps(l, &cpus);
+	add_totals(l);
 	map_free(&cpus);
 }
 
-void ledger_free(struct ledger *b)
+void ledger_free(struct ledger *l)
 {
-	array_for_each (cpu, &b->cpus)
+	array_for_each (cpu, &l->cpus)
 		free(cpu->events);
-	array_free(&b->cpus);
-	array_free(&b->events);
-	array_free(&b->gaps);
+	array_free(&l->cpus);
+	array_free(&l->events);
+	array_free(&l->gaps);
 }
 
-const struct ledger_event *ledger_faults(const struct ledger *b)
+const struct ledger_event *ledger_faults(const struct ledger *l)
 {
-	array_for_each (e, &b->events) {
+	array_for_each (e, &l->events) {
 		if (event_is_software(e->event, PERF_COUNT_SW_PAGE_FAULTS))
 			return e;
 	}

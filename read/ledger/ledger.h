@@ -28,11 +28,11 @@ struct ledger {
 	uint64_t rusage_faults;		  /* or UNKNOWN */
 };
 
-void ledger_make(struct ledger *b, const struct recording *r);
-void ledger_free(struct ledger *b);
+void ledger_make(struct ledger *l, const struct recording *r);
+void ledger_free(struct ledger *l);
 
 /* Returns the samples that never reached the ring, or UNKNOWN if the kernel does not say. */
 uint64_t entry_lost(const struct ledger_entry *entry);
 
 /* Returns the event that counts every page fault, or NULL. */
-const struct ledger_event *ledger_faults(const struct ledger *b);
+const struct ledger_event *ledger_faults(const struct ledger *l);

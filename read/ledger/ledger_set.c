@@ -13,8 +13,8 @@ int ledger_set_add(struct ledger_set *set, const char *path, struct error *err)
 	if (recording_open(&r, path, err))
 		return -1;
 	recording_warn(r);
-	array_for_each (b, &set->files) {
-		const struct recording *other = b->r;
+	array_for_each (l, &set->files) {
+		const struct recording *other = l->r;
 
 		if (other->id != r->id || r->meta.imported ||
 		    r->meta.part >= (uint64_t)other->meta.part + other->parts ||
@@ -34,9 +34,9 @@ int ledger_set_add(struct ledger_set *set, const char *path, struct error *err)
 
 void ledger_set_free(struct ledger_set *set)
 {
-	array_for_each (b, &set->files) {
-		recording_close((struct recording *)b->r);
-		ledger_free(b);
+	array_for_each (l, &set->files) {
+		recording_close((struct recording *)l->r);
+		ledger_free(l);
 	}
 	array_free(&set->files);
 	array_free(&set->hosts);
@@ -63,36 +63,36 @@ static void place(const struct ledger_set *set, const struct recording *r, const
 		  offset + recording_offset(r, gap->end));
 }
 
-static void add_counts(struct ledger_sum *sum, const struct ledger *b)
+static void add_counts(struct ledger_sum *sum, const struct ledger *l)
 {
-	const struct recording *r = b->r;
+	const struct recording *r = l->r;
 
 	sum->files++;
 	sum->incomplete += !recording_is_complete(r);
 	sum->damaged_chunks += r->damaged_chunks;
 	sum->file_bytes += r->file_bytes;
 	sum->raw_bytes += r->raw_bytes;
-	sum->samples += b->samples;
-	sum->lost_samples += b->lost_samples;
-	sum->lost_records += b->lost_records;
-	sum->throttle_records += b->throttle_records;
-	sum->throttled_ns += b->throttled_ns;
-	sum->rusage_faults = sum_known(sum->rusage_faults, b->rusage_faults);
+	sum->samples += l->samples;
+	sum->lost_samples += l->lost_samples;
+	sum->lost_records += l->lost_records;
+	sum->throttle_records += l->throttle_records;
+	sum->throttled_ns += l->throttled_ns;
+	sum->rusage_faults = sum_known(sum->rusage_faults, l->rusage_faults);
 	sum->recorder_cpu_ns =
 		sum_known(sum->recorder_cpu_ns, unknown_if_zero(r->status.recorder_cpu_ns));
-	sum->lossy_ns = b->lossy_ns == UNKNOWN ? UNKNOWN : sum->lossy_ns;
+	sum->lossy_ns = l->lossy_ns == UNKNOWN ? UNKNOWN : sum->lossy_ns;
 	sum->plain_writes |= !r->status.uses_io_uring;
 }
 
-struct ledger_sum ledger_sum_of(const struct ledger *b)
+struct ledger_sum ledger_sum_of(const struct ledger *l)
 {
-	struct ledger_sum sum = { .cpus = b->cpus.len,
-				  .threads = b->r->meta.readers,
-				  .elapsed_ns = b->elapsed_ns,
-				  .lossy_ns = b->lossy_ns,
-				  .disabled_ns = b->disabled_ns };
+	struct ledger_sum sum = { .cpus = l->cpus.len,
+				  .threads = l->r->meta.readers,
+				  .elapsed_ns = l->elapsed_ns,
+				  .lossy_ns = l->lossy_ns,
+				  .disabled_ns = l->disabled_ns };
 
-	add_counts(&sum, b);
+	add_counts(&sum, l);
 	return sum;
 }
 
@@ -102,12 +102,12 @@ static void add_up(const struct ledger_set *set, struct ledger_sum *sum, bool al
 	struct gap_list elapsed = { 0 }, lossy = { 0 }, disabled = { 0 };
 	struct map recorders = { 0 };
 
-	array_for_each (b, &set->files) {
-		const struct recording *r = b->r;
+	array_for_each (l, &set->files) {
+		const struct recording *r = l->r;
 
 		if (!all && !is_same_host(sum->host, r->meta.hostname))
 			continue;
-		add_counts(sum, b);
+		add_counts(sum, l);
 		/* The parts of one recording had the same readers. */
 		sum->threads += map_get(&recorders, r->id) ? 0 : r->meta.readers;
 		map_put(&recorders, r->id, 1);
@@ -151,25 +151,25 @@ static size_t host_index(struct ledger_set *set, const char *host)
 }
 
 /* @gaps has a gap list for each merged CPU, and @cpus finds its index plus one. */
-static void merge_cpus(struct ledger_set *set, const struct ledger *b, struct map *cpus,
+static void merge_cpus(struct ledger_set *set, const struct ledger *l, struct map *cpus,
 		       struct map *gaps)
 {
-	uint64_t host = (uint64_t)host_index(set, b->r->meta.hostname) << 32;
+	uint64_t host = (uint64_t)host_index(set, l->r->meta.hostname) << 32;
 
-	array_for_each (cpu, &b->cpus) {
+	array_for_each (cpu, &l->cpus) {
 		struct merged_cpu *merged;
 
 		if (!map_get(cpus, host | cpu->cpu->cpu)) {
 			*array_push(&set->cpus) =
-				(struct merged_cpu){ b->r->meta.hostname, cpu->cpu };
+				(struct merged_cpu){ l->r->meta.hostname, cpu->cpu };
 			map_put(cpus, host | cpu->cpu->cpu, set->cpus.len);
 		}
 		merged = &set->cpus.items[map_get(cpus, host | cpu->cpu->cpu) - 1];
 		merged->samples += cpu->samples;
 		merged->lost += cpu->lost;
 	}
-	array_for_each (gap, &b->gaps)
-		place(set, b->r, gap,
+	array_for_each (gap, &l->gaps)
+		place(set, l->r, gap,
 		      map_find_or_add(gaps, map_get(cpus, host | gap->cpu),
 				      sizeof(struct gap_list)));
 }
@@ -178,18 +178,18 @@ void ledger_set_sum(struct ledger_set *set)
 {
 	struct map cpus = { 0 }, gaps = { 0 };
 
-	array_for_each (b, &set->files) {
-		uint64_t start = b->r->meta.start.realtime_ns;
+	array_for_each (l, &set->files) {
+		uint64_t start = l->r->meta.start.realtime_ns;
 
 		if (start && (start < set->start_realtime_ns || !set->start_realtime_ns))
 			set->start_realtime_ns = start;
 	}
-	array_for_each (b, &set->files) {
-		array_for_each (e, &b->events) {
+	array_for_each (l, &set->files) {
+		array_for_each (e, &l->events) {
 			if (e->event->role != ROLE_SIDEBAND)
 				merge_event(set, e);
 		}
-		merge_cpus(set, b, &cpus, &gaps);
+		merge_cpus(set, l, &cpus, &gaps);
 	}
 	map_for_each (slot, &gaps) {
 		struct gap_list *own = slot->ptr;

@@ -31,7 +31,7 @@ struct ledger_set {
 };
 
 /* Returns the sums of one file. */
-struct ledger_sum ledger_sum_of(const struct ledger *b);
+struct ledger_sum ledger_sum_of(const struct ledger *l);
 
 /* Reads a recording, warns of any damage, and keeps only its ledger and metadata. */
 int ledger_set_add(struct ledger_set *set, const char *path, struct error *err);

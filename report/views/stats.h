@@ -11,10 +11,10 @@ struct stats_options {
 	bool all_gaps, all_cpus, all_files; /* otherwise only the worst few are listed */
 };
 
-void stats_print_text(FILE *out, const struct ledger *b, const struct stats_options *options);
+void stats_print_text(FILE *out, const struct ledger *l, const struct stats_options *options);
 
 /* Writes the members of the object; the caller opens and closes it. */
-void stats_print_json(struct json *j, const struct ledger *b);
+void stats_print_json(struct json *j, const struct ledger *l);
 
 /* These two do the same for several files. */
 void stats_set_print_text(FILE *out, const struct ledger_set *set,

@@ -56,10 +56,10 @@ void stats_put_gap(struct json *j, const struct recording *r, const struct gap *
 		json_count(j, "lost", gap->lost);
 }
 
-static void put_events(struct json *j, const struct ledger *b)
+static void put_events(struct json *j, const struct ledger *l)
 {
 	json_begin_array(j, "events");
-	array_for_each (e, &b->events) {
+	array_for_each (e, &l->events) {
 		const struct perf_event_attr *attr = &e->event->attr;
 
 		if (e->event->role == ROLE_SIDEBAND)
@@ -79,23 +79,23 @@ static void put_events(struct json *j, const struct ledger *b)
 	json_end_array(j);
 }
 
-static void put_cpus(struct json *j, const struct ledger *b)
+static void put_cpus(struct json *j, const struct ledger *l)
 {
 	json_begin_array(j, "per_cpu");
-	array_for_each (cpu, &b->cpus) {
+	array_for_each (cpu, &l->cpus) {
 		json_begin_object(j, NULL);
 		json_count(j, "cpu", cpu->cpu->cpu);
 		json_count(j, "node", cpu->cpu->node);
-		json_count(j, "reader", b->r->meta.readers ? cpu->cpu->reader : UNKNOWN);
+		json_count(j, "reader", l->r->meta.readers ? cpu->cpu->reader : UNKNOWN);
 		json_count(j, "samples", cpu->samples);
 		json_count(j, "lost", cpu->lost);
 		json_count(j, "paused_ns", cpu->lossy_ns);
 		json_begin_array(j, "events");
-		for (size_t i = 0; i < b->events.len; i++) {
-			if (b->events.items[i].event->role == ROLE_SIDEBAND)
+		for (size_t i = 0; i < l->events.len; i++) {
+			if (l->events.items[i].event->role == ROLE_SIDEBAND)
 				continue;
 			json_begin_object(j, NULL);
-			stats_put_entry(j, b->events.items[i].event, &cpu->events[i]);
+			stats_put_entry(j, l->events.items[i].event, &cpu->events[i]);
 			json_end_object(j);
 		}
 		json_end_array(j);
@@ -155,26 +155,26 @@ static void put_context(struct json *j, const struct recording *r)
 	json_string(j, "unwatched_cpus", r->status.unwatched_cpus);
 }
 
-void stats_print_json(struct json *j, const struct ledger *b)
+void stats_print_json(struct json *j, const struct ledger *l)
 {
-	const struct recording *r = b->r;
-	struct ledger_sum sum = ledger_sum_of(b);
+	const struct recording *r = l->r;
+	struct ledger_sum sum = ledger_sum_of(l);
 
 	json_count(j, "schema_version", STATS_SCHEMA_VERSION);
-	stats_put_totals(j, &sum, b);
-	put_events(j, b);
-	put_cpus(j, b);
-	put_gaps(j, "gaps", r, &b->gaps, GAP_SAMPLES);
+	stats_put_totals(j, &sum, l);
+	put_events(j, l);
+	put_cpus(j, l);
+	put_gaps(j, "gaps", r, &l->gaps, GAP_SAMPLES);
 	json_begin_array(j, "clients");
 	stats_put_clients(j, r, 0);
 	json_end_array(j);
 	json_begin_object(j, "sideband");
 	json_count(j, "records", r->sideband_records);
-	json_count(j, "lost", b->sideband_lost);
+	json_count(j, "lost", l->sideband_lost);
 	put_gaps(j, "gaps", r, &r->gaps, GAP_SIDEBAND);
 	json_end_object(j);
 	put_gaps(j, "offline", r, &r->gaps, GAP_OFFLINE);
-	json_count(j, "disabled_ns", b->disabled_ns);
+	json_count(j, "disabled_ns", l->disabled_ns);
 	put_gaps(j, "disabled", r, &r->disabled, GAP_DISABLED);
 	put_readers(j, &r->status);
 	put_context(j, r);

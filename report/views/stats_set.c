@@ -25,12 +25,12 @@ static void put_cpus(struct json *j, const struct ledger_set *set)
 static void put_gaps(struct json *j, const struct ledger_set *set)
 {
 	json_begin_array(j, "gaps");
-	array_for_each (b, &set->files) {
-		array_for_each (gap, &b->gaps) {
+	array_for_each (l, &set->files) {
+		array_for_each (gap, &l->gaps) {
 			json_begin_object(j, NULL);
-			json_string(j, "host", b->r->meta.hostname);
+			json_string(j, "host", l->r->meta.hostname);
 			json_index(j, "cpu", (int32_t)gap->cpu);
-			stats_put_gap(j, b->r, gap, ledger_set_offset(set, b->r));
+			stats_put_gap(j, l->r, gap, ledger_set_offset(set, l->r));
 			json_end_object(j);
 		}
 	}
@@ -52,8 +52,8 @@ void stats_set_print_json(struct json *j, const struct ledger_set *set)
 	put_cpus(j, set);
 	put_gaps(j, set);
 	json_begin_array(j, "clients");
-	array_for_each (b, &set->files)
-		stats_put_clients(j, b->r, ledger_set_offset(set, b->r));
+	array_for_each (l, &set->files)
+		stats_put_clients(j, l->r, ledger_set_offset(set, l->r));
 	json_end_array(j);
 	json_string(j, "host", set->hosts.len == 1 ? set->hosts.items[0].host : NULL);
 	json_count(j, "start_realtime_ns", unknown_if_zero(set->start_realtime_ns));
@@ -67,9 +67,9 @@ void stats_set_print_json(struct json *j, const struct ledger_set *set)
 	}
 	json_end_array(j);
 	json_begin_array(j, "files");
-	array_for_each (b, &set->files) {
+	array_for_each (l, &set->files) {
 		json_begin_object(j, NULL);
-		stats_print_json(j, b);
+		stats_print_json(j, l);
 		json_end_object(j);
 	}
 	json_end_array(j);
@@ -84,13 +84,13 @@ static bool has_client_loss(const struct recording *r)
 	return false;
 }
 
-static const char *trouble_of(const struct ledger *b)
+static const char *trouble_of(const struct ledger *l)
 {
-	if (!recording_is_complete(b->r))
-		return b->r->status.finished ? "DAMAGED" : "UNFINISHED";
-	if (has_client_loss(b->r))
+	if (!recording_is_complete(l->r))
+		return l->r->status.finished ? "DAMAGED" : "UNFINISHED";
+	if (has_client_loss(l->r))
 		return "clients lost records";
-	return b->sideband_lost ? "side-band lost" : b->throttle_records ? "throttled" : "";
+	return l->sideband_lost ? "side-band lost" : l->throttle_records ? "throttled" : "";
 }
 
 /* Among many, only those with something wrong. */
@@ -100,17 +100,17 @@ static void print_files(FILE *out, const struct ledger_set *set, bool all)
 	size_t shown = 0;
 
 	table_cells(&t, "file\thost\tfrom s\ttime\tkept\tlost\t\tsize\t");
-	array_for_each (b, &set->files) {
-		if (!all && set->files.len > FILES_SHOWN && !b->lost_samples && !*trouble_of(b))
+	array_for_each (l, &set->files) {
+		if (!all && set->files.len > FILES_SHOWN && !l->lost_samples && !*trouble_of(l))
 			continue;
 		shown++;
-		table_cell(&t, "%s", b->r->name);
-		table_cell(&t, "%s", b->r->meta.hostname ? b->r->meta.hostname : "unknown");
-		table_cell(&t, "%.3f", (double)ledger_set_offset(set, b->r) / NS_PER_S);
-		table_cell(&t, "%s", format_duration(b->elapsed_ns).text);
-		stats_add_kept_and_lost(&t, b->samples, b->lost_samples);
-		table_cell(&t, "%s", format_file_size(b->r->file_bytes).text);
-		table_cells(&t, trouble_of(b));
+		table_cell(&t, "%s", l->r->name);
+		table_cell(&t, "%s", l->r->meta.hostname ? l->r->meta.hostname : "unknown");
+		table_cell(&t, "%.3f", (double)ledger_set_offset(set, l->r) / NS_PER_S);
+		table_cell(&t, "%s", format_duration(l->elapsed_ns).text);
+		stats_add_kept_and_lost(&t, l->samples, l->lost_samples);
+		table_cell(&t, "%s", format_file_size(l->r->file_bytes).text);
+		table_cells(&t, trouble_of(l));
 	}
 	if (shown < set->files.len)
 		table_line(&t, "%s files are complete and lost nothing: umrec stats --files",

@@ -9,14 +9,14 @@
 #define FEW_CPUS 8
 #define STRIP_CELLS 50
 
-static double seconds(const struct ledger *b, uint64_t time)
+static double seconds(const struct ledger *l, uint64_t time)
 {
-	return (double)recording_offset(b->r, time) / NS_PER_S;
+	return (double)recording_offset(l->r, time) / NS_PER_S;
 }
 
-static void print_title(FILE *out, const struct ledger *b)
+static void print_title(FILE *out, const struct ledger *l)
 {
-	const struct recording *r = b->r;
+	const struct recording *r = l->r;
 	struct table t = { .align = "lllll" };
 
 	table_cell(&t, "%s", r->name);
@@ -25,16 +25,16 @@ static void print_title(FILE *out, const struct ledger *b)
 		table_cell(&t, "exit %u", r->status.exit_status);
 	else
 		table_cells(&t, "");
-	table_cell(&t, "%s", format_duration(b->elapsed_ns).text);
+	table_cell(&t, "%s", format_duration(l->elapsed_ns).text);
 	table_cell(&t, "host %s, Linux %s, %zu CPU%s",
 		   r->meta.hostname ? r->meta.hostname : "unknown",
-		   r->meta.kernel ? r->meta.kernel : "unknown", b->cpus.len, plural(b->cpus.len));
+		   r->meta.kernel ? r->meta.kernel : "unknown", l->cpus.len, plural(l->cpus.len));
 	table_print(&t, out);
 }
 
-static void print_file(FILE *out, const struct ledger *b)
+static void print_file(FILE *out, const struct ledger *l)
 {
-	const struct recording *r = b->r;
+	const struct recording *r = l->r;
 	bool user_only = true;
 
 	if (recording_is_complete(r))
@@ -53,8 +53,8 @@ static void print_file(FILE *out, const struct ledger *b)
 	if (r->meta.part > 1)
 		fprintf(out, ", from part %u of a longer run", r->meta.part);
 	fprintf(out, "; %s\n", user_only ? "user mode only" : "user and kernel mode");
-	fprintf(out, "Records   %s SAMPLE, %s LOST, %s THROTTLE\n\n", format_count(b->samples).text,
-		format_count(b->lost_records).text, format_count(b->throttle_records).text);
+	fprintf(out, "Records   %s SAMPLE, %s LOST, %s THROTTLE\n\n", format_count(l->samples).text,
+		format_count(l->lost_records).text, format_count(l->throttle_records).text);
 }
 
 static void add_remark(struct table *t, const struct ledger_event *e)
@@ -93,38 +93,38 @@ void stats_add_event(struct table *t, const struct ledger_event *e)
 	add_remark(t, e);
 }
 
-static void add_rusage(struct table *t, const struct ledger *b)
+static void add_rusage(struct table *t, const struct ledger *l)
 {
-	const struct ledger_event *faults = ledger_faults(b);
+	const struct ledger_event *faults = ledger_faults(l);
 
-	if (b->rusage_faults == UNKNOWN || !faults)
+	if (l->rusage_faults == UNKNOWN || !faults)
 		return;
 	table_cell(t, "rusage says");
-	table_cell(t, "%s", format_count(b->rusage_faults).text);
+	table_cell(t, "%s", format_count(l->rusage_faults).text);
 	table_cells(t, "\t\t");
-	if (!b->r->meta.command_is_target)
+	if (!l->r->meta.command_is_target)
 		table_cells(t, "for the whole command, which is not what was recorded");
-	else if (b->rusage_faults > faults->sum.counted)
+	else if (l->rusage_faults > faults->sum.counted)
 		table_cell(t, "%s more: %s%sprefaulted or before exec",
-			   format_count(b->rusage_faults - faults->sum.counted).text,
-			   b->r->status.ring_faults ? "umrec's rings, " : "",
+			   format_count(l->rusage_faults - faults->sum.counted).text,
+			   l->r->status.ring_faults ? "umrec's rings, " : "",
 			   faults->event->attr.exclude_kernel ? "kernel mode, " : "");
 	table_end_row(t);
 }
 
-static void print_events(FILE *out, const struct ledger *b)
+static void print_events(FILE *out, const struct ledger *l)
 {
 	struct table t = { .align = "lrrrrl" };
 
 	table_cells(&t, "event\tcounted\tkept\tlost\t\t");
-	array_for_each (e, &b->events) {
+	array_for_each (e, &l->events) {
 		if (e->event->role != ROLE_SIDEBAND)
 			stats_add_event(&t, e);
 	}
 	table_cells(&t, "side-band\t");
-	stats_add_kept_and_lost(&t, b->r->sideband_records, b->sideband_lost);
-	table_cells(&t, b->sideband_lost ? "some names and mappings are missing" : "");
-	add_rusage(&t, b);
+	stats_add_kept_and_lost(&t, l->r->sideband_records, l->sideband_lost);
+	table_cells(&t, l->sideband_lost ? "some names and mappings are missing" : "");
+	add_rusage(&t, l);
 	table_print(&t, out);
 }
 
@@ -138,17 +138,17 @@ static int compare_cpus(const void *left, const void *right)
 					: COMPARE(a->cpu->cpu, b->cpu->cpu);
 }
 
-static void print_cpus(FILE *out, const struct ledger *b, bool all)
+static void print_cpus(FILE *out, const struct ledger *l, bool all)
 {
-	size_t shown = all || b->cpus.len <= FEW_CPUS ? b->cpus.len : WORST_SHOWN;
+	size_t shown = all || l->cpus.len <= FEW_CPUS ? l->cpus.len : WORST_SHOWN;
 	struct table t = { .align = "rrrrrrr" };
 	struct ledger_cpu *cpus;
 
 	if (!shown)
 		return;
-	cpus = xmemdup(b->cpus.items, b->cpus.len * sizeof(*cpus));
-	if (shown < b->cpus.len)
-		qsort(cpus, b->cpus.len, sizeof(*cpus), compare_cpus);
+	cpus = xmemdup(l->cpus.items, l->cpus.len * sizeof(*cpus));
+	if (shown < l->cpus.len)
+		qsort(cpus, l->cpus.len, sizeof(*cpus), compare_cpus);
 	table_cells(&t, "cpu\tnode\treader\tkept\tlost\t\tpaused");
 	for (const struct ledger_cpu *cpu = cpus; cpu < cpus + shown; cpu++) {
 		table_cell(&t, "%u", cpu->cpu->cpu);
@@ -159,21 +159,21 @@ static void print_cpus(FILE *out, const struct ledger *b, bool all)
 	}
 	putc('\n', out);
 	table_print(&t, out);
-	if (shown < b->cpus.len)
-		fprintf(out, "%zu CPUs that %s: umrec stats --cpus\n", b->cpus.len - shown,
+	if (shown < l->cpus.len)
+		fprintf(out, "%zu CPUs that %s: umrec stats --cpus\n", l->cpus.len - shown,
 			cpus[shown].lost ? "lost less" : "lost nothing");
 	free(cpus);
 }
 
 /* Each cell gives the tenths of its time that the worst CPU spent in gaps. */
-static void print_strip(FILE *out, const struct ledger *b)
+static void print_strip(FILE *out, const struct ledger *l)
 {
-	double cell_s = (double)MAX(b->elapsed_ns, 1) / NS_PER_S / STRIP_CELLS;
+	double cell_s = (double)MAX(l->elapsed_ns, 1) / NS_PER_S / STRIP_CELLS;
 	double worst[STRIP_CELLS] = { 0 }, own[STRIP_CELLS] = { 0 };
 	uint32_t cpu = 0;
 
-	array_for_each (gap, &b->r->gaps) {
-		double start = seconds(b, gap->start) / cell_s, end = seconds(b, gap->end) / cell_s;
+	array_for_each (gap, &l->r->gaps) {
+		double start = seconds(l, gap->start) / cell_s, end = seconds(l, gap->end) / cell_s;
 
 		if (gap->cpu != cpu)
 			memset(own, 0, sizeof(own));
@@ -187,7 +187,7 @@ static void print_strip(FILE *out, const struct ledger *b)
 	fputs("          0 s |", out);
 	for (int i = 0; i < STRIP_CELLS; i++)
 		putc(worst[i] > 0 ? '0' + (int)MIN(MAX(worst[i] * 10, 1), 9) : '.', out);
-	fprintf(out, "| %s, tenths lost\n", format_duration(b->elapsed_ns).text);
+	fprintf(out, "| %s, tenths lost\n", format_duration(l->elapsed_ns).text);
 }
 
 static int compare_losses(const void *a, const void *b)
@@ -195,10 +195,10 @@ static int compare_losses(const void *a, const void *b)
 	return COMPARE(((const struct gap *)b)->lost, ((const struct gap *)a)->lost);
 }
 
-static void print_gaps(FILE *out, const struct ledger *b, bool all)
+static void print_gaps(FILE *out, const struct ledger *l, bool all)
 {
-	size_t count = b->gaps.len, shown = all ? count : MIN(count, WORST_SHOWN);
-	struct gap *gaps = xmemdup(b->gaps.items, count * sizeof(*gaps));
+	size_t count = l->gaps.len, shown = all ? count : MIN(count, WORST_SHOWN);
+	struct gap *gaps = xmemdup(l->gaps.items, count * sizeof(*gaps));
 	struct table t = { .align = "rrrr", .indent = 10 };
 
 	if (shown < count)
@@ -206,8 +206,8 @@ static void print_gaps(FILE *out, const struct ledger *b, bool all)
 	table_cells(&t, "cpu\tfrom s\tto s\tlost");
 	for (const struct gap *gap = gaps; gap < gaps + shown; gap++) {
 		table_cell(&t, "%d", (int32_t)gap->cpu);
-		table_cell(&t, "%.3f", seconds(b, gap->start));
-		table_cell(&t, "%.3f", seconds(b, gap->end));
+		table_cell(&t, "%.3f", seconds(l, gap->start));
+		table_cell(&t, "%.3f", seconds(l, gap->end));
 		table_cell(&t, "%s", format_count(gap->lost).text);
 	}
 	table_print(&t, out);
@@ -217,71 +217,71 @@ static void print_gaps(FILE *out, const struct ledger *b, bool all)
 	free(gaps);
 }
 
-static void print_unrecorded(FILE *out, const struct ledger *b)
+static void print_unrecorded(FILE *out, const struct ledger *l)
 {
 	size_t offline = 0;
 
-	if (b->throttle_records)
+	if (l->throttle_records)
 		fprintf(out, "          throttled %s time%s, %s in all: lower the rate\n",
-			format_count(b->throttle_records).text, plural(b->throttle_records),
-			format_duration(b->throttled_ns).text);
-	array_for_each (gap, &b->r->gaps) {
+			format_count(l->throttle_records).text, plural(l->throttle_records),
+			format_duration(l->throttled_ns).text);
+	array_for_each (gap, &l->r->gaps) {
 		if (gap->kind == GAP_OFFLINE && offline++ < WORST_SHOWN)
 			fprintf(out,
 				"          CPU %u was offline, or just back, from %.3f s to %.3f "
 				"s\n",
-				gap->cpu, seconds(b, gap->start), seconds(b, gap->end));
+				gap->cpu, seconds(l, gap->start), seconds(l, gap->end));
 	}
 	if (offline > WORST_SHOWN)
 		fprintf(out, "          %zu more such times: umrec stats --json\n",
 			offline - WORST_SHOWN);
-	if (b->r->status.unwatched_cpus) {
+	if (l->r->status.unwatched_cpus) {
 		fputs("          not recorded, because they came online after the start: CPU ",
 		      out);
-		text_print(out, b->r->status.unwatched_cpus);
+		text_print(out, l->r->status.unwatched_cpus);
 		putc('\n', out);
 	}
 }
 
-static void print_loss(FILE *out, const struct ledger *b, bool all_gaps)
+static void print_loss(FILE *out, const struct ledger *l, bool all_gaps)
 {
-	if (!b->lost_samples)
-		fprintf(out, "\nLoss      none%s%s\n", recording_is_complete(b->r) ? "" : " known",
-			b->throttle_records ? "" : "; no throttling");
+	if (!l->lost_samples)
+		fprintf(out, "\nLoss      none%s%s\n", recording_is_complete(l->r) ? "" : " known",
+			l->throttle_records ? "" : "; no throttling");
 	else
 		fprintf(out,
 			"\nLoss      %s samples (%s) in %s gap%s\n"
 			"          paused %s: data loss %s of the time on some CPU, %s on "
 			"average\n",
-			format_count(b->lost_samples).text,
-			format_percent(b->lost_samples, b->samples + b->lost_samples).text,
-			format_count(b->gaps.len).text, plural(b->gaps.len),
-			format_duration(b->lossy_ns).text,
-			format_percent(b->lossy_ns, b->elapsed_ns).text,
-			format_percent(b->mean_lossy_ns, b->elapsed_ns).text);
-	if (b->gaps.len) {
-		print_strip(out, b);
-		print_gaps(out, b, all_gaps);
+			format_count(l->lost_samples).text,
+			format_percent(l->lost_samples, l->samples + l->lost_samples).text,
+			format_count(l->gaps.len).text, plural(l->gaps.len),
+			format_duration(l->lossy_ns).text,
+			format_percent(l->lossy_ns, l->elapsed_ns).text,
+			format_percent(l->mean_lossy_ns, l->elapsed_ns).text);
+	if (l->gaps.len) {
+		print_strip(out, l);
+		print_gaps(out, l, all_gaps);
 	}
-	print_unrecorded(out, b);
+	print_unrecorded(out, l);
 }
 
-static void print_disabled(FILE *out, const struct ledger *b, bool all)
+static void print_disabled(FILE *out, const struct ledger *l, bool all)
 {
-	const struct gap_list *spans = &b->r->disabled;
+	const struct gap_list *spans = &l->r->disabled;
 	size_t shown = all ? spans->len : MIN(spans->len, WORST_SHOWN);
 	struct table t = { .align = "rrl", .indent = 10 };
 
 	if (!shown)
 		return;
 	fprintf(out, "Disabled  %s on request (%s of the time), which is no loss\n",
-		format_duration(b->disabled_ns).text,
-		format_percent(b->disabled_ns, b->elapsed_ns).text);
+		format_duration(l->disabled_ns).text,
+		format_percent(l->disabled_ns, l->elapsed_ns).text);
 	table_cells(&t, "from s\tto s\tevent");
 	for (const struct gap *span = spans->items; span < spans->items + shown; span++) {
-		table_cell(&t, "%.3f", seconds(b, span->start));
-		table_cell(&t, "%.3f", seconds(b, span->end));
-		table_cell(&t, "%s", span->event ? recording_disabled_event(b->r, span) : "all");
+		table_cell(&t, "%.3f", seconds(l, span->start));
+		table_cell(&t, "%.3f", seconds(l, span->end));
+		table_cell(&t, "%s", span->event ? recording_disabled_event(l->r, span) : "all");
 	}
 	if (shown < spans->len)
 		table_line(&t, "%s more: umrec stats --gaps",
@@ -289,10 +289,10 @@ static void print_disabled(FILE *out, const struct ledger *b, bool all)
 	table_print(&t, out);
 }
 
-static void print_cost(FILE *out, const struct ledger *b)
+static void print_cost(FILE *out, const struct ledger *l)
 {
-	const struct status *status = &b->r->status;
-	const struct meta *meta = &b->r->meta;
+	const struct status *status = &l->r->status;
+	const struct meta *meta = &l->r->meta;
 	uint64_t stalled_ns = 0;
 
 	if (!status->recorder_cpu_ns)
@@ -315,14 +315,14 @@ static void print_cost(FILE *out, const struct ledger *b)
 			format_duration(stalled_ns).text);
 }
 
-void stats_print_text(FILE *out, const struct ledger *b, const struct stats_options *options)
+void stats_print_text(FILE *out, const struct ledger *l, const struct stats_options *options)
 {
-	print_title(out, b);
-	print_file(out, b);
-	print_events(out, b);
-	print_cpus(out, b, options->all_cpus);
-	stats_print_clients(out, b->r);
-	print_loss(out, b, options->all_gaps);
-	print_disabled(out, b, options->all_gaps);
-	print_cost(out, b);
+	print_title(out, l);
+	print_file(out, l);
+	print_events(out, l);
+	print_cpus(out, l, options->all_cpus);
+	stats_print_clients(out, l->r);
+	print_loss(out, l, options->all_gaps);
+	print_disabled(out, l, options->all_gaps);
+	print_cost(out, l);
 }
