@@ -11,15 +11,15 @@ function figure(id, title, value, detail, className = "") {
 }
 
 function lossFigure() {
-	const { lost_samples: lost, samples, gaps, paused_ns: lossy } = facts;
+	const { lost_samples: lost, samples, gaps, paused_ns: paused } = facts;
 
 	if (!lost) {
 		return facts.complete
 			? figure("lost", "Lost", "None", "the recording is complete", "good")
 			: figure("lost", "Lost", "Unknown", "the recording is incomplete", "loss");
 	}
-	const when = gaps && lossy !== null
-		? `, in ${percent(lossy, facts.elapsed_ns)} of the time`
+	const when = gaps && paused !== null
+		? `, in ${percent(paused, facts.elapsed_ns)} of the time`
 		: "";
 
 	return figure("lost", "Lost", percent(lost, samples + lost), plural(lost, "sample") + when,

@@ -161,7 +161,7 @@ class CpuStrip extends Strip {
 			: clamp(Math.floor(CPU_MAP_PIXELS / this.lines.length), 1, 14);
 		this.bins = new Bins(cpuRates.ns, 3);
 		[this.kept, this.lost, this.paused, this.offline] =
-			[chosenEvent, LOST, LOSSY, OFFLINE].map(
+			[chosenEvent, LOST, PAUSED, OFFLINE].map(
 				(series) => this.bins.gather(cpuRates, series, this.lines.length,
 					(row) => lineOf.get(row) ?? -1));
 	}

@@ -175,12 +175,12 @@ function cpuTable() {
 		cpu,
 		samples: cpu.sums[chosenEvent],
 		lost: cpu.sums[LOST],
-		paused: cpu.sums[LOSSY],
+		paused: cpu.sums[PAUSED],
 	}));
 	const columns = [
 		{ key: "samples", title: `${sampleNoun()}s`, format: count },
 		cpuRates.has(LOST) && { key: "lost", title: "lost, all events", format: count },
-		cpuRates.has(LOSSY) && { key: "paused", title: "in gaps", format: duration },
+		cpuRates.has(PAUSED) && { key: "paused", title: "in gaps", format: duration },
 	].filter(Boolean);
 	const hasNodes = cpuList.some((cpu) => cpu.node);
 
