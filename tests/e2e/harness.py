@@ -129,6 +129,15 @@ def wait_for(condition):
         time.sleep(0.01)
 
 
+def read_until(process, last="ready\n"):
+    """Gives what the process prints before that line."""
+    lines = []
+    while (line := process.stdout.readline()) != last:
+        assert line, f"the process never printed {last!r}"
+        lines.append(line)
+    return "".join(lines)
+
+
 def finish(process, status=0, **options):
     out, err = process.communicate(timeout=120, **options)
     assert process.returncode == status, err

@@ -17,6 +17,7 @@ from harness import (
     needs_root,
     needs_two_cpus,
     ranges_in,
+    read_until,
 )
 
 LAYOUTS = ["--threads", "--threads=1", "--threads=2", "--threads=core", "--threads=numa"]
@@ -63,7 +64,7 @@ def test_an_ordinary_user_gets_user_mode_faults_and_stacks(u):
 
 def start_gated(u, threads):
     process = u.spawn(u.workload, "gated", threads)
-    lines = "".join(iter(process.stdout.readline, "ready\n"))
+    lines = read_until(process)
     return process, ranges_in(lines), [int(line.split()[3]) for line in lines.splitlines()]
 
 

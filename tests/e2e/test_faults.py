@@ -20,6 +20,7 @@ from harness import (
     needs_root,
     proc_field,
     ranges_in,
+    read_until,
     wait_for,
 )
 
@@ -35,17 +36,13 @@ def assert_readable(u, *args):
     return stats
 
 
-def read_until_ready(process):
-    return "".join(iter(process.stdout.readline, "ready\n"))
-
-
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.slow
 def test_a_recorder_killed_at_any_moment_spares_file_and_program(u, seed):
     flags = random.Random(seed).choice([[], ["--alloc"], ["-g"], ["--call-graph", "dwarf,1024"]])
     script = f"echo ready; {u.workload} {STORM} >/dev/null; echo status $?"
     recorder = u.start("record", *flags, "--", "sh", "-c", script)
-    read_until_ready(recorder)
+    read_until(recorder)
     u.wait_until_recording()
     time.sleep(random.Random(seed).uniform(0, 0.6))
     recorder.kill()
@@ -123,7 +120,7 @@ def test_a_child_that_outlives_the_command_runs_on(u, flags):
     script = f"exec 3<&0; {u.workload} steps 100 <&3 & read -r go <gate"
     os.mkfifo(u.dir / "gate")
     recorder = u.start("record", *flags, "--", "sh", "-c", script)
-    read_until_ready(recorder)
+    read_until(recorder)
     (u.dir / "gate").write_text("go\n")
     assert recorder.wait(timeout=60) == 0
     assert_balanced(u.stats())
@@ -133,7 +130,7 @@ def test_a_child_that_outlives_the_command_runs_on(u, flags):
 @pytest.mark.slow
 def test_attaching_to_fifty_thousand_mappings(u):
     program = u.spawn(u.workload, "mappings", 50000)
-    ranges = ranges_in(read_until_ready(program))
+    ranges = ranges_in(read_until(program))
     recorder = u.start("record", "-p", program.pid)
     u.wait_until_recording()
     finish(program, input="go\n")
@@ -148,7 +145,7 @@ def test_attaching_to_a_thousand_threads(u):
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 1100 * 2 * os.cpu_count():
         pytest.skip("this machine allows fewer than two descriptors for each thread and CPU")
     program = u.spawn(u.workload, "gated", 1000, 20)
-    ranges = ranges_in(read_until_ready(program))
+    ranges = ranges_in(read_until(program))
     recorder = u.start("record", "-e", "page-faults", "-p", program.pid)
     u.wait_until_recording()
     finish(program, input="go\n")
@@ -180,7 +177,7 @@ def test_an_idle_recording_stays_small(u):
 
 def test_a_stopped_recorder_does_not_stop_the_program(u):
     recorder = u.start("record", "--alloc", "--", u.workload, "steps", 1000)
-    read_until_ready(recorder)
+    read_until(recorder)
     recorder.send_signal(signal.SIGSTOP)
     recorder.stdin.write("step\n")
     recorder.stdin.flush()

@@ -19,6 +19,7 @@ from harness import (
     needs_plain_build,
     needs_root,
     needs_samples,
+    read_until,
     stopped_flood,
 )
 
@@ -418,8 +419,7 @@ def test_time_with_sampling_off_is_no_loss(u, show):
 @pytest.mark.asan
 def test_unfinished_damaged_and_empty_recordings(u, show):
     recorder = u.start("record", "--", u.workload, "paced", "60")
-    while recorder.stdout.readline() != "touched 25000\n":
-        pass
+    read_until(recorder, "touched 25000\n")
     recorder.send_signal(signal.SIGKILL)
     recorder.wait()
     page = show()
