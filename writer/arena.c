@@ -61,10 +61,3 @@ void arena_collect(struct arena *arena)
 	while (arena->oldest && atomic_load_explicit(&arena->oldest->done, memory_order_acquire))
 		arena->oldest = arena->oldest->newer;
 }
-
-int arena_node(const struct arena *arena)
-{
-	int node;
-
-	return get_mempolicy(&node, NULL, 0, arena->memory, MPOL_F_NODE | MPOL_F_ADDR) ? -1 : node;
-}

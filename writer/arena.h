@@ -37,6 +37,3 @@ void arena_commit(struct arena *arena, struct block *block);
 
 /* Takes back the blocks that are done, oldest first. */
 void arena_collect(struct arena *arena);
-
-/* Returns the NUMA node that the memory is really on, or -1. */
-int arena_node(const struct arena *arena);

@@ -170,23 +170,17 @@ int destination_rename(struct destination *d, const char *path, struct error *er
 
 int destination_publish(struct destination *d, struct error *err)
 {
-	char *old;
+	char *old = xasprintf("%s.old", d->path), *path = xstrdup(d->path);
 	int rc = 0;
 
-	if (!d->temp_path)
-		return 0;
-	old = xasprintf("%s.old", d->path);
-	if (rename(d->path, old) && errno != ENOENT)
+	if (d->temp_path && rename(path, old) && errno != ENOENT)
 		rc = fail(err,
 			  "cannot move the earlier '%s' to '%s': %s. Choose another file with -o.",
-			  d->path, old, strerror(errno));
-	else if (rename(d->temp_path, d->path))
-		rc = cannot_write(d->path, strerror(errno), err);
+			  path, old, strerror(errno));
+	else if (d->temp_path && destination_rename(d, path, err))
+		rc = cannot_write(path, strerror(errno), err);
 	free(old);
-	if (!rc) {
-		free(d->temp_path);
-		d->temp_path = NULL;
-	}
+	free(path);
 	return rc;
 }
 

@@ -1,6 +1,7 @@
 #include "writer/sink.h"
 
 #include <errno.h>
+#include <numaif.h>
 #include <poll.h>
 
 #include "writer/uring.h"
@@ -131,5 +132,8 @@ void sink_wait(struct sink *sink)
 
 int sink_node(const struct sink *sink)
 {
-	return arena_node(&sink->arena);
+	int node;
+
+	return get_mempolicy(&node, NULL, 0, sink->arena.memory, MPOL_F_NODE | MPOL_F_ADDR) ? -1
+											    : node;
 }

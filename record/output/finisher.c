@@ -87,7 +87,8 @@ static bool wants_names(const struct finisher *f)
 
 static bool put_symbols(void *finisher, const struct symbol_block *block)
 {
-	while (meta_writer_put_symbols(&named_part(finisher)->meta_writer, block))
+	while (meta_writer_put(&named_part(finisher)->meta_writer, CHUNK_SYMBOLS, 0,
+			       symbol_block_schema, block))
 		wait_for_output(finisher);
 	return wants_names(finisher);
 }

@@ -41,8 +41,8 @@ void meta_writer_close(struct meta_writer *w)
 	client_encoder_free(w->clients);
 }
 
-static int put(struct meta_writer *w, enum chunk_kind kind, uint64_t time,
-	       const struct field *schema, const void *object)
+int meta_writer_put(struct meta_writer *w, enum chunk_kind kind, uint64_t time,
+		    const struct field *schema, const void *object)
 {
 	struct chunk_header header = {
 		.kind = kind,
@@ -62,12 +62,7 @@ static int put(struct meta_writer *w, enum chunk_kind kind, uint64_t time,
 
 int meta_writer_put_meta(struct meta_writer *w, const struct meta *meta)
 {
-	return put(w, CHUNK_META, meta->start.time, meta_schema, meta);
-}
-
-int meta_writer_put_symbols(struct meta_writer *w, const struct symbol_block *block)
-{
-	return put(w, CHUNK_SYMBOLS, 0, symbol_block_schema, block);
+	return meta_writer_put(w, CHUNK_META, meta->start.time, meta_schema, meta);
 }
 
 int meta_writer_put_gaps(struct meta_writer *w, struct gap_list *gaps, uint64_t time)
@@ -75,7 +70,7 @@ int meta_writer_put_gaps(struct meta_writer *w, struct gap_list *gaps, uint64_t 
 	for (size_t len; (len = MIN(gaps->len, GAPS_PER_CHUNK)); gaps->len -= len) {
 		struct ledger_chunk last = { .gaps = { gaps->items + gaps->len - len, len } };
 
-		if (put(w, CHUNK_LEDGER, time, ledger_chunk_schema, &last))
+		if (meta_writer_put(w, CHUNK_LEDGER, time, ledger_chunk_schema, &last))
 			return -ENOBUFS;
 	}
 	return 0;
@@ -90,7 +85,7 @@ int meta_writer_put_status(struct meta_writer *w, struct status *status)
 	free(memory);
 	status->uses_io_uring = !output_used_plain_writes(w->output);
 	status->chunks = status->finished ? output_chunks(w->output) : 0;
-	return put(w, CHUNK_STATUS, status->now.time, status_schema, status);
+	return meta_writer_put(w, CHUNK_STATUS, status->now.time, status_schema, status);
 }
 
 bool meta_writer_add_snapshot(struct meta_writer *w, const struct sideband *record, uint64_t time)

@@ -5,7 +5,6 @@
 #include "format/codec/client_codec.h"
 #include "format/codec/encoder.h"
 #include "format/meta.h"
-#include "format/symbols.h"
 #include "writer/sink.h"
 
 struct meta_writer {
@@ -29,7 +28,8 @@ void meta_writer_close(struct meta_writer *w);
 
 /* These return 0, or -ENOBUFS if the output is too far behind. Written gaps leave their list. */
 int meta_writer_put_meta(struct meta_writer *w, const struct meta *meta);
-int meta_writer_put_symbols(struct meta_writer *w, const struct symbol_block *block);
+int meta_writer_put(struct meta_writer *w, enum chunk_kind kind, uint64_t time,
+		    const struct field *schema, const void *object);
 int meta_writer_put_gaps(struct meta_writer *w, struct gap_list *gaps, uint64_t time);
 int meta_writer_flush_snapshot(struct meta_writer *w);
 

@@ -1,21 +1,11 @@
 #include "record/output/parts.h"
 
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "base/units.h"
 #include "record/output/file_name.h"
 
 #define META_INTERVAL_NS (60 * NS_PER_S)
-
-static uint64_t new_recording_id(void)
-{
-	uint64_t id;
-
-	if (getrandom(&id, sizeof(id), GRND_NONBLOCK) != sizeof(id))
-		id = clock_ns(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
-	return id;
-}
 
 int parts_open(struct parts *parts, const struct record_options *options, const struct setup *setup,
 	       int command_pid, struct error *err)
@@ -44,9 +34,10 @@ int parts_open(struct parts *parts, const struct record_options *options, const 
 			return -1;
 	}
 	parts->sink_options = (struct sink_options){ .output = parts->current->output,
-						     .recording = new_recording_id(),
 						     .level = options->zstd_level,
 						     .plain_writes = setup->plan.plain_writes };
+	if (getentropy(&parts->sink_options.recording, sizeof(uint64_t)))
+		parts->sink_options.recording = clock_ns(CLOCK_REALTIME);
 	parts->sink = meta_writer_sink_open(parts->sink_options);
 	return 0;
 }

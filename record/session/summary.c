@@ -13,15 +13,6 @@ static const char *const nouns[SOURCE_COUNT] = {
 	[SOURCE_GPU_COUNTERS] = "GPU counter",
 };
 
-static bool clients_have_loss(const struct client_totals *totals)
-{
-	for (int source = 0; source < SOURCE_COUNT; source++) {
-		if (client_total_has_loss(&totals->sources[source]))
-			return true;
-	}
-	return false;
-}
-
 static struct ledger_entry sum_of(const struct summary *s, enum event_role role)
 {
 	const struct event_list *events = &s->setup->meta.events;
@@ -46,7 +37,11 @@ static bool rings_lost_any(const struct summary *s)
 
 bool summary_has_loss(const struct summary *s)
 {
-	return rings_lost_any(s) || clients_have_loss(&s->clients);
+	bool lost = rings_lost_any(s);
+
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		lost |= client_total_has_loss(&s->clients.sources[source]);
+	return lost;
 }
 
 static bool counts_only_faults(const struct event_list *events)
@@ -181,8 +176,7 @@ static void warn_of_events(const struct summary *s)
 	}
 	if (all.throttle_records)
 		warning("the kernel throttled sampling %s time%s, for %s in all. Lower the rate, "
-			"or raise "
-			"kernel.perf_event_max_sample_rate.",
+			"or raise kernel.perf_event_max_sample_rate.",
 			format_count(all.throttle_records).text, plural(all.throttle_records),
 			format_duration(all.throttled_ns).text);
 	if (s->parts->current->status.unwatched_cpus)
@@ -220,7 +214,18 @@ static const char *client_remedy(enum client_source source, const struct client_
 	return "";
 }
 
-static void print_client_counts(const struct client_totals *totals)
+/* It is the driver that loads umrec's library, so without one nothing can report back. */
+static void warn_of_no_cuda(void)
+{
+	if (access("/proc/driver/nvidia/version", F_OK) && access("/dev/dxg", F_OK))
+		warning("no GPU data: no NVIDIA driver is loaded. Install one, and check that "
+			"nvidia-smi works.");
+	else
+		warning("no GPU data: no process initialised CUDA. Check that the program uses the "
+			"GPU, and keeps CUDA_INJECTION64_PATH in its environment.");
+}
+
+static void print_clients(const struct client_totals *totals)
 {
 	struct buffer kept = { 0 };
 
@@ -244,22 +249,6 @@ static void print_client_counts(const struct client_totals *totals)
 				client_remedy(source, &totals->sources[source]));
 		free(loss);
 	}
-}
-
-/* It is the driver that loads umrec's library, so without one nothing can report back. */
-static void warn_of_no_cuda(void)
-{
-	if (access("/proc/driver/nvidia/version", F_OK) && access("/dev/dxg", F_OK))
-		warning("no GPU data: no NVIDIA driver is loaded. Install one, and check that "
-			"nvidia-smi works.");
-	else
-		warning("no GPU data: no process initialised CUDA. Check that the program uses the "
-			"GPU, and keeps CUDA_INJECTION64_PATH in its environment.");
-}
-
-static void print_clients(const struct client_totals *totals)
-{
-	print_client_counts(totals);
 	array_for_each (problem, &totals->problems)
 		warning("%s", *problem);
 	if (totals->injects_cuda && !totals->sources[SOURCE_CUDA].clients)
