@@ -11,7 +11,7 @@
 #include "client/cuda/table.h"
 
 /* CUPTI takes one for each thread. It holds 10,000 unified-memory records. */
-#define BUFFER_BYTES (1 << 20)
+#define BUFFER_BYTES (1UL << 20)
 
 #define YEAR_NS (NS_PER_S * 3600 * 24 * 365)
 
@@ -38,8 +38,8 @@ uint64_t activity_clock(void)
 /* Past the program's mmap() and with no fault, so that the buffers are not in the recording. */
 void activity_lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 {
-	long memory = syscall(SYS_mmap, 0, BUFFER_BYTES, PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	long memory = syscall(SYS_mmap, NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0L);
 
 	*buffer = memory == -1 ? NULL : (uint8_t *)memory;
 	*size = *buffer ? BUFFER_BYTES : 0;

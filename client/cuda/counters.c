@@ -120,7 +120,7 @@ void counters_try(bool last_chance)
 		untold = switch_on();
 		if (!untold)
 			send_parameters();
-		if (!untold || last_chance || cupti_refusal_is_final(untold))
+		if (!untold || last_chance || cupti_known_refusal(untold))
 			tell();
 	}
 	pthread_mutex_unlock(&lock);

@@ -12,46 +12,33 @@
 struct cupti_library cupti;
 
 /* By number, because older headers lack some of the names. */
-static const struct refusal {
-	int code;
-	const char *cause_and_remedy;
-} refusals[] = {
-	{ 28, "this system does not support unified-memory tracing. Use --populated for the CPU's "
-	      "side" },
-	{ 29,
-	  "this GPU does not support unified-memory tracing. Use --populated for the CPU's side" },
-	{ 30, "the GPUs have no peer access to each other. Choose one with CUDA_VISIBLE_DEVICES" },
-	{ 31, "CUPTI does not trace unified memory under MPS. Run without the MPS daemon" },
-	{ 33, "CUPTI does not support this virtual GPU. Use a whole one" },
-	{ 35, "the driver lets only root profile. Use sudo, or load the nvidia module with "
-	      "NVreg_RestrictProfilingToAdminUsers=0" },
-	{ 39,
-	  "another profiler or debugger is attached, and CUPTI takes only one. Run without it" },
-	{ 40, "profiling is off for this virtual GPU. Have its host turn it on" },
-	{ 41, "CUPTI does not work with confidential computing. Use the GPU's DevTools mode" },
-	{ 42, "CUPTI does not support mining GPUs. Use another" },
-	{ 43, "CUPTI does not support this under MIG. Use a whole GPU" },
-	{ 44, "CUPTI does not support this under SLI. Turn SLI off" },
-	{ 45, "CUPTI does not support this under WSL. Run on Linux itself" },
+static const char *const refusals[] = {
+	[28] = "this system does not support unified-memory tracing. Use --populated for the CPU's "
+	       "side",
+	[29] = "this GPU does not support unified-memory tracing. Use --populated for the CPU's "
+	       "side",
+	[30] = "the GPUs have no peer access to each other. Choose one with CUDA_VISIBLE_DEVICES",
+	[31] = "CUPTI does not trace unified memory under MPS. Run without the MPS daemon",
+	[33] = "CUPTI does not support this virtual GPU. Use a whole one",
+	[35] = "the driver lets only root profile. Use sudo, or load the nvidia module with "
+	       "NVreg_RestrictProfilingToAdminUsers=0",
+	[39] = "another profiler or debugger is attached, and CUPTI takes only one. Run without it",
+	[40] = "profiling is off for this virtual GPU. Have its host turn it on",
+	[41] = "CUPTI does not work with confidential computing. Use the GPU's DevTools mode",
+	[42] = "CUPTI does not support mining GPUs. Use another",
+	[43] = "CUPTI does not support this under MIG. Use a whole GPU",
+	[44] = "CUPTI does not support this under SLI. Turn SLI off",
+	[45] = "CUPTI does not support this under WSL. Run on Linux itself",
 };
 
-static const char *known_refusal(CUptiResult code)
+const char *cupti_known_refusal(CUptiResult code)
 {
-	for (size_t i = 0; i < sizeof(refusals) / sizeof(*refusals); i++) {
-		if (refusals[i].code == (int)code)
-			return refusals[i].cause_and_remedy;
-	}
-	return NULL;
-}
-
-bool cupti_refusal_is_final(CUptiResult code)
-{
-	return known_refusal(code);
+	return code < sizeof(refusals) / sizeof(*refusals) ? refusals[code] : NULL;
 }
 
 void cupti_complain(const char *lost, CUptiResult code)
 {
-	const char *why = known_refusal(code), *name = NULL;
+	const char *why = cupti_known_refusal(code), *name = NULL;
 	char text[400];
 
 	/* Without a driver, CUPTI says no more than "unknown". */

@@ -41,5 +41,5 @@ bool cupti_load(void);
 /* Tells the recorder that @lost, such as "no GPU data", follows from @code, and the remedy. */
 void cupti_complain(const char *lost, CUptiResult code);
 
-/* Returns true if asking again later cannot change CUPTI's answer. */
-bool cupti_refusal_is_final(CUptiResult code);
+/* Returns the cause and remedy of a refusal that asking again cannot change, or else NULL. */
+const char *cupti_known_refusal(CUptiResult code);

@@ -10,15 +10,6 @@ void gpu_tables_init(struct gpu_tables *t, struct catalog *catalog)
 				  database_insert(catalog->db, "gpu_counters") };
 }
 
-const char *gpu_memory_name(uint64_t kind)
-{
-	static const char *const names[] = { "unknown",	      "pageable",      "pinned",
-					     "device",	      "array",	       "managed",
-					     "device_static", "managed_static" };
-
-	return names[kind < ARRAY_LEN(names) ? kind : 0];
-}
-
 /* "void ns::relax<int>(float*)" gives "relax". The caller frees it. */
 static char *short_name(const char *name)
 {

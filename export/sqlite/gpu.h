@@ -12,6 +12,3 @@ void gpu_tables_init(struct gpu_tables *t, struct catalog *catalog);
 
 /* Adds any GPU record that has passed the filters. */
 void gpu_tables_add(struct gpu_tables *t, const struct item *item);
-
-/* Returns the name of a kind of memory, given CUPTI's number for it. */
-const char *gpu_memory_name(uint64_t kind);

@@ -1,7 +1,6 @@
 #include "export/sqlite/nsight.h"
 
 #include "base/buffer.h"
-#include "export/sqlite/gpu.h"
 #include "read/passes/gpu/names.h"
 
 /* The copy kinds of migrations follow CUPTI's own. */

@@ -5,9 +5,7 @@
 /* The driver moves a block at a time, so this bounds only what a bad record can cost. */
 #define MAX_PARTS 64
 
-static const struct {
-	const char *name, *advice;
-} remedies[REMEDIES] = {
+const struct remedy_text remedies[REMEDIES] = {
 	[REMEDY_PREFETCH] = { "prefetch",
 			      "The processors take turns. Call cudaMemPrefetchAsync before each "
 			      "turn, so that the range moves at once and without faults." },
@@ -52,16 +50,6 @@ struct search {
 	struct page pages[UM_BLOCK_PAGES];
 };
 
-const char *remedy_name(enum remedy remedy)
-{
-	return remedies[remedy].name;
-}
-
-const char *remedy_advice(enum remedy remedy)
-{
-	return remedies[remedy].advice;
-}
-
 const char *move_reason_name(enum move_reason reason)
 {
 	return reason == MOVE_ACCESS ? "access" : reason == MOVE_PREFETCH ? "prefetch" : "eviction";
@@ -73,6 +61,8 @@ void moves_add(struct moves *moves, struct move move)
 
 	for (int part = 0; left && part < MAX_PARTS; part++) {
 		move.bytes = MIN(left, UM_BLOCK_BYTES - move.address % UM_BLOCK_BYTES);
+		move.first_page = page_in_block(move.address);
+		move.last_page = page_in_block(move.address + move.bytes - 1);
 		*array_push(moves) = move;
 		move.address += move.bytes;
 		left -= move.bytes;
@@ -94,21 +84,11 @@ static int compare_moves(const void *one, const void *other)
 	return order ? order : COMPARE(a->time, b->time);
 }
 
-static struct page *first_page(struct search *s, const struct move *m)
-{
-	return &s->pages[page_in_block(m->address)];
-}
-
-static struct page *last_page(struct search *s, const struct move *m)
-{
-	return &s->pages[page_in_block(m->address + m->bytes - 1)];
-}
-
 static void count_move(struct search *s, const struct move *m)
 {
 	uint64_t from = 1ULL << m->from % 64, to = 1ULL << m->to % 64;
 
-	for (struct page *p = first_page(s, m); p <= last_page(s, m); p++) {
+	for (struct page *p = s->pages + m->first_page; p <= s->pages + m->last_page; p++) {
 		if (p->moves && p->at == m->to)
 			continue;
 		p->moves++;
@@ -171,7 +151,7 @@ static void charge_move(struct search *s, const struct move *m)
 {
 	size_t charged = 0;
 
-	for (const struct page *p = first_page(s, m); p <= last_page(s, m); p++) {
+	for (const struct page *p = s->pages + m->first_page; p <= s->pages + m->last_page; p++) {
 		if (p->range > charged && p->range <= s->ranges.len) {
 			charged = p->range;
 			charge_range(&s->ranges.items[charged - 1], m);

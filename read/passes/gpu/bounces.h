@@ -19,6 +19,7 @@ struct move {
 	const char *object; /* or NULL */
 	uint64_t time, address, bytes;
 	uint32_t pid, from, to;
+	uint16_t first_page, last_page; /* within its block; moves_add() sets them */
 	enum move_reason reason;
 	const char *code; /* the kernel, or the place on the CPU; interned, or NULL */
 	bool for_read;	  /* its fault was a read */
@@ -73,6 +74,8 @@ void bounces_rank(struct bounces *bounces);
 void bounces_free(struct bounces *bounces);
 
 /* A remedy's name is a word for programs, and its advice is a sentence for people. */
-const char *remedy_name(enum remedy remedy);
-const char *remedy_advice(enum remedy remedy);
+extern const struct remedy_text {
+	const char *name, *advice;
+} remedies[REMEDIES];
+
 const char *move_reason_name(enum move_reason reason);

@@ -37,6 +37,12 @@ const char *copy_kind_name(uint64_t kind)
 		       "dtod", "htoh", "ptop");
 }
 
+const char *gpu_memory_name(uint64_t kind)
+{
+	return NAME_OF(kind, "unknown", "pageable", "pinned", "device", "array", "managed",
+		       "device_static", "managed_static");
+}
+
 const char *advice_name(uint64_t advice)
 {
 	return NAME_OF(advice, "unknown", "set_read_mostly", "unset_read_mostly",

@@ -9,6 +9,7 @@ const char *um_access_name(uint64_t access);
 const char *um_remote_cause_name(uint64_t cause);
 const char *copy_kind_name(uint64_t kind);
 const char *advice_name(uint64_t advice);
+const char *gpu_memory_name(uint64_t kind);
 
 /* Names the member of struct gpu_counter_values at @index, which starts at 1. */
 #define GPU_COUNTERS VALUE_COUNT(struct gpu_counter_values)

@@ -55,16 +55,6 @@ struct um {
 	ARRAY(struct running_kernel) running;
 };
 
-static struct um_process *process_of(struct um *um, uint32_t pid)
-{
-	bool is_new = !map_get(&um->processes, pid);
-	struct um_process *p = map_find_or_add(&um->processes, pid, sizeof(*p));
-
-	if (is_new)
-		p->residency.driver = UM_DRIVER_DEFAULTS;
-	return p;
-}
-
 static void empty_process(struct um_process *p)
 {
 	residency_free(&p->residency);
@@ -72,17 +62,23 @@ static void empty_process(struct um_process *p)
 	*p = (struct um_process){ .residency.driver = UM_DRIVER_DEFAULTS };
 }
 
+static struct um_process *process_of(struct um *um, uint32_t pid)
+{
+	return map_get_ptr(&um->processes, pid);
+}
+
 /* After an exec, or when a pid is used again, the same addresses are other memory. */
 static void follow_program(struct um *um, const struct client_record *r)
 {
-	struct um_process *p = process_of(um, r->pid);
-	const struct program *program;
+	bool is_new = !process_of(um, r->pid);
+	struct um_process *p = map_find_or_add(&um->processes, r->pid, sizeof(*p));
+	struct identity who = p->who;
 
-	model_identify(um->a->model, r->pid, r->pid, r->time, &p->who);
-	program = p->who.program;
-	if (program && p->program && program != p->program)
+	model_identify(um->a->model, r->pid, r->pid, r->time, &who);
+	if (is_new || (who.program && p->program && who.program != p->program))
 		empty_process(p);
-	p->program = program ? program : p->program;
+	p->who = who;
+	p->program = who.program ? who.program : p->program;
 }
 
 static void split_size(const struct um *um, struct um_fault *f, uint64_t bytes)
@@ -231,12 +227,8 @@ static void join_copies_before(struct um *um, uint64_t time)
 	while (um->next_copy < um->copies.len &&
 	       um->copies.items[um->next_copy].time + SKEW_NS < time)
 		join_copy(um, &um->copies.items[um->next_copy++]);
-	if (um->next_copy > um->copies.len / 2) {
-		um->copies.len -= um->next_copy;
-		memmove(um->copies.items, um->copies.items + um->next_copy,
-			um->copies.len * sizeof(*um->copies.items));
-		um->next_copy = 0;
-	}
+	if (um->next_copy == um->copies.len)
+		um->next_copy = um->copies.len = 0;
 }
 
 static void take_record(struct um *um, const struct client_record *r)

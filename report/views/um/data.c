@@ -162,8 +162,8 @@ static void put_bounce(struct json *j, const struct bounce *b)
 		json_end_object(j);
 	}
 	json_end_array(j);
-	json_string(j, "remedy", remedy_name(b->remedy));
-	json_string(j, "advice", remedy_advice(b->remedy));
+	json_string(j, "remedy", remedies[b->remedy].name);
+	json_string(j, "advice", remedies[b->remedy].advice);
 	json_end_object(j);
 }
 

@@ -84,14 +84,11 @@ static uint64_t bytes_of(const struct um_figures *f)
 static int compare_rows(const void *one, const void *other)
 {
 	const struct um_row *a = *(struct um_row *const *)one, *b = *(struct um_row *const *)other;
-	uint64_t a_bytes, b_bytes;
 
 	if (a->weight != b->weight)
 		return COMPARE(b->weight, a->weight);
-	a_bytes = bytes_of(&a->figures);
-	b_bytes = bytes_of(&b->figures);
-	if (a_bytes != b_bytes)
-		return COMPARE(b_bytes, a_bytes);
+	if (bytes_of(&a->figures) != bytes_of(&b->figures))
+		return COMPARE(bytes_of(&b->figures), bytes_of(&a->figures));
 	return a->amount != b->amount ? COMPARE(b->amount, a->amount) : COMPARE(a->order, b->order);
 }
 

@@ -59,25 +59,20 @@ static struct um_row *row_of_stack(struct um_rows *rows, struct resolver *r, boo
 	struct symbolizer *names = r->analysis->symbolizer;
 	struct um_row *row;
 	struct stack s;
-	struct {
-		const struct um_frame *frames;
-		uint64_t offset; /* tells apart code that has no name */
-	} key;
+	const void *key[2];
+	char *leaf;
 
 	list_frames(&s, r, skips_cuda);
 	if (!s.depth)
 		return um_rows_find_or_add(rows, NULL);
-	key.frames = symbolizer_intern(names, s.frames, s.depth * sizeof(*s.frames));
-	key.offset = s.frames[0].function ? 0 : s.leaf_offset;
-	row = um_rows_find_or_add(rows, symbolizer_intern(names, &key, sizeof(key)));
-	if (!row->name) {
-		char *leaf = describe_leaf(&s);
-
-		row->name = symbolizer_intern(names, leaf, strlen(leaf));
-		row->frames = key.frames;
-		row->depth = s.depth;
-		free(leaf);
-	}
+	leaf = describe_leaf(&s);
+	key[0] = symbolizer_intern(names, leaf, strlen(leaf));
+	key[1] = symbolizer_intern(names, s.frames, s.depth * sizeof(*s.frames));
+	free(leaf);
+	row = um_rows_find_or_add(rows, symbolizer_intern(names, key, sizeof(key)));
+	row->name = key[0];
+	row->frames = key[1];
+	row->depth = s.depth;
 	return row;
 }
 

@@ -240,7 +240,7 @@ static void print_bounces(FILE *out, const struct bounces *bounces, size_t top)
 		add_bytes(&t, b->bytes, false);
 		add_bytes(&t, b->end - b->start, false);
 		table_cell(&t, "0x%" PRIx64 " in pid %u", b->start, b->pid);
-		table_cells(&t, remedy_name(b->remedy));
+		table_cells(&t, remedies[b->remedy].name);
 		table_cell(&t, "%s", buffer_string(&name));
 		add_sides(&t, b);
 		used[b->remedy] = true;
@@ -252,7 +252,7 @@ static void print_bounces(FILE *out, const struct bounces *bounces, size_t top)
 	table_print(&t, out);
 	for (int remedy = 0; remedy < REMEDIES; remedy++) {
 		if (used[remedy])
-			fprintf(out, "%s: %s\n", remedy_name(remedy), remedy_advice(remedy));
+			fprintf(out, "%s: %s\n", remedies[remedy].name, remedies[remedy].advice);
 	}
 }
 
