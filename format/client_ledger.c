@@ -46,12 +46,6 @@ const char *client_source_name(uint32_t source)
 	return source && source < SOURCE_COUNT ? names[source] : "unknown";
 }
 
-/* A client can claim any number, and a sum that wrapped would hide the others' losses. */
-static void add_capped(uint64_t *sum, uint64_t part)
-{
-	*sum = part > INT64_MAX - *sum ? INT64_MAX : *sum + part;
-}
-
 void client_total_merge(struct client_total *total, const struct client_total *part)
 {
 	total->clients += part->clients;

@@ -50,6 +50,12 @@ struct client_total {
 	uint64_t clients, records, dropped, source_dropped, bad_times, invalid, cut_short;
 };
 
+/* A client can claim any number, and a sum that wrapped would hide the others' losses. */
+static inline void add_capped(uint64_t *sum, uint64_t part)
+{
+	*sum = part > INT64_MAX - *sum ? INT64_MAX : *sum + part;
+}
+
 void client_total_add(struct client_total *total, const struct client_account *a);
 void client_total_merge(struct client_total *total, const struct client_total *part);
 

@@ -11,15 +11,11 @@
 #include <string.h>
 
 #ifdef __aarch64__
-enum {
-	SP_REGISTER = 31,
-	FP_REGISTER = 29
-};
+#define SP_REGISTER 31
+#define FP_REGISTER 29
 #else
-enum {
-	SP_REGISTER = 7,
-	FP_REGISTER = 6
-};
+#define SP_REGISTER 7
+#define FP_REGISTER 6
 #endif
 
 #define MAX_REMEMBERED 4

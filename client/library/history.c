@@ -1,7 +1,7 @@
 /* A treap by start and birth, whose nodes know the bounds of their subtrees. */
 #include "client/library/history.h"
 
-#include <stddef.h>
+#include "base/alloc.h"
 
 static uint64_t priority(const struct lifetime *t)
 {
@@ -23,12 +23,11 @@ static struct lifetime *refresh(struct lifetime *t)
 	for (int side = 0; side < 2; side++) {
 		const struct lifetime *c = t->child[side];
 
-		if (c && c->last_end > t->last_end)
-			t->last_end = c->last_end;
-		if (c && c->first_born < t->first_born)
-			t->first_born = c->first_born;
-		if (c && c->last_died > t->last_died)
-			t->last_died = c->last_died;
+		if (!c)
+			continue;
+		t->last_end = MAX(t->last_end, c->last_end);
+		t->first_born = MIN(t->first_born, c->first_born);
+		t->last_died = MAX(t->last_died, c->last_died);
 	}
 	return t;
 }

@@ -144,13 +144,6 @@ static struct object *find(uint64_t first, uint64_t last, uint64_t time)
 	return (struct object *)history_find(history, first, last, time);
 }
 
-static void tell_recorder(uint32_t kind, const void *address, size_t size, const char *name)
-{
-	if (umrec_may_record_())
-		umrec_call_(&(struct umrec_marker){
-			.kind = kind, .name = name, .flow = (uintptr_t)address, .duration = size });
-}
-
 static int add_object(uint64_t start, uint64_t size, const char *text)
 {
 	struct name *name = find_name(text);
@@ -181,7 +174,8 @@ int umrec_alloc(const void *address, size_t size, const char *name)
 	rc = add_object((uintptr_t)address, size, name);
 	drop_lock();
 	if (!rc)
-		tell_recorder(UMREC_NAME_, address, size, name);
+		umrec_call_(&(struct umrec_marker){ UMREC_NAME_, .name = name,
+						    .flow = (uintptr_t)address, .duration = size });
 	return rc;
 }
 
@@ -197,7 +191,7 @@ int umrec_free(const void *address)
 		end_object(o, time_of_change());
 	drop_lock();
 	if (found)
-		tell_recorder(UMREC_UNNAME_, address, 0, NULL);
+		umrec_call_(&(struct umrec_marker){ UMREC_UNNAME_, .flow = (uintptr_t)address });
 	return found ? 0 : -ENOENT;
 }
 

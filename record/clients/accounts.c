@@ -50,11 +50,6 @@ static void flush(struct accounts *all)
 	client_encoder_restart(all->encoder);
 }
 
-static void add_count(uint64_t *count, uint64_t more)
-{
-	*count += MIN(more, INT64_MAX - *count);
-}
-
 static void add_gap(struct accounts *all, struct account *a, uint64_t lost, uint64_t first,
 		    uint64_t last)
 {
@@ -70,14 +65,14 @@ static void add_gap(struct accounts *all, struct account *a, uint64_t lost, uint
 		latest->start = first;
 	}
 	latest->end = last;
-	add_count(&latest->lost, lost);
+	add_capped(&latest->lost, lost);
 	a->changed = true;
 }
 
 void accounts_note_gap(struct accounts *all, struct account *a, uint64_t lost, uint64_t first,
 		       uint64_t last)
 {
-	add_count(&a->stored.dropped, lost);
+	add_capped(&a->stored.dropped, lost);
 	add_gap(all, a, lost, first, last);
 }
 
@@ -106,11 +101,11 @@ static void take_note(struct accounts *all, struct account *a, const struct clie
 		account_note_problem(a, r->note.number, client_string(r, 0));
 		break;
 	case NOTE_DROPPED:
-		add_count(&a->stored.source_dropped, r->note.number);
+		add_capped(&a->stored.source_dropped, r->note.number);
 		add_gap(all, a, r->note.number, r->time - r->note.duration, r->time);
 		break;
 	case NOTE_BAD_TIMES:
-		add_count(&a->stored.bad_times, r->note.number);
+		add_capped(&a->stored.bad_times, r->note.number);
 		break;
 	case NOTE_BUFFERING:
 		/* Notes from different threads need not arrive in order. */
@@ -141,7 +136,7 @@ void accounts_take(struct accounts *all, struct account *a, const struct client_
 		return;
 	}
 	if (!has_sound_times(all, r)) {
-		add_count(&a->stored.bad_times, 1);
+		add_capped(&a->stored.bad_times, 1);
 		return;
 	}
 	a->stored.records++;

@@ -1,9 +1,7 @@
 #include "record/clients/gpu_counters.h"
 
 #include <dlfcn.h>
-#include <poll.h>
 #include <stdio.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -125,7 +123,7 @@ static void sample_device(struct sender *s, const struct nvml *n, unsigned int i
 	send_record(s, &r);
 }
 
-static void sample_until_stopped(struct sender *s, int stop_fd)
+static void sample_until_stopped(struct sender *s, const atomic_bool *runs)
 {
 	struct nvml n;
 
@@ -136,7 +134,7 @@ static void sample_until_stopped(struct sender *s, int stop_fd)
 	do {
 		for (unsigned int i = 0; i < n.gpus; i++)
 			sample_device(s, &n, i);
-	} while (poll(&(struct pollfd){ stop_fd, POLLIN, 0 }, 1, INTERVAL_MS) <= 0);
+	} while (!usleep(INTERVAL_MS * 1000) && *runs);
 	n.shutdown();
 }
 
@@ -152,7 +150,7 @@ static void *run(void *counters)
 	if (fd >= 0)
 		close(fd);
 	if (fd >= 0 && !rc)
-		sample_until_stopped(&s, g->stop_fd);
+		sample_until_stopped(&s, &g->runs);
 	client_ring_destroy(&s.ring);
 	return NULL;
 }
@@ -171,22 +169,15 @@ bool gpu_counters_probe(char **finding)
 void gpu_counters_start(struct gpu_counters *g, const struct handover_address *address)
 {
 	g->address = *address;
-	g->stop_fd = eventfd(0, EFD_CLOEXEC);
-	g->started = g->stop_fd >= 0 && !pthread_create(&g->thread, NULL, run, g);
-	if (g->started)
+	g->runs = true;
+	if (!pthread_create(&g->thread, NULL, run, g))
 		return;
-	warning("no GPU counters: their thread could not start. Check `ulimit -u` and `ulimit "
-		"-n`.");
-	if (g->stop_fd >= 0)
-		close(g->stop_fd);
+	g->runs = false;
+	warning("no GPU counters: their thread could not start. Check `ulimit -u`.");
 }
 
 void gpu_counters_stop(struct gpu_counters *g)
 {
-	if (!g->started)
-		return;
-	eventfd_write(g->stop_fd, 1);
-	pthread_join(g->thread, NULL);
-	close(g->stop_fd);
-	g->started = false;
+	if (atomic_exchange(&g->runs, false))
+		pthread_join(g->thread, NULL);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "ringbuf/handover.h"
 
@@ -12,8 +13,7 @@
 struct gpu_counters {
 	struct handover_address address;
 	pthread_t thread;
-	int stop_fd;
-	bool started;
+	atomic_bool runs;
 };
 
 /* What goes wrong later is noted in the recording, as for any client. */
