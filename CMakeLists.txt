@@ -19,7 +19,7 @@ file(RELATIVE_PATH helpers_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library liburing numa liblz4 libzstd libxxhash libdw libelf libtraceevent sqlite3)
+foreach(library liburing numa liblz4 libzstd libxxhash libdw libelf liblzma libtraceevent sqlite3)
   pkg_check_modules(${library} QUIET IMPORTED_TARGET ${library})
   if(NOT ${library}_FOUND)
     message(FATAL_ERROR "${library} is missing. On Debian and Ubuntu, ./dev build installs it.")
@@ -70,7 +70,8 @@ layer(events base)
 target_link_libraries(events PUBLIC ${CMAKE_DL_LIBS})
 layer(format base events PkgConfig::liblz4 PkgConfig::libzstd)
 layer(writer base format PkgConfig::liburing PkgConfig::numa Threads::Threads)
-layer(symbols base events format PkgConfig::libdw PkgConfig::libelf Threads::Threads)
+layer(symbols base events format PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
+      Threads::Threads)
 layer(read base events format writer symbols PkgConfig::libtraceevent)
 layer(record base ringbuf events format writer symbols read)
 layer(report base events format symbols read)

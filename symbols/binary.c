@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <lzma.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -17,47 +18,25 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b)
 	return a->len && b->len;
 }
 
-static struct build_id build_id_of(Elf *elf)
-{
-	struct build_id id = { 0 };
-	const void *bytes = NULL;
-	ssize_t len = dwelf_elf_gnu_build_id(elf, &bytes);
-
-	if (len > 0) {
-		id.len = MIN(len, BUILD_ID_MAX);
-		memcpy(id.bytes, bytes, id.len);
-	}
-	return id;
-}
-
-/* The path may come from someone else's recording, and opening a device can have effects. */
-static Elf *open_elf(const char *path, struct stat *st)
-{
-	int fd = !stat(path, st) && S_ISREG(st->st_mode)
-			 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-			 : -1;
-	Elf *elf;
-
-	if (fd < 0)
-		return NULL;
-	elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD))) {
-		elf_end(elf);
-		elf = NULL;
-	}
-	close(fd);
-	return elf;
-}
-
-static struct binary *binary_of(Elf *elf)
+/* Takes over @elf and @image, either of which may be NULL. */
+static struct binary *binary_of(Elf *elf, void *image)
 {
 	struct binary *b = xcalloc(1, sizeof(*b));
+	const void *id = NULL;
+	ssize_t id_len = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
 	GElf_Phdr header;
 
 	b->elf = elf;
+	b->image = image;
+	if (elf_kind(elf) != ELF_K_ELF) {
+		binary_close(b);
+		return NULL;
+	}
+	if (id_len > 0) {
+		b->build_id.len = MIN(id_len, BUILD_ID_MAX);
+		memcpy(b->build_id.bytes, id, b->build_id.len);
+	}
 	b->eh_frame = dwarf_getcfi_elf(elf);
-	b->build_id = build_id_of(elf);
 	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
 		if (header.p_type == PT_LOAD && (header.p_flags & PF_X))
 			range_list_add(&b->segments, header.p_offset, header.p_filesz,
@@ -67,16 +46,25 @@ static struct binary *binary_of(Elf *elf)
 	return b;
 }
 
+/* The path may come from someone else's recording, and opening a device can have effects. */
 struct binary *binary_open(const char *path)
 {
 	struct stat st;
-	Elf *elf = open_elf(path, &st);
-	struct binary *b = elf ? binary_of(elf) : NULL;
+	int fd = !stat(path, &st) && S_ISREG(st.st_mode)
+			 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+			 : -1;
+	struct binary *b;
 
+	if (fd < 0)
+		return NULL;
+	elf_version(EV_CURRENT);
+	b = binary_of(elf_begin(fd, ELF_C_READ_MMAP, NULL), NULL);
 	if (b) {
+		elf_cntl(b->elf, ELF_C_FDREAD);
 		b->inode = st.st_ino;
 		b->changed_realtime_ns = st.st_ctim.tv_sec * NS_PER_S + st.st_ctim.tv_nsec;
 	}
+	close(fd);
 	return b;
 }
 
@@ -85,27 +73,19 @@ struct binary *binary_open_vdso(void)
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 	size_t len = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
 	void *image = len ? xmemdup(header, len) : NULL;
-	struct binary *b;
-	Elf *elf;
 
 	elf_version(EV_CURRENT);
-	elf = image ? elf_memory(image, len) : NULL;
-	if (!elf) {
-		free(image);
-		return NULL;
-	}
-	b = binary_of(elf);
-	b->image = image;
-	return b;
+	return binary_of(elf_memory(image, len), image);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a debug file has none of its own. */
 void binary_close(struct binary *b)
 {
 	if (!b)
 		return;
 	dwarf_cfi_end(b->eh_frame);
 	dwarf_end(b->dwarf);
-	elf_end(b->debug_elf);
+	binary_close(b->debug);
 	elf_end(b->elf);
 	free(b->image);
 	array_free(&b->segments);
@@ -113,33 +93,20 @@ void binary_close(struct binary *b)
 	free(b);
 }
 
-/* The checksum of .gnu_debuglink, for files that have no build id. */
-static uint32_t crc32_of(Elf *elf)
-{
-	size_t len = 0;
-	const uint8_t *bytes = (const uint8_t *)elf_rawfile(elf, &len);
-	uint32_t crc = ~0U;
-
-	for (size_t i = 0; i < 8 * len; i++) {
-		crc ^= i % 8 ? 0 : bytes[i / 8];
-		crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
-	}
-	return ~crc;
-}
-
 /* Frees @path. */
 static void try_debug_file(struct binary *b, char *path, uint32_t crc)
 {
-	struct stat st;
-	Elf *elf = b->debug_elf ? NULL : open_elf(path, &st);
-	struct build_id id = elf ? build_id_of(elf) : (struct build_id){ 0 };
+	struct binary *debug = b->debug ? NULL : binary_open(path);
+	size_t len = 0;
+	const uint8_t *bytes = debug ? (const uint8_t *)elf_rawfile(debug->elf, &len) : NULL;
 
-	if (elf && st.st_ino != b->inode &&
-	    (b->build_id.len ? build_id_equal(&id, &b->build_id) : crc32_of(elf) == crc)) {
-		b->debug_elf = elf;
+	if (debug && debug->inode != b->inode &&
+	    (b->build_id.len ? build_id_equal(&debug->build_id, &b->build_id)
+			     : lzma_crc32(bytes, len, 0) == crc)) {
+		b->debug = debug;
 		b->debug_is_packaged = strstr(path, "/usr/lib/debug/") != NULL;
 	} else {
-		elf_end(elf);
+		binary_close(debug);
 	}
 	free(path);
 }
@@ -178,7 +145,7 @@ static bool list_table(Elf *elf, uint32_t type, binary_symbol_fn *take, void *co
 	GElf_Sym symbol;
 	int count = 0;
 
-	for (Elf_Scn *section = NULL; elf && !count && (section = elf_nextscn(elf, section));) {
+	for (Elf_Scn *section = NULL; !count && (section = elf_nextscn(elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != type)
 			continue;
 		for (Elf_Data *table = elf_getdata(section, NULL);
@@ -195,7 +162,7 @@ static bool list_table(Elf *elf, uint32_t type, binary_symbol_fn *take, void *co
 bool binary_list_symbols(struct binary *b, binary_symbol_fn *take, void *context)
 {
 	bool full = list_table(b->elf, SHT_SYMTAB, take, context) ||
-		    list_table(b->debug_elf, SHT_SYMTAB, take, context);
+		    (b->debug && list_table(b->debug->elf, SHT_SYMTAB, take, context));
 
 	if (!full)
 		list_table(b->elf, SHT_DYNSYM, take, context);
@@ -275,7 +242,7 @@ const char *binary_function(struct binary *b, uint64_t address)
 Dwarf *binary_dwarf(struct binary *b)
 {
 	if (!b->tried_dwarf)
-		b->dwarf = dwarf_begin_elf(b->debug_elf ?: b->elf, DWARF_C_READ, NULL);
+		b->dwarf = dwarf_begin_elf((b->debug ? b->debug : b)->elf, DWARF_C_READ, NULL);
 	b->tried_dwarf = true;
 	return b->dwarf;
 }

@@ -9,7 +9,8 @@
 #include "symbols/ranges.h"
 
 struct binary {
-	Elf *elf, *debug_elf; /* debug_elf is NULL unless a debug file was found */
+	Elf *elf;
+	struct binary *debug; /* the separate debug file, or NULL */
 	void *image;	      /* holds the bytes of a file that is not on disk */
 	struct build_id build_id;
 	uint64_t inode, changed_realtime_ns;

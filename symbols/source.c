@@ -34,14 +34,12 @@ static int add_function(Dwarf_Die *die, void *list)
 
 static const struct range_list *functions_of(struct source_index *index, Dwarf_Die *unit)
 {
-	struct range_list *list =
-		(struct range_list *)map_get(&index->functions, dwarf_dieoffset(unit));
+	struct range_list *list = map_get_ptr(&index->functions, dwarf_dieoffset(unit));
 
 	if (!list) {
-		list = xcalloc(1, sizeof(*list));
+		list = map_find_or_add(&index->functions, dwarf_dieoffset(unit), sizeof(*list));
 		dwarf_getfuncs(unit, add_function, list, 0);
 		range_list_sort(list);
-		map_put(&index->functions, dwarf_dieoffset(unit), (uintptr_t)list);
 	}
 	return list;
 }
@@ -122,13 +120,8 @@ size_t source_lookup(struct source_index *index, Dwarf *dwarf, uint64_t address,
 
 void source_index_free(struct source_index *index)
 {
-	for (size_t i = 0; i < index->functions.cap; i++) {
-		struct range_list *list = (struct range_list *)index->functions.slots[i].value;
-
-		if (list)
-			array_free(list);
-		free(list);
-	}
-	map_free(&index->functions);
+	map_for_each (slot, &index->functions)
+		array_free((struct range_list *)slot->ptr);
+	map_free_values(&index->functions);
 	array_free(&index->units);
 }

@@ -47,8 +47,10 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options)
 	return s;
 }
 
-static void free_code(struct code *code)
+static void free_code(void *freed)
 {
+	struct code *code = freed;
+
 	map_free_values(&code->rules);
 	map_free(&code->stored);
 	array_free(&code->variables);
@@ -63,11 +65,7 @@ void symbolizer_free(struct symbolizer *s)
 {
 	if (!s)
 		return;
-	for (size_t i = 0; i < s->codes.cap; i++) {
-		if (s->codes.slots[i].value)
-			free_code((struct code *)s->codes.slots[i].value);
-	}
-	map_free(&s->codes);
+	map_free_with(&s->codes, free_code);
 	map_free(&s->demangled);
 	kallsyms_free(&s->kallsyms);
 	pthread_mutex_destroy(&s->lock);
@@ -95,11 +93,7 @@ struct code *symbolizer_code(struct symbolizer *s, const struct hit_code *id)
 	identity[0] = (uintptr_t)intern_string(pool, id->path);
 	memcpy(&identity[2], id->build_id.bytes, MIN(id->build_id.len, BUILD_ID_MAX));
 	key = (uintptr_t)intern(pool, identity, sizeof(identity));
-	code = (struct code *)map_get(&s->codes, key);
-	if (!code) {
-		code = xcalloc(1, sizeof(*code));
-		map_put(&s->codes, key, (uintptr_t)code);
-	}
+	code = map_find_or_add(&s->codes, key, sizeof(*code));
 	if (!code->tried) {
 		code->id = *id;
 		code->id.path = (char *)identity[0];
@@ -198,7 +192,7 @@ static void open_file(const struct symbolizer *s, struct code *code)
 	try_binary(s, code, xstrdup(path), false);
 	if (code->binary && symfs)
 		binary_find_debug(code->binary, symfs, path);
-	if (code->binary && !code->binary->debug_elf)
+	if (code->binary && !code->binary->debug)
 		binary_find_debug(code->binary, "", path);
 }
 
@@ -382,10 +376,10 @@ void symbolizer_warn(const struct symbolizer *s)
 	const char *example = NULL;
 	size_t count = 0;
 
-	for (size_t i = 0; i < s->codes.cap; i++) {
-		const struct code *code = (const struct code *)s->codes.slots[i].value;
+	map_for_each (slot, &s->codes) {
+		const struct code *code = slot->ptr;
 
-		if (!code || !code->missed || code->id.is_jit || code->id.path[0] != '/')
+		if (!code->missed || code->id.is_jit || code->id.path[0] != '/')
 			continue;
 		if (!example || strcmp(code->id.path, example) < 0)
 			example = code->id.path;
