@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "events/regs.h"
+#include "read/passes/gpu/names.h"
 #include "read/passes/gpu/um.h"
 #include "read/sample/resolver.h"
 #include "read/sample/tracepoints.h"
 #include "read/timeline.h"
 #include "report/views/record_fields.h"
-#include "report/views/script_clients.h"
 
 #define COMM_COLUMNS 16
 
@@ -188,14 +188,124 @@ static void put_sample(struct script *s, const struct item *item)
 	fields_end(&s->out);
 }
 
+static void put_marker(struct fields *f, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	const struct marker_values *m = &r->marker;
+	struct marker_arg args[MARKER_MAX_ARGS];
+	size_t count = marker_args(r, args);
+	bool is_bare_end = m->kind == MARKER_END && !*client_string(r, 0);
+	const struct row_field fields[] = {
+		TEXT_IF(true, "kind", marker_kind_name(m->kind)),
+		TEXT_IF(true, "name", is_bare_end ? item->marker : client_string(r, 0)),
+		TEXT_IF(f->as == AS_JSON || m->scope != SCOPE_THREAD, "scope",
+			marker_scope_name(m->scope)),
+		TEXT_IF(*client_string(r, 1), "category", client_string(r, 1)),
+		TEXT_IF(m->scope == SCOPE_TRACK, "track", client_string(r, 2)),
+		COUNT_IF(m->kind == MARKER_SLICE, "duration_ns", m->number),
+		FIELD_IF(FIELD_REAL, real, m->kind == MARKER_COUNTER, "value",
+			 double_of_bits(m->number)),
+		ADDRESS_IF(m->flow, "flow", m->flow),
+		FLAG_IF(m->flow, "ends_flow", m->ends_flow),
+	};
+
+	fields_put(f, fields, ARRAY_LEN(fields));
+	if (!count)
+		return;
+	fields_begin_group(f, "args");
+	for (const struct marker_arg *arg = args; arg < args + count; arg++) {
+		if (arg->type == ARG_STRING)
+			field_string(f, arg->name, arg->string);
+		else if (arg->type == ARG_DOUBLE)
+			field_real(f, arg->name, arg->real);
+		else
+			field_signed(f, arg->name, arg->integer);
+	}
+	fields_end_group(f);
+}
+
+/* Lists the copies as the driver would: the page that was asked for is a copy of its own. */
+static void put_prediction(struct json *j, const struct um_fault *fault)
+{
+	uint64_t base = fault->address & -UM_BLOCK_BYTES;
+	unsigned int own = (fault->address - base) / UM_PAGE_BYTES;
+
+	json_count(j, "modelled_bytes", fault->modelled_bytes);
+	json_begin_array(j, "modelled_migrations");
+	for (unsigned int page = 0, end; page < UM_BLOCK_PAGES; page = end) {
+		end = page + 1;
+		if (!page_set_has(fault->predicted, page))
+			continue;
+		while (page != own && end != own && page_set_has(fault->predicted, end))
+			end++;
+		json_begin_object(j, NULL);
+		json_address(j, "addr", base + page * UM_PAGE_BYTES);
+		json_count(j, "bytes", (end - page) * UM_PAGE_BYTES);
+		json_end_object(j);
+	}
+	json_end_array(j);
+}
+
+static void put_shape(struct fields *f, const char *key, const uint64_t *sizes)
+{
+	char *text = xasprintf("%" PRIu64 "x%" PRIu64 "x%" PRIu64, sizes[0], sizes[1], sizes[2]);
+
+	field_string(f, key, text);
+	free(text);
+}
+
+static void put_gpu(struct fields *f, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	bool is_um = r->type == CLIENT_UM, is_driver = r->type == CLIENT_UM_DRIVER;
+	bool counts = r->type == CLIENT_GPU_COUNTERS,
+	     sized = is_um && item->fault && um_is_fault(&r->um);
+	const struct row_field fields[] = {
+		TEXT_IF(is_um && item->kernel, "kernel", item->kernel),
+		TEXT_IF(r->type == CLIENT_KERNEL, "name", item->kernel),
+		COUNT_IF(counts, "device", r->gpu.device),
+		COUNT_IF(is_driver, "prefetch_enable", r->driver.prefetch_enabled),
+		COUNT_IF(is_driver, "prefetch_threshold", r->driver.prefetch_threshold),
+		COUNT_IF(is_driver, "prefetch_min_faults", r->driver.prefetch_min_faults),
+		FLAG_IF(is_driver, "assumed", r->driver.is_assumed),
+	};
+
+	field_string(f, "kind", gpu_record_name(r));
+	if (!counts && !is_driver)
+		field_count(f, "duration_ns", client_duration(r));
+	gpu_fields_put(f, item);
+	if (sized)
+		fault_size_fields_put(f, item->fault);
+	if (sized && f->as == AS_JSON)
+		put_prediction(&f->json, item->fault);
+	if (r->type == CLIENT_KERNEL) {
+		put_shape(f, "grid", r->kernel.grid);
+		put_shape(f, "block", r->kernel.block);
+	}
+	fields_put(f, fields, ARRAY_LEN(fields));
+	for (size_t i = 1; counts && i < GPU_COUNTERS; i++)
+		field_count(f, gpu_counter_name(i), r->values[i]);
+	if (is_um || r->type == CLIENT_ADVICE)
+		object_fields_put(f, item);
+}
+
 static void put_client(struct script *s, const struct item *item)
 {
 	const struct client_record *r = item->client;
 
-	if (!client_type_name(r))
-		return;
-	begin(s, item, client_type_name(r), NULL);
-	script_put_client(&s->out, item);
+	if (client_is_gpu_record(r)) {
+		begin(s, item, "gpu", NULL);
+		put_gpu(&s->out, item);
+	} else if (r->type == CLIENT_MARKER) {
+		begin(s, item, "marker", NULL);
+		put_marker(&s->out, item);
+	} else if (r->type == CLIENT_ALLOC || r->type == CLIENT_FREE) {
+		begin(s, item, r->type == CLIENT_ALLOC ? "alloc" : "free", NULL);
+		allocation_fields_put(&s->out, item);
+		object_fields_put(&s->out, item);
+	} else {
+		return; /* a later umrec added this type */
+	}
 	if (r->frame_count) {
 		resolver_take_frames(&s->resolver, r);
 		put_stack(s);
@@ -225,17 +335,17 @@ static void put_sideband(struct script *s, const struct item *item)
 		[PERF_RECORD_FORK] = "fork",
 		[PERF_RECORD_EXIT] = "exit",
 	};
-	struct sideband parsed, *record = &parsed;
+	struct sideband record;
 
-	sideband_parse(item->record, record);
-	begin(s, item, types[record->type], NULL);
-	if (record->type == PERF_RECORD_MMAP2) {
-		put_mapping(s, record);
-	} else if (record->type == PERF_RECORD_COMM) {
-		field_flag(&s->out, "exec", record->exec);
+	sideband_parse(item->record, &record);
+	begin(s, item, types[record.type], NULL);
+	if (record.type == PERF_RECORD_MMAP2) {
+		put_mapping(s, &record);
+	} else if (record.type == PERF_RECORD_COMM) {
+		field_flag(&s->out, "exec", record.exec);
 	} else {
-		field_count(&s->out, "ppid", record->parent_pid);
-		field_count(&s->out, "ptid", record->parent_tid);
+		field_count(&s->out, "ppid", record.parent_pid);
+		field_count(&s->out, "ptid", record.parent_tid);
 	}
 	if (item->from_proc)
 		field_flag(&s->out, "existing", true);
@@ -265,27 +375,24 @@ static void put_gap(struct script *s, const struct gap *gap)
 
 static void put_other(struct script *s, const struct item *item)
 {
-	const char *type = "other";
+	static const char *const types[] = {
+		[PERF_RECORD_THROTTLE] = "throttle",
+		[PERF_RECORD_UNTHROTTLE] = "unthrottle",
+		[PERF_RECORD_LOST_SAMPLES] = "dropped",
+	};
+	uint32_t type = item->record->type;
+	bool switches = record_is_switch(item->record), drops = type == PERF_RECORD_LOST_SAMPLES;
+	const struct row_field fields[] = {
+		TEXT_IF(!switches, "event", s->r->meta.events.items[item->event].name),
+		COUNT_IF(drops, "lost", record_field(item->record, LOST_SAMPLES_COUNT_AT)),
+		COUNT_IF(!switches && !drops, "record_type", type),
+	};
+	const char *name = type < ARRAY_LEN(types) && types[type] ? types[type] : "other";
 
-	if (item->record->type == PERF_RECORD_THROTTLE)
-		type = "throttle";
-	else if (item->record->type == PERF_RECORD_UNTHROTTLE)
-		type = "unthrottle";
-	else if (item->record->type == PERF_RECORD_LOST_SAMPLES)
-		type = "dropped";
-	else if (record_is_switch(item->record))
-		type = "switch";
-	begin(s, item, type, NULL);
-	if (record_is_switch(item->record)) {
+	begin(s, item, switches ? "switch" : name, NULL);
+	if (switches)
 		switch_fields_put(&s->out, item);
-		fields_end(&s->out);
-		return;
-	}
-	field_string(&s->out, "event", s->r->meta.events.items[item->event].name);
-	if (item->record->type == PERF_RECORD_LOST_SAMPLES)
-		field_count(&s->out, "lost", record_field(item->record, LOST_SAMPLES_COUNT_AT));
-	else
-		field_count(&s->out, "record_type", item->record->type);
+	fields_put(&s->out, fields, ARRAY_LEN(fields));
 	fields_end(&s->out);
 }
 
