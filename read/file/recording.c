@@ -81,18 +81,9 @@ bool recording_has_any_gap(const struct recording *r, uint64_t from, uint64_t to
 	return search_gaps(&r->lossy, 0, from, to);
 }
 
-static int compare_with_span(const void *span, const void *gap)
-{
-	const struct gap *a = span, *b = gap;
-
-	return a->end <= b->start ? -1 : a->start >= b->end;
-}
-
 bool recording_was_disabled(const struct recording *r, uint64_t from, uint64_t to)
 {
-	return r->any_disabled.len &&
-	       bsearch(&(struct gap){ .start = from, .end = to }, r->any_disabled.items,
-		       r->any_disabled.len, sizeof(struct gap), compare_with_span);
+	return search_gaps(&r->any_disabled, 0, from, to);
 }
 
 /* The file may have changed since it was scanned, so all is checked again. */

@@ -7,13 +7,6 @@ uint64_t entry_lost(const struct ledger_entry *entry)
 	return sum_known(entry->lost, entry->dropped);
 }
 
-static struct ledger_cpu *cpu_of(const struct ledger *l, const struct map *cpus, uint32_t cpu)
-{
-	uint64_t found = map_get(cpus, cpu);
-
-	return found ? &l->cpus.items[found - 1] : NULL;
-}
-
 static void add_account(struct ledger *l, const struct account *account, struct ledger_cpu *cpu)
 {
 	struct ledger_event *e = &l->events.items[account->ledger.event];
@@ -57,18 +50,16 @@ static void add_gaps(struct ledger *l, const struct map *cpus)
 		l->disabled_ns += span->end - span->start;
 	array_sort(&l->gaps, gap_compare_starts);
 	array_for_each (gap, &l->gaps) {
-		struct ledger_cpu *cpu = cpu_of(l, cpus, gap->cpu);
+		struct ledger_cpu *cpu = map_get_ptr(cpus, gap->cpu);
 
 		l->lost_samples += gap->lost;
+		/* Without its CPU, nothing tells where a gap in a perf.data file began. */
+		if (gap->cpu == STREAM_NO_CPU)
+			l->lossy_ns = UNKNOWN;
 		if (cpu) {
 			cpu->lossy_ns += extend_union(gap, &covered_on[cpu - l->cpus.items]);
 			cpu->lost += gap->lost;
 		}
-	}
-	array_for_each (gap, &l->gaps) {
-		/* Without its CPU, nothing tells where a gap in a perf.data file began. */
-		if (gap->cpu == STREAM_NO_CPU)
-			l->lossy_ns = UNKNOWN;
 	}
 	free(covered_on);
 }
@@ -136,10 +127,11 @@ void ledger_make(struct ledger *l, const struct recording *r)
 		for (size_t i = 0; unwritten && i < l->events.len; i++)
 			events[i].counted = unwritten;
 		*array_push(&l->cpus) = (struct ledger_cpu){ .cpu = cpu, .events = events };
-		map_put(&cpus, cpu->cpu, l->cpus.len);
 	}
+	array_for_each (cpu, &l->cpus)
+		map_put_ptr(&cpus, cpu->cpu->cpu, cpu);
 	array_for_each (account, &r->accounts) {
-		add_account(l, account, cpu_of(l, &cpus, account->cpu));
+		add_account(l, account, map_get_ptr(&cpus, account->cpu));
 		finals += account->final;
 	}
 	/* A CPU whose last ledger is missing may have counted anything. */

@@ -43,8 +43,7 @@ static void add_stored(void *symbolizer, const struct symbol_block *block)
 
 /* With @q, @path is unused. */
 static int open_analysis(struct analysis *a, struct file_queue *q, const char *path,
-			 bool may_follow, struct intern_pool *pool, const char *symfs,
-			 struct error *err)
+			 struct intern_pool *pool, const char *symfs, struct error *err)
 {
 	struct symbolizer_options options = { .pool = pool, .symfs = symfs };
 	struct utsname host = { 0 };
@@ -57,8 +56,7 @@ static int open_analysis(struct analysis *a, struct file_queue *q, const char *p
 			err,
 			"--symfs '%s' is not a directory. Name one that has the recorded files.",
 			symfs);
-	if (q ? recording_open_next(&a->r, q, err)
-	      : (may_follow ? recording_open_live : recording_open)(&a->r, path, err))
+	if (q ? recording_open_next(&a->r, q, err) : recording_open_live(&a->r, path, err))
 		return -1;
 	a->model = model_build(a->r, pool);
 	if (a->r->meta.hostname)
@@ -78,22 +76,16 @@ static int open_analysis(struct analysis *a, struct file_queue *q, const char *p
 	return 0;
 }
 
-int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
-		  struct error *err)
-{
-	return open_analysis(a, NULL, path, false, pool, symfs, err);
-}
-
 int analysis_open_live(struct analysis *a, const char *path, struct intern_pool *pool,
 		       const char *symfs, struct error *err)
 {
-	return open_analysis(a, NULL, path, true, pool, symfs, err);
+	return open_analysis(a, NULL, path, pool, symfs, err);
 }
 
 int analysis_open_next(struct analysis *a, struct file_queue *q, struct intern_pool *pool,
 		       const char *symfs, struct error *err)
 {
-	return open_analysis(a, q, NULL, false, pool, symfs, err);
+	return open_analysis(a, q, NULL, pool, symfs, err);
 }
 
 void analysis_follow(const struct analysis *a)

@@ -15,11 +15,10 @@ struct analysis {
 	const struct names *wrappers; /* patterns for more allocator wrappers; set by the caller */
 };
 
-/* Borrows @pool, which keeps every name for as long as it lasts, and @symfs, which may be NULL. */
-int analysis_open(struct analysis *a, const char *path, struct intern_pool *pool, const char *symfs,
-		  struct error *err);
-
-/* Opens the next recording of @q, as recording_open_next() does. */
+/*
+ * Opens the next recording of @q, as recording_open_next() does. It borrows @pool, which keeps
+ * every name for as long as it lasts, and @symfs, which may be NULL.
+ */
 int analysis_open_next(struct analysis *a, struct file_queue *q, struct intern_pool *pool,
 		       const char *symfs, struct error *err);
 
