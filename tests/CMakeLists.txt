@@ -7,8 +7,9 @@ target_include_directories(workload PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(workload PRIVATE -O1 -g -fno-omit-frame-pointer)
 target_link_libraries(workload PRIVATE markers Threads::Threads)
 
-# The tests compile these themselves. They are built here so that the linters see them.
-file(GLOB programs CONFIGURE_DEPENDS programs/*.c)
+# The tests and the portable build compile these themselves.
+# They are built here so that the linters see them.
+file(GLOB programs CONFIGURE_DEPENDS programs/*.c ../packaging/*.c)
 add_library(programs OBJECT ${programs})
 target_include_directories(programs PRIVATE ${PROJECT_SOURCE_DIR} ../client/include)
 

@@ -131,3 +131,34 @@ need_guest_kernel() {
 	rm "$home"/*.deb
 	mv "$home/unpacked" "$home/vmlinuz"
 }
+
+# An old glibc to link the portable build against. Fails where there is no micromamba.
+need_old_glibc() {
+	local home=$PRIVATE/glibc-2.28 platform=64
+
+	[[ ! -e $home ]] || return 0
+	command -v micromamba >/dev/null || return 1
+	[[ $(uname -m) == x86_64 ]] || platform=$(uname -m)
+	say "installing glibc 2.28 into build/deps, to link against"
+	rm -rf "$home.package"
+	micromamba create -q -y -p "$home.package" -c conda-forge --no-deps \
+		"sysroot_linux-$platform=2.28" >/dev/null || return 1
+	mv "$home.package"/*-conda-linux-gnu/sysroot "$home" || return 1
+	rm -r "$home.package"
+}
+
+# The essential packages of Debian 11, unpacked and never configured. Fails for an ordinary user.
+need_bare_root() {
+	local home=$PRIVATE/bare-root
+
+	[[ ! -e $home ]] || return 0
+	((EUID == 0)) || return 1
+	need debootstrap
+	say "unpacking a bare Debian 11 into build/deps"
+	rm -rf "$home.partial"
+	debootstrap --foreign --variant=minbase bullseye "$home.partial" >/dev/null || return 1
+	# In a container, debootstrap makes proc a link, which nothing can be mounted on.
+	rm -r "$home.partial"/{proc,var/cache/apt,var/lib/apt}
+	mkdir "$home.partial/proc"
+	mv "$home.partial" "$home"
+}

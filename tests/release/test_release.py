@@ -1,4 +1,4 @@
-"""A build of the last commit from `git clone`, its package, and a cross-compilation."""
+"""A build of the last commit from `git clone`, its package and tarball, and a cross-compilation."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 CROSS = "aarch64-linux-gnu-gcc"
+OLD_GLIBC, BARE_ROOT = ROOT / "build/deps/glibc-2.28", ROOT / "build/deps/bare-root"
 JOBS = str(len(os.sched_getaffinity(0)))
 
 
@@ -25,7 +26,7 @@ def run(*command, **options):
 
 @pytest.fixture(scope="module")
 def home():
-    """Holds `installed` and `unpacked` trees, whose sources and build are gone."""
+    """Holds an installed tree, an unpacked package and a tarball. Their sources are gone."""
     if not (ROOT / ".git").exists():
         pytest.skip("this run is not in a git checkout")
     with tempfile.TemporaryDirectory(prefix="umrec-release-") as directory:
@@ -39,6 +40,8 @@ def home():
         (home / "first").rename(home / "moved elsewhere")
         run("cpack", "-B", home, cwd=build)
         run("dpkg-deb", "-x", next(home.glob("umrec_*.deb")), home / "unpacked")
+        run(source / "tools/portable.sh", build, *filter(Path.exists, [OLD_GLIBC]))
+        next(build.glob("umrec-*.tar.gz")).rename(home / "portable.tar.gz")
         shutil.rmtree(source)
         shutil.rmtree(build)
         yield home
@@ -131,6 +134,67 @@ def test_completion(home, typed, offered):
         _umrec; echo "${{COMPREPLY[*]}}" """
     env = {**os.environ, "PATH": f"{prefix}/bin:/usr/bin:/bin"}
     assert set(run("bash", "-c", script, env=env).stdout.split()) == set(offered.split())
+
+
+@pytest.fixture(scope="module")
+def in_bare_root(home):
+    """Runs a script as an ordinary user of Debian 11 with only its essential packages, who has
+    unpacked the tarball."""
+    if os.geteuid() != 0:
+        pytest.skip("this run is not root's, so it cannot enter another root")
+    if not (OLD_GLIBC.exists() and BARE_ROOT.exists()):
+        pytest.skip("needs an old glibc and a bare root, which ./dev release fetches")
+    folder = home / "user"
+    folder.mkdir()
+    shutil.copy(home / "portable.tar.gz", folder)
+    shutil.chown(folder, 60999)
+    enter = """mount --bind "$1" "$0/tmp"
+        for name in proc sys dev; do mount --rbind /$name "$0/$name"; done
+        exec chroot --userspec=60999:60999 --groups= "$0" env -i \\
+            "PATH=/tmp/any where/bin:/usr/bin:/bin" sh -ec "cd /tmp; $2" """
+
+    def run_script(script):
+        return run("unshare", "--mount", "sh", "-ec", enter, BARE_ROOT.resolve(), folder, script)
+
+    unpack = "tar xzf portable.tar.gz; mv umrec-* 'any where'; id -u; cat /etc/debian_version"
+    assert run_script(unpack).stdout.startswith("60999\n11.")
+    return run_script
+
+
+def test_the_tarball_records_and_reads_in_a_bare_older_release(in_bare_root):
+    script = (
+        "umrec mark sorting; seq 200000 | sort -r >/dev/null; umrec workload faultstorm 1 500 2"
+    )
+    done = in_bare_root(f"umrec record --alloc --call-graph dwarf -z -- sh -c '{script}'")
+    assert "did not load" not in done.stderr
+    start, end = done.stdout.split()[1:3]
+    stats = json.loads(in_bare_root("umrec stats --json").stdout)
+    assert stats["complete"] and {c["source"] for c in stats["clients"]} >= {"alloc"}
+    report = f"umrec report --json --sort marker --comm umrec --addr {start}-{end}"
+    (row,) = json.loads(in_bare_root(report).stdout)["rows"]
+    assert row["marker"] == "sorting" and 0 <= 1000 - row["samples"] <= stats["lost_samples"]
+    assert "heap " in in_bare_root("umrec report --sort object --comm sort").stdout
+    for name in ("x.pftrace", "x.sqlite", "x.html", "x.perf", "x.folded"):
+        in_bare_root(f"umrec export -o {name}; test -s {name}")
+    assert "__libc_start_main" in in_bare_root("cat x.folded").stdout
+
+
+def test_the_benchmark_runs_from_the_tarball(in_bare_root):
+    done = in_bare_root("umrec bench --json --runs=1 -c1 -- umrec workload faultstorm 1 500 1")
+    (experiment,) = json.loads(done.stdout)["experiments"]
+    ours = [row for row in experiment["rows"] if row["recorder"].startswith("umrec")]
+    assert ours and all(row["sample_events"]["median"] >= 500 for row in ours)
+
+
+def test_every_file_of_the_tarball_loads_there_and_licences_come_along(in_bare_root):
+    files = "any*/bin/umrec any*/lib/libumrec.so any*/lib/umrec/*.so"
+    done = in_bare_root(f"ldd -r {files}")
+    assert not re.search("not found|undefined", done.stdout + done.stderr)
+    versions = re.findall(
+        r"GLIBC_2\.(\d+)", in_bare_root(f"grep -aoh 'GLIBC_2[.0-9]*' {files}").stdout
+    )
+    assert max(map(int, versions)) <= 28
+    assert "libdw.a.txt" in in_bare_root("ls any*/share/doc/umrec/licences").stdout
 
 
 @pytest.mark.skipif(not shutil.which(CROSS), reason=f"needs {CROSS}")
