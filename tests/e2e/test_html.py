@@ -60,9 +60,9 @@ def show(u, browser):
     """Exports and opens a page. Whatever the test does with it, it must raise no complaint."""
     tabs = []
 
-    def export_and_open(*args, **options):
+    def export_and_open(*args, limit=None, **options):
         path = u.dir / f"page-{len(tabs)}.html"
-        u.run("export", "-o", path, *args)
+        u.run("export", "-o", path, *args, preexec_fn=limit)
         assert path.stat().st_size < MAX_BYTES
         tabs.append(Tab(browser, path, **options))
         assert tabs[-1].complaints() == []
@@ -550,28 +550,22 @@ def write_noise(path, samples):
             data.sample(i * 1000, 5, (1 << 40) + rng.getrandbits(40), stack=stack)
 
 
-@pytest.mark.slow
-def test_a_million_distinct_stacks_and_pages(u, show):
-    write_noise(u.dir / "umrec.data", 1_000_000)
-    page = show()
-    assert_all_counted(page, 1_000_000)
-    assert "too rare" in page.text("#flame-note")
-    page.press("/", *"hot")
-    assert number(page.text("#matches")) == 100_000
-    assert page.run("Math.min(bands[0].rows.length, data.span_ns / bands[0].cells.ns)") >= 256
-
-
 @needs_plain_build
 @pytest.mark.slow
-def test_memory_does_not_grow_with_distinct_stacks(u):
+def test_a_million_distinct_stacks_and_pages_take_bounded_memory(u, show):
     """An unbounded tree of these stacks would take over 500 MB."""
 
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (250 << 20, 250 << 20))
 
     write_noise(u.dir / "umrec.data", 1_000_000)
-    u.run("export", "-o", "a.html", preexec_fn=limit)
-    assert 1_000_000 < (u.dir / "a.html").stat().st_size < MAX_BYTES
+    page = show(limit=limit)
+    assert (u.dir / "page-0.html").stat().st_size > 1_000_000
+    assert_all_counted(page, 1_000_000)
+    assert "too rare" in page.text("#flame-note")
+    page.press("/", *"hot")
+    assert number(page.text("#matches")) == 100_000
+    assert page.run("Math.min(bands[0].rows.length, data.span_ns / bands[0].cells.ns)") >= 256
 
 
 @pytest.mark.slow

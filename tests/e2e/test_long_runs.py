@@ -173,8 +173,11 @@ def test_a_failed_write_while_rotating(u):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (300000, 300000))
 
-    script = f"sleep 1.3; {u.workload} faultstorm 2 16384 40 read && touch survived"
-    flags = ["--switch-output=1s", "-g"]
+    os.mkfifo(u.dir / "ctl")
+    os.mkfifo(u.dir / "ack")
+    storm = f"{u.workload} faultstorm 2 16384 10 read"
+    script = f"echo snapshot >ctl; head -c5 ack >/dev/null; {storm} && touch survived"
+    flags = ["--switch-output", "--control", "fifo:ctl,ack", "-g"]
     done = u.run("record", *flags, "--", "sh", "-c", script, preexec_fn=limit, status=1)
     assert "File too large" in done.stderr and (u.dir / "survived").exists()
     assert_balanced(u.stats(parts(u)[0]))
