@@ -255,5 +255,10 @@ struct cfi_rule *binary_rule(struct binary *b, uint64_t offset)
 	if (!binary_address(b, offset, &address))
 		return NULL;
 	rule = cfi_rule_find(b->eh_frame, address);
-	return rule ? rule : cfi_rule_find(dwarf_getcfi(binary_dwarf(b)), address);
+	rule = rule ? rule : cfi_rule_find(dwarf_getcfi(binary_dwarf(b)), address);
+	if (rule) {
+		rule->start += offset - address;
+		rule->end += offset - address;
+	}
+	return rule;
 }
