@@ -19,12 +19,20 @@ file(RELATIVE_PATH helpers_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library liburing numa liblz4 libzstd libxxhash libdw libelf liblzma libtraceevent sqlite3)
+foreach(library liburing numa liblz4 libzstd libxxhash libdw libelf liblzma libdebuginfod
+                libtraceevent sqlite3)
   pkg_check_modules(${library} QUIET IMPORTED_TARGET ${library})
   if(NOT ${library}_FOUND)
     message(FATAL_ERROR "${library} is missing. On Debian and Ubuntu, ./dev build installs it.")
   endif()
 endforeach()
+
+# libiberty has the demanglers, and comes without a file for pkg-config.
+find_library(UMREC_IBERTY_LIBRARY iberty)
+find_path(UMREC_IBERTY_INCLUDE demangle.h PATH_SUFFIXES libiberty)
+if(NOT UMREC_IBERTY_LIBRARY OR NOT UMREC_IBERTY_INCLUDE)
+  message(FATAL_ERROR "libiberty is missing. On Debian and Ubuntu, ./dev build installs it.")
+endif()
 
 # Not FindCUDAToolkit: it wants nvcc and the runtime, and before CMake 3.17 it does not exist.
 option(UMREC_CUDA "Build the library behind --cuda, where the CUDA toolkit is found" ON)
@@ -71,7 +79,8 @@ target_link_libraries(events PUBLIC ${CMAKE_DL_LIBS})
 layer(format base events PkgConfig::liblz4 PkgConfig::libzstd)
 layer(writer base format PkgConfig::liburing PkgConfig::numa Threads::Threads)
 layer(symbols base events format PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma
-      Threads::Threads)
+      ${UMREC_IBERTY_LIBRARY} Threads::Threads)
+target_include_directories(symbols SYSTEM PRIVATE ${UMREC_IBERTY_INCLUDE})
 layer(read base events format writer symbols PkgConfig::libtraceevent)
 layer(record base ringbuf events format writer symbols read)
 layer(report base events format symbols read)

@@ -4,10 +4,9 @@
 #include <fcntl.h>
 #include <lzma.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/units.h"
+#define MAX_MINI_BYTES (1024 * MIB)
 
 bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
@@ -18,41 +17,64 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b)
 	return a->len && b->len;
 }
 
+static void list_code(struct binary *b)
+{
+	GElf_Phdr p;
+	GElf_Shdr s;
+
+	for (int i = 0; gelf_getphdr(b->elf, i, &p); i++) {
+		if (p.p_type == PT_LOAD && (p.p_flags & PF_X))
+			range_list_add(&b->segments, p.p_offset, p.p_filesz, p.p_vaddr);
+	}
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(b->elf, section));) {
+		if (gelf_getshdr(section, &s) && (s.sh_flags & SHF_EXECINSTR) && s.sh_size)
+			range_list_add(&b->sections, s.sh_addr, s.sh_size, (uintptr_t)section);
+	}
+	range_list_sort(&b->segments);
+	range_list_sort(&b->sections);
+}
+
 /* Takes over @elf and @image, either of which may be NULL. */
 static struct binary *binary_of(Elf *elf, void *image)
 {
 	struct binary *b = xcalloc(1, sizeof(*b));
 	const void *id = NULL;
-	ssize_t id_len = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
-	GElf_Phdr header;
+	ssize_t len;
 
 	b->elf = elf;
 	b->image = image;
-	if (elf_kind(elf) != ELF_K_ELF) {
+	if (!gelf_getehdr(elf, &b->header)) {
 		binary_close(b);
 		return NULL;
 	}
-	if (id_len > 0) {
-		b->build_id.len = MIN(id_len, BUILD_ID_MAX);
+	len = dwelf_elf_gnu_build_id(elf, &id);
+	if (len > 0) {
+		b->build_id.len = MIN(len, BUILD_ID_MAX);
 		memcpy(b->build_id.bytes, id, b->build_id.len);
 	}
 	b->eh_frame = dwarf_getcfi_elf(elf);
-	for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-		if (header.p_type == PT_LOAD && (header.p_flags & PF_X))
-			range_list_add(&b->segments, header.p_offset, header.p_filesz,
-				       header.p_vaddr);
-	}
-	range_list_sort(&b->segments);
+	list_code(b);
 	return b;
 }
 
+static struct binary *binary_in_memory(void *image, size_t len)
+{
+	elf_version(EV_CURRENT);
+	return binary_of(elf_memory(image, len), image);
+}
+
 /* The path may come from someone else's recording, and opening a device can have effects. */
+static int open_regular(const char *path, struct stat *st)
+{
+	return !stat(path, st) && S_ISREG(st->st_mode)
+		       ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+		       : -1;
+}
+
 struct binary *binary_open(const char *path)
 {
 	struct stat st;
-	int fd = !stat(path, &st) && S_ISREG(st.st_mode)
-			 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-			 : -1;
+	int fd = open_regular(path, &st);
 	struct binary *b;
 
 	if (fd < 0)
@@ -61,8 +83,8 @@ struct binary *binary_open(const char *path)
 	b = binary_of(elf_begin(fd, ELF_C_READ_MMAP, NULL), NULL);
 	if (b) {
 		elf_cntl(b->elf, ELF_C_FDREAD);
-		b->inode = st.st_ino;
-		b->changed_realtime_ns = st.st_ctim.tv_sec * NS_PER_S + st.st_ctim.tv_nsec;
+		b->st = st;
+		b->path = xstrdup(path);
 	}
 	close(fd);
 	return b;
@@ -72,63 +94,26 @@ struct binary *binary_open_vdso(void)
 {
 	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
 	size_t len = header ? header->e_shoff + (size_t)header->e_shnum * header->e_shentsize : 0;
-	void *image = len ? xmemdup(header, len) : NULL;
 
-	elf_version(EV_CURRENT);
-	return binary_of(elf_memory(image, len), image);
+	return len ? binary_in_memory(xmemdup(header, len), len) : NULL;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): a debug file has none of its own. */
+/* NOLINTNEXTLINE(misc-no-recursion): a binary's companions have none of their own. */
 void binary_close(struct binary *b)
 {
 	if (!b)
 		return;
 	dwarf_cfi_end(b->eh_frame);
 	dwarf_end(b->dwarf);
+	binary_close(b->supplement);
 	binary_close(b->debug);
+	binary_close(b->mini);
 	elf_end(b->elf);
 	free(b->image);
+	free(b->path);
 	array_free(&b->segments);
-	array_free(&b->functions);
+	array_free(&b->sections);
 	free(b);
-}
-
-/* Frees @path. */
-static void try_debug_file(struct binary *b, char *path, uint32_t crc)
-{
-	struct binary *debug = b->debug ? NULL : binary_open(path);
-	size_t len = 0;
-	const uint8_t *bytes = debug ? (const uint8_t *)elf_rawfile(debug->elf, &len) : NULL;
-
-	if (debug && debug->inode != b->inode &&
-	    (b->build_id.len ? build_id_equal(&debug->build_id, &b->build_id)
-			     : lzma_crc32(bytes, len, 0) == crc)) {
-		b->debug = debug;
-		b->debug_is_packaged = strstr(path, "/usr/lib/debug/") != NULL;
-	} else {
-		binary_close(debug);
-	}
-	free(path);
-}
-
-void binary_find_debug(struct binary *b, const char *root, const char *path)
-{
-	struct build_id_text id = build_id_format(&b->build_id);
-	const char *slash = strrchr(path, '/');
-	int dir_len = slash ? (int)(slash - path) : 0;
-	GElf_Word crc = 0;
-	const char *link = dwelf_elf_gnu_debuglink(b->elf, &crc);
-
-	if (b->build_id.len)
-		try_debug_file(b,
-			       xasprintf("%s/usr/lib/debug/.build-id/%.2s/%s.debug", root, id.text,
-					 id.text + 2),
-			       0);
-	if (!link)
-		return;
-	try_debug_file(b, xasprintf("%s%.*s/%s", root, dir_len, path, link), crc);
-	try_debug_file(b, xasprintf("%s%.*s/.debug/%s", root, dir_len, path, link), crc);
-	try_debug_file(b, xasprintf("%s/usr/lib/debug%.*s/%s", root, dir_len, path, link), crc);
 }
 
 bool binary_address(const struct binary *b, uint64_t offset, uint64_t *address)
@@ -139,18 +124,143 @@ bool binary_address(const struct binary *b, uint64_t offset, uint64_t *address)
 	return segment != NULL;
 }
 
-static bool list_table(Elf *elf, uint32_t type, binary_symbol_fn *take, void *context)
+const uint8_t *binary_code(const struct binary *b, uint64_t address, size_t len)
+{
+	size_t size = 0;
+	const uint8_t *file = (const uint8_t *)elf_rawfile(b->elf, &size);
+
+	array_for_each (segment, &b->segments) {
+		uint64_t offset = segment->start + (address - segment->value);
+		uint64_t end = MIN(segment->end, size);
+
+		if (offset >= segment->start && offset < end && len <= end - offset)
+			return file + offset;
+	}
+	return NULL;
+}
+
+static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+	size_t names;
+	const char *name = gelf_getshdr(section, header) && !elf_getshdrstrndx(elf, &names)
+				   ? elf_strptr(elf, names, header->sh_name)
+				   : NULL;
+
+	return name ? name : "";
+}
+
+Elf_Data *elf_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	GElf_Shdr ignored;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!strcmp(section_name(elf, section, header ? header : &ignored), name)) {
+			Elf_Data *data = elf_getdata(section, NULL);
+
+			return data && data->d_buf && data->d_size ? data : NULL;
+		}
+	}
+	return NULL;
+}
+
+const char *binary_section_name(const struct binary *b, uint64_t address)
+{
+	const struct address_range *section = range_list_find(&b->sections, address);
+	GElf_Shdr header;
+
+	return section ? section_name(b->elf, (Elf_Scn *)section->value, &header) : "";
+}
+
+bool binary_has_dwarf(const struct binary *b)
+{
+	return elf_section(b->elf, ".debug_info", NULL) ||
+	       elf_section(b->elf, ".zdebug_info", NULL);
+}
+
+/* libdw looks for .dwo files beside the file, and learns where that is from an open descriptor. */
+static Dwarf *begin_dwarf(struct binary *b)
+{
+	struct stat st;
+	int fd = b->path ? open_regular(b->path, &st) : -1;
+	bool is_same = fd >= 0 && st.st_ino == b->st.st_ino && st.st_dev == b->st.st_dev;
+	Dwarf *dwarf = is_same ? dwarf_begin(fd, DWARF_C_READ)
+			       : dwarf_begin_elf(b->elf, DWARF_C_READ, NULL);
+
+	if (dwarf)
+		elf_cntl(dwarf_getelf(dwarf), ELF_C_FDREAD);
+	if (fd >= 0)
+		close(fd);
+	return dwarf;
+}
+
+/* A debug file may hold nothing but symbols. */
+static struct binary *holder_of_dwarf(struct binary *b)
+{
+	return b->debug && !binary_has_dwarf(b) ? b->debug : b;
+}
+
+Dwarf *binary_dwarf(struct binary *b)
+{
+	if (!b->tried_dwarf)
+		b->dwarf = begin_dwarf(holder_of_dwarf(b));
+	b->tried_dwarf = true;
+	return b->dwarf;
+}
+
+bool binary_dwarf_is_unreadable(struct binary *b)
+{
+	Elf *elf = dwarf_getelf(binary_dwarf(b));
+	GElf_Shdr header;
+
+	/* libdw unpacks the sections that it needs in place, and passes over those that it cannot.
+	 */
+	static const char *const needed[] = { ".debug_info", ".debug_abbrev", ".debug_line",
+					      ".debug_str" };
+
+	for (size_t i = 0; i < ARRAY_LEN(needed); i++) {
+		if (elf_section(elf, needed[i], &header) && (header.sh_flags & SHF_COMPRESSED))
+			return true;
+	}
+	return !elf && binary_has_dwarf(holder_of_dwarf(b));
+}
+
+/* Fedora and RHEL keep the names of local functions there, as an ELF file compressed with xz. */
+static struct binary *open_mini(const struct binary *b)
+{
+	const Elf_Data *packed = elf_section(b->elf, ".gnu_debugdata", NULL);
+	lzma_stream xz = LZMA_STREAM_INIT;
+	lzma_ret rc = packed ? lzma_stream_decoder(&xz, MAX_MINI_BYTES, 0) : LZMA_DATA_ERROR;
+	uint8_t *image = NULL;
+	size_t len;
+
+	xz.next_in = packed ? packed->d_buf : NULL;
+	xz.avail_in = packed ? packed->d_size : 0;
+	while (rc == LZMA_OK && xz.total_out < MAX_MINI_BYTES) {
+		xz.avail_out = xz.total_out + 64 * KIB;
+		image = xrealloc(image, xz.total_out + xz.avail_out, 1);
+		xz.next_out = image + xz.total_out;
+		rc = lzma_code(&xz, LZMA_FINISH);
+	}
+	len = xz.total_out;
+	lzma_end(&xz);
+	if (rc == LZMA_STREAM_END)
+		return binary_in_memory(image, len);
+	free(image);
+	return NULL;
+}
+
+static bool list_table(const struct binary *b, uint32_t type, binary_symbol_fn *take, void *context)
 {
 	GElf_Shdr header;
 	GElf_Sym symbol;
 	int count = 0;
 
-	for (Elf_Scn *section = NULL; !count && (section = elf_nextscn(elf, section));) {
+	for (Elf_Scn *section = NULL; b && !count && (section = elf_nextscn(b->elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != type)
 			continue;
 		for (Elf_Data *table = elf_getdata(section, NULL);
 		     gelf_getsym(table, count, &symbol); count++) {
-			const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+			const char *name = elf_strptr(b->elf, header.sh_link, symbol.st_name);
 
 			if (symbol.st_shndx != SHN_UNDEF && name && *name)
 				take(context, &symbol, name);
@@ -159,106 +269,18 @@ static bool list_table(Elf *elf, uint32_t type, binary_symbol_fn *take, void *co
 	return count;
 }
 
+/* strip can leave any part of a table behind, so only a debug file's is sure to be whole. */
 bool binary_list_symbols(struct binary *b, binary_symbol_fn *take, void *context)
 {
-	bool full = list_table(b->elf, SHT_SYMTAB, take, context) ||
-		    (b->debug && list_table(b->debug->elf, SHT_SYMTAB, take, context));
+	bool has_table;
 
-	if (!full)
-		list_table(b->elf, SHT_DYNSYM, take, context);
-	return full;
-}
-
-static void add_function(void *functions, const GElf_Sym *s, const char *name)
-{
-	int type = GELF_ST_TYPE(s->st_info);
-
-	if (type == STT_FUNC || type == STT_GNU_IFUNC || (type == STT_NOTYPE && s->st_size))
-		range_list_add(functions, s->st_value, s->st_size, (uintptr_t)name);
-}
-
-/*
- * Of several names for one function, people know the plainest: free, not __libc_free or cfree.
- * Among internal names, the longer usually says more.
- */
-static bool is_plainer(const char *a, const char *b)
-{
-	size_t a_marks = strspn(a, "_"), b_marks = strspn(b, "_");
-
-	if (a_marks != b_marks)
-		return a_marks < b_marks;
-	return a_marks ? strcspn(a, "@") > strcspn(b, "@") : strcspn(a, "@") < strcspn(b, "@");
-}
-
-/* Hand-written code such as _init has symbols without a size. They last until the next one. */
-static uint64_t end_of_unsized(const struct binary *b, const struct address_range *function)
-{
-	const struct address_range *next = function, *end = b->functions.items + b->functions.len;
-	GElf_Shdr header;
-
-	while (next < end && next->start == function->start)
-		next++;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(b->elf, section));) {
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
-		    function->start - header.sh_addr < header.sh_size)
-			return MIN(header.sh_addr + header.sh_size,
-				   next < end ? next->start : UINT64_MAX);
-	}
-	return function->start;
-}
-
-static void load_functions(struct binary *b)
-{
-	/* Only a full table says where the next function starts. */
-	bool full = binary_list_symbols(b, add_function, &b->functions);
-
-	range_list_sort(&b->functions);
-	array_for_each (function, &b->functions) {
-		if (full && function->start == function->end)
-			function->end = end_of_unsized(b, function);
-	}
-	b->has_functions = true;
-}
-
-const char *binary_function(struct binary *b, uint64_t address)
-{
-	const struct address_range *found;
-	const char *name;
-
-	if (!b->has_functions)
-		load_functions(b);
-	found = range_list_find(&b->functions, address);
-	if (!found)
-		return NULL;
-	name = (const char *)found->value;
-	for (const struct address_range *alias = found;
-	     alias-- > b->functions.items && alias->start == found->start;) {
-		if (address < alias->end && is_plainer((const char *)alias->value, name))
-			name = (const char *)alias->value;
-	}
-	return name;
-}
-
-Dwarf *binary_dwarf(struct binary *b)
-{
-	if (!b->tried_dwarf)
-		b->dwarf = dwarf_begin_elf((b->debug ? b->debug : b)->elf, DWARF_C_READ, NULL);
-	b->tried_dwarf = true;
-	return b->dwarf;
-}
-
-struct cfi_rule *binary_rule(struct binary *b, uint64_t offset)
-{
-	struct cfi_rule *rule;
-	uint64_t address;
-
-	if (!binary_address(b, offset, &address))
-		return NULL;
-	rule = cfi_rule_find(b->eh_frame, address);
-	rule = rule ? rule : cfi_rule_find(dwarf_getcfi(binary_dwarf(b)), address);
-	if (rule) {
-		rule->start += offset - address;
-		rule->end += offset - address;
-	}
-	return rule;
+	if (list_table(b->debug, SHT_SYMTAB, take, context))
+		return true;
+	if (!b->tried_mini)
+		b->mini = open_mini(b);
+	b->tried_mini = true;
+	has_table = list_table(b, SHT_SYMTAB, take, context);
+	has_table |= list_table(b->mini, SHT_SYMTAB, take, context);
+	list_table(b, SHT_DYNSYM, take, context);
+	return has_table;
 }

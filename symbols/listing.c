@@ -8,70 +8,23 @@
 
 #include "base/file.h"
 
-#define MAX_MAP_BYTES (256 * MIB)
-
 /* kallsyms gives no sizes. No function is longer than this, though gaps between modules are. */
 #define MAX_KERNEL_FUNCTION (64 * KIB)
 
-static void drop_conflicts(struct range_list *names)
-{
-	struct address_range *widest = NULL;
-
-	array_for_each (range, names) {
-		if (widest && range->start < widest->end &&
-		    (!widest->value || strcmp((char *)range->value, (char *)widest->value) != 0))
-			range->value = widest->value = 0;
-		if (!widest || range->end > widest->end)
-			widest = range;
-	}
-}
-
-void listing_load_jit(struct listing *l, const char *path)
-{
-	struct stat st;
-	char *rest;
-
-	if (stat(path, &st) || !S_ISREG(st.st_mode) || (size_t)st.st_size > MAX_MAP_BYTES)
-		return;
-	rest = l->text = file_read_text("%s", path);
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		uint64_t start = strtoull(line, &line, 16), size = strtoull(line, &line, 16);
-
-		line[strcspn(line, "\r")] = '\0';
-		if (size && *line == ' ')
-			range_list_add(&l->names, start, size, (uintptr_t)line + 1);
-	}
-	range_list_sort(&l->names);
-	drop_conflicts(&l->names);
-}
-
-const char *listing_find(const struct listing *l, uint64_t address)
-{
-	const struct address_range *found = range_list_find(&l->names, address);
-
-	return found ? (const char *)found->value : NULL;
-}
-
-void listing_free(struct listing *l)
-{
-	free(l->text);
-	array_free(&l->names);
-}
-
 /* Lines read "ADDRESS TYPE NAME", and may go on with a tab and a module. */
-static void load_all(struct listing *l)
+static void load_all(struct kallsyms *k)
 {
-	char *rest = l->text = file_read_text("/proc/kallsyms");
+	char *rest = k->text = file_read_text("/proc/kallsyms");
 
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		uint64_t start = strtoull(line, &line, 16);
 
 		line[strcspn(line, "\t")] = '\0';
 		if (start && strlen(line) > 3)
-			range_list_add(&l->names, start, MAX_KERNEL_FUNCTION,
+			range_list_add(&k->all, start, MAX_KERNEL_FUNCTION,
 				       strchr("tTwW", line[1]) ? (uintptr_t)line + 3 : 0);
 	}
-	range_list_sort(&l->names);
+	range_list_sort(&k->all);
 }
 
 /* Returns a descriptor for a file that has kallsyms from _stext to _etext, or -1. */
@@ -166,20 +119,23 @@ static const char *find_in_core(struct kallsyms *k, uint64_t address)
 const char *kallsyms_find(struct kallsyms *k, uint64_t address)
 {
 	uint64_t start = kallsyms_text_start(k);
+	const struct address_range *found;
 
 	if (!start)
 		return NULL;
 	if (address >= start && address < strtoull(line_at(k, k->core_len - 1), NULL, 16))
 		return find_in_core(k, address);
 	if (!k->tried_all)
-		load_all(&k->all);
+		load_all(k);
 	k->tried_all = true;
-	return listing_find(&k->all, address);
+	found = range_list_find(&k->all, address);
+	return found ? (const char *)found->value : NULL;
 }
 
 void kallsyms_free(struct kallsyms *k)
 {
 	if (k->core_len)
 		munmap((void *)k->core, k->core_len);
-	listing_free(&k->all);
+	free(k->text);
+	array_free(&k->all);
 }

@@ -1,29 +1,17 @@
-/* Symbols that come as lines of text: the running kernel's, and those of a JIT. */
+/* Reads the running kernel's symbols from /proc/kallsyms. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "symbols/ranges.h"
 
-/* A zeroed listing is empty. */
-struct listing {
-	char *text;
-	struct range_list names;
-};
-
-/* Reads "START SIZE NAME" lines. Code that has several names there is left without one. */
-void listing_load_jit(struct listing *l, const char *path);
-
-/* Returns NULL if no symbol covers @address. */
-const char *listing_find(const struct listing *l, uint64_t address);
-void listing_free(struct listing *l);
-
-/* The running kernel's symbols, which are read on first use. Zero the struct before that. */
+/* The symbols are read on first use. Zero the struct before that. */
 struct kallsyms {
 	bool tried_core, tried_all;
 	const char *core; /* the lines for the kernel's own code, which are in order */
 	size_t core_len;
-	struct listing all; /* for modules and BPF programs */
+	char *text;	       /* all the lines, for modules and BPF programs */
+	struct range_list all; /* maps addresses to names in @text */
 	char name[512];
 };
 

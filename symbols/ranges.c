@@ -4,7 +4,7 @@
 #define DIGITS (1 << DIGIT_BITS)
 
 /* A function can have aliases and smaller symbols inside it, but not many. */
-#define MAX_NESTED 8
+#define MAX_NESTED 32
 
 /* A radix sort: qsort() on a compiler's symbols would cost as much as recording it does. */
 void range_list_sort(struct range_list *list)
@@ -31,7 +31,7 @@ void range_list_sort(struct range_list *list)
 	free(spare);
 }
 
-const struct address_range *range_list_find(const struct range_list *list, uint64_t address)
+const struct address_range *range_list_floor(const struct range_list *list, uint64_t address)
 {
 	size_t low = 0, high = list->len;
 
@@ -43,9 +43,16 @@ const struct address_range *range_list_find(const struct range_list *list, uint6
 		else
 			high = middle;
 	}
-	for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
-		if (address < list->items[low - back].end)
-			return &list->items[low - back];
+	return low ? &list->items[low - 1] : NULL;
+}
+
+const struct address_range *range_list_find(const struct range_list *list, uint64_t address)
+{
+	const struct address_range *last = range_list_floor(list, address);
+
+	for (ptrdiff_t back = 0; last && back < MAX_NESTED && back <= last - list->items; back++) {
+		if (address < last[-back].end)
+			return last - back;
 	}
 	return NULL;
 }

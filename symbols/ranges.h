@@ -24,5 +24,8 @@ static inline void range_list_add(struct range_list *list, uint64_t start, uint6
 /* Sorts the ranges by their start. Ranges that start together keep their order. */
 void range_list_sort(struct range_list *list);
 
+/* Returns the last range that starts at or below @address, or NULL. */
+const struct address_range *range_list_floor(const struct range_list *list, uint64_t address);
+
 /* Returns the range that holds @address, or NULL. Of nested ranges, it returns the innermost. */
 const struct address_range *range_list_find(const struct range_list *list, uint64_t address);

@@ -2,15 +2,25 @@
 
 #include <dwarf.h>
 
-#define MAX_NESTING 256
+#include "symbols/lines.h"
 
-static void add_ranges(struct range_list *list, Dwarf_Die *die)
+#define MAX_NESTING 256
+#define MAX_ORIGINS 16
+
+struct unit {
+	const struct binary *binary;
+	Dwarf *dwarf; /* that has the unit's functions; NULL if that is a .dwo file that is missing
+		       */
+	Dwarf_Files *files;
+	struct range_list lines, functions; /* the second maps addresses to DIE offsets */
+};
+
+static void add_ranges(const struct binary *b, struct range_list *list, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		/* The linker leaves functions that it discarded at address 0. */
-		if (start)
+		if (lines_is_kept(b, start))
 			range_list_add(list, start, end - start, dwarf_dieoffset(die));
 	}
 }
@@ -21,27 +31,52 @@ static void index_units(struct source_index *index, Dwarf *dwarf)
 	Dwarf_Die die;
 
 	for (Dwarf_CU *unit = NULL; !dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL);)
-		add_ranges(&index->units, &die);
+		add_ranges(index->binary, &index->units, &die);
 	range_list_sort(&index->units);
 	index->has_units = true;
 }
 
-static int add_function(Dwarf_Die *die, void *list)
+static int add_function(Dwarf_Die *die, void *unit)
 {
-	add_ranges(list, die);
+	struct unit *u = unit;
+
+	add_ranges(u->binary, &u->functions, die);
 	return DWARF_CB_OK;
 }
 
-static const struct range_list *functions_of(struct source_index *index, Dwarf_Die *unit)
+static struct unit *read_unit(const struct source_index *index, Dwarf_Die *die)
 {
-	struct range_list *list = map_get_ptr(&index->functions, dwarf_dieoffset(unit));
+	struct unit *u = xcalloc(1, sizeof(*u));
+	Dwarf_Die split = { 0 };
+	uint8_t type = 0;
 
-	if (!list) {
-		list = map_find_or_add(&index->functions, dwarf_dieoffset(unit), sizeof(*list));
-		dwarf_getfuncs(unit, add_function, list, 0);
-		range_list_sort(list);
-	}
-	return list;
+	u->binary = index->binary;
+	if (!dwarf_getsrcfiles(die, &u->files, NULL))
+		lines_read(index->binary, die, &u->lines);
+	/* With -gsplit-dwarf the binary has only a skeleton of the unit, which holds the lines. */
+	dwarf_cu_info(die->cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+	die = type == DW_UT_skeleton ? &split : die;
+	u->dwarf = dwarf_cu_getdwarf(die->cu);
+	if (u->dwarf && !index->lacks_supplement)
+		dwarf_getfuncs(die, add_function, u, 0);
+	range_list_sort(&u->functions);
+	return u;
+}
+
+static const struct unit *unit_at(struct source_index *index, uint64_t address)
+{
+	Dwarf *dwarf = binary_dwarf(index->binary);
+	const struct address_range *found;
+	const struct unit *u;
+	Dwarf_Die die;
+
+	if (dwarf && !index->has_units)
+		index_units(index, dwarf);
+	found = range_list_find(&index->units, address);
+	u = found ? map_get_ptr(&index->details, found->value) : NULL;
+	if (u || !found || !dwarf_offdie(dwarf, found->value, &die))
+		return u;
+	return map_put_ptr(&index->details, found->value, read_unit(index, &die));
 }
 
 /* Replaces @die with its child that holds @address. */
@@ -61,67 +96,103 @@ static bool descend(Dwarf_Die *die, uint64_t address)
 	return false;
 }
 
-static const char *name_of(Dwarf_Die *die)
+/* Replaces @die with the one that it is an instance or the definition of. */
+static bool follow_origin(Dwarf_Die *die)
 {
 	Dwarf_Attribute attr;
-	const char *name = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attr));
+	uint64_t offset = 0;
 
-	return name && !strncmp(name, "_Z", 2) ? name : dwarf_diename(die);
+	if (!dwarf_attr(die, DW_AT_abstract_origin, &attr) &&
+	    !dwarf_attr(die, DW_AT_specification, &attr))
+		return false;
+	if (attr.form != DW_FORM_ref_sup4)
+		return dwarf_formref_die(&attr, die);
+	/* libdw 0.188 would look for this offset in the binary, and not in its supplement. */
+	memcpy(&offset, attr.valp, 4);
+	return dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(die->cu)), offset, die);
 }
 
-static struct source_frame call_site(Dwarf_Die *unit, Dwarf_Die *call)
+static const char *name_of(Dwarf_Die die)
 {
-	struct source_frame frame = { 0 };
+	const char *plain = NULL;
+	Dwarf_Attribute attr;
+
+	for (int i = 0; i < MAX_ORIGINS && (!i || follow_origin(&die)); i++) {
+		const char *name = dwarf_formstring(dwarf_attr(&die, DW_AT_linkage_name, &attr));
+
+		if (name && (!strncmp(name, "_Z", 2) || !strncmp(name, "_R", 2)))
+			return name;
+		plain = plain ? plain : dwarf_formstring(dwarf_attr(&die, DW_AT_name, &attr));
+	}
+	return plain;
+}
+
+static struct source_frame frame_at(const struct unit *u, uint64_t file, uint32_t line)
+{
+	return (struct source_frame){ NULL, dwarf_filesrc(u->files, file, NULL, NULL), line };
+}
+
+static struct source_frame call_site(const struct unit *u, Dwarf_Die *call)
+{
 	Dwarf_Word file, line;
 	Dwarf_Attribute attr;
-	Dwarf_Files *files;
 
-	if (!dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attr), &file) &&
-	    !dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attr), &line) &&
-	    !dwarf_getsrcfiles(unit, &files, NULL)) {
-		frame.file = dwarf_filesrc(files, file, NULL, NULL);
-		frame.line = line;
-	}
-	return frame;
+	if (dwarf_formudata(dwarf_attr(call, DW_AT_call_file, &attr), &file) ||
+	    dwarf_formudata(dwarf_attr(call, DW_AT_call_line, &attr), &line))
+		return (struct source_frame){ 0 };
+	return frame_at(u, file, line);
 }
 
-size_t source_lookup(struct source_index *index, Dwarf *dwarf, uint64_t address,
-		     struct source_frame frames[MAX_INLINE_DEPTH])
+/* Of more inlined calls than fit, those in the middle are left out. */
+static void add_functions(const struct unit *u, Dwarf_Die die, uint64_t address,
+			  struct source_frames *frames)
 {
-	Dwarf_Die unit, die, calls[MAX_INLINE_DEPTH - 1];
-	const struct address_range *found;
-	size_t depth = 0;
-	Dwarf_Line *line;
-	int number = 0;
+	Dwarf_Die calls[MAX_INLINE_DEPTH] = { die };
+	size_t depth = 1;
 
-	frames[0] = (struct source_frame){ 0 };
-	if (dwarf && !index->has_units)
-		index_units(index, dwarf);
-	found = range_list_find(&index->units, address);
-	if (!found || !dwarf_offdie(dwarf, found->value, &unit))
-		return 1;
-	line = dwarf_getsrc_die(&unit, address);
-	if (line && !dwarf_lineno(line, &number) && number > 0)
-		frames[0] = (struct source_frame){ NULL, dwarf_linesrc(line, NULL, NULL), number };
-	found = range_list_find(functions_of(index, &unit), address);
-	if (!found || !dwarf_offdie(dwarf, found->value, &die))
-		return 1;
-	for (int i = 0; i < MAX_NESTING && depth < ARRAY_LEN(calls) && descend(&die, address);
-	     i++) {
-		if (dwarf_tag(&die) == DW_TAG_inlined_subroutine)
-			calls[depth++] = die;
+	for (int i = 0; i < MAX_NESTING && descend(&die, address); i++) {
+		if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
+			continue;
+		depth += depth < ARRAY_LEN(calls);
+		calls[depth - 1] = die;
 	}
+	frames->depth = depth;
 	for (size_t i = 0; i < depth; i++) {
-		frames[i].function = name_of(&calls[depth - 1 - i]);
-		frames[i + 1] = call_site(&unit, &calls[depth - 1 - i]);
+		if (i)
+			frames->items[i] = call_site(u, &calls[depth - i]);
+		frames->items[i].function = name_of(calls[depth - 1 - i]);
 	}
-	return depth + 1;
+}
+
+void source_lookup(struct source_index *index, uint64_t address, struct source_frames *frames)
+{
+	const struct unit *u = unit_at(index, address);
+	const struct address_range *found = u ? range_list_find(&u->lines, address) : NULL;
+	Dwarf_Die die;
+
+	*frames = (struct source_frames){ .depth = 1 };
+	if (!u)
+		return;
+	if (found)
+		frames->items[0] = frame_at(u, found->value >> 32, found->value);
+	frames->lacks_dwo = !u->dwarf;
+	frames->lacks_inlines = !u->dwarf || index->lacks_supplement;
+	found = range_list_find(&u->functions, address);
+	if (found && dwarf_offdie(u->dwarf, found->value, &die))
+		add_functions(u, die, address, frames);
+}
+
+static void free_unit(void *unit)
+{
+	struct unit *u = unit;
+
+	array_free(&u->lines);
+	array_free(&u->functions);
+	free(u);
 }
 
 void source_index_free(struct source_index *index)
 {
-	map_for_each (slot, &index->functions)
-		array_free((struct range_list *)slot->ptr);
-	map_free_values(&index->functions);
+	map_free_with(&index->details, free_unit);
 	array_free(&index->units);
 }

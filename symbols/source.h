@@ -8,19 +8,26 @@
 
 /* The strings belong to the binary. */
 struct source_frame {
-	const char *function; /* still mangled; NULL for the last frame, which the symbols name */
+	const char *function; /* mangled, or NULL */
 	const char *file;
 	uint32_t line;
 };
 
-/* The index is filled as lookups need it. Zero it before the first. */
-struct source_index {
-	bool has_units;
-	struct range_list units; /* maps addresses to the DIE offsets of their units */
-	struct map functions;	 /* holds such a list for the functions of each unit */
+struct source_frames {
+	size_t depth;	    /* at least 1, though that frame may be empty */
+	bool lacks_inlines; /* the line may be that of an inlined function that is not listed */
+	bool lacks_dwo;	    /* the reason is that the unit's .dwo file was not found */
+	struct source_frame items[MAX_INLINE_DEPTH]; /* the innermost comes first */
 };
 
-/* Fills @frames, innermost first, and returns their number: at least one, which may be empty. */
-size_t source_lookup(struct source_index *index, Dwarf *dwarf, uint64_t address,
-		     struct source_frame frames[MAX_INLINE_DEPTH]);
+/* Set @binary and zero the rest. The index is filled as lookups need it. */
+struct source_index {
+	struct binary *binary;
+	bool lacks_supplement; /* then only the lines can be trusted */
+	bool has_units;
+	struct range_list units; /* maps addresses to the DIE offsets of their units */
+	struct map details;	 /* holds the lines and functions of each unit, by that offset */
+};
+
+void source_lookup(struct source_index *index, uint64_t address, struct source_frames *frames);
 void source_index_free(struct source_index *index);

@@ -16,7 +16,7 @@ static void flush(struct block_writer *w, size_t least_bytes)
 	if (w->bytes < least_bytes)
 		return;
 	w->stopped = w->stopped || !w->emit(w->context, &w->block);
-	w->block.entries.len = w->block.globals.len = w->bytes = 0;
+	w->block.entries.len = w->block.globals.len = w->block.loads.len = w->bytes = 0;
 }
 
 static void add_place(struct block_writer *w, uint64_t offset, const struct place *place)
@@ -24,8 +24,9 @@ static void add_place(struct block_writer *w, uint64_t offset, const struct plac
 	if (place->depth == 1 && !place->frames[0].function && !place->frames[0].file)
 		return;
 	for (const struct source_place *f = place->frames; f < place->frames + place->depth; f++) {
-		*array_push(&w->block.entries) = (struct symbol_entry){ offset, (char *)f->function,
-									(char *)f->file, f->line };
+		*array_push(&w->block.entries) =
+			(struct symbol_entry){ offset, (char *)f->function, (char *)f->file,
+					       f->line, f->flags };
 		w->bytes += 24 + (f->function ? strlen(f->function) : 0) +
 			    (f->file ? strlen(f->file) : 0);
 	}
@@ -41,6 +42,15 @@ static void add_global(void *writer, const struct global_entry *global)
 	flush(w, BLOCK_BYTES);
 }
 
+static void add_load(void *writer, const struct jit_load *load)
+{
+	struct block_writer *w = writer;
+
+	*array_push(&w->block.loads) = *load;
+	w->bytes += 32 + strlen(load->name);
+	flush(w, BLOCK_BYTES);
+}
+
 bool symbols_store(struct symbolizer *s, const struct hit_code *hits, enum detail detail,
 		   symbol_block_fn *emit, void *context)
 {
@@ -50,9 +60,13 @@ bool symbols_store(struct symbolizer *s, const struct hit_code *hits, enum detai
 
 	if (hits->with_globals)
 		symbolizer_list_globals(s, code, add_global, &w);
+	if (hits->is_jit)
+		symbolizer_list_loads(s, code, hits->offsets.items, hits->offsets.len, add_load,
+				      &w);
 	flush(&w, 1);
 	array_for_each (offset, &hits->offsets) {
-		if (!w.stopped && !map_get(&done, *offset))
+		if (!w.stopped && !map_get(&done, *offset) &&
+		    !(hits->is_jit && *offset >= FIRST_LOAD_OFFSET))
 			add_place(&w, *offset, symbolizer_place(s, code, *offset, detail));
 		map_put(&done, *offset, 1);
 	}
@@ -60,5 +74,6 @@ bool symbols_store(struct symbolizer *s, const struct hit_code *hits, enum detai
 	map_free(&done);
 	array_free(&w.block.entries);
 	array_free(&w.block.globals);
+	array_free(&w.block.loads);
 	return !w.stopped;
 }

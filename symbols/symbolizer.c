@@ -1,41 +1,28 @@
 #include "symbols/symbolizer.h"
 
-#include <dlfcn.h>
-#include <fcntl.h>
+#include <fnmatch.h>
+#include <inttypes.h>
 #include <pthread.h>
-#include <sys/stat.h>
+#include <stdio.h>
 
-#include "base/message.h"
 #include "base/units.h"
+#include "symbols/demangle.h"
 #include "symbols/listing.h"
-#include "symbols/source.h"
+#include "symbols/rules.h"
 
 #define MAX_NAME_BYTES 2048
+#define UNCERTAIN_MARK " [uncertain]"
 
-/* File times come from a coarse clock, so they lag ours by up to a tick. */
-#define FILE_TIME_SLACK_NS (20 * NS_PER_MS)
-
-typedef char *demangle_fn(const char *name, char *buffer, size_t *len, int *status);
-
-struct code {
-	struct hit_code id; /* its strings are interned */
-	struct map stored;  /* by offset, to a place */
-	bool tried, is_kernel, missed;
-	struct binary *binary;
-	struct source_index source;
-	struct listing jit;
-	struct map rules;		       /* by offset */
-	struct range_list variables, segments; /* the first to their mangled names */
-	bool has_globals;
-};
+/* A jitdump that may still grow is looked at this often, at most. */
+#define DUMP_INTERVAL_NS (20 * NS_PER_MS)
 
 struct symbolizer {
 	struct symbolizer_options options;
 	pthread_mutex_t lock;
 	struct map codes; /* by their interned identity */
 	struct kallsyms kallsyms;
-	demangle_fn *demangle;
 	struct map demangled; /* by interned name */
+	bool named_python;    /* some function of a Python program had a name */
 };
 
 struct symbolizer *symbolizer_new(const struct symbolizer_options *options)
@@ -47,25 +34,13 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options)
 	return s;
 }
 
-static void free_code(void *freed)
-{
-	struct code *code = freed;
-
-	map_free_values(&code->rules);
-	map_free(&code->stored);
-	array_free(&code->variables);
-	array_free(&code->segments);
-	source_index_free(&code->source);
-	listing_free(&code->jit);
-	binary_close(code->binary);
-	free(code);
-}
-
 void symbolizer_free(struct symbolizer *s)
 {
 	if (!s)
 		return;
-	map_free_with(&s->codes, free_code);
+	map_for_each (slot, &s->codes)
+		code_free(slot->ptr);
+	map_free(&s->codes);
 	map_free(&s->demangled);
 	kallsyms_free(&s->kallsyms);
 	pthread_mutex_destroy(&s->lock);
@@ -98,6 +73,10 @@ struct code *symbolizer_code(struct symbolizer *s, const struct hit_code *id)
 		code->id = *id;
 		code->id.path = (char *)identity[0];
 		code->id.reachable_path = (char *)intern_string(pool, id->reachable_path);
+		code->id.reachable_debug_path =
+			(char *)intern_string(pool, id->reachable_debug_path);
+		code->id.root = (char *)intern_string(pool, id->root);
+		code->id.jit_dump_path = intern_string(pool, id->jit_dump_path);
 		code->is_kernel = !strcmp(id->path, KERNEL_PATH);
 	}
 	pthread_mutex_unlock(&s->lock);
@@ -109,18 +88,16 @@ union place_draft {
 	uint8_t room[sizeof(struct place) + MAX_INLINE_DEPTH * sizeof(struct source_place)];
 };
 
-/* Member by member, so that the padding, which is compared too, stays zero. */
-static void add_frame(struct symbolizer *s, struct place *place, const char *function,
-		      const char *file, uint32_t line)
+static const char *keep_name(struct symbolizer *s, const char *name)
 {
-	struct source_place *frame = &place->frames[place->depth++];
-	struct intern_pool *pool = s->options.pool;
+	return name ? intern(s->options.pool, name, strnlen(name, MAX_NAME_BYTES)) : NULL;
+}
 
-	memset(frame, 0, sizeof(*frame));
-	frame->function =
-		function ? intern(pool, function, strnlen(function, MAX_NAME_BYTES)) : NULL;
-	frame->file = file ? intern(pool, file, strnlen(file, MAX_NAME_BYTES)) : NULL;
-	frame->line = line;
+static void add_frame(struct symbolizer *s, struct place *place, struct source_place frame)
+{
+	frame.function = keep_name(s, frame.function);
+	frame.file = keep_name(s, frame.file);
+	place->frames[place->depth++] = frame;
 }
 
 static const struct place *keep(struct symbolizer *s, const struct place *place)
@@ -150,115 +127,41 @@ void symbolizer_add_stored(struct symbolizer *s, const struct symbol_block *bloc
 		add_global(code, &(struct global_entry){
 					 g->offset, g->size,
 					 (char *)intern_string(s->options.pool, g->name) });
+	array_for_each (load, &block->loads) {
+		if (load->name && load->start + load->size > load->start)
+			*array_push(&code->jit.loads) =
+				(struct jit_load){ load->start, load->size, load->realtime_ns,
+						   (char *)keep_name(s, load->name) };
+	}
 	array_for_each (entry, &block->entries) {
 		if (draft.place.depth < MAX_INLINE_DEPTH)
-			add_frame(s, &draft.place, entry->function, entry->source, entry->line);
+			add_frame(s, &draft.place,
+				  (struct source_place){ entry->function, entry->source,
+							 entry->line, entry->flags });
 		if (entry + 1 < block->entries.items + block->entries.len &&
 		    entry[1].offset == entry->offset)
 			continue;
-		map_put(&code->stored, entry->offset, (uintptr_t)keep(s, &draft.place));
+		map_put_ptr(&code->stored, entry->offset, keep(s, &draft.place));
 		draft.place.depth = 0;
 	}
 }
 
-/* Frees @path. Without a build id, only the same inode, untouched since, is proof. */
-static void try_binary(const struct symbolizer *s, struct code *code, char *path, bool trusted)
+static const char *plain_name(struct symbolizer *s, const char *symbol)
 {
-	const struct hit_code *id = &code->id;
-	struct binary *b = code->binary ? NULL : binary_open(path);
+	const char *key = intern_string(s->options.pool, symbol);
+	const char *known = map_get_ptr(&s->demangled, (uintptr_t)key);
+	char plain[MAX_NAME_BYTES + 1];
 
-	free(path);
-	if (!b)
-		return;
-	if (id->build_id.len ? build_id_equal(&b->build_id, &id->build_id)
-			     : trusted || (s->options.same_host && b->inode == id->inode &&
-					   b->changed_realtime_ns <= id->seen_realtime_ns))
-		code->binary = b;
-	else
-		binary_close(b);
-}
-
-static void open_file(const struct symbolizer *s, struct code *code)
-{
-	const char *symfs = s->options.symfs, *path = code->id.path;
-
-	if (code->id.reachable_path)
-		try_binary(s, code, xstrdup(code->id.reachable_path), false);
-	/* Whoever names a root vouches for those of its files that nothing can check. */
-	if (symfs) {
-		try_binary(s, code, xasprintf("%s%s", symfs, path), !code->stored.len);
-		try_binary(s, code, xasprintf("%s/%s", symfs, basename(path)), false);
-	}
-	try_binary(s, code, xstrdup(path), false);
-	if (code->binary && symfs)
-		binary_find_debug(code->binary, symfs, path);
-	if (code->binary && !code->binary->debug)
-		binary_find_debug(code->binary, "", path);
-}
-
-static uint64_t nanoseconds(struct statx_timestamp time)
-{
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
-/* Another process with the same id may have left a map before, or written one since. */
-static void open_jit(const struct symbolizer *s, struct code *code)
-{
-	const char *path = code->id.reachable_path ? code->id.reachable_path : code->id.path;
-	char *rooted = xasprintf("%s%s", s->options.symfs ? s->options.symfs : "", path);
-	uint64_t end = s->options.end_realtime_ns;
-	struct statx st;
-
-	if (!statx(AT_FDCWD, rooted, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_MTIME | STATX_BTIME,
-		   &st) &&
-	    S_ISREG(st.stx_mode) &&
-	    (s->options.symfs ||
-	     (s->options.same_host &&
-	      nanoseconds(st.stx_mtime) + FILE_TIME_SLACK_NS >= code->id.seen_realtime_ns &&
-	      (!end || !(st.stx_mask & STATX_BTIME) || nanoseconds(st.stx_btime) <= end))))
-		listing_load_jit(&code->jit, rooted);
-	free(rooted);
-}
-
-static void open_code(const struct symbolizer *s, struct code *code)
-{
-	const char *path = code->id.path;
-
-	if (code->tried)
-		return;
-	code->tried = true;
-	if (code->id.is_jit && !code->stored.len)
-		open_jit(s, code);
-	else if (!strcmp(path, "[vdso]") && s->options.same_kernel)
-		code->binary = binary_open_vdso();
-	else if (!code->id.is_jit && path[0] == '/')
-		open_file(s, code);
-}
-
-/* The C++ library has a demangler, and a machine with C++ programs has that library. */
-static const char *demangle(struct symbolizer *s, const char *name)
-{
-	const char *bare = intern(s->options.pool, name, MIN(strcspn(name, "@"), MAX_NAME_BYTES));
-	const char *known = (const char *)map_get(&s->demangled, (uintptr_t)bare);
-	char *plain;
-	int status;
-
-	if (known || strncmp(bare, "_Z", 2) != 0)
-		return known ? known : bare;
-	if (!s->demangle)
-		s->demangle =
-			(demangle_fn *)dlsym(dlopen("libstdc++.so.6", RTLD_LAZY), "__cxa_demangle");
-	plain = s->demangle ? s->demangle(bare, NULL, NULL, &status) : NULL;
-	known = plain ? intern(s->options.pool, plain, strnlen(plain, MAX_NAME_BYTES)) : bare;
-	map_put(&s->demangled, (uintptr_t)bare, (uintptr_t)known);
-	free(plain);
-	return known;
+	if (known || !symbol)
+		return known;
+	demangle(symbol, plain, sizeof(plain));
+	return map_put_ptr(&s->demangled, (uintptr_t)key, keep_name(s, plain));
 }
 
 const char *symbolizer_demangle(struct symbolizer *s, const char *name)
 {
 	pthread_mutex_lock(&s->lock);
-	name = demangle(s, name);
+	name = plain_name(s, name);
 	pthread_mutex_unlock(&s->lock);
 	return name;
 }
@@ -268,11 +171,8 @@ static void load_globals(struct symbolizer *s, struct code *code)
 	if (code->has_globals)
 		return;
 	code->has_globals = true;
-	if (!code->segments.len && !code->variables.len) {
-		open_code(s, code);
-		if (code->binary)
-			binary_list_globals(code->binary, add_global, code);
-	}
+	if (!code->segments.len && !code->variables.len && code_binary(code, &s->options))
+		binary_list_globals(code->binary, add_global, code);
 	range_list_sort(&code->variables);
 	range_list_sort(&code->segments);
 }
@@ -287,10 +187,8 @@ bool symbolizer_global(struct symbolizer *s, struct code *code, uint64_t offset,
 	at = range_list_find(&code->variables, offset);
 	at = at ? at : range_list_find(&code->segments, offset);
 	if (at)
-		*found = (struct global_entry){
-			at->start, at->end - at->start,
-			at->value ? (char *)demangle(s, (const char *)at->value) : NULL
-		};
+		*found = (struct global_entry){ at->start, at->end - at->start,
+						(char *)plain_name(s, (const char *)at->value) };
 	pthread_mutex_unlock(&s->lock);
 	return at;
 }
@@ -308,42 +206,144 @@ void symbolizer_list_globals(struct symbolizer *s, struct code *code, global_fn 
 		     &(struct global_entry){ at->start, at->end - at->start, (char *)at->value });
 }
 
-static void describe(struct symbolizer *s, struct code *code, uint64_t address, enum detail detail,
+static void find_lines(struct symbolizer *s, struct code *code, uint64_t address,
+		       struct source_frames *frames)
+{
+	struct go_place go;
+
+	code_find_source(code, &s->options, address, frames);
+	if (frames->items[0].file || !function_find_go(&code->functions, address, &go))
+		return;
+	*frames = (struct source_frames){ .depth = 1, .lacks_inlines = go.is_inlined };
+	frames->items[0] = (struct source_frame){ go.function, go.file, go.line };
+}
+
+static void describe(struct symbolizer *s, struct code *code, uint64_t offset, enum detail detail,
 		     struct place *place)
 {
-	struct source_frame frames[MAX_INLINE_DEPTH] = { 0 };
-	size_t depth = 1;
+	struct source_frames frames = { .depth = 1 };
+	struct source_frame *last;
+	struct function f;
+	uint64_t address;
+	bool has_start, is_cheap, wants_lines;
 
-	if (detail == DETAIL_SOURCE ||
-	    (detail == DETAIL_OWN_SOURCE && !code->binary->debug_is_packaged))
-		depth = source_lookup(&code->source, binary_dwarf(code->binary), address, frames);
-	frames[depth - 1].function = binary_function(code->binary, address);
-	for (size_t i = 0; i < depth; i++)
-		add_frame(s, place, frames[i].function ? demangle(s, frames[i].function) : NULL,
-			  frames[i].file, frames[i].line);
+	if (!code_binary(code, &s->options) || !binary_address(code->binary, offset, &address))
+		return;
+	has_start = function_find(&code->functions, address, &f);
+	is_cheap = !code->binary->debug_is_packaged;
+	wants_lines = detail == DETAIL_SOURCE || (detail == DETAIL_OWN_SOURCE && is_cheap);
+	/* DWARF can still name a function whose symbol was discarded. */
+	if (wants_lines || (!f.name && is_cheap))
+		find_lines(s, code, address, &frames);
+	last = &frames.items[frames.depth - 1];
+	last->function = f.name || !is_cheap ? f.name : last->function;
+	for (const struct source_frame *frame = wants_lines ? frames.items : last; frame <= last;
+	     frame++) {
+		struct source_place named = { plain_name(s, frame->function) };
+		char by_offset[MAX_NAME_BYTES];
+
+		if (wants_lines)
+			named = (struct source_place){ named.function, frame->file, frame->line,
+						       frames.lacks_inlines ? NAME_LACKS_INLINES
+									    : 0 };
+		if (frame == last && !named.function && has_start) {
+			snprintf(by_offset, sizeof(by_offset), "%s+0x%" PRIx64,
+				 basename(code->id.path), offset - (address - f.start));
+			named.function = by_offset;
+			named.flags |= NAME_IS_OFFSET;
+		}
+		add_frame(s, place, named);
+	}
+}
+
+/* A later process with the same id may have written over the map. It would differ from ours. */
+static bool map_agrees_with_stored(const struct code *code)
+{
+	map_for_each (slot, &code->stored) {
+		const struct source_place *stored = ((const struct place *)slot->ptr)->frames;
+		bool is_uncertain;
+		const char *name = jit_find_name(&code->jit, slot->key, &is_uncertain);
+
+		if (!name || (name != stored->function && !is_uncertain))
+			return false;
+	}
+	return true;
+}
+
+static void describe_jit(struct symbolizer *s, struct code *code, uint64_t offset,
+			 struct place *place)
+{
+	bool is_uncertain = false;
+	char marked[MAX_NAME_BYTES];
+	const char *name;
+
+	if (offset >= FIRST_LOAD_OFFSET && offset - FIRST_LOAD_OFFSET < code->jit.loads.len) {
+		add_frame(s, place,
+			  (struct source_place){
+				  code->jit.loads.items[offset - FIRST_LOAD_OFFSET].name });
+		return;
+	}
+	if (!code->tried_map || !s->options.end_realtime_ns)
+		code_read_jit_map(code, &s->options);
+	if (!code->tried_map)
+		code->distrusts_map = !map_agrees_with_stored(code);
+	code->tried_map = true;
+	name = code->distrusts_map ? NULL : jit_find_name(&code->jit, offset, &is_uncertain);
+	code->had_unnamed |= !name;
+	if (is_uncertain)
+		snprintf(marked, sizeof(marked), "%.2000s" UNCERTAIN_MARK, name);
+	add_frame(s, place,
+		  (struct source_place){ is_uncertain ? marked : name,
+					 .flags = is_uncertain ? NAME_IS_UNCERTAIN : 0 });
+}
+
+static bool is_named(const struct place *place)
+{
+	const struct source_place *last = &place->frames[place->depth - 1];
+
+	return last->function && !(last->flags & NAME_IS_OFFSET);
+}
+
+static void note_if_gone(struct code *code)
+{
+	if (!code->binary && !code->is_not_elf && !code->id.is_jit && code->id.path[0] == '/')
+		code->problems |= 1 << PROBLEM_FILE_GONE;
 }
 
 static const struct place *find_place(struct symbolizer *s, struct code *code, uint64_t offset,
 				      enum detail detail)
 {
-	const struct place *stored = (const struct place *)map_get(&code->stored, offset);
+	const struct place *stored = map_get_ptr(&code->stored, offset);
 	union place_draft draft = { .place.depth = 0 };
-	uint64_t address;
 
-	/* The file itself can only add the lines that were not stored. */
-	if (stored && (detail == DETAIL_FUNCTION || stored->frames[0].file))
+	/* The file itself can only add what was not stored: lines, or a name from a debug file. */
+	if (stored && (code->id.is_jit || stored->frames[0].file ||
+		       (detail == DETAIL_FUNCTION && is_named(stored))))
 		return stored;
-	open_code(s, code);
-	if (code->binary && binary_address(code->binary, offset, &address))
-		describe(s, code, address, detail, &draft.place);
-	if (stored && (!draft.place.depth || !draft.place.frames[0].file))
+	if (code->id.is_jit)
+		describe_jit(s, code, offset, &draft.place);
+	else
+		describe(s, code, offset, detail, &draft.place);
+	if (stored && !(draft.place.depth &&
+			(draft.place.frames[0].file || is_named(&draft.place) > is_named(stored))))
 		return stored;
-	if (code->is_kernel && s->options.same_kernel)
-		add_frame(s, &draft.place, kallsyms_find(&s->kallsyms, offset), NULL, 0);
-	else if (!draft.place.depth)
-		add_frame(s, &draft.place, listing_find(&code->jit, offset), NULL, 0);
-	code->missed |= !code->binary && !code->stored.len;
+	if (!draft.place.depth)
+		add_frame(s, &draft.place,
+			  (struct source_place){ code->is_kernel && s->options.same_kernel
+							 ? kallsyms_find(&s->kallsyms, offset)
+							 : NULL });
+	if (!code->stored.len)
+		note_if_gone(code);
 	return keep(s, &draft.place);
+}
+
+static void note_name(struct symbolizer *s, struct code *code, const struct source_place *frame)
+{
+	if (frame->flags & NAME_IS_UNCERTAIN)
+		code->problems |= 1 << PROBLEM_JIT_OVERLAP;
+	if (frame->function && !strcmp(frame->function, "_PyEval_EvalFrameDefault"))
+		code->problems |= 1 << PROBLEM_PYTHON_UNNAMED;
+	s->named_python |= frame->function && !strncmp(frame->function, "py::", 4);
 }
 
 const struct place *symbolizer_place(struct symbolizer *s, struct code *code, uint64_t offset,
@@ -353,8 +353,54 @@ const struct place *symbolizer_place(struct symbolizer *s, struct code *code, ui
 
 	pthread_mutex_lock(&s->lock);
 	place = find_place(s, code, offset, detail);
+	note_name(s, code, &place->frames[place->depth - 1]);
 	pthread_mutex_unlock(&s->lock);
 	return place;
+}
+
+uint64_t symbolizer_jit_offset(struct symbolizer *s, struct code *code, uint64_t address,
+			       uint64_t realtime_ns)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC_COARSE);
+	const struct jit_load *load;
+
+	pthread_mutex_lock(&s->lock);
+	if (!code->dump_checked_ns ||
+	    (!s->options.end_realtime_ns && now - code->dump_checked_ns >= DUMP_INTERVAL_NS)) {
+		code_read_jit_dump(code, &s->options);
+		code->dump_checked_ns = now;
+	}
+	load = jit_find_load(&code->jit, address, realtime_ns);
+	if (load)
+		address = FIRST_LOAD_OFFSET + (load - code->jit.loads.items);
+	pthread_mutex_unlock(&s->lock);
+	return address;
+}
+
+static bool has_any_in(const struct range_list *points, uint64_t start, uint64_t size)
+{
+	const struct address_range *last = range_list_floor(points, start + size - 1);
+
+	return last && last->start >= start;
+}
+
+void symbolizer_list_loads(struct symbolizer *s, struct code *code, const uint64_t *offsets,
+			   size_t count, jit_load_fn *take, void *context)
+{
+	struct range_list points = { 0 };
+
+	pthread_mutex_lock(&s->lock);
+	code_read_jit_dump(code, &s->options);
+	for (size_t i = 0; i < count && code->jit.loads.len; i++)
+		range_list_add(&points, offsets[i], 1, 0);
+	range_list_sort(&points);
+	array_for_each (load, &code->jit.loads) {
+		if (has_any_in(&points, load->start, load->size) ||
+		    has_any_in(&points, FIRST_LOAD_OFFSET + (load - code->jit.loads.items), 1))
+			take(context, load);
+	}
+	pthread_mutex_unlock(&s->lock);
+	array_free(&points);
 }
 
 const struct cfi_rule *symbolizer_rule(struct symbolizer *s, struct code *code, uint64_t offset)
@@ -362,32 +408,36 @@ const struct cfi_rule *symbolizer_rule(struct symbolizer *s, struct code *code, 
 	struct cfi_rule *rule;
 
 	pthread_mutex_lock(&s->lock);
-	open_code(s, code);
-	code->missed |= !code->binary;
-	rule = (struct cfi_rule *)map_get(&code->rules, offset);
-	if (!rule && code->binary && (rule = binary_rule(code->binary, offset)))
-		map_put(&code->rules, offset, (uintptr_t)rule);
+	rule = map_get_ptr(&code->rules, offset);
+	if (!rule && code_binary(code, &s->options) && (rule = rule_find(&code->functions, offset)))
+		map_put_ptr(&code->rules, offset, rule);
+	note_if_gone(code);
 	pthread_mutex_unlock(&s->lock);
 	return rule;
 }
 
+/* Returns the problem that a JIT without any names has, as a bit, if @path is a known runtime. */
+static unsigned int runtime_problem(const char *path)
+{
+	if (!fnmatch("@(node|nodejs|libnode.so*)", basename(path), FNM_EXTMATCH))
+		return 1 << PROBLEM_NODE_UNNAMED;
+	return strcmp(basename(path), "libjvm.so") ? 0 : 1 << PROBLEM_JAVA_UNNAMED;
+}
+
 void symbolizer_warn(const struct symbolizer *s)
 {
-	const char *example = NULL;
-	size_t count = 0;
+	unsigned int runtimes = 0, solved = s->named_python << PROBLEM_PYTHON_UNNAMED;
+	struct problems problems = { 0 };
 
+	map_for_each (slot, &s->codes)
+		runtimes |= runtime_problem(((const struct code *)slot->ptr)->id.path);
 	map_for_each (slot, &s->codes) {
 		const struct code *code = slot->ptr;
+		bool is_nameless = code->had_unnamed && !code->stored.len && !code->jit.map.root &&
+				   !code->jit.loads.len;
 
-		if (!code->missed || code->id.is_jit || code->id.path[0] != '/')
-			continue;
-		if (!example || strcmp(code->id.path, example) < 0)
-			example = code->id.path;
-		count++;
+		problems_add(&problems, (code->problems & ~solved) | (is_nameless ? runtimes : 0),
+			     code->id.path);
 	}
-	if (count)
-		warning("%zu file%s changed or gone since the recording, so some names or callers "
-			"are missing: %s%s. Give the original%s with --symfs DIR.",
-			count, count == 1 ? " has" : "s have", example,
-			count == 1 ? "" : " and others", plural(count));
+	problems_warn(&problems);
 }

@@ -5,21 +5,14 @@
  */
 #pragma once
 
-#include "base/intern.h"
-#include "symbols/binary.h"
-
-struct symbolizer_options {
-	struct intern_pool *pool; /* gets all strings; others use symbolizer_intern() */
-	const char *symfs;	  /* a directory to look under for files, or NULL */
-	bool same_kernel;	  /* the recording was made on this boot of this kernel */
-	bool same_host;
-	uint64_t end_realtime_ns; /* when the recording ended; 0 if it has only just ended */
-};
+#include "symbols/cfi.h"
+#include "symbols/code.h"
 
 struct source_place {
 	const char *function; /* demangled, or NULL */
 	const char *file;     /* or NULL */
 	uint32_t line;
+	uint32_t flags; /* of enum name_flag */
 };
 
 /* The functions at one address: the innermost inlined one first, and the real one last. */
@@ -35,7 +28,6 @@ enum detail {
 };
 
 struct symbolizer;
-struct code; /* one file, one JIT, or the kernel */
 
 struct symbolizer *symbolizer_new(const struct symbolizer_options *options);
 void symbolizer_free(struct symbolizer *s);
@@ -45,6 +37,19 @@ void symbolizer_add_stored(struct symbolizer *s, const struct symbol_block *bloc
 
 /* Returns the handle for the code that @id describes. The offsets in @id are ignored. */
 struct code *symbolizer_code(struct symbolizer *s, const struct hit_code *id);
+
+/* One address of a JIT can hold different code at different times, so each load has an offset. */
+#define FIRST_LOAD_OFFSET (1ULL << 63)
+
+/* Returns the offset of what a JIT had at @address at that time; without a jitdump, @address. */
+uint64_t symbolizer_jit_offset(struct symbolizer *s, struct code *code, uint64_t address,
+			       uint64_t realtime_ns);
+
+typedef void jit_load_fn(void *context, const struct jit_load *load);
+
+/* Hands @take each load of a JIT that one of @offsets names or lies in. @take may not use @s. */
+void symbolizer_list_loads(struct symbolizer *s, struct code *code, const uint64_t *offsets,
+			   size_t count, jit_load_fn *take, void *context);
 
 /* Returns what is at a file offset, never NULL. Equal places have equal pointers. */
 const struct place *symbolizer_place(struct symbolizer *s, struct code *code, uint64_t offset,
@@ -67,5 +72,5 @@ const char *symbolizer_demangle(struct symbolizer *s, const char *name);
 /* Calls intern() on the symbolizer's pool, under its lock. */
 const void *symbolizer_intern(struct symbolizer *s, const void *data, size_t len);
 
-/* Warns of files that were needed, and that are gone or changed. */
+/* Tells why names that were asked for are missing, and how to get them. */
 void symbolizer_warn(const struct symbolizer *s);

@@ -26,6 +26,9 @@ def pytest_configure(config):
         config.add_cleanup(folder.cleanup)
         os.chmod(folder.name, 0o755)
         os.environ["UMREC_TEST_FOLDER"] = folder.name
+        # Names must not depend on what a server, or the user's cache of its files, happens to have.
+        os.environ.pop("DEBUGINFOD_URLS", None)
+        os.environ["DEBUGINFOD_CACHE_PATH"] = f"{folder.name}/debuginfod"
 
 
 def pytest_collection_modifyitems(items):

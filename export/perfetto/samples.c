@@ -32,14 +32,9 @@ static uint64_t mapping_of(struct sequence *q, const struct location *l)
 	return id;
 }
 
-static uint64_t offset_of(const struct location *l)
-{
-	return l->code ? l->offset : l->ip;
-}
-
 static uint64_t frame_of(struct sequence *q, const struct location *l, const char *function)
 {
-	const uint64_t key[] = { (uintptr_t)l->code, offset_of(l), (uintptr_t)function };
+	const uint64_t key[] = { (uintptr_t)l->code, location_offset(l), (uintptr_t)function };
 	bool is_new;
 	uint64_t id = sequence_find(q, INTERNED_FRAMES, key, sizeof(key), &is_new), name, mapping;
 	size_t entry;
@@ -52,7 +47,7 @@ static uint64_t frame_of(struct sequence *q, const struct location *l, const cha
 	proto_number(&q->fresh, ENTRY_ID, id);
 	proto_number(&q->fresh, FRAME_FUNCTION, name);
 	proto_number(&q->fresh, FRAME_MAPPING, mapping);
-	proto_number(&q->fresh, FRAME_OFFSET, offset_of(l));
+	proto_number(&q->fresh, FRAME_OFFSET, location_offset(l));
 	proto_end(&q->fresh, entry);
 	return id;
 }
@@ -88,7 +83,7 @@ static uint64_t stack_of(struct samples *s, struct sequence *q, const struct ite
 	s->key.len = 0;
 	array_for_each (l, &r->stack) {
 		*array_push(&s->key) = (uintptr_t)l->code;
-		*array_push(&s->key) = offset_of(l);
+		*array_push(&s->key) = location_offset(l);
 	}
 	id = sequence_find(q, INTERNED_CALLSTACKS, s->key.items, s->key.len * sizeof(uint64_t),
 			   &is_new);

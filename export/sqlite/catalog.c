@@ -82,7 +82,7 @@ static uint64_t frame_at(struct catalog *c, const struct location *l, const stru
 		return id;
 	set_text(c->frame_row, "sym", source->function);
 	set_text(c->frame_row, "dso", l->dso);
-	set_count(c->frame_row, "offset", l->code ? l->offset : UNKNOWN);
+	set_count(c->frame_row, "offset", l->code ? location_offset(l) : UNKNOWN);
 	set_text(c->frame_row, "file", source->file);
 	set_count(c->frame_row, "line", source->line ? source->line : UNKNOWN);
 	set_count(c->frame_row, "inlined", index + 1 < place->depth);

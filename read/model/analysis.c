@@ -45,7 +45,7 @@ static void add_stored(void *symbolizer, const struct symbol_block *block)
 static int open_analysis(struct analysis *a, struct file_queue *q, const char *path,
 			 struct intern_pool *pool, const char *symfs, struct error *err)
 {
-	struct symbolizer_options options = { .pool = pool, .symfs = symfs };
+	struct symbolizer_options options = { .pool = pool, .symfs = symfs, .may_download = true };
 	struct utsname host = { 0 };
 	struct stat st;
 	char *boot;

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/units.h"
 #include "symbols/unwind.h"
 
 #define MAX_FRAMES 1024
@@ -13,6 +14,7 @@
 struct code_cache {
 	struct code *code;
 	const char *dso;
+	bool has_jit_dump;
 	struct map places[DETAIL_SOURCE + 1], rules; /* by offset */
 };
 
@@ -44,6 +46,23 @@ static bool is_jit(const struct mapping *m)
 	return mapping_holds_jit(m->file->kind, &m->file->build_id);
 }
 
+static const char *jit_dump_path(const struct space *space)
+{
+	array_for_each (m, &space->mappings) {
+		if ((m->prot & PROT_EXEC) && jit_is_dump(m->file->path))
+			return m->file->path;
+	}
+	return NULL;
+}
+
+/* A recording without the time of day can be matched with a jitdump if its clock is the same. */
+static uint64_t realtime_of(const struct analysis *a, uint64_t time)
+{
+	uint64_t known = analysis_realtime(a, time, 0);
+
+	return known ? known : time + clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+}
+
 struct hit_code resolver_describe_code(const struct resolver *r, const struct location *l)
 {
 	const struct analysis *a = r->analysis;
@@ -57,6 +76,7 @@ struct hit_code resolver_describe_code(const struct resolver *r, const struct lo
 			.seen_realtime_ns = r->who.program->born
 						    ? analysis_realtime(a, r->who.program->born, 0)
 						    : 0,
+			.jit_dump_path = jit_dump_path(&r->who.program->space),
 			.is_jit = true,
 		};
 	return (struct hit_code){
@@ -76,6 +96,7 @@ static struct code_cache *open_code(struct resolver *r, const struct location *l
 	struct code_cache *k = cache_of(r, code);
 
 	k->code = code;
+	k->has_jit_dump = id.jit_dump_path;
 	k->dso = symbolizer_intern(s, id.path, strlen(id.path));
 	free(id.path);
 	return k;
@@ -103,6 +124,9 @@ static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool
 			return (struct location){ .ip = ip, .is_return = is_return };
 		if (is_jit(m)) {
 			key = r->who.program;
+		} else if (is_return && !(m->prot & PROT_EXEC)) {
+			/* Code without frame pointers has led the kernel's walk to a data file. */
+			return (struct location){ ip, .is_return = true, .dso = m->file->path };
 		} else {
 			key = m->file;
 			l.offset += m->offset - m->start;
@@ -115,6 +139,9 @@ static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool
 	}
 	l.code = known->code;
 	l.dso = known->dso;
+	if (known->has_jit_dump)
+		l.offset = symbolizer_jit_offset(r->analysis->symbolizer, l.code, l.offset,
+						 realtime_of(r->analysis, r->time));
 	return l;
 }
 

@@ -14,6 +14,12 @@ struct location {
 	const struct mapping *mapping; /* also NULL in the kernel */
 };
 
+/* Returns the offset to show for @l. Code that is in no file has only its address. */
+static inline uint64_t location_offset(const struct location *l)
+{
+	return !l->code ? l->ip : l->offset < FIRST_LOAD_OFFSET ? l->offset : l->ip - l->is_return;
+}
+
 /* Set @analysis and zero the rest. */
 struct resolver {
 	const struct analysis *analysis;

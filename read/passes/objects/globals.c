@@ -2,66 +2,161 @@
 
 #include <sys/mman.h>
 
-/* A library's code can be mapped in several parts, and others may have been there before. */
+/* The kernel reports no unmapping, so libraries that are long gone can lie in between. */
 #define NEIGHBOURS 4
+#define MAX_CANDIDATES 64
 
-static int compare_starts(const void *a, const void *b)
+static bool is_code(const struct mapping *m)
 {
-	return COMPARE((*(const struct mapping *const *)a)->start,
-		       (*(const struct mapping *const *)b)->start);
+	return (m->prot & PROT_EXEC) && m->file->kind != MAPPING_SPECIAL &&
+	       !mapping_holds_jit(m->file->kind, &m->file->build_id);
 }
 
-static void list_images(struct images *images, const struct space *space)
+/* A variable's offset counts from the file's first segment of code, so no other one will do. */
+static bool is_image(const struct images *images, const struct mapping *m)
 {
-	for (; space; space = space->parent) {
-		array_for_each (m, &space->mappings) {
-			if ((m->prot & PROT_EXEC) && m->file->kind == MAPPING_FILE)
-				*array_push(&images->mappings) = m;
-		}
+	return m && is_code(m) &&
+	       m->offset + 1 == map_get(&images->first_offsets, (uintptr_t)m->file);
+}
+
+/* Returns how many images start at or below @address. */
+static size_t images_up_to(const struct images *images, uint64_t address)
+{
+	size_t low = 0, high = images->starts.len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (images->starts.items[middle] <= address)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	array_sort(&images->mappings, compare_starts);
-	images->listed = true;
+	return low;
 }
 
-static bool search_image(struct resolver *r, const struct mapping *image, uint64_t address,
-			 const struct mapping *data, struct global *found)
+static void add_image(struct images *images, const struct mapping *m)
 {
-	uint64_t shift = image->start - image->offset;
-	struct global_entry entry;
-	struct location l;
+	size_t at = images_up_to(images, m->start);
 
-	/* Where the dynamic linker has made room for .bss, the file's first mapping may still show.
-	 */
-	if (data && data->file->kind != MAPPING_ANONYMOUS && data->file->path != image->file->path)
+	if (m->offset < map_get(&images->first_offsets, (uintptr_t)m->file) - 1)
+		map_put(&images->first_offsets, (uintptr_t)m->file, m->offset + 1);
+	if (!is_image(images, m) || (at && images->starts.items[at - 1] == m->start))
+		return;
+	array_push(&images->starts);
+	memmove(images->starts.items + at + 1, images->starts.items + at,
+		(images->starts.len - 1 - at) * sizeof(m->start));
+	images->starts.items[at] = m->start;
+}
+
+/* The dynamic linker's last act is to protect the program's relocated data. */
+static void follow_start(struct images *images, const struct mapping *m)
+{
+	if (!images->program && is_code(m))
+		images->program = m->file->path;
+	images->has_library |= is_code(m) && m->file->path != images->program;
+	if (images->has_library && m->file->path == images->program && !images->started)
+		images->started = m->from;
+}
+
+static void list_from(struct images *images, const struct space *space, size_t first)
+{
+	for (size_t i = first; i < space->mappings.len; i++) {
+		if (!space->parent)
+			follow_start(images, &space->mappings.items[i]);
+		if (is_code(&space->mappings.items[i]))
+			add_image(images, &space->mappings.items[i]);
+	}
+}
+
+/* A live recording's spaces grow, so each call looks only at what is new. */
+static void list_images(struct images *images, const struct space *own)
+{
+	for (const struct space *s = own->parent; s && !images->has_ancestors; s = s->parent)
+		list_from(images, s, 0);
+	images->has_ancestors = true;
+	list_from(images, own, images->listed);
+	images->listed = own->mappings.len;
+}
+
+/*
+ * Whether anonymous memory is the .bss of @image, or was mapped after a dlclose() that the kernel
+ * did not report. A .bss begins where the file's own pages end. The kernel reports it again when
+ * its protection changes, and when it grows by merging with a new neighbour, but not otherwise.
+ */
+static bool is_bss(struct resolver *r, const struct images *images, const struct mapping *image,
+		   const struct mapping *data, uint64_t address)
+{
+	const struct space *space = identity_space(&r->who);
+	const struct mapping *below, *before;
+	struct space_cache cache;
+
+	if (image->file->path == images->program || image->from < images->started)
+		return true;
+	below = space_search(space, data->start - 1, r->time, &cache);
+	before = data->from ? space_search(space, address, data->from - 1, &cache) : NULL;
+	if (!below || below->file->path != image->file->path || data->from < image->from)
 		return false;
-	l = resolver_locate(r, image->start);
-	if (l.mapping != image || !l.code ||
-	    !symbolizer_global(r->analysis->symbolizer, l.code, address - shift, &entry))
+	return !before || before == data || before->from < image->from ||
+	       before->file->kind != MAPPING_ANONYMOUS || before->prot != data->prot ||
+	       before->end < data->end;
+}
+
+static bool search_image(struct resolver *r, const struct images *images, const struct location *l,
+			 uint64_t address, const struct mapping *data, struct global *found)
+{
+	const struct mapping *image = l->mapping;
+	uint64_t shift = image->start - image->offset;
+	bool is_anonymous = data && data->file->kind == MAPPING_ANONYMOUS;
+	struct global_entry entry;
+
+	/* Where the dynamic linker has made room for .bss, the file's first mapping still shows. */
+	if (data && !is_anonymous && data->file->path != image->file->path)
 		return false;
-	*found = (struct global){ entry.name, l.dso, entry.offset + shift, entry.size };
+	if (!symbolizer_global(r->analysis->symbolizer, l->code, address - shift, &entry) ||
+	    (is_anonymous && !is_bss(r, images, image, data, address)))
+		return false;
+	*found = (struct global){ entry.name, l->dso, entry.offset + shift, entry.size };
 	return true;
+}
+
+/* Tries the images that are there now, from position @first on in steps of @step. */
+static bool search_from(struct resolver *r, const struct images *images, size_t first, int step,
+			uint64_t address, const struct mapping *data, struct global *found)
+{
+	size_t tried = 0, at = first;
+
+	for (int i = 0; i < MAX_CANDIDATES && at < images->starts.len && tried < NEIGHBOURS;
+	     i++, at += step) {
+		struct location l = resolver_locate(r, images->starts.items[at]);
+
+		if (!l.code || !is_image(images, l.mapping))
+			continue;
+		if (search_image(r, images, &l, address, data, found))
+			return true;
+		tried++;
+	}
+	return false;
 }
 
 bool global_find(struct resolver *r, struct images *images, uint64_t address,
 		 const struct mapping *data, struct global *found)
 {
-	size_t low = 0, high;
+	const struct space *space = identity_space(&r->who);
+	size_t low;
 
-	if (!images->listed)
-		list_images(images, identity_space(&r->who));
-	for (high = images->mappings.len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (images->mappings.items[middle]->start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (size_t i = low; i && low - i < NEIGHBOURS; i--) {
-		if (search_image(r, images->mappings.items[i - 1], address, data, found))
-			return true;
-	}
+	if (space)
+		list_images(images, space);
+	low = images_up_to(images, address);
 	/* Some linkers put constants below the code. */
-	return low < images->mappings.len && data && data->file->kind == MAPPING_FILE &&
-	       search_image(r, images->mappings.items[low], address, data, found);
+	return search_from(r, images, low - 1, -1, address, data, found) ||
+	       (data && data->file->kind != MAPPING_ANONYMOUS &&
+		search_from(r, images, low, 1, address, data, found));
+}
+
+void images_free(struct images *images)
+{
+	array_free(&images->starts);
+	map_free(&images->first_offsets);
+	*images = (struct images){ 0 };
 }

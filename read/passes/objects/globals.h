@@ -3,10 +3,15 @@
 
 #include "read/sample/resolver.h"
 
-/* The code that one program has mapped, by address. A zeroed list is filled on first use. */
+/* The places where one program has had a file's code loaded. Zero it before first use. */
 struct images {
-	bool listed;
-	ARRAY(const struct mapping *) mappings;
+	size_t listed; /* how many of the program's own mappings have been looked at */
+	bool has_ancestors,
+		has_library;	  /* whether those have been, and whether one was a library */
+	uint64_t started;	  /* when the dynamic linker had loaded what the program needs */
+	const char *program;	  /* its interned path */
+	ARRAY(uint64_t) starts;	  /* of each file's first segment of code, in order */
+	struct map first_offsets; /* holds the offset of that segment plus 1, by mapped file */
 };
 
 struct global {
@@ -15,6 +20,7 @@ struct global {
 	uint64_t address, size;
 };
 
-/* Looks in the process that @r has entered. @data is the mapping of @address, or NULL. */
+/* Looks up @address for the sample that @r has entered. @data is its mapping, or NULL. */
 bool global_find(struct resolver *r, struct images *images, uint64_t address,
 		 const struct mapping *data, struct global *found);
+void images_free(struct images *images);

@@ -49,12 +49,6 @@ void objects_refresh(struct objects *o)
 			map_put(&o->losses, client->pid,
 				MIN(first_loss(client), known ? known : UINT64_MAX));
 	}
-	map_for_each (slot, &o->processes) {
-		struct process *p = slot->ptr;
-
-		p->images.mappings.len = 0;
-		p->images.listed = false;
-	}
 }
 
 struct objects *objects_new(const struct analysis *a)
@@ -69,8 +63,7 @@ struct objects *objects_new(const struct analysis *a)
 
 static void empty_process(struct process *p)
 {
-	array_free(&p->images.mappings);
-	p->images.listed = false;
+	images_free(&p->images);
 	map_free(&p->sites);
 }
 
