@@ -3,13 +3,16 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_options(-Wmissing-prototypes -fasynchronous-unwind-tables)
+# musl loads the hooks too, and it has none of the checked functions of glibc.
+add_compile_options(-U_FORTIFY_SOURCE)
 # A trap needs no runtime library, so this much of a sanitizer works inside any program.
 if(UMREC_SANITIZE MATCHES undefined)
   add_compile_options(-fsanitize=undefined -fsanitize-undefined-trap-on-error)
 endif()
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
-add_library(client_core STATIC ${core_sources} ../ringbuf/client_ring.c ../ringbuf/handover.c)
+add_library(client_core STATIC ${core_sources} ../ringbuf/client_ring.c ../ringbuf/handover.c
+            ../ringbuf/process.c)
 target_link_libraries(client_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 add_custom_target(product DEPENDS umrec)
@@ -19,7 +22,8 @@ function(helper name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
   add_library(umrec-${name} MODULE ${sources})
   target_link_libraries(umrec-${name} PRIVATE client_core)
-  target_link_options(umrec-${name} PRIVATE -Wl,-z,now,-z,nodelete,--no-undefined)
+  target_link_options(umrec-${name} PRIVATE -Wl,-z,now,-z,nodelete,--no-undefined
+                      -Wl,-Bsymbolic-functions,--wrap=memcpy)
   add_dependencies(umrec umrec-${name})
   install(TARGETS umrec-${name} DESTINATION ${helper_dir})
 endfunction()
@@ -27,7 +31,6 @@ endfunction()
 helper(markers)
 helper(alloc)
 target_compile_options(umrec-alloc PRIVATE -fno-builtin-malloc -fno-builtin-calloc)
-set_source_files_properties(alloc/operators.c PROPERTIES COMPILE_OPTIONS -fexceptions)
 
 if(UMREC_CUDA AND UMREC_CUPTI_LIBRARY AND UMREC_CUPTI_INCLUDE AND UMREC_CUDA_INCLUDE)
   helper(cuda)

@@ -17,8 +17,11 @@ size_t client_wire_parse(const uint64_t *words, size_t len, struct client_record
 	r->frame_count = h.frame_count;
 	r->tid = h.tid;
 	r->time = h.time;
-	for (size_t i = 0; i < CLIENT_MAX_VALUES; i++)
-		r->values[i] = i < h.value_count ? words[CLIENT_HEADER_WORDS + i] : 0;
+	/* One memset() of this size becomes a string instruction, which is slow to start. */
+	memset(r->values, 0, sizeof(r->values) / 2);
+	memset(r->values + CLIENT_MAX_VALUES / 2, 0, sizeof(r->values) / 2);
+	for (size_t i = 0; i < h.value_count; i++)
+		r->values[i] = words[CLIENT_HEADER_WORDS + i];
 	r->frames = words + CLIENT_HEADER_WORDS + h.value_count;
 	r->text = (const char *)(r->frames + h.frame_count);
 	r->text_bytes = h.text_words * 8;

@@ -1,12 +1,52 @@
+#include "ringbuf/client_ring_reader.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
-#include "ringbuf/client_ring.h"
+#include "ringbuf/process.h"
+
+#define REVOKE_NS 1000000
+
+/*
+ * When a thread dies, the kernel follows its list of these, and marks the futex that lies at a
+ * fixed distance from each. An entry has a private page, which the ring's first page follows.
+ */
+struct robust_entry {
+	struct robust_list list, *previous;
+};
+
+static __thread struct robust_list_head robust_head;
+
+static int map_robust_entry(struct client_ring_reader *r)
+{
+	size_t page = getpagesize();
+	int access = PROT_READ | PROT_WRITE;
+	char *memory = mmap(NULL, 2 * page, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return -errno;
+	if (!robust_head.list.next) {
+		robust_head = (struct robust_list_head){ { &robust_head.list }, (long)page };
+		syscall(SYS_set_robust_list, &robust_head, sizeof(robust_head));
+	}
+	r->robust = (struct robust_entry *)memory;
+	*r->robust = (struct robust_entry){ robust_head.list, &robust_head.list };
+	if (robust_head.list.next != &robust_head.list)
+		((struct robust_entry *)robust_head.list.next)->previous = &r->robust->list;
+	robust_head.list.next = &r->robust->list;
+	r->shared->listener = syscall(SYS_gettid);
+	return mmap(memory + page, page, access, MAP_SHARED | MAP_FIXED, r->fd, 0) == MAP_FAILED
+		       ? -errno
+		       : 0;
+}
 
 /* A file that shrinks, or a hole in huge pages, would end the recorder with SIGBUS. */
 static bool cannot_vanish(int fd)
@@ -18,92 +58,187 @@ static bool cannot_vanish(int fd)
 	       fs.f_type == TMPFS_MAGIC;
 }
 
-static size_t mapped_bytes(const struct client_ring_reader *reader)
+/*
+ * The writers' mappings keep their open file alive, and with it a lock. The reader opens the file
+ * again for itself, so that the lock goes with the last of those mappings.
+ */
+static int lock_and_reopen(int fd)
 {
-	return sizeof(struct client_shared) + reader->blocks * sizeof(struct client_block);
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_RDLCK }))
+		return -1;
+	return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
 }
 
-int client_ring_reader_open(struct client_ring_reader *reader, int fd)
+bool client_ring_reader_is_orphaned(const struct client_ring_reader *r)
+{
+	struct flock probe = { .l_type = F_WRLCK };
+
+	return !fcntl(r->fd, F_OFD_GETLK, &probe) && probe.l_type == F_UNLCK;
+}
+
+int client_ring_reader_open(struct client_ring_reader *r, int fd)
 {
 	struct stat st;
-	uint64_t blocks;
 	void *memory;
+	int rc;
 
-	if (!cannot_vanish(fd) || fstat(fd, &st))
+	if (!cannot_vanish(fd) || fstat(fd, &st) || st.st_size < (off_t)client_ring_bytes(1) ||
+	    st.st_size > (off_t)client_ring_bytes(CLIENT_FIRST_BLOCKS))
 		return -EINVAL;
-	blocks = (st.st_size - sizeof(struct client_shared)) / sizeof(struct client_block);
-	if (!blocks || blocks > CLIENT_MAX_BLOCKS)
-		return -EINVAL;
-	reader->blocks = blocks;
-	memory = mmap(NULL, mapped_bytes(reader), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (memory == MAP_FAILED)
+	r->mapped = r->blocks = (st.st_size - client_ring_bytes(0)) / sizeof(struct client_block);
+	r->fd = lock_and_reopen(fd);
+	if (r->fd < 0)
 		return -errno;
-	reader->shared = memory;
-	return 0;
+	memory = mmap(NULL, client_ring_bytes(r->mapped), PROT_READ | PROT_WRITE, MAP_SHARED, r->fd,
+		      0);
+	r->shared = memory == MAP_FAILED ? NULL : memory;
+	rc = r->shared ? map_robust_entry(r) : -errno;
+	if (rc)
+		client_ring_reader_close(r);
+	return rc;
 }
 
-void client_ring_reader_shut(struct client_ring_reader *reader)
+void client_ring_reader_shut(struct client_ring_reader *r)
 {
-	atomic_store(&reader->shared->closed, 1);
+	r->shared->listener = FUTEX_OWNER_DIED;
 }
 
-void client_ring_reader_close(struct client_ring_reader *reader)
+void client_ring_reader_close(struct client_ring_reader *r)
 {
-	if (reader->shared)
-		munmap(reader->shared, mapped_bytes(reader));
-	reader->shared = NULL;
-}
-
-uint32_t client_ring_reader_round(const struct client_ring_reader *reader)
-{
-	uint32_t used = atomic_load(&reader->shared->used_blocks);
-
-	return used < reader->blocks ? used : reader->blocks;
-}
-
-size_t client_ring_reader_used_bytes(const struct client_ring_reader *reader)
-{
-	return offsetof(struct client_shared, states) + reader->blocks +
-	       client_ring_reader_round(reader) * sizeof(struct client_block);
-}
-
-int client_ring_reader_read(struct client_ring_reader *reader, uint64_t *out)
-{
-	struct client_shared *s = reader->shared;
-	uint32_t at = reader->next < client_ring_reader_round(reader) ? reader->next : 0;
-	uint8_t state = atomic_load_explicit(&s->states[at], memory_order_acquire); /* B */
-	uint64_t len, taken = reader->taken[at];
-	bool sound;
-
-	reader->next = at + 1;
-	if (state == CLIENT_BLOCK_FREE)
-		return 0;
-	len = atomic_load_explicit(&s->blocks[at].len, memory_order_acquire); /* B */
-	sound = len >= taken && len <= CLIENT_BLOCK_WORDS;
-	if (sound) {
-		memcpy(out, s->blocks[at].words + taken, (len - taken) * sizeof(*out));
-		reader->taken[at] = len;
+	if (r->shared) {
+		client_ring_reader_shut(r);
+		munmap(r->shared, client_ring_bytes(r->mapped));
 	}
-	if (!sound || state != CLIENT_BLOCK_OPEN) {
-		reader->taken[at] = 0;
-		atomic_store_explicit(&s->blocks[at].len, 0, memory_order_relaxed);
-		atomic_store_explicit(&s->states[at], CLIENT_BLOCK_FREE,
-				      memory_order_release); /* C */
-		atomic_fetch_add(&s->freed, 1);
+	if (r->robust) {
+		r->robust->previous->next = r->robust->list.next;
+		if (r->robust->list.next != &robust_head.list)
+			((struct robust_entry *)r->robust->list.next)->previous =
+				r->robust->previous;
+		munmap(r->robust, 2 * (size_t)getpagesize());
 	}
-	return sound ? (int)(len - taken) : -EBADMSG;
+	close(r->fd);
 }
 
-uint64_t client_ring_reader_drops(struct client_ring_reader *reader, uint64_t *first,
-				  uint64_t *last)
+static int read_block(struct client_ring_reader *r, uint32_t at, uint64_t *out, size_t *seen)
 {
-	uint64_t before = reader->dropped;
-	uint64_t dropped = atomic_load_explicit(&reader->shared->dropped, memory_order_acquire);
+	struct client_block *block = &r->shared->blocks[at];
+	uint64_t head = block->head; /* B */
+	bool is_taken = head && !(head & CLIENT_HEAD_LOCKED) &&
+			atomic_compare_exchange_strong(&block->head, &head, 0); /* B */
+	size_t len = CLIENT_HEAD_LEN(head);
+	bool is_sound = len >= r->seen[at] && len <= CLIENT_BLOCK_WORDS;
 
-	if (dropped <= before)
+	if (!head)
 		return 0;
-	reader->dropped = dropped;
-	*first = atomic_exchange(&reader->shared->first_drop, 0);
-	*last = atomic_load(&reader->shared->last_drop);
-	return dropped - before;
+	*seen = r->seen[at];
+	if (is_sound && len > *seen)
+		memcpy(out, block->words, len * sizeof(*out));
+	r->seen[at] = is_sound && !is_taken ? len : 0;
+	if (!is_sound)
+		block->head = 0;
+	r->met_lock |= !is_taken;
+	if (is_taken || !is_sound) {
+		r->shared->states[at] = CLIENT_BLOCK_FREE; /* C */
+		r->shared->freed++;
+	}
+	return !is_sound ? -EBADMSG : len > *seen ? (int)len : 0;
+}
+
+int client_ring_reader_read(struct client_ring_reader *r, uint32_t *left, uint64_t *out,
+			    size_t *seen)
+{
+	int len = 0;
+
+	for (; *left && !len; --*left) {
+		uint32_t at = r->next < r->blocks ? r->next : 0;
+
+		r->next = at + 1;
+		if (atomic_load_explicit(&r->shared->states[at], memory_order_relaxed) >=
+		    CLIENT_BLOCK_OPEN)
+			len = read_block(r, at, out, seen);
+	}
+	return len;
+}
+
+uint64_t client_ring_reader_locker(const struct client_ring_reader *r, uint32_t block)
+{
+	uint64_t head =
+		r->shared->states[block] == CLIENT_BLOCK_OPEN ? r->shared->blocks[block].head : 0;
+
+	return head & CLIENT_HEAD_LOCKED ? CLIENT_SERIAL(head) : 0;
+}
+
+void client_ring_reader_unlock(struct client_ring_reader *r, uint32_t block)
+{
+	r->shared->blocks[block].head &= CLIENT_HEAD_UNLOCKED(UINT64_MAX);
+}
+
+void client_ring_reader_revoke(struct client_ring_reader *r)
+{
+	if (!r->met_lock || process_clock_ns(CLOCK_MONOTONIC) - r->revoked_at < REVOKE_NS)
+		return;
+	r->met_lock = false;
+	for (uint32_t i = 0; i < r->blocks; i++) {
+		struct client_block *block = &r->shared->blocks[i];
+		uint64_t head = r->seen[i] ? block->head : 0;
+
+		if (!(head & CLIENT_HEAD_KEPT) || CLIENT_HEAD_LEN(head) != r->seen[i])
+			continue;
+		if (!(head & CLIENT_HEAD_REVOKED))
+			atomic_compare_exchange_strong(&block->head, &head,
+						       head | CLIENT_HEAD_REVOKED); /* F */
+		else if (!block->is_writing)					    /* E */
+			atomic_compare_exchange_strong(&block->head, &head,
+						       CLIENT_HEAD_UNLOCKED(head));
+	}
+	r->revoked_at = process_clock_ns(CLOCK_MONOTONIC);
+}
+
+bool client_ring_reader_grow(struct client_ring_reader *r, uint32_t blocks)
+{
+	size_t from = client_ring_bytes(r->blocks) & -(size_t)getpagesize();
+	size_t bytes = client_ring_bytes(blocks);
+
+	if (blocks > r->mapped) {
+		void *memory = ftruncate(r->fd, (off_t)bytes)
+				       ? MAP_FAILED
+				       : mremap(r->shared, client_ring_bytes(r->mapped), bytes,
+						MREMAP_MAYMOVE);
+
+		if (memory == MAP_FAILED)
+			return false;
+		r->shared = memory;
+		r->mapped = blocks;
+	}
+	madvise((char *)r->shared + from, bytes - from, MADV_POPULATE_WRITE);
+	while (r->blocks < blocks)
+		r->shared->states[r->blocks++] = CLIENT_BLOCK_FREE;
+	return true;
+}
+
+bool client_ring_reader_trim(struct client_ring_reader *r)
+{
+	size_t page = getpagesize(), bytes = client_ring_bytes(r->mapped);
+	size_t kept = (client_ring_bytes(0) + page) & -page;
+	uint32_t taken = 0;
+	bool is_empty;
+
+	for (uint8_t state = CLIENT_BLOCK_FREE;
+	     taken < r->blocks && atomic_compare_exchange_strong(&r->shared->states[taken], &state,
+								 CLIENT_BLOCK_ABSENT);)
+		taken++;
+	is_empty = taken == r->blocks;
+	if (is_empty) {
+		if (kept < bytes)
+			madvise((char *)r->shared + kept, bytes - kept, MADV_REMOVE);
+		r->shared->trims++;
+		taken = r->blocks =
+			r->blocks < CLIENT_FIRST_BLOCKS ? r->blocks : CLIENT_FIRST_BLOCKS;
+	}
+	while (taken)
+		r->shared->states[--taken] = CLIENT_BLOCK_FREE;
+	return is_empty;
 }

@@ -9,14 +9,22 @@
 
 bool handover_find(struct handover_address *address)
 {
-	uint64_t *numbers[] = { &address->fd, &address->inode, &address->name, &address->secret,
-				&address->clock };
+	uint64_t *numbers[] = { &address->fd,
+				&address->inode,
+				&address->name,
+				&address->secret,
+				&address->clock,
+				&address->time_offset,
+				&address->pid_namespace,
+				&address->seccomp_filters };
 	char *at = secure_getenv(HANDOVER_VARIABLE);
 
 	for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++) {
 		if (!at || (i && *at++ != ','))
 			return false;
-		*numbers[i] = strtoull(at, &at, 10);
+		/* A newer glibc renames strtoull(), and musl knows only the old name. */
+		for (*numbers[i] = 0; *at >= '0' && *at <= '9'; at++)
+			*numbers[i] = *numbers[i] * 10 + (*at - '0');
 	}
 	return true;
 }
@@ -57,6 +65,30 @@ static int send_by_name(const struct handover_address *address, struct msghdr me
 	return rc;
 }
 
+/* The program may have closed it, and the number may be some file of its own by now. */
+static bool has_inherited_socket(const struct handover_address *address)
+{
+	struct stat st;
+
+	return !fstat((int)address->fd, &st) && S_ISSOCK(st.st_mode) && st.st_ino == address->inode;
+}
+
+int handover_write(const struct handover_address *address, struct handover_hello hello,
+		   uint64_t *message, size_t words)
+{
+	hello.magic = HANDOVER_MAGIC;
+	hello.secret = address->secret;
+	memcpy(message, &hello, sizeof(hello));
+	if (!has_inherited_socket(address))
+		return -EBADF;
+	while (syscall(SYS_write, address->fd, message, sizeof(hello) + words * sizeof(*message)) <
+	       0) {
+		if (errno != EINTR)
+			return -errno;
+	}
+	return 0;
+}
+
 int handover_send(const struct handover_address *address, struct handover_hello hello,
 		  const char *text, int ring_fd)
 {
@@ -65,11 +97,9 @@ int handover_send(const struct handover_address *address, struct handover_hello 
 				 { (char *)text, text ? strlen(text) : 0 } };
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
 	struct cmsghdr *rights = (struct cmsghdr *)control;
-	struct stat st;
 
 	hello.magic = HANDOVER_MAGIC;
 	hello.secret = address->secret;
-	hello.pid = getpid();
 	if (ring_fd >= 0) {
 		message.msg_control = control;
 		message.msg_controllen = sizeof(control);
@@ -78,8 +108,7 @@ int handover_send(const struct handover_address *address, struct handover_hello 
 					    .cmsg_type = SCM_RIGHTS };
 		memcpy(CMSG_DATA(rights), &ring_fd, sizeof(ring_fd));
 	}
-	/* The program may have closed it, and the number may be some file of its own by now. */
-	if (!fstat((int)address->fd, &st) && S_ISSOCK(st.st_mode) && st.st_ino == address->inode)
+	if (has_inherited_socket(address))
 		return send_message((int)address->fd, &message);
 	return send_by_name(address, message);
 }

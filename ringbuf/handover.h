@@ -15,23 +15,36 @@
 
 #define HANDOVER_VARIABLE "UMREC_CLIENT"
 
-/* This number changes with the layout of the ring or of its records. */
 #define HANDOVER_MAGIC 0x3163657200726d75ULL
 
 /* The variable holds these numbers, in this order, separated by commas. umrec.h reads two. */
 struct handover_address {
 	uint64_t fd, inode; /* of the inherited socket */
 	uint64_t name, secret;
-	uint64_t clock; /* for every timestamp */
+	uint64_t clock; /* Every timestamp is on this clock. */
+
+	/* These describe the recorder, as ringbuf/process.h does, so a client can tell how it
+	 * differs. */
+	uint64_t time_offset, pid_namespace, seccomp_filters;
+};
+
+/* A new layout of the ring or of its records needs a new number here. */
+enum handover_content {
+	HANDOVER_TEXT,
+	HANDOVER_RING,
+	HANDOVER_RECORD, /* A record follows the hello, or nothing in a process's first message. */
 };
 
 struct handover_hello {
 	uint64_t magic, secret;
 	uint32_t source; /* enum client_source */
-	uint32_t pid;	 /* as the sender knows itself */
-	uint32_t forked; /* this program has sent one before, from a parent process */
-	uint32_t reserved;
+	uint32_t pid;	 /* The sender knows itself by this number. */
+	uint32_t
+		is_repeat; /* The program has sent a hello before, perhaps from a parent process. */
+	uint32_t content;
 };
+
+#define HANDOVER_HELLO_WORDS (sizeof(struct handover_hello) / sizeof(uint64_t))
 
 /* Returns false outside a recording, and in a setuid program. It allocates nothing. */
 bool handover_find(struct handover_address *address);
@@ -44,3 +57,11 @@ socklen_t handover_socket_name(const struct handover_address *address, struct so
  */
 int handover_send(const struct handover_address *address, struct handover_hello hello,
 		  const char *text, int ring_fd);
+
+/*
+ * Puts @hello at the start of @message, and writes it with the @words after it to the inherited
+ * socket. The only system calls are fstat() and write(). Returns 0, -EAGAIN after waiting for a
+ * second, or another negative errno.
+ */
+int handover_write(const struct handover_address *address, struct handover_hello hello,
+		   uint64_t *message, size_t words);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <unwind.h>
 
 const enum client_source link_source = SOURCE_ALLOC;
 
@@ -29,11 +30,14 @@ void *find_next(struct hidden *h)
 	return found;
 }
 
-static bool in_one_library(void *a, void *b)
+static void find_usable_size(void)
 {
+	void *found = dlsym(RTLD_NEXT, "malloc_usable_size");
 	Dl_info one, other;
 
-	return a && dladdr(a, &one) && dladdr(b, &other) && one.dli_fbase == other.dli_fbase;
+	if (found && dladdr(found, &one) && dladdr((void *)real.free, &other) &&
+	    one.dli_fbase == other.dli_fbase)
+		real.usable_size = (__typeof__(real.usable_size))found;
 }
 
 /* UMREC_ALLOC is "1,LEAST" for the heap and mappings, or "0,LEAST" for mappings alone. */
@@ -43,8 +47,9 @@ static void read_settings(void)
 
 	if (!text)
 		return;
-	settings.heap = strtoul(text, &text, 10);
-	settings.least = *text ? strtoull(text + 1, NULL, 10) : 0;
+	settings = (struct settings){ .heap = *text == '1' };
+	for (text += strspn(text, "01"), text += *text == ','; *text >= '0' && *text <= '9'; text++)
+		settings.least = settings.least * 10 + (*text - '0');
 }
 
 /* The first call comes before the program can have a second thread: pthread_create() is hooked. */
@@ -52,7 +57,6 @@ bool prepare_slowly(void)
 {
 	static bool started;
 	int saved = errno;
-	void *usable_size;
 
 	if (started)
 		return real.malloc != NULL;
@@ -61,9 +65,6 @@ bool prepare_slowly(void)
 	real.calloc = (__typeof__(real.calloc))dlsym(RTLD_NEXT, "calloc");
 	real.realloc = (__typeof__(real.realloc))dlsym(RTLD_NEXT, "realloc");
 	real.malloc = (__typeof__(real.malloc))dlsym(RTLD_NEXT, "malloc");
-	usable_size = dlsym(RTLD_NEXT, "malloc_usable_size");
-	if (in_one_library(usable_size, (void *)real.free))
-		real.usable_size = (__typeof__(real.usable_size))usable_size;
 	unwind_prepare();
 	read_settings();
 	atomic_store_explicit(&prepared, true, memory_order_release);
@@ -72,14 +73,50 @@ bool prepare_slowly(void)
 }
 
 /* Tells the recorder that the hooks have loaded, even in a program that never allocates. */
-static __attribute__((constructor)) void announce(void)
+static __attribute__((constructor(102))) void announce(void)
 {
 	hooks_are_ready();
 	read_settings();
+	if (settings.least)
+		find_usable_size();
 	for (struct hidden *h = __start_hidden_calls; h < __stop_hidden_calls; h++)
 		find_next(h);
 	if (call_enter(true).entry)
 		call_end();
+}
+
+/* The unwinder of C++ exceptions calls this as it passes call_throwing(). It needs no libgcc. */
+static __attribute__((used)) _Unwind_Reason_Code end_thrown_call(int version,
+								 _Unwind_Action actions)
+{
+	(void)version;
+	if (actions & _UA_CLEANUP_PHASE)
+		call_end();
+	return _URC_CONTINUE_UNWIND;
+}
+
+__attribute__((noinline)) void *call_throwing(any_fn *next, size_t a, size_t b, size_t c, size_t d,
+					      size_t e)
+{
+	void *result = next(a, b, c, d, e);
+
+	__asm__ volatile(".cfi_personality 0x1b, end_thrown_call" : : : "memory");
+	return result;
+}
+
+static __attribute__((noinline)) void record_without_ring(const struct caller *from, uint64_t time,
+							  const struct alloc_values *values)
+{
+	uint64_t frames[STACK_FRAMES];
+
+	link_send(&(struct client_record){ .type = from ? CLIENT_ALLOC : CLIENT_FREE,
+					   .value_count = VALUE_COUNT(*values),
+					   .frame_count =
+						   from ? unwind(from, frames, STACK_FRAMES) : 0,
+					   .tid = link_thread.tid,
+					   .time = time,
+					   .frames = frames,
+					   .alloc = *values });
 }
 
 void call_record(const struct call *c, const struct caller *from, enum alloc_call how,
@@ -90,10 +127,16 @@ void call_record(const struct call *c, const struct caller *from, enum alloc_cal
 					.value_count = VALUE_COUNT(struct alloc_values),
 					.time = c->entry };
 	struct alloc_values values = { how, c->exit - c->entry, (uintptr_t)address, size };
-	/* The real call may have forked, in a new-handler or a signal handler. */
-	uint64_t *room =
-		address && link_is_up() ? link_reserve(fixed + STACK_FRAMES, c->exit) : NULL;
+	uint64_t *room;
 
+	/* The real call may have forked, in a new-handler or a signal handler. */
+	if (!address || !link_is_up())
+		return;
+	if (!link_state.ring.shared) {
+		record_without_ring(from, c->entry, &values);
+		return;
+	}
+	room = link_reserve(fixed + STACK_FRAMES, c->exit);
 	if (!room)
 		return;
 	header.tid = link_thread.tid;

@@ -1,4 +1,4 @@
-/* What every hook does around the real call. */
+/* Every hook puts these steps around the real call. */
 #pragma once
 
 #include <sys/types.h>
@@ -84,6 +84,12 @@ static inline void call_end(void)
 {
 	inside_hook = false;
 }
+
+/* No allocator's function takes more than five words, and passing on spare ones does no harm. */
+typedef void *any_fn(size_t a, size_t b, size_t c, size_t d, size_t e);
+
+/* Makes a recorded call that may throw std::bad_alloc, and then calls call_end() itself. */
+void *call_throwing(any_fn *next, size_t a, size_t b, size_t c, size_t d, size_t e);
 
 /* @from is NULL for a release, which needs no stack. A NULL @address records nothing. */
 void call_record(const struct call *c, const struct caller *from, enum alloc_call how,

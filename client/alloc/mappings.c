@@ -1,7 +1,6 @@
-/* The hooks on the calls that map memory, threads' stacks included. */
+/* The hooks on the calls that map memory. */
 #include <dlfcn.h>
 #include <errno.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -77,7 +76,13 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 	return address;
 }
 
-void *__sbrk(intptr_t growth);
+/* An allocator may call this before symbols can be looked up. Only glibc has the second name. */
+void *__sbrk(intptr_t growth) __attribute__((weak));
+
+static char *next_sbrk(intptr_t growth)
+{
+	return __sbrk ? __sbrk(growth) : NEXT(sbrk)(growth);
+}
 
 static void record_break(struct call *c, const struct caller *from, char *before, intptr_t growth)
 {
@@ -93,7 +98,7 @@ static void record_break(struct call *c, const struct caller *from, char *before
 EXPORTED void *sbrk(intptr_t growth)
 {
 	struct call c = enter();
-	char *before = __sbrk(growth);
+	char *before = next_sbrk(growth);
 
 	record_break(&c, &CALLER(), before, before == (char *)-1 ? 0 : growth);
 	return before;
@@ -102,64 +107,11 @@ EXPORTED void *sbrk(intptr_t growth)
 EXPORTED int brk(void *end)
 {
 	__typeof__(&brk) next = NEXT(brk);
-	char *before = __sbrk(0);
+	char *before = next_sbrk(0);
 	struct call c = enter();
 	int rc = next(end);
 
 	record_break(&c, &CALLER(), before, rc ? 0 : (char *)end - before);
-	return rc;
-}
-
-struct launch {
-	void *(*run)(void *);
-	void *argument;
-};
-
-static __attribute__((noinline)) void record_own_stack(void)
-{
-	struct call c = enter();
-	pthread_attr_t attr;
-	size_t size = 0;
-	void *low = NULL;
-
-	if (!call_exit(&c))
-		return;
-	if (!pthread_getattr_np(pthread_self(), &attr)) {
-		pthread_attr_getstack(&attr, &low, &size);
-		pthread_attr_destroy(&attr);
-	}
-	call_record(&c, &CALLER(), CALL_STACK, low, size);
-	call_end();
-}
-
-static void *start_thread(void *launch)
-{
-	struct launch l = *(struct launch *)launch;
-
-	inside_hook = true;
-	real.free(launch);
-	inside_hook = false;
-	record_own_stack();
-	return l.run(l.argument);
-}
-
-EXPORTED int pthread_create(pthread_t *thread, const pthread_attr_t *attr, void *(*run)(void *),
-			    void *argument)
-{
-	__typeof__(&pthread_create) next = NEXT(pthread_create);
-	struct launch *launch = NULL;
-	int rc;
-
-	if (call_enter(hooks_are_ready()).entry) {
-		launch = real.malloc(sizeof(*launch));
-		call_end();
-	}
-	if (!launch)
-		return next(thread, attr, run, argument);
-	*launch = (struct launch){ run, argument };
-	rc = next(thread, attr, start_thread, launch);
-	if (rc)
-		real.free(launch);
 	return rc;
 }
 

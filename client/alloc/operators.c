@@ -34,7 +34,7 @@ static bool take_operators(void *library)
 	return true;
 }
 
-static __attribute__((constructor)) void find_global_operators(void)
+static __attribute__((constructor(103))) void find_global_operators(void)
 {
 	bool was_inside = inside_hook;
 
@@ -75,23 +75,15 @@ static inline void *find_operator(const struct hidden *h, uintptr_t caller)
 	return h->function;
 }
 
-/* Also runs when std::bad_alloc passes through. */
-static void end_call(const struct call *c)
-{
-	if (c->entry)
-		call_end();
-}
-
-static inline void *allocate(const struct caller *from, new_fn *next, size_t size, size_t second,
+static inline void *allocate(const struct caller *from, any_fn *next, size_t size, size_t second,
 			     size_t third)
 {
-	struct call c __attribute__((cleanup(end_call))) =
-		call_enter(hooks_are_ready() && wants_block(size));
-	void *block = next(size, second, third);
+	struct call c = call_enter(hooks_are_ready() && wants_block(size));
 
-	if (call_exit(&c))
-		call_record(&c, from, CALL_NEW, block, size);
-	return block;
+	if (!c.entry)
+		return next(size, second, third, 0, 0);
+	return call_finish(&c, from, CALL_NEW, call_throwing(next, size, second, third, 0, 0),
+			   size);
 }
 
 /* A replaced operator new need not use malloc(), so the block's size cannot be asked for. */

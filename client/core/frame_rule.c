@@ -33,6 +33,8 @@ static int (*find_object)(void *address, struct found_object *found);
 void frame_rules_prepare(void)
 {
 	find_object = (__typeof__(find_object))dlsym(RTLD_DEFAULT, "_dl_find_object");
+	if (!find_object)
+		dlerror();
 }
 
 static int search_object(struct dl_phdr_info *info, size_t size, void *context)

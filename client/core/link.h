@@ -1,103 +1,111 @@
 /*
- * A helper library's link to the recorder. Each library has a copy of this code, and so a ring of
- * its own: a flood of markers cannot cost allocations. Nothing here allocates or prints, and errno
- * is left as it was.
+ * A helper library reaches the recorder through its link. Each library has a copy of this code, and
+ * so a ring of its own: a flood of markers cannot cost allocations. Nothing here allocates or
+ * prints, and errno is left as it was.
+ *
+ * The link makes its system calls when it first connects, which is as the library loads. A program
+ * may install a seccomp filter after that, and still start threads and fork. A program that already
+ * has a filter when it loads gets no ring, and writes each record to the inherited socket.
  */
 #pragma once
 
-#include <time.h>
-
 #include "format/client.h"
 #include "ringbuf/client_ring.h"
+#include "ringbuf/process.h"
 
 /* A thread's first use of any other model of TLS calls malloc(). */
+#ifndef THREAD_LOCAL
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#endif
 #define EXPORTED __attribute__((visibility("default")))
 
-/* Each library defines it. */
+/* Each library defines this. */
 extern const enum client_source link_source;
 
-enum link_state {
-	LINK_NEW,
-	LINK_CONNECTING,
-	LINK_READY,
-	LINK_OFF,
+/* This is in a page that any kind of fork wipes, so a child joins the recording as itself. */
+struct link_process {
+	_Atomic uint32_t epoch; /* It differs from the parent's, and is 0 until the link is up. */
+	_Atomic int state;
+	_Atomic int pid; /* It is 0 if the C library did not see the fork. */
 };
 
-/* It is in a page that any kind of fork wipes, so a child starts a ring of its own. */
+/* A forked child inherits this. */
 struct link {
-	_Atomic enum link_state state;
-	_Atomic int pid; /* if known. A vfork() child shares the page, and must not set it up */
-	struct client_ring ring;
+	struct link_process *_Atomic process;
+	struct client_ring ring; /* Its member @shared is NULL if records go to the socket. */
+	clockid_t clock;
+	int64_t clock_offset; /* The process's clock is so far ahead of the recorder's. */
+	bool has_other_pids;  /* Its children are not in the recorder's pid namespace. */
 };
 
 struct link_thread {
-	const struct client_shared *ring; /* that the lane belongs to */
+	uint32_t epoch, tid;
 	struct client_lane lane;
-	uint32_t tid;
-	bool writing; /* so a signal handler must not */
-	bool ending;
+	bool writing; /* A signal handler must not write meanwhile. */
 };
 
-extern struct link *_Atomic link_current;
-extern clockid_t link_clock;
+extern struct link link_state;
 extern THREAD_LOCAL struct link_thread link_thread;
 
 bool link_connect(void);
 
-/* Whether a recorder is listening. It connects on first use. Call it before the functions below. */
+/* Returns whether a recorder listens. It connects on first use. Call it before those below. */
 static inline bool link_is_up(void)
 {
-	const struct link *l = atomic_load_explicit(&link_current, memory_order_acquire);
+	const struct link_process *p =
+		atomic_load_explicit(&link_state.process, memory_order_acquire);
+	uint32_t epoch = atomic_load_explicit(&p->epoch, memory_order_acquire);
 
-	if (atomic_load_explicit(&l->state, memory_order_acquire) == LINK_READY &&
-	    link_thread.ring == l->ring.shared)
-		return !client_ring_is_closed(&l->ring);
-	return link_connect();
+	return (epoch && epoch == link_thread.epoch &&
+		!(link_state.ring.shared && client_ring_is_closed(&link_state.ring))) ||
+	       link_connect();
+}
+
+/* Ends this process's recording, and that of its later children. */
+void link_disconnect(void);
+
+/* Returns whether the process is known to have a seccomp filter that the recorder lacks. */
+static inline bool link_is_sandboxed(void)
+{
+	return link_state.ring.is_sandboxed;
 }
 
 static inline uint64_t link_now(void)
 {
-	struct timespec now;
-
-	clock_gettime(link_clock, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+	return process_clock_ns(link_state.clock) - link_state.clock_offset;
 }
 
-/* What must be added to a recent time on CLOCK_MONOTONIC_RAW to put it on link_now()'s clock. */
+/* Returns what puts a recent time on the process's CLOCK_MONOTONIC_RAW on link_now()'s clock. */
 uint64_t link_offset_from_raw(void);
 
-/* Room for a record of up to @words; or NULL, with the drop counted. */
+/* Returns room in the ring, which must exist, for @words. After NULL, the drop has been counted. */
 static inline uint64_t *link_reserve(size_t words, uint64_t time)
 {
-	struct client_ring *ring = &atomic_load_explicit(&link_current, memory_order_relaxed)->ring;
 	uint64_t *room = NULL;
 
 	if (!link_thread.writing) {
 		link_thread.writing = true;
 		atomic_signal_fence(memory_order_seq_cst);
-		room = client_ring_reserve(ring, &link_thread.lane, words);
+		room = client_ring_reserve(&link_state.ring, &link_thread.lane, words);
 		link_thread.writing = room != NULL;
 	}
 	if (!room)
-		client_ring_drop(ring, time);
+		client_ring_drop(&link_state.ring, time);
 	return room;
 }
 
 static inline void link_commit(size_t words)
 {
 	client_ring_commit(&link_thread.lane, words);
-	if (link_thread.ending)
-		client_ring_leave(&link_current->ring, &link_thread.lane);
 	atomic_signal_fence(memory_order_seq_cst);
 	link_thread.writing = false;
 }
 
-/* Both of those, for a record that is at hand. Its text must be within CLIENT_MAX_TEXT. */
+/* Sends a record through the ring or the socket. Its text must be within CLIENT_MAX_TEXT. */
 void link_send(const struct client_record *record);
 
-/* The same, with @text, which may be NULL or too long, as its only string. */
+/* Does the same with @text, which may be NULL or too long, as the record's only string. */
 void link_send_text(struct client_record *record, const char *text);
 
-/* @text may be NULL. */
+/* Sends a note for the process's account. @text may be NULL. */
 void link_note(enum note_kind kind, uint64_t number, const char *text);

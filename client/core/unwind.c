@@ -1,8 +1,9 @@
 #include "client/core/unwind.h"
 
-#include <pthread.h>
+#include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,10 +14,14 @@
 #define SMALL_BITS 10
 #define LARGE_BITS 15
 
-#define LONGEST_STACK_BYTES (1ULL << 30)
-#define UNKNOWN_STACK_BYTES (256 << 10)
+/* The kernel leaves at least this much room for the first thread's stack. */
+#define MAIN_STACK_BYTES (128 << 20)
 
-extern void *__libc_stack_end;
+/* No machine has smaller pages. */
+#define PROBE_BYTES 4096
+
+static uintptr_t main_stack_top;
+THREAD_LOCAL struct stack_bounds unwind_thread_stack;
 
 /* The check is the address XOR the rule, so a slot that two threads tore matches nothing. */
 struct slot {
@@ -34,8 +39,8 @@ static struct table *_Atomic cache;
 static struct table *make_table(unsigned int bits)
 {
 	long memory =
-		syscall(SYS_mmap, 0, sizeof(struct table) + (sizeof(struct slot) << bits),
-			PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+		syscall(SYS_mmap, NULL, sizeof(struct table) + (sizeof(struct slot) << bits),
+			PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0L);
 
 	if (memory == -1)
 		return NULL;
@@ -45,6 +50,7 @@ static struct table *make_table(unsigned int bits)
 
 void unwind_prepare(void)
 {
+	main_stack_top = getauxval(AT_RANDOM);
 	frame_rules_prepare();
 	cache = make_table(SMALL_BITS);
 }
@@ -67,7 +73,7 @@ static __attribute__((noinline)) uint64_t learn(struct table *t, struct slot *sl
 	atomic_store_explicit(&slot->rule, bits, memory_order_relaxed);
 	atomic_store_explicit(&slot->check, pc ^ bits, memory_order_relaxed);
 	/* The old table stays mapped, because other threads may be reading it. */
-	if (t->bits == SMALL_BITS && t->misses++ == 1U << SMALL_BITS &&
+	if (t->bits == SMALL_BITS && t->misses++ == 1U << SMALL_BITS && !link_is_sandboxed() &&
 	    (larger = make_table(LARGE_BITS)))
 		cache = larger;
 	return bits;
@@ -85,14 +91,36 @@ static inline struct frame_rule rule_for(struct table *t, unsigned int shift, ui
 	return rule;
 }
 
-/* Wrong tables must not send a read off the stack. A thread's descriptor is at the top of its. */
-static uintptr_t stack_top(uintptr_t sp)
+/* Returns where the memory above @sp is no longer known to be readable. */
+static uintptr_t known_top(uintptr_t sp)
 {
-	if ((uintptr_t)__libc_stack_end - sp < LONGEST_STACK_BYTES)
-		return (uintptr_t)__libc_stack_end;
-	if ((uintptr_t)pthread_self() - sp < LONGEST_STACK_BYTES)
-		return (uintptr_t)pthread_self();
-	return sp + UNKNOWN_STACK_BYTES;
+	if (main_stack_top - sp < MAIN_STACK_BYTES)
+		return main_stack_top;
+	if (sp >= unwind_thread_stack.low && sp < unwind_thread_stack.high)
+		return unwind_thread_stack.high;
+	return (sp + PROBE_BYTES - 1) & -(uintptr_t)PROBE_BYTES;
+}
+
+/*
+ * A coroutine's stack ends wherever its owner likes, and the tables of the code that switched to it
+ * lead past that end. So the kernel is asked about each further page: rt_sigprocmask() reads its
+ * second argument before it refuses the first.
+ */
+static __attribute__((noinline)) bool extend_top(uintptr_t *top, uintptr_t end)
+{
+	int saved = errno;
+
+	while (*top < end && end - *top < 64 * (uintptr_t)PROBE_BYTES && !link_is_sandboxed() &&
+	       syscall(SYS_rt_sigprocmask, -1L, *top & -(uintptr_t)PROBE_BYTES, NULL, 8L) &&
+	       errno == EINVAL)
+		*top = (*top | (PROBE_BYTES - 1)) + 1;
+	errno = saved;
+	return *top >= end;
+}
+
+static inline bool can_read_below(const uintptr_t *end, uintptr_t *top)
+{
+	return (uintptr_t)end <= *top || extend_top(top, (uintptr_t)end);
 }
 
 static inline uintptr_t without_signature(uintptr_t address)
@@ -108,9 +136,8 @@ size_t unwind(const struct caller *from, uint64_t *frames, size_t most)
 {
 	struct table *t = atomic_load_explicit(&cache, memory_order_acquire);
 	const uintptr_t *sp = (const uintptr_t *)from->sp, *fp = (const uintptr_t *)from->fp;
-	const uintptr_t *top = (const uintptr_t *)stack_top(from->sp);
 	unsigned int shift = t ? 64 - t->bits : 0;
-	uintptr_t pc = from->pc;
+	uintptr_t pc = from->pc, top = known_top(from->sp);
 	size_t count = 0;
 
 	for (frames[count++] = pc; t && count < most; frames[count++] = pc) {
@@ -118,13 +145,13 @@ size_t unwind(const struct caller *from, uint64_t *frames, size_t most)
 		const uintptr_t *base = (rule.from_fp ? fp : sp) + rule.base;
 
 		if (rule.indirect) {
-			if (fp - rule.base < sp || fp >= top)
+			if (fp - rule.base < sp || !can_read_below(fp + 1, &top))
 				break;
 			base = (const uintptr_t *)*(fp - rule.base);
 			fp = (const uintptr_t *)*fp;
 		}
-		if (!rule.base || base > top || base - rule.link < sp || base - rule.fp < sp ||
-		    base <= sp)
+		if (!rule.base || base - rule.link < sp || base - rule.fp < sp || base <= sp ||
+		    !can_read_below(base, &top))
 			break;
 		pc = without_signature(*(base - rule.link));
 		fp = rule.fp ? (const uintptr_t *)*(base - rule.fp) : fp;

@@ -1,8 +1,7 @@
-/* Call stacks from inside the program, with or without frame pointers, and with no lock. */
+/* The unwinder takes call stacks inside the program. It needs no frame pointers and no lock. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "client/core/link.h"
 
 /* The registers of a function's caller. */
 struct caller {
@@ -14,6 +13,11 @@ struct caller {
 	((struct caller){ (uintptr_t)__builtin_return_address(0),                                  \
 			  (uintptr_t)__builtin_dwarf_cfa(),                                        \
 			  *(uintptr_t *)__builtin_frame_address(0) })
+
+/* Whoever knows a thread's stack sets this. Any other stack costs a system call for each page. */
+extern THREAD_LOCAL struct stack_bounds {
+	uintptr_t low, high;
+} unwind_thread_stack;
 
 /* Call once, before the first unwind(). It may allocate. */
 void unwind_prepare(void);

@@ -12,9 +12,11 @@ const enum client_source link_source = SOURCE_MARKERS;
 
 static THREAD_LOCAL uint64_t last_time;
 
+/* The link connects now, because the program may forbid its system calls later. */
 static __attribute__((constructor)) void prepare(void)
 {
 	unwind_prepare();
+	link_is_up();
 }
 
 struct text {
@@ -130,7 +132,7 @@ EXPORTED uint64_t umrec_marker_entry_1(const struct umrec_marker *m)
 	if (!link_is_up())
 		return 0;
 	if (m->kind <= UMREC_INSTANT && !m->category && !m->arg_count && !m->track && !m->time &&
-	    !m->flow)
+	    !m->flow && link_state.ring.shared)
 		send_plain(m->kind, m->name);
 	else if (m->kind <= UMREC_SLICE)
 		send_any(m);

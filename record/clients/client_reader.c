@@ -6,9 +6,10 @@
 #include "base/units.h"
 #include "record/clients/sources/lines.h"
 
-/* Clients make no system call to wake the reader. A ring outlasts the longest pause many times. */
-#define SHORTEST_PAUSE_MS 1
-#define LONGEST_PAUSE_MS 16
+/* Clients make no system call to wake the reader, so it polls their rings after these pauses. */
+#define PRESSED_PAUSE_NS 50000
+#define BUSY_PAUSE_NS NS_PER_MS
+#define LONGEST_PAUSE_NS (8 * NS_PER_MS)
 #define CHECKPOINT_NS (500 * NS_PER_MS)
 
 /* A record is dated when its call begins, and published when that ends. */
@@ -42,12 +43,13 @@ static enum drain_result drain_sources(struct client_reader *r, bool all)
 	return highest;
 }
 
-static int next_pause_ms(enum drain_result result, int last_ms)
+static uint64_t next_pause_ns(enum drain_result result, uint64_t last_ns)
 {
-	if (result == DRAIN_BEHIND)
-		return 0;
-	return result == DRAIN_BUSY || !last_ms ? SHORTEST_PAUSE_MS
-						: MIN(2 * last_ms, LONGEST_PAUSE_MS);
+	if (result >= DRAIN_PRESSED)
+		return result == DRAIN_PRESSED ? PRESSED_PAUSE_NS : 0;
+	if (result == DRAIN_BUSY || last_ns < BUSY_PAUSE_NS)
+		return BUSY_PAUSE_NS;
+	return MIN(last_ns + last_ns / 8, LONGEST_PAUSE_NS);
 }
 
 static void report_hits(struct client_reader *r)
@@ -90,18 +92,18 @@ void *client_reader_main(void *reader)
 				{ r->sockets->fds[SOCKET_INHERITED], POLLIN, 0 },
 				{ r->sockets->fds[SOCKET_NAMED], POLLIN, 0 } };
 	uint64_t checkpointed = clock_ns(CLOCK_MONOTONIC), drained_at = 0;
-	int pause_ms = 0;
+	struct timespec pause = { 0 };
 
 	pthread_setname_np(pthread_self(), "umrec-clients");
 	accounts_open(&r->accounts);
 	if (r->trace_marker)
 		trace_marker_source_add(&r->sources, &r->accounts, r->trace_marker);
 	lines_source_add(&r->sources, &r->accounts, r->sockets);
-	while (poll(fds, ARRAY_LEN(fds), pause_ms) < 0 || !r->options->request->stop) {
+	while (ppoll(fds, ARRAY_LEN(fds), &pause, NULL) < 0 || !r->options->request->stop) {
 		uint64_t began = record_clock_now(r->accounts.clock);
 
-		pause_ms = next_pause_ms(drain_sources(r, false), pause_ms);
-		drained_at = pause_ms ? began : drained_at;
+		pause.tv_nsec = (long)next_pause_ns(drain_sources(r, false), pause.tv_nsec);
+		drained_at = pause.tv_nsec ? began : drained_at;
 		acknowledge(r);
 		sink_advance(r->accounts.sink);
 		if (clock_ns(CLOCK_MONOTONIC) - checkpointed < CHECKPOINT_NS)

@@ -24,7 +24,7 @@ struct client_reader_options {
 struct client_reader {
 	/* The main thread sets these before the start. From then on they are the reader's. */
 	const struct client_reader_options *options;
-	const struct sockets *sockets;
+	struct sockets *sockets;
 	struct trace_marker *trace_marker; /* At most one reader has it. */
 	struct accounts accounts;
 	struct sources sources;

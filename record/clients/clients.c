@@ -5,6 +5,7 @@
 
 #include "events/configure.h"
 #include "record/clients/gpu_counters.h"
+#include "record/clients/sources/allowance.h"
 
 #define CPUS_PER_READER 16
 #define MAX_READERS 16
@@ -38,10 +39,10 @@ int clients_open(struct clients **clients, const struct client_options *o, bool 
 			"only its samples are recorded. Start it under umrec: umrec record %s -- "
 			"COMMAND",
 			hooks, hooks);
-	if ((has_command || o->gpu_counters) && sockets_open(&c->sockets))
+	if ((has_command || o->gpu_counters) &&
+	    sockets_open(&c->sockets, clock == CLOCK_PERF ? CLOCK_MONOTONIC_RAW : clock))
 		return fail(err, "cannot open a socket for markers: %s. Check `ulimit -n`.",
 			    strerror(errno));
-	c->sockets.address.clock = clock == CLOCK_PERF ? CLOCK_MONOTONIC_RAW : clock;
 	return has_command ? environment_make(&c->environment, o, &c->sockets.address, err) : 0;
 }
 
@@ -64,6 +65,7 @@ static void start_readers(struct clients *c)
 {
 	struct client_reader_options *o = &c->options;
 	size_t wanted = MIN(1 + (o->cpus - 1) / CPUS_PER_READER, MAX_READERS);
+	uint64_t budget = allowance_of_recording(wanted);
 	int rc = 0;
 
 	c->awaits_first = false;
@@ -74,6 +76,7 @@ static void start_readers(struct clients *c)
 		struct client_reader *r = &c->readers[c->count];
 
 		r->options = o;
+		r->sources.ring_budget = budget / wanted;
 		r->sockets = &c->sockets;
 		r->trace_marker = !c->count && c->trace_marker.path ? &c->trace_marker : NULL;
 		r->acked = o->request->serial;

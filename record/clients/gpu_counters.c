@@ -11,7 +11,6 @@
 #include "ringbuf/client_ring.h"
 
 #define INTERVAL_MS 100
-#define RING_BLOCKS 16
 
 /* NVML comes with the driver, and its header with the toolkit. This is the stable part of it. */
 enum {
@@ -142,9 +141,12 @@ static void *run(void *counters)
 {
 	struct gpu_counters *g = counters;
 	struct sender s = { .clock = (clockid_t)g->address.clock };
-	int fd = client_ring_create(&s.ring, RING_BLOCKS);
+	int fd = client_ring_create(&s.ring, getpid());
 	int rc = handover_send(&g->address,
-			       (struct handover_hello){ .source = SOURCE_GPU_COUNTERS }, NULL, fd);
+			       (struct handover_hello){ .source = SOURCE_GPU_COUNTERS,
+							.pid = getpid(),
+							.content = HANDOVER_RING },
+			       NULL, fd);
 
 	pthread_setname_np(pthread_self(), "umrec-nvml");
 	if (fd >= 0)

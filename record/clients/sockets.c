@@ -9,9 +9,12 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "ringbuf/process.h"
 
 /* This number is above those that scripts pick, and still within the reach of select(). */
 #define INHERITED_FD 900
+
+#define SECTOR_BYTES 512
 
 static int move_high(int fd)
 {
@@ -26,11 +29,12 @@ static int move_high(int fd)
 	return moved;
 }
 
-int sockets_open(struct sockets *s)
+int sockets_open(struct sockets *s, clockid_t clock)
 {
 	struct timeval patience = { .tv_sec = 1 };
 	struct sockaddr_un name;
 	struct stat st;
+	int64_t filters = process_seccomp_filters("/proc/self/status");
 	int pair[2];
 
 	if (getrandom(&s->address, sizeof(s->address), 0) != sizeof(s->address) ||
@@ -46,6 +50,13 @@ int sockets_open(struct sockets *s)
 	s->address.fd = s->command_fd;
 	s->address.inode = st.st_ino;
 	s->address.secret |= 1;
+	s->address.clock = clock;
+	s->address.time_offset = process_time_offset(clock);
+	s->address.pid_namespace = process_pid_namespace();
+	s->address.seccomp_filters = getenv("UMREC_TRUST_SECCOMP") ? INT32_MAX : MAX(filters, 0);
+	/* The kernel doubles this size, and refuses a write that is larger than the result. */
+	setsockopt(s->command_fd, SOL_SOCKET, SO_SNDBUF, &(int){ MESSAGE_MAX_TEXT / 2 },
+		   sizeof(int));
 	setsockopt(s->command_fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
 	for (int id = 0; id < SOCKET_COUNT; id++) {
 		setsockopt(s->fds[id], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int));
@@ -69,6 +80,7 @@ void sockets_close(struct sockets *s)
 			close(s->fds[id]);
 		s->fds[id] = -1;
 	}
+	map_free_values(&s->unfinished);
 }
 
 static void take_control(struct message *m, const struct cmsghdr *c)
@@ -91,7 +103,7 @@ static void take_control(struct message *m, const struct cmsghdr *c)
 	}
 }
 
-int sockets_receive(const struct sockets *s, enum socket_id id, struct message *m)
+static int receive(const struct sockets *s, enum socket_id id, struct message *m)
 {
 	_Alignas(struct cmsghdr) char control[128];
 	struct iovec text = { m->text, MESSAGE_MAX_TEXT };
@@ -115,13 +127,69 @@ int sockets_receive(const struct sockets *s, enum socket_id id, struct message *
 		len -= sizeof(m->hello);
 		memmove(m->text, m->text + sizeof(m->hello), len);
 	}
-	/* A C program may write its strings with their NULs, and more lines may follow one. */
-	for (char *nul = m->text; (nul = memchr(nul, '\0', m->text + len - nul));)
-		*nul = '\n';
-	m->text[len] = '\0';
+	m->len = len;
 	if (!m->has_hello && m->ring_fd >= 0) {
 		close(m->ring_fd);
 		m->ring_fd = -1;
 	}
 	return m->has_hello || id == SOCKET_INHERITED ? 1 : -1;
+}
+
+/*
+ * A program that buffers its output, as cat and stdio do, writes whole sectors and so ends a write
+ * in mid-line. That line waits for the process's next write. Any other write ends its last line.
+ */
+static void join_lines(struct sockets *s, struct message *m)
+{
+	char *start = map_remove(&s->unfinished, m->pid), *last;
+	size_t start_len = start ? strlen(start) : 0;
+	bool goes_on = m->len && m->len % SECTOR_BYTES == 0 && !m->cut;
+
+	if (start) {
+		memmove(m->text + start_len, m->text, m->len + 1);
+		memcpy(m->text, start, start_len);
+		m->len += start_len;
+		free(start);
+	}
+	last = memrchr(m->text, '\n', m->len);
+	last = last ? last + 1 : m->text;
+	if (goes_on && *last)
+		map_put_ptr(&s->unfinished, m->pid, xstrndup(last, MESSAGE_MAX_LINE));
+	if (goes_on || m->cut)
+		*last = '\0';
+}
+
+int sockets_receive(struct sockets *s, enum socket_id id, struct message *m)
+{
+	int rc;
+
+	pthread_mutex_lock(&s->lock);
+	rc = receive(s, id, m);
+	if (rc > 0 && (!m->has_hello || m->hello.content == HANDOVER_TEXT)) {
+		/* A C program may write its strings with their NULs, and more lines may follow one.
+		 */
+		for (char *nul = m->text; (nul = memchr(nul, '\0', m->text + m->len - nul));)
+			*nul = '\n';
+		m->text[m->len] = '\0';
+		if (!m->has_hello)
+			join_lines(s, m);
+	}
+	pthread_mutex_unlock(&s->lock);
+	return rc;
+}
+
+bool sockets_take_unfinished(struct sockets *s, struct message *m)
+{
+	const struct map_slot *slot;
+
+	pthread_mutex_lock(&s->lock);
+	slot = map_slot_from(&s->unfinished, 0);
+	if (slot) {
+		m->pid = slot->key;
+		m->realtime_ns = m->len = m->cut = m->has_hello = 0;
+		m->text[0] = '\0';
+		join_lines(s, m);
+	}
+	pthread_mutex_unlock(&s->lock);
+	return slot;
 }

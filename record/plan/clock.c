@@ -9,6 +9,7 @@
 #include "events/configure.h"
 #include "events/open.h"
 #include "ringbuf/perf_ring.h"
+#include "ringbuf/process.h"
 
 static const struct {
 	const char *name;
@@ -109,7 +110,7 @@ int record_clock_init(struct record_clock *clock, clockid_t id, struct error *er
 {
 	int rc;
 
-	*clock = (struct record_clock){ .id = id };
+	*clock = (struct record_clock){ .id = id, .offset = -(uint64_t)process_time_offset(id) };
 	rc = id == CLOCK_PERF ? measure_perf_clock(&clock->offset) : 0;
 	if (rc)
 		return fail(err, "cannot read the kernel's perf clock: %s. Leave out -k perf.",

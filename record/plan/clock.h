@@ -8,7 +8,7 @@
 
 struct record_clock {
 	clockid_t id;	 /* or CLOCK_PERF */
-	uint64_t offset; /* of the kernel's perf clock from CLOCK_MONOTONIC_RAW */
+	uint64_t offset; /* The kernel's timestamps are so far ahead of this process's clock. */
 };
 
 /* Reads the argument of -k. */

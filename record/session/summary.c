@@ -263,8 +263,9 @@ static void warn_of_unhooked(const struct summary *s)
 	/* A recording that is ended early can catch programs that are still starting. */
 	if (hooked < programs && (!hooked || !s->ended_early))
 		warning("the allocation hooks did not load in %s of %s program%s, so their heaps "
-			"have no sites. They cannot load into a static or setuid program, or after "
-			"LD_PRELOAD is cleared.",
+			"have no sites. They cannot load into a static or setuid program, after "
+			"LD_PRELOAD is cleared, or under a new seccomp filter once the inherited "
+			"descriptors are closed.",
 			format_count(programs - hooked).text, format_count(programs).text,
 			plural(programs));
 }

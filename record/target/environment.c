@@ -83,8 +83,10 @@ int environment_make(struct environment *e, const struct client_options *o,
 	char *markers = helper_library("markers");
 
 	*array_push(&e->settings) =
-		xasprintf("%s=%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64,
-			  HANDOVER_VARIABLE, a->fd, a->inode, a->name, a->secret, a->clock);
+		xasprintf("%s=%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64
+			  ",%" PRIu64 ",%" PRIu64,
+			  HANDOVER_VARIABLE, a->fd, a->inode, a->name, a->secret, a->clock,
+			  a->time_offset, a->pid_namespace, a->seccomp_filters);
 	*array_push(&e->settings) = xasprintf("UMREC_MARKER_FD=%" PRIu64, a->fd);
 	if (markers)
 		*array_push(&e->settings) = xasprintf("UMREC_MARKER_LIBRARY=%s", markers);

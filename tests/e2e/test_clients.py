@@ -5,7 +5,7 @@ import signal
 import pytest
 from harness import ROOT, assert_balanced, finish, proc_field, wait_for
 
-RING = [f"-I{ROOT}", ROOT / "ringbuf/client_ring.c", ROOT / "ringbuf/handover.c"]
+RING = [f"-I{ROOT}", *(ROOT / f"ringbuf/{n}.c" for n in ("client_ring", "handover", "process"))]
 
 
 def markers(u, name):

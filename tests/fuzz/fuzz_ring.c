@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "format/varint.h"
-#include "ringbuf/client_ring.h"
+#include "ringbuf/client_ring_reader.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/round_trip.h"
 
@@ -14,8 +14,8 @@ enum step {
 	STEP_APPEND_RECORD,
 	STEP_SET_LENGTH,
 	STEP_SET_STATE,
-	STEP_SET_USED,
-	STEP_SET_DROPS,
+	STEP_RESIZE,
+	STEP_UNLOCK,
 	STEP_DRAIN,
 	STEPS,
 };
@@ -36,22 +36,21 @@ static void take_words(const uint64_t *words, size_t len, struct round_trip *tri
 
 static void drain(struct client_ring_reader *reader, struct round_trip *trip)
 {
-	uint64_t words[CLIENT_BLOCK_WORDS], first, last;
+	uint64_t words[CLIENT_BLOCK_WORDS];
+	uint32_t left = reader->blocks;
+	size_t seen;
 
-	require(client_ring_reader_round(reader) <= BLOCKS);
-	for (uint32_t left = client_ring_reader_round(reader); left; left--) {
-		int len = client_ring_reader_read(reader, words);
-
-		require(len <= CLIENT_BLOCK_WORDS);
+	for (int len; (len = client_ring_reader_read(reader, &left, words, &seen));) {
+		require(len <= CLIENT_BLOCK_WORDS && (len < 0 || seen < (size_t)len));
 		if (len > 0)
-			take_words(words, len, trip);
+			take_words(words + seen, len - seen, trip);
 	}
-	client_ring_reader_drops(reader, &first, &last);
+	client_ring_reader_revoke(reader);
 }
 
 static void append(struct client_block *block, uint64_t word)
 {
-	block->words[block->len++ % CLIENT_BLOCK_WORDS] = word;
+	block->words[block->head++ % CLIENT_BLOCK_WORDS] = word;
 }
 
 static void append_varints(struct client_block *block, size_t count, struct input *in)
@@ -76,8 +75,10 @@ static void append_record(struct client_block *block, struct input *in)
 	append_varints(block, rest, in);
 }
 
-static void act(struct client_shared *s, enum step step, size_t block, struct input *in)
+static void act(struct client_ring_reader *reader, enum step step, size_t block, struct input *in)
 {
+	struct client_shared *s = reader->shared;
+
 	switch (step) {
 	case STEP_APPEND:
 		append_varints(&s->blocks[block], input_byte(in), in);
@@ -87,18 +88,20 @@ static void act(struct client_shared *s, enum step step, size_t block, struct in
 		append_record(&s->blocks[block], in);
 		break;
 	case STEP_SET_LENGTH:
-		s->blocks[block].len = input_varint(in);
+		s->blocks[block].head = input_varint(in);
 		break;
 	case STEP_SET_STATE:
 		s->states[block] = input_byte(in);
 		break;
-	case STEP_SET_USED:
-		s->used_blocks = input_varint(in);
+	case STEP_RESIZE:
+		if (input_byte(in) % 2)
+			client_ring_reader_trim(reader);
+		else
+			require(client_ring_reader_grow(reader, CLIENT_FIRST_BLOCKS + 2));
 		break;
 	default:
-		s->dropped = input_varint(in);
-		s->first_drop = input_varint(in);
-		s->last_drop = input_varint(in);
+		if (client_ring_reader_locker(reader, block))
+			client_ring_reader_unlock(reader, block);
 	}
 }
 
@@ -108,10 +111,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 	struct round_trip trip = { 0 };
 	struct client_ring_reader reader = { 0 };
 	struct client_ring ring;
-	int fd = client_ring_create(&ring, BLOCKS);
+	int fd = client_ring_create(&ring, 1);
 
 	require(fd >= 0 && !client_ring_reader_open(&reader, fd));
-	ring.shared->used_blocks = BLOCKS;
 	for (int drains = 0; in.at < in.end && drains < MAX_DRAINS;) {
 		uint8_t byte = input_byte(&in);
 
@@ -119,7 +121,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
 		if (byte % STEPS == STEP_DRAIN)
 			drain(&reader, &trip);
 		else
-			act(ring.shared, byte % STEPS, byte / STEPS % BLOCKS, &in);
+			act(&reader, byte % STEPS, byte / STEPS % BLOCKS, &in);
 	}
 	drain(&reader, &trip);
 	round_trip_finish(&trip);

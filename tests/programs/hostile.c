@@ -10,7 +10,7 @@
 #include "ringbuf/client_ring.h"
 #include "ringbuf/handover.h"
 
-#define BLOCKS 8
+#define BLOCKS CLIENT_FIRST_BLOCKS
 
 static struct handover_address address;
 static struct client_ring ring;
@@ -18,7 +18,11 @@ static struct client_lane lane;
 
 static void hand_over(int fd)
 {
-	if (handover_send(&address, (struct handover_hello){ .source = SOURCE_MARKERS }, NULL, fd))
+	if (handover_send(&address,
+			  (struct handover_hello){ .source = SOURCE_MARKERS,
+						   .pid = getpid(),
+						   .content = HANDOVER_RING },
+			  NULL, fd))
 		abort();
 }
 
@@ -70,7 +74,7 @@ static void scribble(void)
 		for (volatile uint64_t *at = words; at < end; at++)
 			*at = roll() >> roll() % 64;
 		for (int block = 0; block < BLOCKS; block++)
-			ring.shared->blocks[block].len = roll() % (CLIENT_BLOCK_WORDS + 9);
+			ring.shared->blocks[block].head = roll() % (CLIENT_BLOCK_WORDS + 9);
 		usleep(1000);
 	}
 }
@@ -116,7 +120,7 @@ int main(int argc, char **argv)
 {
 	if (argc != 2 || !handover_find(&address))
 		return 2;
-	hand_over(client_ring_create(&ring, BLOCKS));
+	hand_over(client_ring_create(&ring, getpid()));
 	for (int i = 0; i < 100; i++)
 		put_marker(true);
 	if (!strcmp(argv[1], "scribble"))

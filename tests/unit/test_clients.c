@@ -4,7 +4,7 @@
 
 #include "client/library/history.h"
 #include "read/passes/objects/extents.h"
-#include "ringbuf/client_ring.h"
+#include "ringbuf/client_ring_reader.h"
 #include "tests/unit/support.h"
 
 #define WRITERS 6
@@ -18,7 +18,7 @@ static atomic_int writers_done;
 /* A record is its writer, its length and its number, repeated. */
 static void *write_records(void *index)
 {
-	struct client_lane lane = { 0 };
+	struct client_lane lane = { .tid = (uintptr_t)index };
 
 	for (uint64_t i = 0; i < RECORDS_EACH; i++) {
 		size_t len = 1 + i % 7;
@@ -31,54 +31,60 @@ static void *write_records(void *index)
 		else
 			client_ring_drop(&ring, i + 1);
 	}
-	client_ring_leave(&ring, &lane);
 	writers_done++;
 	return NULL;
 }
 
-static uint64_t take_round(struct client_ring_reader *reader, bool seen[WRITERS][RECORDS_EACH])
+static uint64_t take_round(struct client_ring_reader *reader, bool taken[WRITERS][RECORDS_EACH])
 {
 	uint64_t words[CLIENT_BLOCK_WORDS], records = 0;
+	uint32_t left = reader->blocks;
+	size_t seen;
 
-	for (uint32_t left = client_ring_reader_round(reader); left; left--) {
-		int len = client_ring_reader_read(reader, words);
+	for (int len; (len = client_ring_reader_read(reader, &left, words, &seen));) {
+		assert_true(len > 0);
+		for (int at = (int)seen, own; at < len; at += own) {
+			bool *mark = &taken[words[at] >> 56][(uint16_t)words[at]];
 
-		assert_true(len >= 0);
-		for (int at = 0, own; at < len; at += own, records++) {
-			bool *mark = &seen[words[at] >> 56][(uint32_t)words[at]];
-
-			own = (uint8_t)(words[at] >> 48);
+			own = words[at] == ring.writer ? 1 : (uint8_t)(words[at] >> 48);
+			if (words[at] == ring.writer)
+				continue;
 			assert_true(at + own <= len && words[at + own - 1] == words[at] && !*mark);
 			*mark = true;
+			records++;
 		}
 	}
+	client_ring_reader_revoke(reader);
 	return records;
 }
 
 static void test_each_record_arrives_whole_and_once_or_is_counted(void **state)
 {
-	static bool seen[WRITERS][RECORDS_EACH];
+	static bool taken[WRITERS][RECORDS_EACH];
 	static struct client_ring_reader reader, own;
-	int fd = client_ring_create(&ring, 8);
-	uint64_t records = 0, first, last;
+	int fd = client_ring_create(&ring, 1);
 	pthread_t threads[WRITERS];
+	uint64_t records = 0;
 
 	(void)state;
 	assert_int_equal(client_ring_reader_open(&own, fd), 0);
+	close(fd);
 	/* Through the writers' own mapping, so that ThreadSanitizer sees both sides. */
-	reader = (struct client_ring_reader){ .shared = ring.shared, .blocks = own.blocks };
+	reader = (struct client_ring_reader){ .shared = ring.shared, .blocks = 4 };
+	ring.reach = reader.blocks; /* With fewer blocks than writers, they must share them. */
+	ring.shared->slots[1].grant = reader.blocks;
 	for (uintptr_t i = 0; i < WRITERS; i++)
 		pthread_create(&threads[i], NULL, write_records, (void *)i);
 	while (writers_done < WRITERS)
-		records += take_round(&reader, seen);
+		records += take_round(&reader, taken);
 	for (int i = 0; i < WRITERS; i++)
 		pthread_join(threads[i], NULL);
-	records += take_round(&reader, seen);
-	assert_int_equal(records + client_ring_reader_drops(&reader, &first, &last),
-			 WRITERS * RECORDS_EACH);
-	client_ring_reader_close(&own);
+	records += take_round(&reader, taken);
+	assert_int_equal(records + ring.shared->slots[1].dropped, WRITERS * RECORDS_EACH);
+	assert_false(client_ring_reader_is_orphaned(&own));
 	client_ring_destroy(&ring);
-	close(fd);
+	assert_true(client_ring_reader_is_orphaned(&own));
+	client_ring_reader_close(&own);
 }
 
 static void test_history_knows_each_owner_at_each_time(void **state)

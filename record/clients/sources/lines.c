@@ -2,8 +2,10 @@
 
 #include <unistd.h>
 
+#include "base/units.h"
 #include "record/clients/sources/line_parser.h"
 #include "record/clients/sources/ring.h"
+#include "record/clients/sources/writers.h"
 
 #define TURN_MESSAGES 256
 #define BACKLOG_MESSAGES 65536
@@ -11,7 +13,9 @@
 struct lines_source {
 	struct source source; /* It gets an account with its first line. */
 	struct sources *sources;
-	const struct sockets *sockets;
+	struct sockets *sockets;
+	struct writers writers; /* These processes have no ring. */
+	struct message *message;
 };
 
 void lines_take(struct source *s, char *line, enum marker_scope scope, struct client_record record)
@@ -45,40 +49,88 @@ static void take_lines(struct source *s, struct message *m)
 			   record);
 }
 
-static bool has_ring(uint32_t source)
+/*
+ * A sender gives up after a second, and reports its drops with its next record. If none follows,
+ * its account says that it was cut short.
+ */
+static void take_record(struct lines_source *s, const struct message *m)
 {
-	return source == SOURCE_ALLOC || source == SOURCE_MARKERS || source == SOURCE_CUDA ||
-	       source == SOURCE_GPU_COUNTERS;
+	struct writer *w =
+		writers_get(&s->writers, (uint64_t)m->hello.source << 32 | m->pid, m->hello.source,
+			    (struct thread_ids){ m->pid, m->hello.pid });
+
+	if (!w->account->stored.records)
+		account_note_problem(
+			w->account, 0,
+			"a process could not make a ring, so it sent its records by system calls, "
+			"which is slower. Check its `ulimit -n` and `ulimit -f`. If it has a "
+			"seccomp "
+			"filter that allows memfd_create and sendmsg, set UMREC_TRUST_SECCOMP=1.");
+	if (m->hello.source != SOURCE_CUDA)
+		w->account->stored.buffering = clock_ns(CLOCK_REALTIME) > m->realtime_ns + NS_PER_S;
+	writer_take(&s->writers, w, m->words, m->len / sizeof(*m->words));
+}
+
+static void take_message(struct lines_source *s, struct message *m)
+{
+	struct accounts *accounts = s->source.accounts;
+
+	if (!m->has_hello || m->hello.content == HANDOVER_TEXT) {
+		take_lines(&s->source, m);
+		return;
+	}
+	if (!m->hello.source || m->hello.source >= SOURCE_COUNT)
+		return;
+	accounts->totals.hooked_programs += m->hello.source == SOURCE_ALLOC && !m->hello.is_repeat;
+	if (m->hello.content == HANDOVER_RING)
+		ring_source_add(s->sources, accounts, &s->sockets->address, m);
+	else if (m->len)
+		take_record(s, m);
+}
+
+/* Returns whether more may wait. */
+static bool take_messages(struct lines_source *s, enum socket_id id, size_t left)
+{
+	for (int rc; left && (rc = sockets_receive(s->sockets, id, s->message)); left--) {
+		accounts_tick(s->source.accounts);
+		if (rc > 0)
+			take_message(s, s->message);
+		if (s->message->ring_fd >= 0)
+			close(s->message->ring_fd);
+	}
+	return !left;
 }
 
 static enum drain_result drain(struct source *source, bool all)
 {
 	struct lines_source *s = (struct lines_source *)source;
-	enum drain_result result = DRAIN_IDLE;
-	struct message m;
+	bool any_ended = writers_sweep(&s->writers), is_behind = false;
 
-	for (int id = 0, rc; id < SOCKET_COUNT; id++) {
-		size_t left = all ? BACKLOG_MESSAGES : TURN_MESSAGES;
-
-		for (; left && (rc = sockets_receive(s->sockets, id, &m)); left--) {
-			accounts_tick(source->accounts);
-			if (rc > 0 && m.has_hello && has_ring(m.hello.source))
-				ring_source_add(s->sources, source->accounts, &m);
-			else if (rc > 0)
-				take_lines(source, &m);
-			if (m.ring_fd >= 0)
-				close(m.ring_fd);
-		}
-		result = left ? result : DRAIN_BEHIND;
-	}
-	return result;
+	for (int id = 0; id < SOCKET_COUNT; id++)
+		is_behind |= take_messages(s, id, all ? BACKLOG_MESSAGES : TURN_MESSAGES);
+	if (any_ended && !is_behind)
+		writers_remove_ended(&s->writers);
+	return is_behind ? DRAIN_BEHIND : DRAIN_IDLE;
 }
 
-void lines_source_add(struct sources *sources, struct accounts *accounts,
-		      const struct sockets *sockets)
+static void close_lines(struct source *source)
+{
+	struct lines_source *s = (struct lines_source *)source;
+
+	while (sockets_take_unfinished(s->sockets, s->message))
+		take_lines(source, s->message);
+	writers_free(&s->writers);
+	pages_free(s->message, sizeof(*s->message));
+}
+
+void lines_source_add(struct sources *sources, struct accounts *accounts, struct sockets *sockets)
 {
 	struct lines_source *s = xcalloc(1, sizeof(*s));
 
-	*s = (struct lines_source){ { drain, NULL, accounts }, sources, sockets };
+	*s = (struct lines_source){ { drain, close_lines, accounts },
+				    sources,
+				    sockets,
+				    { accounts },
+				    pages_alloc(sizeof(*s->message)) };
 	*array_push(sources) = &s->source;
 }

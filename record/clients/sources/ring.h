@@ -1,9 +1,9 @@
-/* The source that drains the ring of one helper library in one process. */
+/* The source that drains one ring, which one helper library shares with its forked children. */
 #pragma once
 
 #include "record/clients/sockets.h"
 #include "record/clients/sources/source.h"
 
-/* Adds a source for the ring that @hello brought. If that fails, its account tells why. */
+/* Adds a source for the ring that @hello brought. If that fails, an account tells why. */
 void ring_source_add(struct sources *sources, struct accounts *accounts,
-		     const struct message *hello);
+		     const struct handover_address *recorder, const struct message *hello);

@@ -5,10 +5,11 @@
 
 /* These are in order of urgency: the reader sleeps for as long as the highest one allows. */
 enum drain_result {
-	DRAIN_ENDED,  /* The source will have no more records, so the reader closes it. */
-	DRAIN_IDLE,   /* The source needs no early visit. */
-	DRAIN_BUSY,   /* The source is empty now, but more is likely to come soon. */
-	DRAIN_BEHIND, /* The source stopped to give the others a turn. */
+	DRAIN_ENDED,   /* The source will have no more records, so the reader closes it. */
+	DRAIN_IDLE,    /* The source needs no early visit. */
+	DRAIN_BUSY,    /* The source is empty now, but more is likely to come soon. */
+	DRAIN_PRESSED, /* A writer has lately had to wait for room. */
+	DRAIN_BEHIND,  /* The source stopped to give the others a turn. */
 };
 
 /* Each kind of source has this as the first member of a struct of its own. */
@@ -26,4 +27,5 @@ struct source {
 struct sources {
 	struct source **items;
 	size_t len, cap;
+	uint64_t ring_bytes, ring_budget; /* Rings grow only while their sum stays in the budget. */
 };
