@@ -81,21 +81,47 @@ bool parse_size(const char *text, uint64_t *bytes)
 	return parse_u64(text, bytes) || parse_scaled(text, units, bytes);
 }
 
+/* Returns the length of the first number and its unit, as in the "1h" of "1h30m". */
+static size_t first_term_len(const char *text)
+{
+	char *end;
+
+	strtold(text, &end);
+	end += strspn(end, " \t");
+	return end + strcspn(end, "0123456789.") - text;
+}
+
 bool parse_duration(const char *text, uint64_t unit_ns, uint64_t *ns)
 {
+	const uint64_t minute = 60 * NS_PER_S, hour = 60 * minute, day = 24 * hour;
 	const struct unit units[] = {
-		{ "", unit_ns },
-		{ "ns", 1 },
-		{ "us", 1000 },
-		{ "ms", NS_PER_MS },
-		{ "s", NS_PER_S },
-		{ "m", 60 * NS_PER_S },
-		{ "h", 3600 * NS_PER_S },
-		{ "d", 86400 * NS_PER_S },
-		{ NULL, 0 },
+		{ "", unit_ns },	 { "ns", 1 },		{ "nsec", 1 },
+		{ "us", 1000 },		 { "\u00b5s", 1000 },	{ "usec", 1000 },
+		{ "ms", NS_PER_MS },	 { "msec", NS_PER_MS }, { "s", NS_PER_S },
+		{ "sec", NS_PER_S },	 { "secs", NS_PER_S },	{ "second", NS_PER_S },
+		{ "seconds", NS_PER_S }, { "m", minute },	{ "min", minute },
+		{ "mins", minute },	 { "minute", minute },	{ "minutes", minute },
+		{ "h", hour },		 { "hr", hour },	{ "hrs", hour },
+		{ "hour", hour },	 { "hours", hour },	{ "d", day },
+		{ "day", day },		 { "days", day },	{ NULL, 0 },
 	};
+	uint64_t sum = 0, term_ns = 0;
+	bool is_sound;
 
-	return parse_scaled(text, units, ns);
+	if (parse_scaled(text, units, ns))
+		return true;
+	/* In a sum, every number needs its unit: "1h30" could mean minutes or seconds. */
+	do {
+		size_t len = first_term_len(text);
+		char *term = xstrndup(text, len);
+
+		is_sound = parse_scaled(term, units + 1, &term_ns) && (sum += term_ns) <= INT64_MAX;
+		free(term);
+		text += len;
+	} while (is_sound && *text);
+	if (is_sound)
+		*ns = sum;
+	return is_sound;
 }
 
 struct figure format_count(uint64_t count)

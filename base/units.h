@@ -39,7 +39,7 @@ bool parse_count(const char *text, uint64_t *value);
 /* Parses a size: 4096, 512B, 8M, 8m, 8MB, 8MiB, "8 MiB", 1.5G. Multipliers are powers of 1024. */
 bool parse_size(const char *text, uint64_t *bytes);
 
-/* Parses a duration: 250ms, 1.5s, 2m, 1h, 7d. A number without a unit counts in @unit_ns. */
+/* Parses a duration: 250ms, 1.5s, 10min, 1h30m, 7d. A number without a unit counts in @unit_ns. */
 bool parse_duration(const char *text, uint64_t unit_ns, uint64_t *ns);
 
 /* A formatted number. It is returned by value, so format_count(n).text can be an argument. */

@@ -1,6 +1,5 @@
 #include "cli/run_flags.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 #include "base/units.h"
@@ -37,13 +36,13 @@ static const struct flag flags[] = {
 static int take_length(struct length *length, const char *flag, const char *value,
 		       struct error *err)
 {
-	const char *unit = value + strspn(value, "0123456789. ");
-	bool is_time = !strcmp(unit, "m") ||
-		       (*unit && strchr("shd", tolower((unsigned char)value[strlen(value) - 1])));
+	const char *unit = value + strspn(value, "0123456789. \t\r\n");
+	uint64_t bytes = 0, ns = 0;
+	bool is_size = parse_size(value, &bytes);
+	bool is_time = parse_duration(value, NS_PER_S, &ns) && (!is_size || *unit == 'm');
 
-	*length = (struct length){ 0 };
-	if (!*unit || !(is_time ? parse_duration(value, NS_PER_S, &length->ns)
-				: parse_size(value, &length->bytes)))
+	*length = (struct length){ is_time ? ns : 0, is_time ? 0 : bytes };
+	if (!*unit || !(is_time || is_size))
 		return fail_usage(
 			err,
 			"bad %s '%s'. Give a time, such as 30s, 10m or 1h, or a size, such as "

@@ -23,6 +23,25 @@ static void sizes_are_read_as_people_type_them(void **state)
 		assert_false(parse_size(bad[i], &bytes));
 }
 
+static void durations_are_read_as_people_type_them(void **state)
+{
+	static const char *const good[] = { "90m",	    "90min",
+					    "1h30m",	    "1H 30MIN",
+					    " 1.5 hours\n", "5400",
+					    "1h29m60s",	    "1 hr 1799.5 s 500ms" };
+	static const char *const bad[] = { "",	      "h",     "1h30", "1h-30m",
+					   "1h 30 x", "1..5h", "h30m", "99999d99999d" };
+	uint64_t ns;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_LEN(good); i++) {
+		assert_true(parse_duration(good[i], NS_PER_S, &ns));
+		assert_int_equal(ns, 5400 * NS_PER_S);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
+		assert_false(parse_duration(bad[i], NS_PER_S, &ns));
+}
+
 static void figures_never_round_a_loss_away(void **state)
 {
 	(void)state;
@@ -99,6 +118,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(sizes_are_read_as_people_type_them),
+		cmocka_unit_test(durations_are_read_as_people_type_them),
 		cmocka_unit_test(figures_never_round_a_loss_away),
 		cmocka_unit_test(cpu_lists_allow_holes_and_spaces),
 		cmocka_unit_test(hostile_text_stays_text),
