@@ -4,14 +4,14 @@
 #define MAX_ANCESTORS 256
 
 /* How many edges are at or below @address. */
-static size_t edges_up_to(const struct space *s, uint64_t address)
+static size_t edges_up_to(const struct space_run *run, uint64_t address)
 {
-	size_t low = 0, high = s->leaves + 1;
+	size_t low = 0, high = run->leaves + 1;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (s->edges[middle] <= address)
+		if (run->edges[middle] <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -19,134 +19,191 @@ static size_t edges_up_to(const struct space *s, uint64_t address)
 	return low;
 }
 
-static void collect_edges(struct space *s)
+static void collect_edges(struct space_run *run, const struct mapping *all)
 {
 	size_t count = 0;
 
-	s->edges = xcalloc(2 * s->mappings.len, sizeof(*s->edges));
-	array_for_each (m, &s->mappings) {
-		s->edges[count++] = m->start;
-		s->edges[count++] = m->end;
+	run->edges = xcalloc(2 * (run->end - run->first), sizeof(*run->edges));
+	for (const struct mapping *m = all + run->first; m < all + run->end; m++) {
+		run->edges[count++] = m->start;
+		run->edges[count++] = m->end;
 	}
-	qsort(s->edges, count, sizeof(*s->edges), compare_words);
+	qsort(run->edges, count, sizeof(*run->edges), compare_words);
 	for (size_t i = 1; i < count; i++) {
-		if (s->edges[i] != s->edges[s->leaves])
-			s->edges[++s->leaves] = s->edges[i];
+		if (run->edges[i] != run->edges[run->leaves])
+			run->edges[++run->leaves] = run->edges[i];
 	}
 }
 
-static void enter_in_node(struct space *s, size_t node, uint32_t index)
+static void enter_in_node(struct space_run *run, size_t node, uint32_t index)
 {
-	if (s->node_items)
-		s->node_items[--s->node_starts[node]] = index;
+	if (run->node_items)
+		run->node_items[--run->node_starts[node]] = index;
 	else
-		s->node_starts[node]++;
+		run->node_starts[node]++;
 }
 
 /* Counts on the first pass, and fills each node's list from its end on the second. */
-static void enter_mappings(struct space *s)
+static void enter_mappings(struct space_run *run, const struct mapping *all)
 {
-	for (size_t i = s->mappings.len; i--;) {
-		size_t low = s->leaves + edges_up_to(s, s->mappings.items[i].start) - 1;
-		size_t high = s->leaves + edges_up_to(s, s->mappings.items[i].end) - 1;
+	for (size_t i = run->end; i-- > run->first;) {
+		size_t low = run->leaves + edges_up_to(run, all[i].start) - 1;
+		size_t high = run->leaves + edges_up_to(run, all[i].end) - 1;
 
 		for (; low < high; low /= 2, high /= 2) {
 			if (low & 1)
-				enter_in_node(s, low++, i);
+				enter_in_node(run, low++, i);
 			if (high & 1)
-				enter_in_node(s, --high, i);
+				enter_in_node(run, --high, i);
 		}
 	}
+}
+
+static void replace_mappings(struct space *s, struct mapping *copy)
+{
+	if (s->generation)
+		*array_push(&s->outgrown) = s->mappings.items;
+	else
+		free(s->mappings.items);
+	s->mappings.items = copy;
+}
+
+void space_add(struct space *s, const struct mapping *mapping)
+{
+	if (s->generation && s->mappings.len == s->mappings.cap) {
+		struct mapping *copy = xcalloc(s->mappings.cap *= 2, sizeof(*copy));
+
+		replace_mappings(s,
+				 memcpy(copy, s->mappings.items, s->mappings.len * sizeof(*copy)));
+	}
+	*array_push(&s->mappings) = *mapping;
+}
+
+static void drop_last_run(struct space *s)
+{
+	struct space_run *run = &s->runs.items[--s->runs.len];
+
+	free(run->edges);
+	free(run->node_starts);
+	free(run->node_items);
 }
 
 /* Mappings come in time order, except those from /proc, which are dated back to 0. */
 static void put_backdated_first(struct space *s)
 {
-	struct mapping *sorted = xcalloc(s->mappings.len, sizeof(*sorted)), *next = sorted;
+	struct mapping *sorted, *next;
+	size_t i = MAX(space_indexed(s), 1);
 
+	while (i < s->mappings.len && (s->mappings.items[i].from || !s->mappings.items[i - 1].from))
+		i++;
+	if (i == s->mappings.len)
+		return;
+	next = sorted = xcalloc(s->mappings.cap, sizeof(*sorted));
 	for (int dated = 0; dated < 2; dated++) {
 		array_for_each (m, &s->mappings) {
 			if ((m->from > 0) == dated)
 				*next++ = *m;
 		}
 	}
-	free(s->mappings.items);
-	s->mappings.items = sorted;
-	s->mappings.cap = s->mappings.len;
+	replace_mappings(s, sorted);
+	while (s->runs.len)
+		drop_last_run(s);
 }
 
 void space_index(struct space *s)
 {
-	s->generation++;
-	if (s->mappings.len == s->indexed)
+	struct space_run run = { .end = s->mappings.len };
+
+	if (run.end == space_indexed(s))
 		return;
-	free(s->edges);
-	free(s->node_starts);
-	free(s->node_items);
-	s->node_items = NULL;
-	s->leaves = 0;
-	s->indexed = s->mappings.len;
 	put_backdated_first(s);
-	collect_edges(s);
-	s->node_starts = xcalloc(2 * s->leaves + 1, sizeof(*s->node_starts));
-	enter_mappings(s);
-	for (size_t node = 1; node <= 2 * s->leaves; node++)
-		s->node_starts[node] += s->node_starts[node - 1];
-	s->node_items = xcalloc(s->node_starts[2 * s->leaves], sizeof(*s->node_items));
-	enter_mappings(s);
+	s->generation++;
+	/* The new run takes in every earlier one that is not more than twice as long. */
+	for (run.first = space_indexed(s); s->runs.len; drop_last_run(s)) {
+		size_t earlier = s->runs.items[s->runs.len - 1].first;
+
+		if (run.first - earlier > 2 * (run.end - run.first))
+			break;
+		run.first = earlier;
+	}
+	collect_edges(&run, s->mappings.items);
+	run.node_starts = xcalloc(2 * run.leaves + 1, sizeof(*run.node_starts));
+	enter_mappings(&run, s->mappings.items);
+	for (size_t node = 1; node <= 2 * run.leaves; node++)
+		run.node_starts[node] += run.node_starts[node - 1];
+	run.node_items = xcalloc(run.node_starts[2 * run.leaves], sizeof(*run.node_items));
+	enter_mappings(&run, s->mappings.items);
+	/* Most spaces never get a second run, so the list has no spare room. */
+	s->runs.items = xrealloc(s->runs.items, s->runs.cap = s->runs.len + 1, sizeof(run));
+	s->runs.items[s->runs.len++] = run;
 }
 
 void space_fini(struct space *s)
 {
+	while (s->runs.len)
+		drop_last_run(s);
+	array_for_each (old, &s->outgrown)
+		free(*old);
+	array_free(&s->outgrown);
+	array_free(&s->runs);
 	array_free(&s->mappings);
-	free(s->edges);
-	free(s->node_starts);
-	free(s->node_items);
 }
 
 /* The node's latest mapping at @time. @until is lowered to the time of its next one. */
-static const struct mapping *search_node(const struct space *s, size_t node, uint64_t time,
-					 uint64_t *until)
+static const struct mapping *search_node(const struct space_run *run, const struct mapping *all,
+					 size_t node, uint64_t time, uint64_t *until)
 {
-	const struct mapping *all = s->mappings.items;
-	size_t first = s->node_starts[node], end = s->node_starts[node + 1];
+	size_t first = run->node_starts[node], end = run->node_starts[node + 1];
 	size_t low = first, high = end;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (all[s->node_items[middle]].from <= time)
+		if (all[run->node_items[middle]].from <= time)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	if (low < end)
-		*until = MIN(*until, all[s->node_items[low]].from);
-	return low > first ? &all[s->node_items[low - 1]] : NULL;
+		*until = MIN(*until, all[run->node_items[low]].from);
+	return low > first ? &all[run->node_items[low - 1]] : NULL;
 }
 
-static const struct mapping *search_own(const struct space *s, uint64_t address, uint64_t time,
-					struct space_cache *cache, uint64_t *until)
+static const struct mapping *search_run(const struct space_run *run, const struct mapping *all,
+					uint64_t address, uint64_t time, struct space_cache *cache,
+					uint64_t *until)
 {
 	const struct mapping *latest = NULL;
 	size_t below;
 
-	if (!s->leaves)
+	if (!run->leaves)
 		return NULL;
-	below = edges_up_to(s, address);
+	below = edges_up_to(run, address);
 	if (below)
-		cache->low = MAX(cache->low, s->edges[below - 1]);
-	if (below <= s->leaves)
-		cache->high = MIN(cache->high, s->edges[below]);
-	if (!below || below > s->leaves)
+		cache->low = MAX(cache->low, run->edges[below - 1]);
+	if (below <= run->leaves)
+		cache->high = MIN(cache->high, run->edges[below]);
+	if (!below || below > run->leaves)
 		return NULL;
-	for (size_t node = s->leaves + below - 1; node; node /= 2) {
-		const struct mapping *found = search_node(s, node, time, until);
+	for (size_t node = run->leaves + below - 1; node; node /= 2) {
+		const struct mapping *found = search_node(run, all, node, time, until);
 
 		if (found && (!latest || found > latest))
 			latest = found;
 	}
 	return latest;
+}
+
+/* A later run has later mappings, so the first answer that is found stands. */
+static const struct mapping *search_own(const struct space *s, uint64_t address, uint64_t time,
+					struct space_cache *cache, uint64_t *until)
+{
+	const struct mapping *found = NULL;
+
+	for (size_t i = s->runs.len; !found && i--;)
+		found = search_run(&s->runs.items[i], s->mappings.items, address, time, cache,
+				   until);
+	return found;
 }
 
 const struct mapping *space_search(const struct space *s, uint64_t address, uint64_t time,

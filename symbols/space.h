@@ -19,19 +19,39 @@ struct mapping {
 	uint32_t prot, flags;
 };
 
+/* A segment tree over the edges of some consecutive mappings. Each node lists its own by time. */
+struct space_run {
+	size_t first, end; /* indexes of the mappings */
+	uint64_t *edges;
+	size_t leaves;
+	uint32_t *node_starts, *node_items;
+};
+
 struct space {
 	const struct space *parent; /* the space that this was forked from; NULL after an exec */
 	uint64_t forked_at;
 	ARRAY(struct mapping) mappings;
 
-	/* A segment tree over the mappings' edges. Each node lists its mappings by time. */
-	uint64_t *edges;
-	size_t leaves, indexed;
+	/*
+	 * Each run indexes the mappings after those of the run before. A space that is indexed once
+	 * has one run. One that grows has a logarithmic number, so that growth costs what it adds.
+	 */
+	ARRAY(struct space_run) runs;
 	uint64_t generation; /* changes whenever the index does */
-	uint32_t *node_starts, *node_items;
+	ARRAY(struct mapping *)
+	outgrown; /* earlier copies of the mappings, which callers may hold */
 };
 
-/* Call this after adding mappings to @s, or to any space that @s was forked from. */
+/* Adds a mapping. What searches have returned before stays valid until space_fini(). */
+void space_add(struct space *s, const struct mapping *mapping);
+
+/* Returns how many mappings can be found. The rest have been added since space_index(). */
+static inline size_t space_indexed(const struct space *s)
+{
+	return s->runs.len ? s->runs.items[s->runs.len - 1].end : 0;
+}
+
+/* Makes the mappings that have been added to @s findable. */
 void space_index(struct space *s);
 void space_fini(struct space *s);
 

@@ -112,6 +112,8 @@ static void take_client_ledger(struct loader *l, const struct found_chunk *chunk
 			      account->gaps.len - MIN(account->gaps.len, known->gaps.len));
 		schema_free(client_account_schema, known);
 		*known = *account;
+		if (client_has_loss(known))
+			*array_push(&r->lossy_clients) = known - r->clients.items;
 		r->client_types |= account->types;
 	}
 	array_free(&ledger.accounts);
@@ -273,13 +275,23 @@ static int compare_chunks(const void *left, const void *right)
 					  : COMPARE(a->offset, b->offset);
 }
 
+/* A live recording adds gaps again and again, so only the spans that they can reach are joined. */
 static void unite(struct gap_list *all, const struct gap_list *gaps, enum gap_kind kind)
 {
+	size_t settled = all->len;
+	struct gap_list rest;
+
 	array_for_each (gap, gaps) {
+		while (gap->kind == kind && settled && all->items[settled - 1].end >= gap->start)
+			settled--;
 		if (gap->kind == kind)
 			spans_add(all, gap->start, gap->end);
 	}
-	spans_join(all);
+	if (settled == all->len)
+		return;
+	rest = (struct gap_list){ all->items + settled, all->len - settled };
+	spans_join(&rest);
+	all->len = settled + rest.len;
 }
 
 /* After this, every event index is in range and every event has a name. */

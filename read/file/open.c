@@ -145,6 +145,7 @@ void recording_close(struct recording *r)
 	array_for_each (client, &r->clients)
 		schema_free(client_account_schema, client);
 	array_free(&r->clients);
+	array_free(&r->lossy_clients);
 	free(r->layouts);
 	free(r->name);
 	free(r);

@@ -54,7 +54,8 @@ struct recording {
 	struct gap_list any_disabled; /* their union */
 	bool has_completions;
 	ARRAY(struct client_account) clients;
-	uint32_t client_types; /* a bit for each type of record that they sent */
+	ARRAY(size_t) lossy_clients; /* indexes of those that have lost records; one may repeat */
+	uint32_t client_types;	     /* a bit for each type of record that they sent */
 	uint64_t id, modified_realtime_ns;
 	uint64_t file_bytes, raw_bytes, sideband_records;
 

@@ -14,11 +14,12 @@ struct versions {
 };
 
 struct model {
-	struct map names;	 /* by tid, to versions of a string */
-	struct map owners;	 /* by tid, to versions of a pid */
-	struct map programs;	 /* by pid, to versions of a struct program */
-	struct map build_ids;	 /* by path, for records that carry none */
-	struct map first_mapped; /* by mapped file, to a time plus one */
+	struct map names;	     /* by tid, to versions of a string */
+	struct map owners;	     /* by tid, to versions of a pid */
+	struct map programs;	     /* by pid, to versions of a struct program */
+	struct map build_ids;	     /* by path, for records that carry none */
+	struct map first_mapped;     /* by mapped file, to a time plus one */
+	ARRAY(struct space *) grown; /* those with mappings that are not yet indexed */
 	struct intern_pool *pool;
 	struct merge *merge; /* while there may be more */
 	uint64_t horizon;
@@ -191,13 +192,9 @@ static void take_mapping(struct model *m, const struct sideband *s, uint64_t tim
 		mapping.from = 0;
 	if (!map_get(&m->first_mapped, (uintptr_t)mapping.file) || !mapping.from)
 		map_put(&m->first_mapped, (uintptr_t)mapping.file, mapping.from + 1);
-	*array_push(&space->mappings) = mapping;
-}
-
-static void index_programs(struct versions *programs)
-{
-	array_for_each (v, programs)
-		space_index(&((struct program *)v->value)->space);
+	if (space->mappings.len == space_indexed(space))
+		*array_push(&m->grown) = space;
+	space_add(space, &mapping);
 }
 
 /* A thread that forks before /proc has been read must already have its name to pass on. */
@@ -263,8 +260,9 @@ void model_extend(struct model *m, const struct recording *r)
 		else if (s.type == PERF_RECORD_MMAP2)
 			take_mapping(m, &s, item.decoded.time, from_proc);
 	}
-	map_for_each (slot, &m->programs)
-		index_programs(slot->ptr);
+	array_for_each (space, &m->grown)
+		space_index(*space);
+	array_free(&m->grown);
 	m->horizon = r->horizon;
 	if (!r->live) {
 		merge_close(m->merge);

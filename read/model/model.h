@@ -34,7 +34,7 @@ struct model;
 /* Names are kept in @pool, and so outlast the model. */
 struct model *model_build(struct recording *r, struct intern_pool *pool);
 
-/* Follows a live recording to its horizon. Mappings move, but identities and programs stay. */
+/* Follows a live recording to its horizon. Identities, programs and mappings stay valid. */
 void model_extend(struct model *m, const struct recording *r);
 void model_free(struct model *m);
 

@@ -27,11 +27,17 @@ static void lookups_match_a_plain_search(void **state)
 			spaces[i].parent = i ? &spaces[i - 1] : NULL;
 			spaces[i].forked_at = time = 50 * i;
 			for (uint64_t left = random_below(40); left; left--) {
-				struct mapping *m = array_push(&spaces[i].mappings);
+				struct mapping m = { .start = random_below(200) };
 
-				m->start = random_below(200);
-				m->end = m->start + 1 + random_below(30);
-				m->from = random_below(5) ? time += random_below(8) : 0;
+				m.end = m.start + 1 + random_below(30);
+				m.from = random_below(seed % 4 == 1 ? 50 : 5)
+						 ? time += random_below(8)
+						 : 0;
+				space_add(&spaces[i], &m);
+				/* Odd seeds index as a live recording does, a few mappings at a
+				 * time. */
+				if (seed % 2 && !random_below(3))
+					space_index(&spaces[i]);
 			}
 			space_index(&spaces[i]);
 		}
@@ -49,9 +55,35 @@ static void lookups_match_a_plain_search(void **state)
 	}
 }
 
+static void growth_indexes_each_mapping_a_few_times(void **state)
+{
+	struct space space = { 0 };
+	struct space_cache cache;
+	const struct mapping *first = NULL;
+	size_t indexed = 0;
+
+	(void)state;
+	for (uint64_t i = 0; i < 4096; i++) {
+		const struct space_run *newest;
+
+		space_add(&space,
+			  &(struct mapping){ .start = 2 * i, .end = 2 * i + 1, .from = i + 1 });
+		space_index(&space);
+		newest = &space.runs.items[space.runs.len - 1];
+		indexed += newest->end - newest->first;
+		assert_true(space.runs.len <= 13);
+		first = first ? first : space_search(&space, 0, 1, &cache);
+	}
+	assert_true(indexed < 4096 * 20);
+	assert_int_equal(first->end, 1);
+	space_fini(&space);
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(lookups_match_a_plain_search) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(lookups_match_a_plain_search),
+					    cmocka_unit_test(
+						    growth_indexes_each_mapping_a_few_times) };
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
