@@ -231,6 +231,7 @@ int export_packed(int fd, const struct analysis *a)
 	drop_fields(&p.meta);
 	p.layouts = meta_layouts(&p.meta);
 	file_writer_init(&p.out, fd, a->r->id, ZSTD_LEVEL);
+	p.out.pads = true;
 	file_writer_put(&p.out, CHUNK_META, STREAM_NO_CPU, meta_schema, &p.meta);
 	copy_chunks(&p);
 	pack_samples(&p);

@@ -49,7 +49,7 @@ size_t chunk_bound(const struct chunk_draft *draft)
 
 	for (size_t i = 0; i < draft->column_count; i++)
 		bytes += sizeof(struct column_sizes) + draft->columns[i].len;
-	return bytes;
+	return MAX(bytes, draft->least_bytes);
 }
 
 /* Returns the compressed length, or 0 if that is no shorter. */
@@ -57,7 +57,7 @@ static size_t compress(const struct packer *packer, const struct column *column,
 {
 	size_t len;
 
-	if (column->len < LEAST_TO_COMPRESS)
+	if (!packer || column->len < LEAST_TO_COMPRESS)
 		return 0;
 	if (!packer->zstd)
 		return LZ4_compress_default((const char *)column->data, (char *)out, column->len,
@@ -81,23 +81,41 @@ static uint8_t *pack_column(const struct packer *packer, const struct column *co
 	return data + sizes.stored;
 }
 
+/* Without a @packer, the columns are stored as they are. Returns the payload's length. */
+static size_t pack_payload(const struct packer *packer, const struct chunk_draft *draft,
+			   uint8_t *out)
+{
+	uint8_t *end = out;
+
+	for (size_t i = 0; i < draft->column_count; i++)
+		end = pack_column(packer, &draft->columns[i], end);
+	return end - out;
+}
+
 size_t chunk_pack(struct packer *packer, const struct chunk_draft *draft, uint8_t *out)
 {
 	struct chunk_header header = draft->header;
-	uint8_t *payload = out + header_bytes(header.count_entries), *end = payload;
+	uint8_t *payload = out + header_bytes(header.count_entries);
+	size_t len = pack_payload(packer, draft, payload), padded;
 	uint64_t checksum;
 
-	header.decoded_bytes = 0;
-	for (size_t i = 0; i < draft->column_count; i++) {
-		end = pack_column(packer, &draft->columns[i], end);
-		header.decoded_bytes += draft->columns[i].len;
+	/* The padding goes between the counts and the header's checksum, where room is limited. */
+	if (draft->least_bytes > len + CHUNK_MAX_HEADER_BYTES)
+		len = pack_payload(NULL, draft, payload);
+	padded = MIN(draft->least_bytes - MIN(draft->least_bytes, len), CHUNK_MAX_HEADER_BYTES);
+	if (out + padded > payload) {
+		payload = memmove(out + padded, payload, len);
+		memset(out, 0, padded);
 	}
+	header.decoded_bytes = 0;
+	for (size_t i = 0; i < draft->column_count; i++)
+		header.decoded_bytes += draft->columns[i].len;
 	memcpy(header.magic, CHUNK_MAGIC, sizeof(header.magic));
 	header.version = FORMAT_VERSION;
 	header.header_bytes = payload - out;
 	header.codec = packer->zstd ? CODEC_ZSTD : CODEC_LZ4;
 	header.recording = packer->recording;
-	header.payload_bytes = end - payload;
+	header.payload_bytes = len;
 	header.payload_checksum = XXH3_64bits(payload, header.payload_bytes);
 	memcpy(out, &header, sizeof(header));
 	if (header.count_entries)
@@ -105,7 +123,7 @@ size_t chunk_pack(struct packer *packer, const struct chunk_draft *draft, uint8_
 		       header.count_entries * sizeof(*draft->counts));
 	checksum = XXH3_64bits(out, header.header_bytes - CHECKSUM_BYTES);
 	memcpy(payload - CHECKSUM_BYTES, &checksum, CHECKSUM_BYTES);
-	return end - out;
+	return header.header_bytes + len;
 }
 
 int chunk_header_read(const uint8_t *data, size_t len, struct chunk_header *header)

@@ -86,6 +86,7 @@ struct chunk_draft {
 	const struct chunk_count *counts; /* header.count_entries of them */
 	struct column columns[CHUNK_MAX_COLUMNS];
 	size_t column_count;
+	size_t least_bytes; /* the packed chunk is padded to this size; see format/density.h */
 };
 
 /* A compressor, for use by one thread. Level 0 is lz4, and 1 to 22 are zstd's levels. */

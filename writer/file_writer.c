@@ -10,6 +10,7 @@ void file_writer_init(struct file_writer *w, int fd, uint64_t recording, int lev
 void file_writer_fini(struct file_writer *w)
 {
 	packer_free(w->packer);
+	density_fini(&w->density);
 	buffer_free(&w->object);
 	buffer_free(&w->packed);
 }
@@ -21,10 +22,15 @@ void file_writer_copy(struct file_writer *w, const uint8_t *chunk, size_t len)
 	w->chunks++;
 }
 
-static void put(struct file_writer *w, const struct chunk_draft *draft)
+static void put(struct file_writer *w, struct chunk_draft *draft)
 {
-	uint8_t *out = buffer_reserve(&w->packed, chunk_bound(draft));
+	uint8_t *out;
 
+	if (w->pads) {
+		density_pad(&w->density, draft);
+		density_note(&w->density, &draft->header);
+	}
+	out = buffer_reserve(&w->packed, chunk_bound(draft));
 	file_writer_copy(w, out, chunk_pack(w->packer, draft, out));
 }
 
@@ -45,6 +51,7 @@ void file_writer_put(struct file_writer *w, enum chunk_kind kind, uint32_t strea
 	struct chunk_draft draft = {
 		.header = { .kind = kind, .flags = chunk_flags(kind), .stream = stream },
 		.column_count = 1,
+		.least_bytes = w->pads ? density_of_object(kind, object) : 0,
 	};
 
 	w->object.len = 0;

@@ -3,12 +3,17 @@
 #pragma once
 
 #include "format/codec/encoder.h"
+#include "format/density.h"
 #include "format/meta.h"
 
 struct file_writer {
 	int fd;
 	struct packer *packer;
 	struct buffer object, packed;
+	/* The caller sets this for a file that is kept. A converted perf.data must earn its limits.
+	 */
+	bool pads;
+	struct density density;
 	uint64_t chunks;
 	int error; /* the first, as a negative errno */
 };

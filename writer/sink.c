@@ -4,12 +4,14 @@
 #include <numaif.h>
 #include <poll.h>
 
+#include "format/density.h"
 #include "writer/uring.h"
 
 struct sink {
 	struct output *output;
 	struct uring *uring; /* NULL for plain writes */
 	struct packer *packer;
+	struct density density;
 	struct arena arena;
 	struct buffer object;
 	uint64_t bytes;
@@ -37,6 +39,7 @@ void sink_close(struct sink *sink)
 	if (!sink->arena.oldest)
 		arena_fini(&sink->arena);
 	packer_free(sink->packer);
+	density_fini(&sink->density);
 	buffer_free(&sink->object);
 	free(sink);
 }
@@ -78,27 +81,57 @@ bool sink_advance(struct sink *sink)
 	return backlog && !output_error(sink->output);
 }
 
-int sink_put(struct sink *sink, const struct chunk_draft *draft)
+static struct block *reserve(struct sink *sink, size_t len, size_t keep_free)
 {
-	size_t reserve = draft->header.kind == CHUNK_SAMPLES ? sink->arena.cap / 8 : 0;
 	struct block *block;
 
-	if (output_error(sink->output))
-		return 0;
 	sink_advance(sink);
-	block = arena_reserve(&sink->arena, chunk_bound(draft), reserve);
+	block = arena_reserve(&sink->arena, len, keep_free);
 	if (!block && !sink->arena.oldest)
 		output_fail(sink->output, -EMSGSIZE); /* waiting would never end */
-	if (!block)
-		return -ENOBUFS;
-	block->len = chunk_pack(sink->packer, draft, block->data);
+	return block;
+}
+
+static void submit(struct sink *sink, struct block *block, size_t len)
+{
+	block->len = len;
 	arena_commit(&sink->arena, block);
-	sink->bytes += block->len;
+	sink->bytes += len;
 	output_place(sink->output, block);
 	if (sink->uring)
 		uring_write(sink->uring, block);
 	else
 		output_enqueue(block);
+}
+
+int sink_put(struct sink *sink, const struct chunk_draft *draft)
+{
+	struct chunk_draft padded = *draft;
+	struct block *block;
+
+	if (output_error(sink->output))
+		return 0;
+	density_pad(&sink->density, &padded);
+	block = reserve(sink, chunk_bound(&padded),
+			draft->header.kind == CHUNK_SAMPLES ? sink->arena.cap / 8 : 0);
+	if (!block)
+		return -ENOBUFS;
+	density_note(&sink->density, &draft->header);
+	submit(sink, block, chunk_pack(sink->packer, &padded, block->data));
+	return 0;
+}
+
+int sink_put_packed(struct sink *sink, const struct buffer *chunk)
+{
+	struct block *block;
+
+	if (output_error(sink->output))
+		return 0;
+	block = reserve(sink, chunk->len, 0);
+	if (!block)
+		return -ENOBUFS;
+	memcpy(block->data, chunk->data, chunk->len);
+	submit(sink, block, chunk->len);
 	return 0;
 }
 
@@ -107,6 +140,7 @@ int sink_put_object(struct sink *sink, const struct chunk_header *header,
 {
 	struct chunk_draft draft = { .header = *header, .column_count = 1 };
 
+	draft.least_bytes = density_of_object(header->kind, object);
 	sink->object.len = 0;
 	schema_encode(schema, object, &sink->object);
 	draft.columns[0] = (struct column){ sink->object.data, sink->object.len };

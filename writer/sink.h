@@ -50,6 +50,9 @@ int sink_put(struct sink *sink, const struct chunk_draft *draft);
 int sink_put_object(struct sink *sink, const struct chunk_header *header,
 		    const struct field *schema, const void *object);
 
+/* Does the same for a chunk that the caller has padded and packed. */
+int sink_put_packed(struct sink *sink, const struct buffer *chunk);
+
 /* Moves writes along. Returns whether it must be called again soon for them to go on. */
 bool sink_advance(struct sink *sink);
 

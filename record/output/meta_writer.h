@@ -16,7 +16,7 @@ struct meta_writer {
 	struct client_encoder *clients;
 	enum chunk_kind snapshot_kind; /* change it only after a flush */
 	uint16_t snapshot_flags;
-	uint32_t sequences[CHUNK_SYMBOLS + 1]; /* by kind */
+	uint32_t sequences[UINT8_MAX + 1]; /* by kind */
 };
 
 /* Opens the sink that meta writers share. It chooses the size and the node itself. */
