@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -9,7 +10,72 @@
 #include "base/text.h"
 
 static enum verbosity verbosity;
-static _Atomic bool progress_shown;
+
+/* The lock of stderr guards these. */
+static bool progress_shown;
+static struct {
+	bool is_shared;
+	_Atomic bool is_used;
+	int watch_fd; /* becomes readable when another process has used the terminal */
+	FILE *out;    /* writes to the terminal without making that happen; or NULL */
+} terminal;
+
+static FILE *message_stream(void)
+{
+	return terminal.out ? terminal.out : stderr;
+}
+
+/* A job in the background leaves the terminal to the shell, or to the job in the foreground. */
+static bool progress_visible(void)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	if (terminal.is_shared && foreground > 0 && foreground != getpgrp())
+		terminal.is_used = true;
+	return verbosity >= VERBOSITY_NORMAL && isatty(STDERR_FILENO) &&
+	       (foreground <= 0 || foreground == getpgrp());
+}
+
+void progress_share_terminal(void)
+{
+	if (!progress_visible())
+		return;
+	terminal.is_shared = true;
+	/* The controlling terminal has a second name, and a watch tells the two apart. */
+	terminal.out = tcgetpgrp(STDERR_FILENO) < 0 ? NULL : fopen("/dev/tty", "r+e");
+	terminal.watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	terminal.is_used = inotify_add_watch(terminal.watch_fd, "/proc/self/fd/2",
+					     IN_MODIFY | IN_ACCESS) < 0 ||
+			   (terminal.out && inotify_add_watch(terminal.watch_fd, "/dev/tty",
+							      IN_OPEN | IN_MASK_ADD) < 0);
+}
+
+static bool take_terminal_events(void)
+{
+	char events[4096];
+
+	return terminal.is_shared && read(terminal.watch_fd, events, sizeof(events)) > 0;
+}
+
+/* Once the cursor may have moved, nobody knows what the live line would erase. */
+static bool terminal_is_used(void)
+{
+	int typed = 0;
+
+	if (terminal.is_shared && !terminal.is_used) {
+		ioctl(STDERR_FILENO, FIONREAD, &typed);
+		terminal.is_used = typed || take_terminal_events();
+	}
+	return terminal.is_used;
+}
+
+static void end_output(void)
+{
+	fflush(message_stream());
+	if (!terminal.out)
+		take_terminal_events(); /* those were umrec's own writes */
+	funlockfile(stderr);
+}
 
 void message_set_verbosity(enum verbosity level)
 {
@@ -44,10 +110,10 @@ static void print_wrapped(const char *label, const char *text)
 
 			len = space && space > at ? (size_t)(space - at) : strcspn(at, " ");
 		}
-		fprintf(stderr, "%-7s%.*s\n", at == line ? margin : "", (int)len, at);
+		fprintf(message_stream(), "%-7s%.*s\n", at == line ? margin : "", (int)len, at);
 		at += len + strspn(at + len, " ");
 	}
-	funlockfile(stderr);
+	end_output();
 	free(line);
 	free(safe);
 }
@@ -95,25 +161,40 @@ void detail(const char *format, ...)
 	va_end(args);
 }
 
-void progress(const char *format, ...)
+/* On a shared terminal the cursor rests below the line, so other output starts on a clean row. */
+bool progress(const char *format, ...)
 {
+	const char *before = "\r", *after = "";
 	char text[256], *safe;
+	bool shows;
 	va_list args;
 
-	if (verbosity < VERBOSITY_NORMAL || !isatty(STDERR_FILENO))
-		return;
+	if (!progress_visible())
+		return false;
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	safe = text_escape(text);
-	fprintf(stderr, "\rumrec: %.*s\033[K", (int)terminal_columns() - 8, safe);
+	flockfile(stderr);
+	if (terminal.is_shared) {
+		before = progress_shown ? "\0337\033[A\r" : "";
+		after = progress_shown ? "\0338" : "\n";
+	}
+	shows = progress_shown = !terminal_is_used();
+	if (shows)
+		fprintf(message_stream(), "%sumrec: %.*s\033[K%s", before,
+			(int)terminal_columns() - 8, safe, after);
+	end_output();
 	free(safe);
-	progress_shown = true;
+	return shows;
 }
 
 void progress_clear(void)
 {
-	if (progress_shown)
-		fputs("\r\033[K", stderr);
+	flockfile(stderr);
+	if (!terminal_is_used() && progress_shown)
+		fputs(terminal.is_shared ? "\0337\033[A\033[M\0338\033[A" : "\r\033[K",
+		      message_stream());
 	progress_shown = false;
+	end_output();
 }

@@ -17,6 +17,12 @@ __attribute__((format(printf, 1, 2))) void notice(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void warning(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void detail(const char *format, ...);
 
-/* Shows a line that the next message overwrites, if standard error is a terminal. */
-__attribute__((format(printf, 1, 2))) void progress(const char *format, ...);
+/*
+ * Says that other programs may use the terminal from now on. The line below is then shown only
+ * until one of them does. Call this before any other thread prints.
+ */
+void progress_share_terminal(void);
+
+/* Shows a line that the next message overwrites. Returns false if there is no terminal for it. */
+__attribute__((format(printf, 1, 2))) bool progress(const char *format, ...);
 void progress_clear(void);

@@ -206,7 +206,8 @@ static void put_snapshot(struct exporter *x)
 	struct item item;
 
 	for (struct merged m; merge_next(merge, &m);) {
-		if (item_init(&item, x->r, m.chunk, &m.decoded) && item.type == ITEM_SIDEBAND)
+		if (item_init(&item, x->r, m.chunk, &m.decoded) && item.type == ITEM_SIDEBAND &&
+		    item.record->type != PERF_RECORD_FORK)
 			put_other(x, item.record, &x->r->layouts[item.event], 0, item.cpu);
 	}
 	merge_close(merge);

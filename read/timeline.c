@@ -155,6 +155,11 @@ const struct item *timeline_next(struct timeline *t)
 			um_take(t->um, item);
 		if (!(t->wants & WANT_NO_PROGRESS))
 			recording_show_progress(t->r, ++t->seen, item->time);
+		/* A carried fork is no event. It only tells the passes above what a process
+		 * inherits. */
+		if (item->type == ITEM_SIDEBAND && item->from_proc &&
+		    item->record->type == PERF_RECORD_FORK)
+			continue;
 		if ((item->client && !(t->wants & WANT_CLIENTS)) ||
 		    (!within_marker && !(t->wants & WANT_WHOLE)))
 			continue;

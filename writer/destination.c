@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/file.h"
 
 static int cannot_write(const char *path, const char *cause, struct error *err)
 {
@@ -87,6 +87,34 @@ static int check_earlier_files(const char *path, int dir_len, struct error *err)
 	return rc;
 }
 
+static int reopen(const struct destination *d, int mode)
+{
+	char *path = xasprintf("/proc/self/fd/%d", d->fd);
+	int fd = open(path, mode | O_CLOEXEC);
+
+	free(path);
+	return fd;
+}
+
+/* For a descriptor that can read, NFS fetches a page from the server before a write to part of it.
+ */
+static void make_write_only(struct destination *d)
+{
+	int fd = reopen(d, O_WRONLY);
+
+	if (fd < 0)
+		return;
+	close(d->fd);
+	d->fd = fd;
+}
+
+int destination_open_reader(const struct destination *d)
+{
+	if ((fcntl(d->fd, F_GETFL) & O_ACCMODE) == O_RDWR)
+		return fcntl(d->fd, F_DUPFD_CLOEXEC, 0);
+	return reopen(d, O_RDONLY);
+}
+
 static int open_file(struct destination *d, const char *path, struct error *err)
 {
 	const char *slash = strrchr(path, '/');
@@ -104,6 +132,7 @@ static int open_file(struct destination *d, const char *path, struct error *err)
 		free(temp);
 		return -1;
 	}
+	make_write_only(d);
 	d->temp_path = temp;
 	d->seekable = true;
 	give_to_caller(d->fd);
@@ -157,14 +186,141 @@ int destination_open_memory(struct destination *d, struct error *err)
 	return 0;
 }
 
+int destination_check_unused(const char *path, struct error *err)
+{
+	struct stat st;
+	int fd = !lstat(path, &st) && S_ISREG(st.st_mode)
+			 ? open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+			 : -1;
+	bool is_locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
+
+	if (fd >= 0)
+		close(fd);
+	return is_locked ? fail(err,
+				"another recorder is writing '%s'. Choose another file with -o; "
+				"%%p in its name stands for the pid.",
+				path)
+			 : 0;
+}
+
+static bool is_same_file(const char *path, const struct stat *other)
+{
+	struct stat st;
+
+	return !lstat(path, &st) && st.st_dev == other->st_dev && st.st_ino == other->st_ino;
+}
+
+/* Returns the file's present path, which the caller frees; or NULL if it has been removed. */
+static char *find_file(const struct destination *d)
+{
+	char *link = xasprintf("/proc/self/fd/%d", d->fd), *path = realpath(link, NULL);
+	struct stat st;
+
+	free(link);
+	/* NFS gives a removed file such a name for as long as it is open. */
+	if (path && !fstat(d->fd, &st) && st.st_nlink && strncmp(basename(path), ".nfs", 4) != 0)
+		return path;
+	free(path);
+	return NULL;
+}
+
+bool destination_is_in_place(const struct destination *d)
+{
+	const char *name = d->temp_path ? d->temp_path : d->path;
+	struct stat st;
+	char *found;
+	bool same;
+
+	if (fstat(d->fd, &st) || is_same_file(name, &st))
+		return true;
+	/* On some file systems an open file and its name give different inode numbers. */
+	found = find_file(d);
+	same = found && !lstat(found, &st) && is_same_file(name, &st);
+	free(found);
+	return same;
+}
+
+static void set_path(struct destination *d, const char *path)
+{
+	char *copy = xstrdup(path);
+
+	free(d->temp_path);
+	free(d->path);
+	d->temp_path = NULL;
+	d->path = copy;
+}
+
 int destination_rename(struct destination *d, const char *path, struct error *err)
 {
 	if (rename(d->temp_path ? d->temp_path : d->path, path))
 		return fail(err, "cannot move '%s' to '%s': %s.", d->path, path, strerror(errno));
-	free(d->temp_path);
-	free(d->path);
-	d->temp_path = NULL;
-	d->path = xstrdup(path);
+	set_path(d, path);
+	return 0;
+}
+
+/* Copies the file into @fd, a new file named @path, and closes @fd. Returns whether that worked. */
+static bool copy_to(const struct destination *d, int fd, const char *path)
+{
+	int from;
+	bool failed;
+
+	if (fd < 0)
+		return false;
+	give_to_caller(fd);
+	from = destination_open_reader(d);
+	failed = from < 0 || file_copy(from, fd);
+	if (from >= 0)
+		close(from);
+	if (!close(fd) && !failed)
+		return true;
+	unlink(path);
+	return false;
+}
+
+/* The recording is still open, so it can be written again from the descriptor. */
+static int restore(struct destination *d, const char *path, struct error *err)
+{
+	char *spare[] = { xasprintf("%s.saved-XXXXXX", path),
+			  xasprintf("%s/umrec.saved-XXXXXX", file_temp_dir()) };
+	const char *saved = NULL;
+	int rc = 0;
+
+	if (copy_to(d, open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), path)) {
+		warning("'%s' was removed during the recording, so umrec has written it again.",
+			d->path);
+		set_path(d, path);
+	} else {
+		for (size_t i = 0; i < ARRAY_LEN(spare) && !saved; i++)
+			saved = copy_to(d, mkostemp(spare[i], O_CLOEXEC), spare[i]) ? spare[i]
+										    : NULL;
+		rc = saved ? fail(err,
+				  "'%s' was removed during the recording, and cannot be put back. "
+				  "The recording is saved as '%s'.",
+				  d->path, saved)
+			   : fail(err,
+				  "'%s' was removed during the recording, and no copy could be "
+				  "saved there or in %s. Record to a place that nothing cleans, "
+				  "with -o.",
+				  d->path, file_temp_dir());
+	}
+	free(spare[0]);
+	free(spare[1]);
+	return rc;
+}
+
+int destination_settle(struct destination *d, const char *path, struct error *err)
+{
+	char *found;
+
+	if (destination_is_in_place(d))
+		return d->temp_path || strcmp(d->path, path) != 0 ? destination_rename(d, path, err)
+								  : 0;
+	found = find_file(d);
+	if (!found)
+		return restore(d, path, err);
+	warning("'%s' was moved during the recording, and is now '%s'.", d->path, found);
+	set_path(d, found);
+	free(found);
 	return 0;
 }
 

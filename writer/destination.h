@@ -25,6 +25,21 @@ int destination_publish(struct destination *d, struct error *err);
 /* Gives the file the name @path instead, whether or not it was published. It stays open. */
 int destination_rename(struct destination *d, const char *path, struct error *err);
 
+/* Returns a new descriptor through which the file can be read; or -1, with errno set. */
+int destination_open_reader(const struct destination *d);
+
+/* Fails if another recorder has the file @path open. */
+int destination_check_unused(const char *path, struct error *err);
+
+/* Returns whether the file still has its name, which another program may have taken from it. */
+bool destination_is_in_place(const struct destination *d);
+
+/*
+ * Gives the finished file its final name, @path. A file that another program has moved stays where
+ * it was put, and one that was removed is written again. Both are said in a warning.
+ */
+int destination_settle(struct destination *d, const char *path, struct error *err);
+
 /* Removes a file that was never published. Returns 0 or the negative errno of close(). */
 int destination_close(struct destination *d);
 

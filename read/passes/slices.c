@@ -264,7 +264,8 @@ static void take_sideband(struct slices *p, const struct item *item)
 
 	if (!sideband_parse(item->record, &s))
 		return;
-	if (s.type == PERF_RECORD_FORK && s.pid == s.tid) {
+	/* A carried fork with a parent process and no parent thread only passes on live blocks. */
+	if (s.type == PERF_RECORD_FORK && s.pid == s.tid && (s.parent_tid || !s.parent_pid)) {
 		end_scope(p, map_remove(&p->processes, s.pid), item->time);
 		scope_in(&p->processes, s.pid)->parent = s.parent_pid;
 	}

@@ -70,9 +70,6 @@ bool item_init(struct item *item, const struct recording *r, const struct chunk_
 	item->uncertain = item->rejected = false;
 	item->marker = item->kernel = NULL;
 	item->fault = NULL;
-	/* That only tells the model when a process of an earlier part was born. */
-	if (item->from_proc && item->record->type == PERF_RECORD_FORK)
-		return false;
 	if (item->record->type == PERF_RECORD_SAMPLE)
 		return init_sample(item, r);
 	item->type = sideband_parse(item->record, &sideband) ? ITEM_SIDEBAND : ITEM_OTHER;

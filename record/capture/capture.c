@@ -9,9 +9,6 @@
 
 #define ATTACH_TRIES 8
 
-/* Distinct code addresses, for all readers together. Each takes about 60 bytes. */
-#define MAX_HITS 1000000
-
 static void add_readers(struct capture *c)
 {
 	const struct capture_options *o = &c->options;
@@ -33,7 +30,7 @@ static void add_readers(struct capture *c)
 			.chunk_bytes = sink_chunk_bytes(sink.bytes),
 			.discard = o->discard,
 			.code = o->code,
-			.hits.limit = MAX(MAX_HITS / c->reader_count, MAX_HITS / 64),
+			.hits.queue = o->code ? &o->code->hits : NULL,
 		};
 		/* The items point into themselves, so the array must never move. */
 		r->cpus.cap = cpumask_count(&r->place->cpus);
@@ -203,7 +200,6 @@ void capture_close(struct capture *c)
 			cpu_events_fini(events);
 		array_free(&r->cpus);
 		sink_close(r->drain.sink);
-		hit_set_free(&r->report.hits);
 		free(r->report.status.affinity);
 	}
 	pages_free(c->readers, c->reader_count * sizeof(*c->readers));

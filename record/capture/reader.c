@@ -145,6 +145,7 @@ static void checkpoint(struct reader *r, uint64_t drained_at)
 		cpu_events_read_counts(cpu, false);
 		complete &= !cpu_ledger_checkpoint(&cpu->ledger, r->drain.sink, drained_at, false);
 	}
+	hit_set_tick(&r->drain.hits);
 	if (complete && drained_at > WATERMARK_SLACK_NS)
 		atomic_store_explicit(&r->watermark, drained_at - WATERMARK_SLACK_NS,
 				      memory_order_release);
@@ -290,8 +291,8 @@ static void leave_output(struct reader *r, uint64_t stopped_at)
 			wait_for_output(r);
 	}
 	cpumask_set_affinity(&r->place->affinity);
-	r->report = (struct reader_report){ r->status, r->drain.hits, end };
-	r->drain.hits = (struct hit_set){ .limit = r->drain.hits.limit };
+	r->report = (struct reader_report){ r->status, end };
+	hit_set_end_part(&r->drain.hits);
 	observe_placement(r, &r->report.status);
 }
 

@@ -43,7 +43,6 @@ struct reader {
 	/* The reader fills this as it leaves an output. The main thread takes it after the ack. */
 	struct reader_report {
 		struct reader_status status;
-		struct hit_set hits;
 		uint64_t ended_at;
 	} report;
 

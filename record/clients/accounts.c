@@ -17,7 +17,6 @@ void accounts_close(struct accounts *all)
 {
 	client_encoder_free(all->encoder);
 	array_free(&all->accounts);
-	hit_set_free(&all->hits);
 	names_free(&all->totals.problems);
 }
 

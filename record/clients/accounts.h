@@ -31,7 +31,7 @@ struct accounts {
 	uint64_t earliest; /* The recording starts at this time. */
 	uint32_t index;
 	struct sink *sink;
-	struct hit_set hits; /* Its limit is 0 if no names are to be stored. */
+	struct hit_set hits; /* Its queue is NULL if no names are to be stored. */
 
 	struct client_encoder *encoder;
 	uint64_t now; /* accounts_tick() sets it. */

@@ -52,12 +52,6 @@ static uint64_t next_pause_ns(enum drain_result result, uint64_t last_ns)
 	return MIN(last_ns + last_ns / 8, LONGEST_PAUSE_NS);
 }
 
-static void report_hits(struct client_reader *r)
-{
-	r->reported_hits = r->accounts.hits;
-	r->accounts.hits = (struct hit_set){ .limit = r->accounts.hits.limit };
-}
-
 static void acknowledge(struct client_reader *r)
 {
 	uint32_t serial = r->options->request->serial;
@@ -67,7 +61,7 @@ static void acknowledge(struct client_reader *r)
 	if (r->options->request->output != sink_output(r->accounts.sink)) {
 		drain_sources(r, true);
 		accounts_redirect(&r->accounts, r->options->request->output);
-		report_hits(r);
+		hit_set_end_part(&r->accounts.hits);
 	}
 	r->acked = serial;
 	eventfd_write(r->options->notify_fd, 1);
@@ -79,7 +73,7 @@ static void finish(struct client_reader *r)
 	while (r->sources.len)
 		close_source(r, r->sources.len - 1);
 	accounts_checkpoint(&r->accounts);
-	report_hits(r);
+	hit_set_end_part(&r->accounts.hits);
 	while (!sink_is_idle(r->accounts.sink))
 		sink_wait(r->accounts.sink);
 	array_free(&r->sources);
@@ -110,6 +104,7 @@ void *client_reader_main(void *reader)
 			continue;
 		accounts_checkpoint(&r->accounts);
 		r->watermark = drained_at - MIN(drained_at, WATERMARK_SLACK_NS);
+		hit_set_tick(&r->accounts.hits);
 		checkpointed = clock_ns(CLOCK_MONOTONIC);
 	}
 	finish(r);

@@ -17,7 +17,7 @@ struct client_reader_options {
 	const struct request *request;
 	uint64_t earliest; /* The recording starts at this time. */
 	size_t cpus;
-	bool notes_hits;
+	struct hit_queue *hits; /* It is NULL if no names are to be stored. */
 	int stop_fd, notify_fd; /* The readers of the perf rings use the same two. */
 };
 
@@ -31,7 +31,6 @@ struct client_reader {
 	pthread_t thread;
 
 	/* The reader writes these for the main thread, as struct reader does. */
-	struct hit_set reported_hits;
 	_Atomic uint32_t acked;
 	_Atomic uint64_t watermark;
 	atomic_bool done; /* Once this is set, the main thread may read every field. */

@@ -10,7 +10,6 @@
 #define CPUS_PER_READER 16
 #define MAX_READERS 16
 #define SINK_BYTES (4 * MIB)
-#define MAX_HITS 500000
 
 struct clients {
 	struct sockets sockets;
@@ -80,12 +79,11 @@ static void start_readers(struct clients *c)
 		r->sockets = &c->sockets;
 		r->trace_marker = !c->count && c->trace_marker.path ? &c->trace_marker : NULL;
 		r->acked = o->request->serial;
-		r->accounts =
-			(struct accounts){ .clock = o->clock,
-					   .earliest = o->earliest,
-					   .index = c->count,
-					   .sink = sink_open(&o->sink),
-					   .hits.limit = o->notes_hits ? MAX_HITS / wanted : 0 };
+		r->accounts = (struct accounts){ .clock = o->clock,
+						 .earliest = o->earliest,
+						 .index = c->count,
+						 .sink = sink_open(&o->sink),
+						 .hits.queue = o->hits };
 		rc = pthread_create(&r->thread, NULL, client_reader_main, r);
 		if (rc) {
 			sink_close(r->accounts.sink);
@@ -131,11 +129,6 @@ void clients_stop(struct clients *c)
 	poll(fds, SOCKET_COUNT, 0);
 	clients_serve(c, fds);
 	c->awaits_first = false;
-}
-
-struct hit_set *clients_hits(struct clients *c, size_t index)
-{
-	return index < c->count ? &c->readers[index].reported_hits : NULL;
 }
 
 bool clients_have_acked(const struct clients *c)
@@ -187,7 +180,6 @@ void clients_join(struct clients *c)
 		pthread_join(r->thread, NULL);
 		sink_close(r->accounts.sink);
 		accounts_close(&r->accounts);
-		hit_set_free(&r->reported_hits);
 	}
 	sockets_close(&c->sockets);
 }

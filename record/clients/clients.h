@@ -36,12 +36,6 @@ bool clients_have_acked(const struct clients *c);
 /* Records from before the time returned have their place in the output, except those of a GPU. */
 uint64_t clients_watermark(const struct clients *c);
 
-/*
- * Returns the code addresses that reader @index saw in the output that it last left, or NULL if
- * there is no such reader. The caller may empty the set.
- */
-struct hit_set *clients_hits(struct clients *c, size_t index);
-
 /* Call this just before the readers are asked to stop. Later clients find nobody listening. */
 void clients_stop(struct clients *c);
 

@@ -1,13 +1,52 @@
 #include "record/names/hit_set.h"
 
+#include "base/lock.h"
+#include "base/units.h"
+
+/* A set of this size takes 768 KiB. */
+#define SET_HITS 16000
+
+/* The queue then takes 64 MiB. It fills only if the code map falls seconds behind a flood. */
+#define QUEUE_HITS 4000000
+
+static void submit(struct hit_set *set, bool ends_part)
+{
+	struct hit_queue *queue = set->queue;
+
+	if (!set->batch.hits.len)
+		return;
+	pthread_mutex_lock(&queue->lock);
+	set->batch.queued_at = clock_ns(CLOCK_MONOTONIC);
+	set->batch.ends_part = ends_part;
+	if (queue->hits < QUEUE_HITS || ends_part) {
+		queue->hits += set->batch.hits.len;
+		*array_push(&queue->batches) = set->batch;
+	} else {
+		queue->overflowed = true;
+		free(set->batch.hits.items);
+	}
+	pthread_mutex_unlock(&queue->lock);
+	set->batch = (struct hit_batch){ 0 };
+	/* A full set is about to fill again, and growing its table anew would cost more. */
+	if (set->seen.len >= SET_HITS && !ends_part) {
+		memset(set->seen.slots, 0, set->seen.cap * sizeof(*set->seen.slots));
+		set->seen.len = 0;
+	} else {
+		map_free(&set->seen);
+	}
+	set->last = 0;
+}
+
 void hit_set_add(struct hit_set *set, uint32_t pid, uint64_t address)
 {
 	uint64_t key = hit_key(pid, address);
 
-	if (map_get(&set->seen, key) || set->hits.len >= set->limit)
+	if (map_get(&set->seen, key) || !set->queue)
 		return;
+	if (set->seen.len >= SET_HITS)
+		submit(set, false);
 	map_put(&set->seen, key, 1);
-	*array_push(&set->hits) = (struct hit){ address, pid };
+	*array_push(&set->batch.hits) = (struct hit){ address, pid };
 }
 
 void hit_set_take(struct hit_set *set, const struct sample_layout *layout,
@@ -29,8 +68,58 @@ void hit_set_take(struct hit_set *set, const struct sample_layout *layout,
 	}
 }
 
-void hit_set_free(struct hit_set *set)
+/* The same address can be other code after an exec or a dlclose(), so the set starts afresh. */
+void hit_set_tick(struct hit_set *set)
 {
-	map_free(&set->seen);
-	array_free(&set->hits);
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (now - set->ticked_at < HIT_SET_AGE_NS - NS_PER_S)
+		return;
+	if (set->ticked_at)
+		submit(set, false);
+	set->ticked_at = now;
+}
+
+void hit_set_end_part(struct hit_set *set)
+{
+	submit(set, true);
+}
+
+void hit_queue_init(struct hit_queue *queue)
+{
+	*queue = (struct hit_queue){ 0 };
+	lock_init_inheriting(&queue->lock);
+}
+
+void hit_queue_fini(struct hit_queue *queue)
+{
+	array_for_each (batch, &queue->batches)
+		array_free(&batch->hits);
+	array_free(&queue->batches);
+	pthread_mutex_destroy(&queue->lock);
+}
+
+bool hit_queue_peek(struct hit_queue *queue, size_t index, struct hit_batch *batch)
+{
+	bool exists;
+
+	pthread_mutex_lock(&queue->lock);
+	exists = index < queue->batches.len;
+	if (exists)
+		*batch = queue->batches.items[index];
+	pthread_mutex_unlock(&queue->lock);
+	return exists;
+}
+
+void hit_queue_remove(struct hit_queue *queue, size_t index)
+{
+	struct hit_batch *at, removed;
+
+	pthread_mutex_lock(&queue->lock);
+	at = &queue->batches.items[index];
+	removed = *at;
+	queue->hits -= at->hits.len;
+	memmove(at, at + 1, (--queue->batches.len - index) * sizeof(*at));
+	pthread_mutex_unlock(&queue->lock);
+	array_free(&removed.hits);
 }

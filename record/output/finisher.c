@@ -1,13 +1,14 @@
 #include "record/output/finisher.h"
 
+#include <errno.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/units.h"
-#include "read/passes/carry.h"
 #include "record/target/snapshot.h"
 #include "symbols/store.h"
 
-#define MAX_CARRIED_HITS 200000
+#define SLOW_NAMING_NS (2 * NS_PER_S)
 
 static void wait_for_output(struct finisher *f)
 {
@@ -93,39 +94,59 @@ static bool put_symbols(void *finisher, const struct symbol_block *block)
 	return wants_names(finisher);
 }
 
+/* Where the command has used the terminal, no live line may say why umrec is still running. */
+static void show_naming(const char *path, uint64_t *notice_at)
+{
+	if (progress("storing names (Ctrl-C skips this): %s", basename(path)) ||
+	    clock_ns(CLOCK_MONOTONIC) < *notice_at || !isatty(STDERR_FILENO))
+		return;
+	notice("storing names (Ctrl-C skips this).");
+	*notice_at = UINT64_MAX;
+}
+
 static void store_names(struct finisher *f)
 {
+	uint64_t notice_at = clock_ns(CLOCK_MONOTONIC) + SLOW_NAMING_NS;
 	struct part *p = named_part(f);
 	struct hit_code code;
 
 	if (!f->code)
 		return;
 	f->skips_names = false;
-	array_for_each (set, &p->hits) {
-		code_map_charge(f->code, set);
-		hit_set_free(set);
-	}
-	array_free(&p->hits);
+	code_map_resolve(f->code, f->job == JOB_FINISH_CUT ? p->cut_at : UINT64_MAX, p->left_at);
 	for (size_t i = 0; wants_names(f) && code_map_take(f->code, i, &code); i++) {
-		if (!code.offsets.len)
-			continue;
 		code.with_globals = p->meta.names_objects;
-		if (f->job == JOB_FINISH_LAST)
-			progress("storing names (Ctrl-C skips this): %s", basename(code.path));
-		/* Unpacking the C library's debug package costs more than most recordings do. */
-		symbols_store(f->symbolizer, &code, DETAIL_OWN_SOURCE, put_symbols, f);
+		if (code.offsets.len && !f->parts->options->no_symbols) {
+			if (f->job == JOB_FINISH_LAST)
+				show_naming(code.path, &notice_at);
+			/* Unpacking the C library's debug package costs more than most recordings.
+			 */
+			symbols_store(f->symbolizer, &code, DETAIL_OWN_SOURCE, put_symbols, f);
+		}
 		array_free(&code.offsets);
 	}
-	progress_clear();
+	if (f->job == JOB_FINISH_LAST)
+		progress_clear();
 	if (f->job == JOB_FINISH_LAST && f->skips_names)
 		notice("stopped storing names. The rest are found for as long as the binaries are "
 		       "unchanged.");
-	put_last_status(f, p);
+	if (!f->parts->options->no_symbols)
+		put_last_status(f, p);
 }
 
-static void carry_sideband(struct finisher *f, enum chunk_kind kind, const struct sideband *record,
+static void survey_mappings(struct finisher *f)
+{
+	struct pid_list pids = f->code ? code_map_processes(f->code) : (struct pid_list){ 0 };
+
+	array_for_each (pid, &pids)
+		carry_survey(f->carry, *pid, record_clock_now(&f->parts->setup->clock));
+	array_free(&pids);
+}
+
+static void carry_sideband(void *finisher, enum chunk_kind kind, const struct sideband *record,
 			   uint64_t time)
 {
+	struct finisher *f = finisher;
 	struct meta_writer *w = &f->parts->current->meta_writer;
 
 	if (w->snapshot_kind != kind)
@@ -135,26 +156,29 @@ static void carry_sideband(struct finisher *f, enum chunk_kind kind, const struc
 		flush_snapshot(f);
 }
 
-static void carry_state(void *finisher, const struct sideband *record)
+static void carry_call(void *finisher, const struct client_record *record)
 {
-	struct finisher *f = finisher;
-
-	carry_sideband(f, CHUNK_SNAPSHOT, record, f->parts->current->meta.start.time);
-}
-
-static void carry_change(void *finisher, const struct sideband *record, uint64_t time)
-{
-	carry_sideband(finisher, CHUNK_SIDEBAND, record, time);
+	for (size_t i = 0; i < record->frame_count; i++)
+		hit_set_add(&((struct finisher *)finisher)->carried_hits, record->pid,
+			    record->frames[i] - 1);
 }
 
 static void carry_client(void *finisher, const struct client_record *record)
 {
-	struct part *next = ((struct finisher *)finisher)->parts->current;
+	struct finisher *f = finisher;
 
-	for (size_t i = 0; i < record->frame_count; i++)
-		hit_set_add(next->hits.items, record->pid, record->frames[i] - 1);
-	if (meta_writer_add_client(&next->meta_writer, record))
-		flush_snapshot(finisher);
+	carry_call(f, record);
+	if (meta_writer_add_client(&f->parts->current->meta_writer, record))
+		flush_snapshot(f);
+}
+
+static void carry_chunk(void *finisher, const struct buffer *chunk)
+{
+	struct finisher *f = finisher;
+
+	sink_redirect(f->parts->sink, f->parts->current->output);
+	while (sink_put_packed(f->parts->sink, chunk))
+		wait_for_output(f);
 }
 
 /* Starts the current part with what it needs from the closing one. */
@@ -162,13 +186,17 @@ static int carry_over(struct finisher *f)
 {
 	struct part *next = f->parts->current;
 	uint64_t before = sink_bytes(f->parts->sink);
-	int rc;
+	int fd = destination_open_reader(&f->parts->closing->destination), rc;
 
+	if (fd < 0)
+		return fail(&f->error, "cannot read the last part: %s.", strerror(errno));
 	next->meta_writer.snapshot_flags = CHUNK_CARRIED;
-	array_push(&next->hits)->limit = f->code ? MAX_CARRIED_HITS : 0;
-	rc = carry_from_part(f->parts->closing->destination.fd, next->meta.start.time,
-			     &(struct carry_taker){ f, carry_state, carry_change, carry_client },
-			     &f->error);
+	rc = carry_from_part(
+		f->carry, fd, next->meta.start.time,
+		&(struct carry_taker){ f, carry_sideband, carry_client, carry_chunk, carry_call },
+		&f->error);
+	close(fd);
+	hit_set_end_part(&f->carried_hits);
 	flush_snapshot(f);
 	next->carried_bytes = sink_bytes(f->parts->sink) - before;
 	return rc;
@@ -207,7 +235,7 @@ static int complete_closing_part(struct finisher *f)
 		return -1;
 	store_names(f);
 	if (f->code)
-		code_map_prune(f->code);
+		code_map_prune(f->code, parts->closing->cut_at);
 	return part_check(parts->closing, &f->error);
 }
 
@@ -257,10 +285,36 @@ static int finish_last(struct finisher *f)
 	} else if (!rc && parts->options->rotation.rotates) {
 		rc = rotation_store(&parts->rotation, &p->destination, output_bytes(p->output),
 				    &f->error);
+	} else if (!rc && p->destination.seekable) {
+		rc = destination_settle(&p->destination, parts->path, &f->error);
 	}
 	if (!rc && parts->failure)
 		f->error = *parts->failure;
 	return rc || parts->failure ? -1 : 0;
+}
+
+static void do_job(struct finisher *f)
+{
+	switch (atomic_load(&f->job)) {
+	case JOB_BEGIN:
+		f->result = begin(f);
+		break;
+	case JOB_RESOLVE_HITS:
+		code_map_resolve(f->code, f->settled_at, f->settled_at);
+		code_map_prune(f->code, f->settled_at);
+		break;
+	case JOB_PREPARE_CUT:
+		survey_mappings(f);
+		break;
+	case JOB_FINISH_CUT:
+		if (!finish_cut(f))
+			break;
+		parts_note_failure(f->parts, &f->error);
+		f->parts->has_failed = true;
+		break;
+	default:
+		f->result = finish_last(f);
+	}
 }
 
 static void *finisher_main(void *finisher)
@@ -273,12 +327,7 @@ static void *finisher_main(void *finisher)
 			continue;
 		if (f->job == JOB_NONE)
 			return NULL;
-		if (f->job != JOB_FINISH_CUT) {
-			f->result = f->job == JOB_BEGIN ? begin(f) : finish_last(f);
-		} else if (finish_cut(f)) {
-			parts_note_failure(f->parts, &f->error);
-			f->parts->has_failed = true;
-		}
+		do_job(f);
 		f->job = JOB_NONE;
 		eventfd_write(f->parts->notify_fd, 1);
 	}
@@ -289,11 +338,13 @@ int finisher_open(struct finisher *f, struct parts *parts, const struct capture 
 {
 	int rc;
 
-	*f = (struct finisher){ parts, capture, code };
+	*f = (struct finisher){ parts, capture, code,
+				.carried_hits.queue = code ? &code->hits : NULL };
 	sem_init(&f->wake, 0, 0);
 	rc = pthread_create(&f->thread, NULL, finisher_main, f);
 	if (rc)
 		return fail(err, "cannot start a thread: %s. Raise `ulimit -u`.", strerror(rc));
+	f->carry = carry_new(parts->sink_options.recording, parts->sink_options.level);
 	f->symbolizer = symbolizer_new(&(struct symbolizer_options){
 		.pool = &f->pool, .same_kernel = true, .same_host = true });
 	return 0;
@@ -311,6 +362,7 @@ void finisher_close(struct finisher *f)
 		return;
 	finisher_start(f, JOB_NONE);
 	pthread_join(f->thread, NULL);
+	carry_free(f->carry);
 	symbolizer_free(f->symbolizer);
 	intern_free(&f->pool);
 }

@@ -7,29 +7,36 @@
 
 #include <semaphore.h>
 
+#include "read/passes/carry.h"
 #include "record/output/parts.h"
 #include "symbols/symbolizer.h"
 
 enum finisher_job {
 	JOB_NONE,
-	JOB_BEGIN,	 /* adds what /proc says of running targets to the first part */
-	JOB_FINISH_CUT,	 /* finishes parts->closing; a failure is left in @parts */
-	JOB_FINISH_LAST, /* finishes parts->current */
+	JOB_BEGIN,	  /* adds what /proc says of running targets to the first part */
+	JOB_RESOLVE_HITS, /* turns the hits from before @settled_at into offsets in files */
+	JOB_PREPARE_CUT,  /* notes which mappings are gone, so that they are not carried */
+	JOB_FINISH_CUT,	  /* finishes parts->closing; a failure is left in @parts */
+	JOB_FINISH_LAST,  /* finishes parts->current */
 };
 
 /* All zeros is a finisher that was never opened. */
 struct finisher {
 	struct parts *parts;
 	const struct capture *capture;
-	struct code_map *code; /* NULL if no names are stored */
+	struct code_map *code; /* NULL if no names are stored and there are no parts */
 	pthread_t thread;
 	sem_t wake;
+	/* The main thread sets this: all mappings made before it are noted. On CLOCK_MONOTONIC. */
+	uint64_t settled_at;
 
 	_Atomic enum finisher_job job; /* the main thread sets it, and the finisher clears it */
 	atomic_bool waits_for_output;  /* for the main thread to read */
 	atomic_bool skips_names;       /* the main thread sets it; only the last part heeds it */
 
 	/* These are the finisher's own, and last from cut to cut. */
+	struct carry *carry;
+	struct hit_set carried_hits;
 	struct intern_pool pool;
 	struct symbolizer *symbolizer;
 	int result; /* of the last job, with its cause in @error */

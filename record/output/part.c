@@ -26,9 +26,6 @@ int part_close(struct part *p)
 	rc = destination_close(&p->destination);
 	schema_free(status_schema, &p->status);
 	array_free(&p->disabled);
-	array_for_each (set, &p->hits)
-		hit_set_free(set);
-	array_free(&p->hits);
 	free(p);
 	return rc;
 }

@@ -1,7 +1,6 @@
 /* A part is a stretch of a recording that can be read alone. Most recordings have only one. */
 #pragma once
 
-#include "record/names/hit_set.h"
 #include "record/output/meta_writer.h"
 
 struct part {
@@ -10,8 +9,9 @@ struct part {
 	struct meta_writer meta_writer;
 	struct meta meta; /* a shallow copy of the setup's */
 	struct status status;
-	struct gap_list disabled;     /* those that are still to be written when the part ends */
-	ARRAY(struct hit_set) hits;   /* the code addresses whose names the part is to store */
+	struct gap_list disabled; /* those that are still to be written when the part ends */
+	/* When readers were sent on from the part, and when all had left; on CLOCK_MONOTONIC. */
+	uint64_t cut_at, left_at;
 	uint64_t cpu_from, cpu_until; /* the recorder's CPU time; the second is 0 until the cut */
 	uint64_t carried_bytes;
 	uint64_t meta_due;

@@ -20,7 +20,7 @@ int parts_open(struct parts *parts, const struct record_options *options, const 
 				 .current = first,
 				 .rotation = { path, o->max_files },
 				 .flight = { o->kept } };
-	if (!first)
+	if (!first || (first->destination.temp_path && destination_check_unused(path, err)))
 		return -1;
 	if (rotation_has_parts(o) && !first->destination.temp_path)
 		return fail_usage(err,
@@ -166,6 +166,7 @@ bool parts_cut(struct parts *parts)
 		return false;
 	}
 	parts->closing = parts->current;
+	parts->closing->cut_at = clock_ns(CLOCK_MONOTONIC);
 	parts->current = next;
 	parts->closing_is_snapshot = parts->file_is_requested;
 	parts->file_is_requested = false;
@@ -189,14 +190,7 @@ static void end_status(struct status *status, const struct setup *setup, uint64_
 		status->unwatched_cpus = cpumask_format(&late);
 }
 
-static void take_hits(struct part *p, struct hit_set *hits)
-{
-	*array_push(&p->hits) = *hits;
-	*hits = (struct hit_set){ 0 };
-}
-
-void parts_take_reports(struct parts *parts, struct part *p, struct capture *capture,
-			struct clients *clients)
+void parts_take_reports(struct parts *parts, struct part *p, struct capture *capture)
 {
 	uint64_t end = 0;
 
@@ -206,10 +200,9 @@ void parts_take_reports(struct parts *parts, struct part *p, struct capture *cap
 		end = MAX(end, report->ended_at);
 		*array_push(&p->status.readers) = report->status;
 		report->status.affinity = NULL;
-		take_hits(p, &report->hits);
 	}
-	for (size_t i = 0; clients_hits(clients, i); i++)
-		take_hits(p, clients_hits(clients, i));
+	p->left_at = clock_ns(CLOCK_MONOTONIC);
+	p->left_at = clock_ns(CLOCK_MONOTONIC);
 	end_status(&p->status, parts->setup, end);
 	parts_note_enabled(parts, &parts->enabled, end);
 	p->disabled = parts->disabled;

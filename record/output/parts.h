@@ -6,7 +6,6 @@
 #pragma once
 
 #include "record/capture/capture.h"
-#include "record/clients/clients.h"
 #include "record/output/flight.h"
 #include "record/output/rotation.h"
 
@@ -60,8 +59,7 @@ uint64_t parts_time_to_cut(const struct parts *parts);
 bool parts_cut(struct parts *parts);
 
 /* Moves into @p what the readers reported as they left it, and makes its status the final one. */
-void parts_take_reports(struct parts *parts, struct part *p, struct capture *capture,
-			struct clients *clients);
+void parts_take_reports(struct parts *parts, struct part *p, struct capture *capture);
 
 /* Keeps @err, if it is the first, to be reported when the recording ends. */
 void parts_note_failure(struct parts *parts, const struct error *err);

@@ -41,7 +41,7 @@ int rotation_swap(const struct rotation *r, struct destination *old, struct dest
 		  struct error *err)
 {
 	char *aside = xasprintf("%s.closing-%d", r->path, getpid());
-	int rc = destination_rename(old, aside, err);
+	int rc = destination_is_in_place(old) ? destination_rename(old, aside, err) : 0;
 
 	free(aside);
 	return rc ? rc : destination_publish(next, err);
@@ -50,7 +50,7 @@ int rotation_swap(const struct rotation *r, struct destination *old, struct dest
 int rotation_store(struct rotation *r, struct destination *d, uint64_t bytes, struct error *err)
 {
 	char *path = rotation_next_name(r);
-	int rc = destination_rename(d, path, err);
+	int rc = destination_settle(d, path, err);
 
 	if (!rc)
 		rotation_add(r, path, bytes);

@@ -15,6 +15,7 @@
 
 #define TICK_MS 250
 #define TICKS_PER_STATUS 4
+#define TICKS_PER_PRUNE 40
 
 /* The most descriptors that are spent on holding files of other mount namespaces. */
 #define MAX_HELD_FILES 1024
@@ -42,7 +43,7 @@ struct session {
 	struct finisher finisher;
 
 	struct request request;
-	bool awaits_ack, request_is_cut;
+	bool awaits_ack, request_is_cut, cut_is_prepared, hits_are_due;
 	uint64_t enabled_at; /* when a request to enable events was sent; 0 for one to disable */
 
 	struct signals signals;
@@ -83,10 +84,10 @@ static void stop_readers(struct session *s, const char *limit)
 static void terminate_command(struct session *s)
 {
 	if (!s->child.pid || s->child.ended || s->terminated ||
-	    !(s->signals.first || (s->summary.limit && !s->options->keeps_command)))
+	    !(s->signals.end_command || (s->summary.limit && !s->options->keeps_command)))
 		return;
 	s->terminated = true;
-	if (!s->signals.first)
+	if (!s->signals.end_command)
 		s->signals.grace_from = clock_ns(CLOCK_MONOTONIC);
 	child_signal(&s->child, SIGTERM);
 }
@@ -121,7 +122,7 @@ static void complete_request(struct session *s)
 {
 	s->awaits_ack = false;
 	if (s->request_is_cut) {
-		parts_take_reports(&s->parts, s->parts.closing, &s->capture, s->clients);
+		parts_take_reports(&s->parts, s->parts.closing, &s->capture);
 		start_job(s, JOB_FINISH_CUT);
 	} else {
 		parts_note_enabled(&s->parts, &s->request.enabled,
@@ -176,12 +177,29 @@ static uint64_t start_due_request(struct session *s)
 		stop_readers(s, NULL);
 	} else if (now >= s->enable_at) {
 		switch_events(s, command_all_events(&s->setup.meta.events), true);
+	} else if (to_cut && s->hits_are_due && !s->is_finishing) {
+		s->hits_are_due = false;
+		start_job(s, JOB_RESOLVE_HITS);
 	} else if (to_cut) {
 		return MIN(to_cut, MIN(s->enable_at, s->stop_at) - now);
+	} else if (!s->cut_is_prepared) {
+		s->cut_is_prepared = true;
+		start_job(s, JOB_PREPARE_CUT);
 	} else if (parts_cut(&s->parts)) {
+		s->cut_is_prepared = false;
 		send_request(s);
 	}
 	return 0;
+}
+
+static void checkpoint(struct session *s, uint64_t watermark)
+{
+	uint64_t now = record_clock_now(&s->setup.clock), lag = now - MIN(now, watermark);
+
+	parts_checkpoint(&s->parts, watermark, ++s->ticks % TICKS_PER_STATUS == 0);
+	s->finisher.settled_at = s->last_tick - MIN(s->last_tick, lag);
+	s->hits_are_due =
+		s->finisher.code && (s->code.hits.hits || s->ticks % TICKS_PER_PRUNE == 0);
 }
 
 static void tick(struct session *s, uint64_t interval_ns)
@@ -202,8 +220,7 @@ static void tick(struct session *s, uint64_t interval_ns)
 		 format_percent(now.lost, now.samples + now.lost).text);
 	s->shown = now;
 	if (!s->is_finishing && !s->awaits_ack)
-		parts_checkpoint(&s->parts, MIN(now.watermark, clients),
-				 ++s->ticks % TICKS_PER_STATUS == 0);
+		checkpoint(s, MIN(now.watermark, clients));
 }
 
 /* Does whatever is due, without blocking. Returns for how many milliseconds the loop may sleep. */
@@ -232,7 +249,7 @@ static void take_signals(struct session *s)
 
 	if (asked.snapshot)
 		parts_request_file(&s->parts);
-	if (asked.stop)
+	if (asked.hurry)
 		s->finisher.skips_names = true;
 	s->abandoned |= asked.insists && (s->awaits_ack || s->phase == PHASE_STOPPING ||
 					  s->finisher.waits_for_output);
@@ -286,7 +303,7 @@ static bool command_has_terminated(const struct session *s)
 
 static bool command_needs_no_wait(const struct session *s)
 {
-	return !s->child.pid || s->child.ended || s->signals.first || s->terminated;
+	return !s->child.pid || s->child.ended || s->signals.end_recorder || s->terminated;
 }
 
 static int run_job(struct session *s, enum finisher_job job, struct error *err)
@@ -326,7 +343,9 @@ static int open_capture(struct session *s, struct error *err)
 {
 	const struct record_options *o = s->options;
 	struct setup *setup = &s->setup;
-	struct code_map *code = o->no_symbols || o->discard ? NULL : &s->code;
+	/* A cut asks the code map for the processes, so parts need it even without names. */
+	bool needs_code = !o->no_symbols || rotation_has_parts(&o->rotation);
+	struct code_map *code = needs_code && !o->discard ? &s->code : NULL;
 
 	/* This keeps the main thread, and the threads that it starts, off isolated CPUs. */
 	cpumask_set_affinity(&setup->topology.housekeeping);
@@ -388,10 +407,11 @@ static int begin(struct session *s, struct error *err)
 					  .request = &s->request,
 					  .earliest = s->setup.meta.start.time,
 					  .cpus = s->setup.topology.cpus.len,
-					  .notes_hits = s->finisher.code,
+					  .hits = s->finisher.carried_hits.queue,
 					  .stop_fd = s->capture.shared.stop_fd,
 					  .notify_fd = s->capture.shared.notify_fd,
 				  });
+	progress_share_terminal();
 	if (s->child.pid && child_release(&s->child, err)) {
 		s->exit_status = s->child.exit_status;
 		return -1;
@@ -407,7 +427,7 @@ static void take_totals(struct session *s)
 
 	s->summary.totals = capture_totals(&s->capture);
 	s->summary.clients = clients_totals(s->clients);
-	parts_take_reports(&s->parts, s->parts.current, &s->capture, s->clients);
+	parts_take_reports(&s->parts, s->parts.current, &s->capture);
 	/* At a limit, the command's status and faults cover more than was recorded. */
 	if (s->summary.limit)
 		return;
@@ -463,7 +483,10 @@ const struct summary *session_record(struct session *s, struct error *err)
 	if (finish(s, err))
 		return NULL;
 	s->summary.ended_early = s->summary.limit || s->signals.first;
-	s->exit_status = s->summary.limit && !s->signals.first ? 0 : command_status(s);
+	s->summary.signal = s->signals.end_command ? 0 : s->signals.first;
+	s->summary.code = s->options->no_symbols ? NULL : s->finisher.code;
+	/* At a limit the status is 0, unless session_close() waits for the command's own. */
+	s->exit_status = s->terminated && s->signals.first ? command_status(s) : 0;
 	return &s->summary;
 }
 
@@ -483,7 +506,7 @@ int session_close(struct session *s, int status)
 		status = 1;
 	if (s->capture.started)
 		run_until(s, command_needs_no_wait);
-	if (!status && s->summary.limit && !s->terminated)
+	if (!status && !s->terminated)
 		status = command_status(s);
 	clients_close(s->clients);
 	code_map_fini(&s->code);

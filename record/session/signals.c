@@ -3,32 +3,69 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/units.h"
 
 #define GRACE_NS NS_PER_S
+
+/* A signal that is ignored, as SIGHUP is under nohup, or that has a handler, is left as it is. */
+static bool would_end_process(int number)
+{
+	static const int harmless[] = { SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH };
+	struct sigaction action;
+
+	for (size_t i = 0; i < ARRAY_LEN(harmless); i++) {
+		if (number == harmless[i])
+			return false;
+	}
+	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_DFL;
+}
 
 int signals_open(struct signals *s, struct error *err)
 {
 	sigset_t taken;
 
-	sigemptyset(&taken);
-	sigaddset(&taken, SIGINT);
-	sigaddset(&taken, SIGTERM);
-	sigaddset(&taken, SIGCHLD);
-	sigaddset(&taken, SIGUSR2);
-	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* nohup has set it to be ignored */
-		sigaddset(&taken, SIGHUP);
-	pthread_sigmask(SIG_BLOCK, &taken, NULL);
-	s->fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
 	/* These two come back as errors from the write. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&taken);
+	/* A real fault of the recorder's own still kills it: the kernel unblocks that signal. */
+	for (int number = 1; number <= SIGRTMAX; number++) {
+		if (number == SIGINT || number == SIGTERM || number == SIGCHLD ||
+		    number == SIGUSR2 || would_end_process(number))
+			sigaddset(&taken, number);
+	}
+	pthread_sigmask(SIG_BLOCK, &taken, NULL);
+	s->fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
 	return s->fd < 0 ? fail(err, "out of file descriptors. Raise `ulimit -n`.") : 0;
 }
 
 bool signals_grace_is_over(const struct signals *s, int periods)
 {
 	return s->grace_from && clock_ns(CLOCK_MONOTONIC) - s->grace_from >= periods * GRACE_NS;
+}
+
+static void take_stop(struct signals *s, const struct signalfd_siginfo *info, struct child *child,
+		      struct signal_requests *asked)
+{
+	int number = (int)info->ssi_signo;
+	bool is_for_command = number == SIGINT || number == SIGTERM || number == SIGHUP;
+	/* A terminal sends its signals to the command as well, which may handle SIGQUIT and go on.
+	 */
+	bool was_sent = info->ssi_code != SI_KERNEL;
+
+	if (is_for_command || number == SIGQUIT) {
+		asked->hurry = true;
+		asked->insists |= s->first && signals_grace_is_over(s, 1);
+	}
+	if (is_for_command && was_sent)
+		child_signal(child, number);
+	s->end_command |= is_for_command;
+	s->end_recorder |= is_for_command || was_sent;
+	if (s->first)
+		return;
+	s->first = number;
+	s->grace_from = clock_ns(CLOCK_MONOTONIC);
 }
 
 struct signal_requests signals_read(struct signals *s, struct child *child)
@@ -38,16 +75,10 @@ struct signal_requests signals_read(struct signals *s, struct child *child)
 	for (struct signalfd_siginfo info; read(s->fd, &info, sizeof(info)) == sizeof(info);) {
 		if (info.ssi_signo == SIGCHLD)
 			child_reap(child, false);
-		asked.snapshot |= info.ssi_signo == SIGUSR2;
-		if (info.ssi_signo == SIGCHLD || info.ssi_signo == SIGUSR2)
-			continue;
-		asked.stop = true;
-		asked.insists |= s->first && signals_grace_is_over(s, 1);
-		/* A terminal sends its signals to the command as well. */
-		if (info.ssi_code != SI_KERNEL)
-			child_signal(child, info.ssi_signo);
-		if (!s->first)
-			*s = (struct signals){ s->fd, info.ssi_signo, clock_ns(CLOCK_MONOTONIC) };
+		else if (info.ssi_signo == SIGUSR2)
+			asked.snapshot = true;
+		else
+			take_stop(s, &info, child, &asked);
 	}
 	return asked;
 }

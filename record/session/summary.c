@@ -270,19 +270,34 @@ static void warn_of_unhooked(const struct summary *s)
 			plural(programs));
 }
 
+static void print_signal(const struct summary *s)
+{
+	if (s->child->pid && !s->child->ended)
+		notice("stopped at signal %d (%s). %s (pid %d) runs on, unrecorded.", s->signal,
+		       strsignal(s->signal), s->child->name, s->child->pid);
+	else
+		notice("stopped at signal %d (%s).", s->signal, strsignal(s->signal));
+}
+
 void summary_print(const struct summary *s)
 {
-	bool is_default =
-		!s->options->rotation.rotates &&
-		(!s->parts->current->destination.seekable || !strcmp(s->parts->path, "umrec.data"));
+	const char *path = rotation_has_parts(&s->options->rotation)
+				   ? s->parts->path
+				   : s->parts->current->destination.path;
+	bool is_default = !s->options->rotation.rotates &&
+			  (!s->parts->current->destination.seekable || !strcmp(path, "umrec.data"));
 
 	print_headline(s);
 	if (s->limit)
 		notice("stopped at %s.", s->limit);
+	if (s->signal)
+		print_signal(s);
 	warn_of_loss(s);
 	warn_of_events(s);
 	warn_of_unseen_faults(s);
 	print_clients(&s->clients);
+	if (s->code)
+		code_map_warn(s->code);
 	if (s->options->clients.alloc && s->child->pid)
 		warn_of_unhooked(s);
 	if (s->options->rotation.is_flight && summary_has_loss(s))
@@ -290,5 +305,5 @@ void summary_print(const struct summary *s)
 		       "time.");
 	notice("recorder used %s of CPU. Next: umrec report%s%s%s",
 	       format_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text, is_default ? "" : " ",
-	       is_default ? "" : s->parts->path, s->options->rotation.rotates ? ".*" : "");
+	       is_default ? "" : path, s->options->rotation.rotates ? ".*" : "");
 }

@@ -1,6 +1,7 @@
 /* The closing lines of `umrec record`: what was recorded, and each problem with its remedy. */
 #pragma once
 
+#include "record/clients/clients.h"
 #include "record/output/parts.h"
 #include "record/target/child.h"
 
@@ -10,8 +11,10 @@ struct summary {
 	const struct setup *setup;
 	const struct child *child;
 	const struct parts *parts;
-	const char *limit; /* the limit that ended the recording, or NULL */
-	bool ended_early;  /* by a limit or a signal */
+	const char *limit;	     /* the limit that ended the recording, or NULL */
+	const struct code_map *code; /* NULL if no names were stored */
+	int signal;	  /* one that ended only the recording, and not the command; or 0 */
+	bool ended_early; /* by a limit or a signal */
 	struct capture_totals totals;
 	struct client_totals clients;
 };

@@ -66,15 +66,17 @@ static void run_view(const char *view, char *input)
 }
 
 /* These touch every byte that the recorder would. */
-static void take_state(void *out, const struct sideband *record)
+static void take_sideband(void *out, enum chunk_kind kind, const struct sideband *record,
+			  uint64_t time)
 {
+	(void)kind;
+	(void)time;
 	fputs(record->name ? record->name : "", out);
 }
 
-static void take_change(void *out, const struct sideband *record, uint64_t time)
+static void take_chunk(void *out, const struct buffer *chunk)
 {
-	(void)time;
-	take_state(out, record);
+	fwrite(chunk->data, 1, chunk->len, out);
 }
 
 static void take_client(void *out, const struct client_record *record)
@@ -88,11 +90,13 @@ static void take_client(void *out, const struct client_record *record)
 /* Reads the file as the recorder does when it has finished a part. */
 static void carry(int fd, const struct recording *r)
 {
-	struct carry_taker taker = { stdout, take_state, take_change, take_client };
+	struct carry_taker taker = { stdout, take_sideband, take_client, take_chunk, take_client };
+	struct carry *state = carry_new(r->id, 0);
 	uint64_t middle = r->meta.start.time + recording_offset(r, r->end_time) / 2;
 	struct error err;
 
-	require(!carry_from_part(fd, middle, &taker, &err));
+	require(!carry_from_part(state, fd, middle, &taker, &err));
+	carry_free(state);
 }
 
 static void show(int fd, char *path, const struct recording *r)

@@ -120,27 +120,11 @@ void live_blocks_take(struct live_blocks *b, const struct item *item)
 	}
 }
 
-void live_blocks_give(const struct live_blocks *b, uint32_t pid, uint64_t time,
-		      const struct carry_taker *taker)
+void live_blocks_recall(uint64_t serial, struct client_record *r)
 {
-	const struct process_blocks *p = map_get_ptr(&b->processes, pid);
+	const uint64_t *call = (const uint64_t *)serial;
 
-	for (int layer = 0; p && layer < LAYERS; layer++) {
-		for (const struct extent *e = extents_next(p->layers[layer], 0); e;
-		     e = extents_next(p->layers[layer], e->end)) {
-			const uint64_t *call = (const uint64_t *)e->object.serial;
-			struct client_record r;
-
-			client_wire_parse(call + 1, *call, &r);
-			r.pid = pid;
-			r.time = time;
-			r.alloc.address = e->start;
-			r.alloc.size = e->end - e->start;
-			r.values[ALLOC_UNCERTAIN_AT] = p->is_uncertain;
-			r.value_count += p->is_uncertain;
-			taker->client(taker->context, &r);
-		}
-	}
+	client_wire_parse(call + 1, *call, r);
 }
 
 void live_blocks_free(struct live_blocks *b)

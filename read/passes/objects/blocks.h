@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/intern.h"
-#include "read/passes/carry_taker.h"
 #include "read/passes/objects/extents.h"
 
 struct process_blocks {
@@ -38,11 +37,10 @@ bool live_blocks_remove(struct live_blocks *b, const struct client_record *r, st
 void live_blocks_take_sideband(struct live_blocks *b, const struct sideband *s);
 void live_blocks_forget(struct live_blocks *b, uint32_t pid);
 
-/* Replays any item with the functions above, and keeps each block's call for live_blocks_give(). */
+/* Replays any item with the functions above, and keeps each block's call for the function below. */
 void live_blocks_take(struct live_blocks *b, const struct item *item);
 
-/* States the live blocks of a process again, as allocations that were made at @time. */
-void live_blocks_give(const struct live_blocks *b, uint32_t pid, uint64_t time,
-		      const struct carry_taker *taker);
+/* Fills in @r from the call that live_blocks_take() kept for the object with this @serial. */
+void live_blocks_recall(uint64_t serial, struct client_record *r);
 
 void live_blocks_free(struct live_blocks *b);
