@@ -3,6 +3,8 @@
 #include <sched.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "client/alloc/call.h"
 
@@ -27,6 +29,9 @@ EXPORTED int prctl(int option, ...)
 		link_note(NOTE_DROPPED, 1, NULL);
 		link_disconnect();
 	}
+	/* An allocator may call this while it starts, when looking up a symbol is not safe. */
+	if (!prepared)
+		return (int)syscall(SYS_prctl, option, args[0], args[1], args[2], args[3]);
 	return NEXT(prctl)(option, args[0], args[1], args[2], args[3]);
 }
 

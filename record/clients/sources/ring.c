@@ -22,8 +22,10 @@
 #define SHORT_REST_NS (10 * NS_PER_MS)
 #define LONG_REST_NS NS_PER_S
 
-/* An empty ring is visited less and less often, down to this. */
-#define LONGEST_VISIT_NS (6 * NS_PER_MS)
+/* An empty ring is visited less and less often. Among many rings, the pauses may be longer. */
+#define VISIT_NS (6 * NS_PER_MS)
+#define VISIT_NS_PER_SOURCE 50000
+#define LONGEST_VISIT_NS (50 * NS_PER_MS)
 
 struct grant {
 	uint64_t ends;
@@ -197,9 +199,10 @@ static void forget_ended(struct ring_source *s)
 static enum drain_result rest(struct ring_source *s, uint64_t now)
 {
 	uint64_t rested = now - s->active_at;
+	uint64_t pause = MIN(VISIT_NS + s->sources->len * VISIT_NS_PER_SOURCE, LONGEST_VISIT_NS);
 	bool is_short = 2 * s->sources->ring_bytes > s->sources->ring_budget;
 
-	s->next_visit = now + MIN(rested / 16, LONGEST_VISIT_NS);
+	s->next_visit = now + MIN(rested / 16, pause);
 	if (now < s->next_check)
 		return DRAIN_IDLE;
 	s->next_check = now + MIN(MAX(rested, 2 * NS_PER_MS), LONG_REST_NS / 2);
