@@ -1,5 +1,6 @@
 #include "record/output/finisher.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -352,6 +353,7 @@ int finisher_open(struct finisher *f, struct parts *parts, const struct capture 
 
 void finisher_start(struct finisher *f, enum finisher_job job)
 {
+	assert(!finisher_is_busy(f));
 	f->job = job;
 	sem_post(&f->wake);
 }

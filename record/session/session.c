@@ -226,7 +226,7 @@ static void tick(struct session *s, uint64_t interval_ns)
 /* Does whatever is due, without blocking. Returns for how many milliseconds the loop may sleep. */
 static int advance(struct session *s)
 {
-	uint64_t since_tick = clock_ns(CLOCK_MONOTONIC) - s->last_tick;
+	uint64_t since_tick = clock_ns(CLOCK_MONOTONIC) - s->last_tick, sleep_ns;
 
 	s->is_finishing = finisher_is_busy(&s->finisher);
 	if (s->awaits_ack && capture_has_acked(&s->capture) && clients_have_acked(s->clients))
@@ -240,7 +240,8 @@ static int advance(struct session *s)
 		return TICK_MS;
 	if (!s->is_finishing)
 		sink_advance(s->parts.sink);
-	return (int)MIN(start_due_request(s) / NS_PER_MS + 1, TICK_MS);
+	sleep_ns = start_due_request(s);
+	return (int)MIN(sleep_ns / NS_PER_MS + 1, TICK_MS);
 }
 
 static void take_signals(struct session *s)
