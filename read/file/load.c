@@ -112,7 +112,7 @@ static void take_client_ledger(struct loader *l, const struct found_chunk *chunk
 			      account->gaps.len - MIN(account->gaps.len, known->gaps.len));
 		schema_free(client_account_schema, known);
 		*known = *account;
-		if (client_has_loss(known))
+		if (client_has_loss(known) || known->gaps.len)
 			*array_push(&r->lossy_clients) = known - r->clients.items;
 		r->client_types |= account->types;
 	}

@@ -42,7 +42,10 @@ static uint64_t first_loss(const struct client_account *a)
 
 void objects_refresh(struct objects *o)
 {
-	array_for_each (client, &o->resolver.analysis->r->clients) {
+	const struct recording *r = o->resolver.analysis->r;
+
+	array_for_each (index, &r->lossy_clients) {
+		const struct client_account *client = &r->clients.items[*index];
 		uint64_t known = map_get(&o->losses, client->pid);
 
 		if (client->source == SOURCE_ALLOC || (client->types & 1U << CLIENT_ALLOC))
