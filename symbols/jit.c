@@ -181,14 +181,17 @@ static int compare_times(const void *a, const void *b)
 /* As with mappings, nothing says when code is dropped: a load lasts until another covers it. */
 static void index_loads(struct jit *j)
 {
-	for (size_t i = j->timeline.mappings.len; i < j->loads.len; i++) {
+	size_t known = j->timeline.mappings.len;
+	uint64_t latest = known ? j->timeline.mappings.items[known - 1].from : 0;
+
+	for (size_t i = known; i < j->loads.len; i++) {
 		const struct jit_load *load = &j->loads.items[i];
 
-		*array_push(&j->timeline.mappings) =
-			(struct mapping){ load->start, load->start + load->size, i,
-					  load->realtime_ns };
+		space_add(&j->timeline, &(struct mapping){ load->start, load->start + load->size, i,
+							   MAX(load->realtime_ns, latest) });
 	}
-	array_sort(&j->timeline.mappings, compare_times);
+	qsort(j->timeline.mappings.items + known, j->loads.len - known, sizeof(struct mapping),
+	      compare_times);
 	space_index(&j->timeline);
 }
 

@@ -60,7 +60,8 @@ const void *symbolizer_intern(struct symbolizer *s, const void *data, size_t len
 struct code *symbolizer_code(struct symbolizer *s, const struct hit_code *id)
 {
 	struct intern_pool *pool = s->options.pool;
-	uint64_t identity[5] = { 0, id->inode };
+	/* A mapping's record has no room for both, though a snapshot of /proc knows both. */
+	uint64_t identity[5] = { 0, id->build_id.len ? 0 : id->inode };
 	struct code *code;
 	uintptr_t key;
 

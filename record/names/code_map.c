@@ -1,11 +1,9 @@
 #include "record/names/code_map.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -13,7 +11,7 @@
 #include "base/lock.h"
 #include "base/message.h"
 #include "base/units.h"
-#include "record/target/thread_ids.h"
+#include "symbols/jit.h"
 
 /* These bound the memory: processes and their mappings at one time, and offsets in one part. */
 #define MAX_ENTRIES 1000000
@@ -32,7 +30,7 @@ struct code_range {
 	struct code_file *file;
 };
 
-struct range_list {
+struct code_ranges {
 	struct code_range *items;
 	size_t len, cap;
 };
@@ -44,14 +42,14 @@ struct code_process {
 	uint64_t jit_start, jit_end; /* all its generated code is between these */
 	uint64_t ended_by;	     /* when it was found to be gone, on CLOCK_MONOTONIC; or 0 */
 	bool is_needed;
-	struct range_list ranges;
+	struct code_ranges ranges;
 };
 
-static struct code_file *add_file(struct code_map *map, struct hit_code code, uint32_t pid)
+static struct code_file *add_file(struct code_map *map, struct hit_code code, struct file_user user)
 {
 	struct code_file *file = xcalloc(1, sizeof(*file));
 
-	*file = (struct code_file){ code, pid, -1 };
+	*file = (struct code_file){ code, user };
 	*array_push(&map->files) = file;
 	if (map->notify_fd >= 0)
 		eventfd_write(map->notify_fd, 1);
@@ -62,11 +60,11 @@ void code_map_init(struct code_map *map, uint64_t to_realtime, size_t spare_desc
 {
 	*map = (struct code_map){ .notify_fd = -1,
 				  .to_realtime = to_realtime,
-				  .spare_descriptors = spare_descriptors,
+				  .held.spare_descriptors = spare_descriptors,
 				  .examined = 1 };
 	lock_init_inheriting(&map->lock);
 	hit_queue_init(&map->hits);
-	add_file(map, (struct hit_code){ .path = xstrdup(KERNEL_PATH) }, 0);
+	add_file(map, (struct hit_code){ .path = xstrdup(KERNEL_PATH) }, (struct file_user){ 0 });
 }
 
 void code_map_fini(struct code_map *map)
@@ -74,15 +72,13 @@ void code_map_fini(struct code_map *map)
 	if (!map->files.len)
 		return;
 	array_for_each (file, &map->files) {
-		if ((*file)->held_fd >= 0)
-			close((*file)->held_fd);
 		free((*file)->code.path);
-		free((*file)->code.reachable_path);
 		map_free(&(*file)->offsets);
 		free(*file);
 	}
 	map_for_each (slot, &map->processes)
 		array_free(&((struct code_process *)slot->ptr)->ranges);
+	held_files_free(&map->held);
 	array_free(&map->files);
 	map_free(&map->files_by_identity);
 	map_free_values(&map->processes);
@@ -104,11 +100,22 @@ static struct code_file *file_of(struct code_map *map, const struct sideband *m,
 	if (!file) {
 		file = add_file(map,
 				(struct hit_code){ xstrdup(m->name), m->inode, m->build_id, time },
-				m->pid);
+				(struct file_user){ m->pid, m->start, m->start + m->len });
 		map_put_ptr(&map->files_by_identity, key, file);
 	}
 	file->code.seen_realtime_ns = MIN(file->code.seen_realtime_ns, time);
 	return file;
+}
+
+static struct code_file *jit_of(struct code_map *map, struct code_process *p, uint32_t pid)
+{
+	if (!p->jit)
+		p->jit = add_file(map,
+				  (struct hit_code){ .path = xasprintf(JIT_PATH_FORMAT, pid),
+						     .seen_realtime_ns = p->born_realtime_ns,
+						     .is_jit = true },
+				  (struct file_user){ pid });
+	return p->jit;
 }
 
 static void note_mapping(struct code_map *map, const struct sideband *m, uint64_t time)
@@ -117,18 +124,14 @@ static void note_mapping(struct code_map *map, const struct sideband *m, uint64_
 	struct code_range range = { m->start, m->start + m->len, m->offset };
 
 	if (mapping_holds_jit(mapping_kind_of(m->name), &m->build_id)) {
-		if (!p->jit)
-			p->jit = add_file(
-				map,
-				(struct hit_code){ .path = xasprintf(JIT_PATH_FORMAT, m->pid),
-						   .seen_realtime_ns = p->born_realtime_ns,
-						   .is_jit = true },
-				m->pid);
+		jit_of(map, p, m->pid);
 		p->jit_start = p->jit_end ? MIN(p->jit_start, range.start) : range.start;
 		p->jit_end = MAX(p->jit_end, range.end);
 		return;
 	}
 	range.file = file_of(map, m, time);
+	if (jit_is_dump(m->name))
+		jit_of(map, p, m->pid)->jit_dump = range.file;
 	for (size_t i = p->ranges.len; i > p->ranges.len - MIN(p->ranges.len, RECENT_RANGES); i--) {
 		if (!memcmp(&p->ranges.items[i - 1], &range, sizeof(range)))
 			return;
@@ -164,40 +167,24 @@ void code_map_note(struct code_map *map, const struct sideband *record, uint64_t
 	pthread_mutex_unlock(&map->lock);
 }
 
-/* A JIT may write its map much later, so for a JIT the directory is held. */
-static void hold_if_foreign(struct code_map *map, struct code_file *file)
-{
-	const char *path = file->code.is_jit ? "/tmp" : file->code.path;
-	uint32_t inner = file->code.is_jit ? thread_inner_id(file->pid) : file->pid;
-	char *theirs = xasprintf("/proc/%u/root%s", file->pid, path);
-	struct stat there, here;
-
-	if (*path == '/' && !stat(theirs, &there) &&
-	    (inner != file->pid || stat(path, &here) || here.st_dev != there.st_dev ||
-	     here.st_ino != there.st_ino)) {
-		map->lacked_descriptors |= !map->spare_descriptors;
-		file->held_fd = map->spare_descriptors ? open(theirs, O_PATH | O_CLOEXEC) : -1;
-	}
-	free(theirs);
-	if (file->held_fd < 0)
-		return;
-	map->spare_descriptors--;
-	file->code.reachable_path =
-		file->code.is_jit ? xasprintf("/proc/self/fd/%d/perf-%u.map", file->held_fd, inner)
-				  : xasprintf("/proc/self/fd/%d", file->held_fd);
-}
-
 void code_map_hold_files(struct code_map *map)
 {
 	for (;; map->examined++) {
 		struct code_file *file;
+		struct hit_code code;
 
 		pthread_mutex_lock(&map->lock);
 		file = map->examined < map->files.len ? map->files.items[map->examined] : NULL;
+		if (file)
+			code = file->code;
 		pthread_mutex_unlock(&map->lock);
 		if (!file)
 			return;
-		hold_if_foreign(map, file);
+		held_files_add(&map->held, &file->user, &code);
+		pthread_mutex_lock(&map->lock);
+		code.seen_realtime_ns = file->code.seen_realtime_ns;
+		file->code = code;
+		pthread_mutex_unlock(&map->lock);
 	}
 }
 
@@ -207,7 +194,7 @@ static struct code_process *find_process(const struct code_map *map, uint32_t pi
 }
 
 /* Copies the ranges of @pid and its ancestors, so that the lock is held only for a moment. */
-static void collect_ranges(struct code_map *map, uint32_t pid, struct range_list *ranges)
+static void collect_ranges(struct code_map *map, uint32_t pid, struct code_ranges *ranges)
 {
 	const struct code_process *p;
 
@@ -264,7 +251,7 @@ static int compare_hits(const void *left, const void *right)
 static void resolve_batch(struct code_map *map, const struct hit_batch *batch)
 {
 	const struct hit *first = batch->hits.items, *end = first + batch->hits.len;
-	struct range_list ranges = { 0 };
+	struct code_ranges ranges = { 0 };
 
 	array_sort(&batch->hits, compare_hits);
 	for (const struct hit *next = first; first < end; first = next) {
@@ -299,6 +286,9 @@ bool code_map_take(struct code_map *map, size_t index, struct hit_code *code)
 	file = index < map->files.len ? map->files.items[index] : NULL;
 	if (file)
 		*code = file->code;
+	if (file && file->jit_dump)
+		code->jit_dump_path =
+			file->jit_dump->code.reachable_path ?: file->jit_dump->code.path;
 	pthread_mutex_unlock(&map->lock);
 	if (!file)
 		return false;
@@ -392,8 +382,8 @@ void code_map_warn(const struct code_map *map)
 	warn_if(map->has_too_many_mappings,
 		"there were over 1,000,000 processes and code mappings at one time");
 	warn_if(map->has_too_many_offsets, "over 2,000,000 different code addresses were hit");
-	if (map->lacked_descriptors)
-		warning("some code in other mount namespaces has no stored names, because umrec "
-			"holds at most 1,024 such files open, and no more than `ulimit -n` allows. "
-			"Report with --symfs.");
+	if (map->held.lacked_descriptors)
+		warning("some code that was deleted, or is in another mount namespace, has no "
+			"stored names, because umrec holds at most 1,024 such files open, and no "
+			"more than `ulimit -n` allows. Report with --symfs.");
 }

@@ -6,13 +6,13 @@
  */
 #pragma once
 
-#include "format/symbols.h"
+#include "record/names/held_files.h"
 #include "record/names/hit_set.h"
 
 struct code_file {
 	struct hit_code code;
-	uint32_t pid;	    /* the first to map it */
-	int held_fd;	    /* keeps it reachable from another namespace, or -1 */
+	struct file_user user;		  /* the first to map it */
+	const struct code_file *jit_dump; /* or NULL */
 	struct map offsets; /* those that the present part has hit; the finisher's alone */
 };
 
@@ -27,8 +27,8 @@ struct code_map {
 	bool has_too_many_mappings;
 
 	/* Only the main thread uses these. */
-	size_t examined, spare_descriptors;
-	bool lacked_descriptors;
+	size_t examined;
+	struct held_files held;
 
 	/* Only the finisher uses these. */
 	size_t offset_count;
@@ -47,7 +47,7 @@ void code_map_fini(struct code_map *map);
 /* Any thread may call this, with any side-band record. */
 void code_map_note(struct code_map *map, const struct sideband *record, uint64_t time);
 
-/* Takes hold of new files that are in other namespaces, while their processes still exist. */
+/* Takes hold of new files, while their processes still exist. */
 void code_map_hold_files(struct code_map *map);
 
 /*

@@ -55,6 +55,7 @@ static void find_build_id(struct snapshot *s, struct sideband *m)
 		return;
 	}
 	if (!read_build_id(xasprintf("/proc/%u/root%s", m->tid, m->name), m->inode, &m->build_id) &&
+	    !read_build_id(xasprintf("/proc/%u/exe", m->tid), m->inode, &m->build_id) &&
 	    !read_build_id(xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, m->tid, m->start,
 				     m->start + m->len),
 			   m->inode, &m->build_id))

@@ -51,7 +51,7 @@ def test_only_the_addresses_with_two_names_are_uncertain(u):
 def test_of_overlapping_entries_the_one_that_perf_takes_is_chosen(u):
     chance = random.Random(1)
     entries = [
-        (CODE + chance.randrange(4096), chance.randrange(1, 90), f"f{i}") for i in range(300)
+        (CODE + chance.randrange(4096), chance.randrange(1, 90), f"code{i}") for i in range(300)
     ]
     (u.dir / "map").write_text("".join(f"{at:x} {size:x} {name}\n" for at, size, name in entries))
     flags = ["-e", "page-faults", "-c", 1, "-d", "-N", "-o", "perf.data"]
@@ -72,7 +72,7 @@ def test_of_overlapping_entries_the_one_that_perf_takes_is_chosen(u):
         assert name in ({n + MARK * (len(claims) > 1) for n in allowed} or {None})
 
 
-@pytest.mark.parametrize("way", ["not stored", "packed"])
+@pytest.mark.parametrize("way", ["stored", "not stored", "packed"])
 def test_a_jitdump_names_an_address_by_the_time(u, way):
     flags = [] if way == "stored" else ["--no-symbols"]
     pid = int(u.run("record", *flags, u.compile("jit.c", "jit"), "dump").stdout)
