@@ -1,14 +1,22 @@
 #include "base/table.h"
 
+#include "base/message.h"
 #include "base/text.h"
 
 __attribute__((format(printf, 2, 0))) static void add_text(struct names *to, const char *format,
 							   va_list args)
 {
-	char text[4096];
+	char small[256], *text = small;
+	va_list again;
 
-	vsnprintf(text, sizeof(text), format, args);
+	va_copy(again, args);
+	if (vsnprintf(small, sizeof(small), format, args) >= (int)sizeof(small) &&
+	    vasprintf(&text, format, again) < 0)
+		out_of_memory();
+	va_end(again);
 	*array_push(to) = text_escape(text);
+	if (text != small)
+		free(text);
 }
 
 void table_cell(struct table *t, const char *format, ...)
@@ -65,11 +73,12 @@ static void end_line(const struct table *t, size_t cells, FILE *out)
 		names_free(lines);
 }
 
-void table_print(struct table *t, FILE *out)
+void table_flush(struct table *t, FILE *out)
 {
-	size_t columns = strlen(t->align), *widths = xcalloc(columns, sizeof(*widths));
+	size_t columns = strlen(t->align), *widths;
 	size_t owed = 0; /* spaces, printed only if something follows them */
 
+	widths = t->widths = t->widths ? t->widths : xcalloc(columns, sizeof(*widths));
 	table_end_row(t);
 	for (size_t i = 0; i < t->cells.len; i++)
 		widths[i % columns] = MAX(widths[i % columns], width_of(t->cells.items[i]));
@@ -88,7 +97,13 @@ void table_print(struct table *t, FILE *out)
 		if (column == columns - 1)
 			end_line(t, i + 1, out);
 	}
-	free(widths);
 	map_free_values(&t->lines);
 	names_free(&t->cells);
+}
+
+void table_print(struct table *t, FILE *out)
+{
+	table_flush(t, out);
+	free(t->widths);
+	t->widths = NULL;
 }

@@ -12,6 +12,7 @@ struct table {
 	int indent;
 	struct names cells;
 	struct map lines; /* the struct names of table_line(), by how many cells precede them */
+	size_t *widths;	  /* of the columns, over the rows that were printed so far */
 };
 
 /* Fills the next cell, row by row. */
@@ -25,6 +26,9 @@ __attribute__((format(printf, 2, 3))) void table_line(struct table *t, const cha
 
 /* Leaves the rest of the row empty. */
 void table_end_row(struct table *t);
+
+/* Prints and frees the rows so far. Later rows keep these widths, unless they need more. */
+void table_flush(struct table *t, FILE *out);
 
 /* Prints the table and frees its cells. */
 void table_print(struct table *t, FILE *out);

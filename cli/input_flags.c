@@ -21,13 +21,19 @@ static const struct flag filter_flags[] = {
 	{ FLAG_LONG_ONLY + FILTER_PID, "pid", "LIST", "only these processes" },
 	{ FLAG_LONG_ONLY + FILTER_TID, "tid", "LIST", "only these threads" },
 	{ FLAG_LONG_ONLY + FILTER_COMM, "comm", "LIST", "only threads with these names" },
-	{ FLAG_LONG_ONLY + FILTER_CPU, "cpu", "LIST", "only these CPUs" },
+	{ 'C', "cpu", "LIST", "only these CPUs" },
 	{ FLAG_LONG_ONLY + FILTER_EVENT, "event", "LIST", "only these events" },
 	{ FLAG_LONG_ONLY + FILTER_ADDR, "addr", "RANGE",
 	  "only this data: ADDR, START-END or START+LEN" },
 	{ FLAG_LONG_ONLY + FILTER_TIME, "time", "A,B",
 	  "only from A to B, in seconds from the start" },
 	{ FLAG_LONG_ONLY + FILTER_MARKER, "marker", "NAME", "only within slices of this name" },
+	{ FLAG_LONG_ONLY + FILTER_SYM, "sym", "LIST", "only samples in these functions" },
+	{ FLAG_LONG_ONLY + FILTER_DSO, "dso", "LIST", "only samples in these binaries" },
+	/* The rest are perf's names for the same. */
+	{ 'c', "comms", "LIST", NULL },
+	{ 'S', "symbols", "LIST", NULL },
+	{ 'd', "dsos", "LIST", NULL },
 	{ 0 },
 };
 
@@ -47,7 +53,12 @@ static int take_input(void *context, int id, const char *value, struct error *er
 
 static int take_filter(void *context, int id, const char *value, struct error *err)
 {
-	return filter_add(context, id - FLAG_LONG_ONLY, value, err);
+	static const int by_letter[] = {
+		['C'] = FILTER_CPU, ['c'] = FILTER_COMM, ['S'] = FILTER_SYM, ['d'] = FILTER_DSO
+	};
+
+	return filter_add(context, id < FLAG_LONG_ONLY ? by_letter[id] : id - FLAG_LONG_ONLY, value,
+			  err);
 }
 
 struct flag_group input_flag_group(struct inputs *inputs)

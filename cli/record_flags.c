@@ -20,6 +20,7 @@ enum {
 	BUFFER_BUDGET,
 	DISCARD,
 	POPULATED,
+	LATENCY,
 	MEMORY,
 	LEAST_LATENCY,
 	NO_SYMBOLS,
@@ -43,6 +44,7 @@ static const struct flag flags[] = {
 	  "in perf's syntax; default: every page fault with its completion" },
 	{ 'c', "count", "N", "sample every Nth event; default 1 for faults and tracepoints" },
 	{ 'F', "freq", "HZ", "sample at this rate, or max; default 4000 for other events" },
+	{ LATENCY, "latency", NULL, "record the default events too, beside those of -e" },
 	{ POPULATED, "populated", NULL, "record the bytes that each fault mapped" },
 	{ MEMORY, "mem", NULL, "sample loads and stores too, with latency and source (PEBS, IBS)" },
 	{ LEAST_LATENCY, "ldlat", "CYCLES",
@@ -234,6 +236,7 @@ static int take(void *context, int id, const char *value, struct error *err)
 
 	o->target.all_cpus |= id == 'a';
 	o->target.no_inherit |= id == 'i';
+	o->sampling.completions |= id == LATENCY;
 	o->sampling.populated |= id == POPULATED;
 	o->sampling.scheduling |= id == SCHED;
 	o->memory |= id == MEMORY;

@@ -5,6 +5,7 @@ _umrec_values() {
 	case $2 in
 	-e | --event) "$1" list --json 2>/dev/null | grep -o '"name":"[^"]*' | cut -d'"' -f4 ;;
 	--sort | -s) "$1" report --help | sed -n 's/.*--sort KEYS *//p' ;;
+	--tree) echo top-down bottom-up ;;
 	--by) echo samples time bytes ;;
 	--format) echo perfetto sqlite html perf folded ;;
 	--call-graph) echo fp dwarf ;;

@@ -4,9 +4,22 @@
 #include "base/units.h"
 #include "format/spans.h"
 
+bool title_is_command(const struct recording *r)
+{
+	return r->meta.target && !strcmp(r->meta.target, "the command");
+}
+
+const char *title_of(const struct recording *r)
+{
+	const struct meta *m = &r->meta;
+
+	return m->command && (title_is_command(r) || m->imported || !m->target) ? m->command
+										: m->target;
+}
+
 void title_add(struct title *t, const struct recording *r, size_t files)
 {
-	const char *what = r->meta.command ? r->meta.command : r->meta.target;
+	const char *what = title_of(r);
 	uint64_t start = r->meta.start.realtime_ns;
 
 	if (!t->text)

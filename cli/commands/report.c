@@ -1,55 +1,134 @@
 #include <strings.h>
 
-#include "base/units.h"
+#include "base/text.h"
+#include "cli/call_graph_form.h"
 #include "cli/commands.h"
-#include "cli/input_flags.h"
+#include "cli/query_flags.h"
 #include "report/views/report.h"
 #include "report/views/um/print.h"
 
+/* In text, trees and lists of stacks leave out what is below this percentage, as perf's do. */
+#define DEFAULT_STACK_LIMIT 0.5
+
 enum {
-	BY = FLAG_LONG_ONLY,
-	TOP,
-	CSV,
+	CHILDREN = FLAG_LONG_ONLY,
+	NO_CHILDREN,
+	TREE,
+	PERCENT_LIMIT,
+	MAX_STACK,
+	HEADER,
+	HEADER_ONLY,
 	UM,
 	IGNORED,
 };
 
-struct arguments {
-	struct query_request request;
-	uint64_t top;
-	bool csv, um;
+static const struct flag flags[] = {
+	{ 'g', "call-graph", NULL,
+	  "show each row's commonest callers; or, as in perf, -g folded, flat, graph or fractal" },
+	{ CHILDREN, "children", NULL, "rank by the cost of a function with all that it calls" },
+	{ TREE, "tree", "ORDER", "show the calls as a tree: top-down or bottom-up" },
+	{ PERCENT_LIMIT, "percent-limit", "P", "leave out rows and calls below P percent" },
+	{ MAX_STACK, "max-stack", "N", "use the N innermost frames of each stack" },
+	{ HEADER, "header", NULL, "first say where and how the recording was made" },
+	{ UM, "um", NULL, "CUDA unified memory, by allocation, kernel and CPU stack" },
+	/* The rest are perf's. Those that are ignored ask for what umrec does anyway. */
+	{ NO_CHILDREN, "no-children", NULL, NULL },
+	{ HEADER_ONLY, "header-only", NULL, NULL },
+	{ 'G', "inverted", NULL, NULL },
+	{ 'q', "quiet", NULL, NULL },
+	{ 'n', "show-nr-samples", NULL, NULL },
+	{ 'f', "force", NULL, NULL },
+	{ IGNORED, "stdio", NULL, NULL },
+	{ IGNORED, "show-total-period", NULL, NULL },
+	{ IGNORED, "demangle", NULL, NULL },
+	{ 0 },
 };
 
-static int take_ranking(enum ranking *by, const char *value, struct error *err)
-{
-	static const char *const names[] = {
-		[BY_SAMPLES] = "samples", [BY_TIME] = "time", [BY_BYTES] = "bytes"
-	};
-
-	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
-		if (!strcasecmp(value, names[i])) {
-			*by = i;
-			return 0;
-		}
-	}
-	return fail_usage(err, "bad --by '%s'. Give samples, time or bytes.", value);
-}
+struct arguments {
+	struct query_flags query;
+	struct call_graph_form form;
+	struct report_options options;
+	bool no_children, inverted, tree, has_percent_limit, header, header_only, um;
+};
 
 static int take(void *context, int id, const char *value, struct error *err)
 {
 	struct arguments *a = context;
+	struct query_request *request = &a->query.request;
+	uint64_t depth;
 
-	a->csv |= id == CSV;
 	a->um |= id == UM;
-	a->request.callers |= id == 'g';
-	if (id == TOP && (!parse_count(value, &a->top) || !a->top))
-		return fail_usage(err, "bad --top '%s'. Give a number above 0.", value);
-	if (id == BY)
-		return take_ranking(&a->request.by, value, err);
-	return id == 's' ? key_list_parse(&a->request.keys, value, err) : 0;
+	a->inverted |= id == 'G';
+	a->header |= id == HEADER || id == HEADER_ONLY;
+	a->header_only |= id == HEADER_ONLY;
+	request->callers |= id == 'g';
+	switch (id) {
+	case CHILDREN:
+	case NO_CHILDREN:
+		request->children = id == CHILDREN;
+		a->no_children = id == NO_CHILDREN;
+		return 0;
+	case TREE:
+		a->tree = true;
+		request->top_down = !strcasecmp(value, "top-down");
+		if (!request->top_down && strcasecmp(value, "bottom-up") != 0)
+			return fail_usage(err, "bad --tree '%s'. Give top-down or bottom-up.",
+					  value);
+		return 0;
+	case PERCENT_LIMIT:
+		a->has_percent_limit = true;
+		if (!parse_percentage(value, &a->options.percent_limit) ||
+		    a->options.percent_limit > 100)
+			return fail_usage(err,
+					  "bad --percent-limit '%s'. Give a number from 0 to 100.",
+					  value);
+		return 0;
+	case MAX_STACK:
+		if (!parse_count(value, &depth) || !depth)
+			return fail_usage(err, "bad --max-stack '%s'. Give a number above 0.",
+					  value);
+		request->max_depth = depth;
+		return 0;
+	case 'q':
+		message_set_verbosity(VERBOSITY_QUIET);
+		return 0;
+	default:
+		return 0;
+	}
 }
 
-static int print_um(const struct arguments *a, bool as_json, struct error *err)
+/* Settles what is shown of stacks, from --tree, -g and their companions in whatever order. */
+static void choose_stacks(struct arguments *a)
+{
+	struct query_request *request = &a->query.request;
+	const struct call_graph_form *form = &a->form;
+	struct report_options *o = &a->options;
+
+	if (a->tree) {
+		request->callers = true;
+		o->style = form->given ? form->style : STACKS_GRAPH;
+	} else if (form->given || a->inverted) {
+		/* perf starts from the callers unless its default, --children, is turned off. */
+		request->callers = !form->none;
+		request->top_down =
+			form->has_order ? form->top_down : a->inverted || !a->no_children;
+		o->style = form->given ? form->style : STACKS_GRAPH;
+	}
+	o->figure = form->figure;
+	o->max_stacks = form->max_stacks;
+	if (form->has_limit)
+		o->stack_limit = form->limit;
+	else if (o->style != STACKS_COMMONEST && a->has_percent_limit)
+		o->stack_limit = o->percent_limit;
+	else if (o->style != STACKS_COMMONEST && !a->query.inputs.json)
+		o->stack_limit = DEFAULT_STACK_LIMIT;
+	/* The overview has no room for these. A tree alone hangs beneath the row of its event. */
+	if (!request->keys.len &&
+	    (request->children || (request->callers && o->style != STACKS_COMMONEST)))
+		key_list_add(&request->keys, a->tree && !request->children ? KEY_EVENT : KEY_SYM);
+}
+
+static int print_um(const struct query_flags *a, struct error *err)
 {
 	struct um_usage usage;
 	int rc;
@@ -62,42 +141,62 @@ static int print_um(const struct arguments *a, bool as_json, struct error *err)
 		return fail_usage(err,
 				  "--um takes no --event, because CUDA's records belong to none. "
 				  "Leave it out.");
+	if (a->filter.syms.len || a->filter.dsos.len)
+		return fail_usage(err, "--um takes no --sym or --dso, because those choose among "
+				       "samples. Leave them out.");
 	rc = um_usage_make(&usage, &a->request, err);
 	if (!rc && a->csv) {
 		um_print_csv(stdout, &usage, a->top);
 		array_for_each (note, &usage.notes)
 			notice("%s", *note);
 	} else if (!rc) {
-		(as_json ? um_print_json : um_print_text)(stdout, &usage, a->top);
+		(a->inputs.json ? um_print_json : um_print_text)(stdout, &usage, a->top);
 	}
 	um_usage_free(&usage);
 	return rc;
 }
 
-static int print_report(struct arguments *a, const struct inputs *inputs, struct error *err)
+static void print_header(const struct arguments *a, const struct query *query)
 {
+	bool is_text = !a->query.csv && !a->query.inputs.json;
+
+	array_for_each (line, &query->header) {
+		FILE *out = is_text ? stdout : stderr;
+
+		fputs("# ", out);
+		text_print(out, *line);
+		putc('\n', out);
+	}
+}
+
+static int print_report(struct arguments *a, struct error *err)
+{
+	const struct query_flags *q = &a->query;
 	struct query query;
 	int rc;
 
-	if (a->csv && (inputs->json || a->request.callers))
-		return fail_usage(
-			err, "--csv goes with neither --json nor -g. For stacks, use `umrec export "
-			     "--format folded`.");
-	a->request.paths = inputs->paths.items;
-	a->request.path_count = inputs->paths.len;
-	a->request.symfs = inputs->symfs;
-	a->request.wrappers = &inputs->wrappers;
+	choose_stacks(a);
+	a->options.top = q->top;
+	if (q->csv && q->request.callers)
+		return fail_usage(err, "--csv has no room for stacks. For those, use --json or "
+				       "`umrec export --format folded`.");
+	if (a->um && (a->tree || q->request.children || a->form.given || a->has_percent_limit))
+		return fail_usage(err, "--um has tables of its own, so it takes no --children, "
+				       "--tree, --percent-limit or form of -g.");
 	if (a->um)
-		return print_um(a, inputs->json, err);
-	rc = query_make(&query, &a->request, err);
-	if (!rc && a->csv) {
-		report_print_csv(stdout, &query, a->top);
+		return print_um(q, err);
+	rc = query_make(&query, &q->request, err);
+	if (!rc && a->header)
+		print_header(a, &query);
+	if (!rc && !a->header_only)
+		(q->csv		  ? report_print_csv
+		 : q->inputs.json ? report_print_json
+				  : report_print_text)(stdout, &query, &a->options);
+	if (!rc && q->csv) {
 		if (query.parts[PART_COVERAGE].keys.len)
-			*array_push(&query.notes) = report_describe_coverage(&query);
+			*array_push(&query.notes) = query_describe_coverage(&query);
 		array_for_each (note, &query.notes)
 			notice("%s", *note);
-	} else if (!rc) {
-		(inputs->json ? report_print_json : report_print_text)(stdout, &query, a->top);
 	}
 	query_free(&query);
 	return rc;
@@ -105,41 +204,30 @@ static int print_report(struct arguments *a, const struct inputs *inputs, struct
 
 int command_report(int argc, char **argv)
 {
-	struct inputs inputs = { 0 };
-	struct filter filter = { 0 };
-	struct arguments a = { .request.filter = &filter };
-	char *keys = key_names();
-	const struct flag flags[] = {
-		{ 's', "sort", "KEYS", keys },
-		{ BY, "by", "WHAT", "rank by samples (default), time or bytes" },
-		{ TOP, "top", "N", "only the first N rows" },
-		{ 'g', "call-graph", NULL, "show each row's commonest callers" },
-		{ UM, "um", NULL, "CUDA unified memory, by allocation, kernel and CPU stack" },
-		{ CSV, "csv", NULL, "print CSV" },
-		{ IGNORED, "stdio", NULL, NULL },
-		{ 0 },
-	};
+	struct arguments a = { 0 };
 	struct command_line line = {
 		.usage = "report [FILE...] [FLAGS]",
 		.about = "Shows who faulted, where, for how long and how much: an overview, or "
 			 "with --sort one table.\nSeveral files are summed.",
 		.examples = "  umrec report\n"
 			    "  umrec report --sort pid,sym --by time --top 20 -g\n"
+			    "  umrec report --children --percent-limit 1\n"
+			    "  umrec report --tree top-down\n"
 			    "  umrec report --um --by bytes\n"
 			    "  umrec report a.data b.data --sort mapping --comm cc1plus --csv\n",
-		.groups = { { flags, take, &a },
-			    input_flag_group(&inputs),
-			    json_flag_group(&inputs.json),
-			    symfs_flag_group(&inputs),
-			    filter_flag_group(&filter) },
+		.groups = { query_flag_group(&a.query),
+			    { flags, take, &a },
+			    input_flag_group(&a.query.inputs),
+			    symfs_flag_group(&a.query.inputs),
+			    filter_flag_group(&a.query.filter) },
 	};
 	struct error err;
-	int rc = inputs_parse(&inputs, &line, argc, argv, &err);
+	int rc = call_graph_form_take(&a.form, &argc, argv, &err);
 
 	if (!rc)
-		rc = print_report(&a, &inputs, &err);
-	filter_free(&filter);
-	inputs_free(&inputs);
-	free(keys);
+		rc = query_flags_parse(&a.query, &line, argc, argv, &err);
+	if (!rc)
+		rc = print_report(&a, &err);
+	query_flags_free(&a.query);
 	return command_status(rc, &err);
 }

@@ -6,10 +6,8 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } programs[] = {
-	{ "faultstorm", faultstorm_main },
-	{ "matrix", matrix_main },
-	{ "markers", markers_main },
-	{ "timed", timed_main },
+	{ "faultstorm", faultstorm_main }, { "calltree", calltree_main }, { "matrix", matrix_main },
+	{ "markers", markers_main },	   { "timed", timed_main },
 };
 
 int command_workload(int argc, char **argv)
@@ -18,6 +16,7 @@ int command_workload(int argc, char **argv)
 		.usage = "workload NAME ARGUMENTS...",
 		.about = "Runs one of the benchmark's programs:\n"
 			 "  faultstorm THREADS PAGES ROUNDS [read]\n"
+			 "  calltree FAULTS\n"
 			 "  matrix THREADS N\n"
 			 "  markers PAIRS",
 		.examples = "  umrec record -- umrec workload faultstorm 4 1000 3\n",
@@ -32,6 +31,7 @@ int command_workload(int argc, char **argv)
 			return programs[i].run((int)(argv + argc - words), words);
 	}
 	if (!rc)
-		rc = fail_usage(&err, "workload needs one of faultstorm, matrix and markers.");
+		rc = fail_usage(&err,
+				"workload needs one of faultstorm, calltree, matrix and markers.");
 	return command_status(rc, &err);
 }

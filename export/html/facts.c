@@ -1,5 +1,7 @@
 #include "export/html/facts.h"
 
+#include "report/title.h"
+
 #include <inttypes.h>
 
 /* Frees @text. */
@@ -53,6 +55,8 @@ static void put_filter(struct page *p, const struct filter *f)
 	put_words(p, "--comm", &f->comms);
 	put_words(p, "--event", &f->events);
 	put_words(p, "--marker", &f->markers);
+	put_words(p, "--sym", &f->syms);
+	put_words(p, "--dso", &f->dsos);
 	if (f->cpus) {
 		char *cpus = cpumask_format(f->cpus);
 
@@ -125,7 +129,7 @@ void facts_put(struct page *p, const struct ledger *l, const struct filter *filt
 
 	json_begin_object(j, "facts");
 	page_put_name(p, "file", basename(r->name));
-	page_put_name(p, "command", meta->command);
+	page_put_name(p, "command", title_of(r) == meta->command ? meta->command : NULL);
 	page_put_name(p, "target", meta->target);
 	page_put_name(p, "invocation", meta->invocation);
 	page_put_name(p, "host", meta->hostname);

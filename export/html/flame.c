@@ -6,7 +6,8 @@
 #define SHOWN_BYTES 700000
 
 struct weight {
-	uint64_t samples, cost; /* the second is latency: in ns for faults, else in cycles */
+	uint64_t samples; /* or the sum of their periods, if those vary */
+	uint64_t cost;	  /* latency: in ns for faults, else in cycles */
 };
 
 /* A parent comes before its children. A root is its own parent. */
@@ -154,7 +155,8 @@ static uint32_t add_stack(struct flame *f, struct resolver *r, unsigned int even
 	return at;
 }
 
-void flame_add(struct flame *f, struct resolver *r, unsigned int event, const struct item *sample)
+void flame_add(struct flame *f, struct resolver *r, unsigned int event, const struct item *sample,
+	       uint64_t weight)
 {
 	uint64_t id = page_mix(event, (uintptr_t)r->who.comm), leaf;
 
@@ -171,8 +173,8 @@ void flame_add(struct flame *f, struct resolver *r, unsigned int event, const st
 		map_put(&f->stacks, id, leaf);
 	}
 	add_weight(&f->nodes.items[leaf].own,
-		   (struct weight){ 1, sample->completion.known ? sample->completion.latency_ns
-								: sample->sample.weight });
+		   (struct weight){ weight, sample->completion.known ? sample->completion.latency_ns
+								     : sample->sample.weight });
 }
 
 static void pack_node(struct page *p, const struct node *n, size_t step, struct buffer *out)

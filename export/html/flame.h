@@ -13,7 +13,8 @@ struct flame *flame_new(size_t events);
 void flame_free(struct flame *f);
 
 /* Adds the sample's stack under the root of @event. Call resolver_enter() for the sample first. */
-void flame_add(struct flame *f, struct resolver *r, unsigned int event, const struct item *sample);
+void flame_add(struct flame *f, struct resolver *r, unsigned int event, const struct item *sample,
+	       uint64_t weight);
 
 /* Writes the member "flame", cut to fit the page. Nothing may be added afterwards. */
 void flame_put(struct flame *f, struct page *p);

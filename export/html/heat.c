@@ -261,12 +261,12 @@ static void stay_bounded(struct heat *h, struct band *b)
 		h->dropped_early |= coarsen(h);
 }
 
-void heat_add(struct heat *h, const struct heat_touch *touch)
+void heat_add(struct heat *h, const struct heat_touch *touch, uint64_t weight)
 {
 	struct band *b = band_of(h, touch);
 
-	b->weight++;
-	add_to_row(h, b, touch, touch->address, 1);
+	b->weight += weight;
+	add_to_row(h, b, touch, touch->address, weight);
 	stay_bounded(h, b);
 }
 

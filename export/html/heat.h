@@ -21,7 +21,7 @@ struct heat_touch {
 	uint64_t address;
 };
 
-void heat_add(struct heat *h, const struct heat_touch *touch);
+void heat_add(struct heat *h, const struct heat_touch *touch, uint64_t weight);
 
 /* Each row gets the bytes of the range that lie in it. */
 void heat_add_range(struct heat *h, const struct heat_touch *touch, uint64_t bytes);

@@ -115,15 +115,17 @@ static void take_sample(struct contents *s, const struct item *item)
 	struct resolver *resolver = &s->keys.resolver;
 	struct heat_touch touch = { &resolver->who, item->object.origin, s->series[item->event] - 1,
 				    axis_column(&s->axis, item->time), item->sample.addr };
+	uint64_t weight =
+		period_varies(&s->r->meta.events.items[item->event]) ? item->sample.period : 1;
 
 	if (!s->series[item->event]) {
 		s->unshown_samples++;
 		return;
 	}
 	if (item_has_data_address(item, s->r))
-		heat_add(s->heat, &touch);
-	rates_add_sample(&s->rates, touch.series, item->cpu, touch.column);
-	flame_add(s->flame, resolver, touch.series, item);
+		heat_add(s->heat, &touch, weight);
+	rates_add_sample(&s->rates, touch.series, item->cpu, touch.column, weight);
+	flame_add(s->flame, resolver, touch.series, item, weight);
 	tops_add(s->events.items[touch.series].tops, &s->keys, item,
 		 s->r->damaged_chunks ||
 			 filter_may_have_lost(s->filter, s->r, resolver->who.program,
@@ -148,7 +150,7 @@ static void take_gpu_record(struct contents *s, const struct item *item)
 	if (r->type != CLIENT_UM || (!um_is_fault(&r->um) && !um_is_migration(&r->um)))
 		return;
 	if (um_is_fault(&r->um))
-		heat_add(s->heat, &touch);
+		heat_add(s->heat, &touch, 1);
 	else
 		heat_add_range(s->heat, &touch, r->um.value);
 	rates_add_gpu(&s->rates, touch.series, &s->axis, r);
@@ -187,6 +189,10 @@ static void put_events(struct contents *s, struct page *p)
 		json_bool(&p->json, "every_fault", event_is_fault(e) && event_is_exact(e));
 		json_bool(&p->json, "has_stacks",
 			  e->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
+		if (period_varies(e))
+			json_string(&p->json, "period_noun", event_is_fault(e) ? "fault" : "event");
+		if (period_is_time(e))
+			json_bool(&p->json, "is_clock", true);
 		tops_put(shown->tops, p, s->events.len);
 		json_end_object(&p->json);
 	}

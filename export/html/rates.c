@@ -11,10 +11,11 @@ static uint32_t row_of(uint32_t cpu)
 	return cpu < MAX_CPUS ? cpu + 1 : 0;
 }
 
-void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_t column)
+void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_t column,
+		      uint64_t weight)
 {
-	cells_add(&t->all, event, 0, column, 1);
-	cells_add(&t->per_cpu, event, row_of(cpu), column, 1);
+	cells_add(&t->all, event, 0, column, weight);
+	cells_add(&t->per_cpu, event, row_of(cpu), column, weight);
 	if (t->per_cpu.sums.len > MAX_CELLS)
 		cells_limit(&t->per_cpu, MAX_CELLS);
 }

@@ -11,7 +11,8 @@ struct rates {
 	struct cells per_cpu; /* a row is a CPU plus one, or 0 where the CPU is unknown */
 };
 
-void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_t column);
+void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_t column,
+		      uint64_t weight);
 
 /* Takes a fault or a migration of unified memory. A migration is spread over its duration. */
 void rates_add_gpu(struct rates *t, enum series series, const struct axis *axis,

@@ -1,6 +1,7 @@
 #include "export/perfetto/loss.h"
 
 #include "read/ledger/ledger.h"
+#include "report/title.h"
 
 static struct row *loss_row(struct loss *l)
 {
@@ -93,10 +94,7 @@ static void put_recording(struct loss *l)
 	struct ledger ledger;
 
 	ledger_make(&ledger, t->r);
-	draft_name(d, "recording",
-		   meta->command  ? meta->command
-		   : meta->target ? meta->target
-				  : "recording");
+	draft_name(d, "recording", title_of(t->r) ? title_of(t->r) : "recording");
 	draft_text(d, "host", meta->hostname);
 	draft_text(d, "invocation", meta->invocation);
 	draft_count(d, "samples", ledger.samples);

@@ -13,6 +13,9 @@ enum {
 	PERF_STATS,
 	REPORT_OF_PERF_DATA,
 	LARGE_REPORT,
+	CHILDREN,
+	PERF_CHILDREN,
+	CHILDREN_OF_PERF_DATA,
 	TIMINGS,
 };
 
@@ -30,6 +33,26 @@ static const struct {
 	  true },
 	{ "umrec report --sort pid,sym, 20M samples", "@umrec report @out/large --sort pid,sym",
 	  false },
+	{ "umrec report --children, 2M samples with stacks",
+	  "@umrec report @out/stacks --children --sort sym", false },
+	{ "perf report --stdio --children -g none, 2M samples with stacks",
+	  "perf report -i @out/perf-stacks --stdio --children -g none --sort sym", true },
+	{ "umrec report --children, on perf's file",
+	  "@umrec report @out/perf-stacks --children --sort sym", true },
+};
+
+#define PERF_RECORD "perf --buildid-dir @out/cache record -m4M " FAULTS
+#define CALLS "-g -- @umrec workload calltree 2000000"
+
+static const struct {
+	const char *command;
+	bool needs_perf;
+} recordings[] = {
+	{ "@umrec record -o @out/small " FAULTS " " STORM " 61 read" },
+	{ "@umrec record -o @out/large " FAULTS " " STORM " 610 read" },
+	{ "@umrec record -o @out/stacks " FAULTS " " CALLS },
+	{ PERF_RECORD " -o @out/perf " STORM " 61 read", true },
+	{ PERF_RECORD " -o @out/perf-stacks " CALLS, true },
 };
 
 static int make_recordings(const struct workdir *workdir, struct error *err)
@@ -37,17 +60,12 @@ static int make_recordings(const struct workdir *workdir, struct error *err)
 	struct run_cost cost;
 
 	progress("recording 2 and 20 million samples to report on");
-	if (workdir_run_text(workdir, "@umrec record -o @out/small " FAULTS " " STORM " 61 read",
-			     &cost, err) ||
-	    workdir_run_text(workdir, "@umrec record -o @out/large " FAULTS " " STORM " 610 read",
-			     &cost, err))
-		return -1;
-	if (!workdir->perf_version)
-		return 0;
-	return workdir_run_text(workdir,
-				"perf --buildid-dir @out/cache record -o @out/perf -m4M " FAULTS
-				" " STORM " 61 read",
-				&cost, err);
+	for (size_t i = 0; i < ARRAY_LEN(recordings); i++) {
+		if ((workdir->perf_version || !recordings[i].needs_perf) &&
+		    workdir_run_text(workdir, recordings[i].command, &cost, err))
+			return -1;
+	}
+	return 0;
 }
 
 int reading_measure_speed(struct suite *s)
@@ -75,6 +93,7 @@ int reading_measure_speed(struct suite *s)
 	}
 	progress_clear();
 	workdir_remove(s->workdir, "out/perf");
+	workdir_remove(s->workdir, "out/perf-stacks");
 	results_add_target(s->results, "report", "speed / perf report",
 			   figure_median(&rows[PERF_REPORT]) / figure_median(&rows[REPORT]), true,
 			   3);
@@ -85,6 +104,9 @@ int reading_measure_speed(struct suite *s)
 			   figure_median(&rows[LARGE_REPORT]) / figure_median(&rows[REPORT]), false,
 			   11);
 	results_add_target(s->results, "report", "peak MiB, 20M samples", peak / MIB, false, 256);
+	results_add_target(s->results, "report", "--children speed / perf report --children",
+			   figure_median(&rows[PERF_CHILDREN]) / figure_median(&rows[CHILDREN]),
+			   true, 10);
 	return 0;
 }
 

@@ -8,6 +8,9 @@
  */
 int faultstorm_main(int argc, char **argv);
 
+/* calltree FAULTS: faults that often, at the ends of 1,024 different stacks of 12 functions. */
+int calltree_main(int argc, char **argv);
+
 /* matrix THREADS N: a naive N x N matrix product, its rows split over the threads. */
 int matrix_main(int argc, char **argv);
 

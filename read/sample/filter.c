@@ -16,15 +16,24 @@ static bool add_ids(struct map *ids, char *list)
 	return ids->len > 0;
 }
 
-/* Names may hold commas themselves, so the whole text is a name as well as each part. */
+/*
+ * Names may hold commas themselves, so the whole text is a name as well as each part. A comma
+ * within brackets, as among the parameters of a C++ function, ends no part.
+ */
 static bool add_names(struct names *names, char *list)
 {
-	*array_push(names) = xstrdup(list);
-	while (list) {
-		const char *item = text_trim(strsep(&list, ","));
+	int depth = 0;
 
-		if (*item)
-			*array_push(names) = xstrdup(item);
+	*array_push(names) = xstrdup(list);
+	for (char *at = list, *end = list + strlen(list); at <= end; at++) {
+		depth += (*at == '(' || *at == '<') - (depth && (*at == ')' || *at == '>'));
+		if (at < end && (*at != ',' || (depth && at[strcspn(at, ")>")])))
+			continue;
+		*at = '\0';
+		list = text_trim(list);
+		if (*list)
+			*array_push(names) = xstrdup(list);
+		list = at + 1;
 	}
 	return true;
 }
@@ -99,6 +108,10 @@ static bool add(struct filter *f, enum filter_key key, char *text)
 		return add_names(&f->events, text);
 	case FILTER_MARKER:
 		return add_names(&f->markers, text);
+	case FILTER_SYM:
+		return add_names(&f->syms, text);
+	case FILTER_DSO:
+		return add_names(&f->dsos, text);
 	case FILTER_ADDR:
 		return add_address(f, text);
 	default:
@@ -108,7 +121,7 @@ static bool add(struct filter *f, enum filter_key key, char *text)
 
 int filter_add(struct filter *f, enum filter_key key, const char *text, struct error *err)
 {
-	static const char *const usage[FILTER_MARKER + 1][2] = {
+	static const char *const usage[FILTER_KEYS][2] = {
 		[FILTER_PID] = { "--pid", "ids, such as 120,121" },
 		[FILTER_TID] = { "--tid", "ids, such as 120,121" },
 		[FILTER_CPU] = { "--cpu", "a list, such as 0-3,8" },
@@ -131,6 +144,8 @@ void filter_free(struct filter *f)
 	names_free(&f->comms);
 	names_free(&f->events);
 	names_free(&f->markers);
+	names_free(&f->syms);
+	names_free(&f->dsos);
 	free(f->cpus);
 	array_free(&f->addresses);
 }
@@ -239,11 +254,44 @@ bool filter_takes_item(const struct filter *f, const struct item *item)
 	if (!filter_takes_cpu(f, item->cpu))
 		return false;
 	if (item->client)
-		return !f->events.len && filter_takes_addresses(f, item->client) &&
+		return !f->events.len && !f->syms.len && !f->dsos.len &&
+		       filter_takes_addresses(f, item->client) &&
 		       filter_takes_time(f, item->time, item->time + client_duration(item->client));
 	return filter_takes_time(f, item->time, item->time) &&
 	       (item_is_sampled(item) ? takes_sample(f, item->event, &item->sample)
 				      : !filter_wants_only_samples(f));
+}
+
+/* "ns::solve" matches ns::solve(int), but not ns::solve_edges(int) or a lambda within it. */
+static bool is_function(const char *function, const char *name)
+{
+	size_t len = strlen(name);
+
+	if (!function || strncmp(function, name, len) != 0)
+		return !function && !strcmp(name, "[unknown]");
+	return !function[len] || (function[len] == '(' && !strstr(function + len, ")::"));
+}
+
+bool filter_takes_function(const struct filter *f, const char *function, const char *dso)
+{
+	bool in_dso = !f->dsos.len, in_function = !f->syms.len;
+
+	dso = dso ? dso : "[unknown]";
+	array_for_each (name, &f->dsos)
+		in_dso |= !strcmp(*name, dso) || !strcmp(*name, basename(dso));
+	array_for_each (name, &f->syms)
+		in_function |= is_function(function, *name);
+	return in_dso && in_function;
+}
+
+/* As in perf, the sample's own instruction decides, and its callers do not. */
+static bool takes_code(const struct filter *f, struct resolver *r, const struct item *item)
+{
+	struct location l = resolver_locate_sample(r, item);
+
+	return filter_takes_function(
+		f, f->syms.len ? place_function(resolver_place(r, &l, DETAIL_FUNCTION)) : NULL,
+		l.dso);
 }
 
 bool filter_admits(const struct filter *f, struct resolver *r, const struct item *item)
@@ -255,5 +303,6 @@ bool filter_admits(const struct filter *f, struct resolver *r, const struct item
 		return (gap->kind == GAP_DISABLED || filter_takes_cpu(f, gap->cpu)) &&
 		       filter_takes_time(f, gap->start, gap->end);
 	resolver_enter(r, item);
-	return filter_takes_item(f, item) && filter_takes_thread(f, &r->who);
+	return filter_takes_item(f, item) && filter_takes_thread(f, &r->who) &&
+	       ((!f->syms.len && !f->dsos.len) || takes_code(f, r, item));
 }

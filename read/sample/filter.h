@@ -18,6 +18,9 @@ enum filter_key {
 	FILTER_ADDR,
 	FILTER_TIME,
 	FILTER_MARKER,
+	FILTER_SYM,
+	FILTER_DSO,
+	FILTER_KEYS,
 };
 
 struct range {
@@ -27,7 +30,7 @@ struct range {
 /* A zeroed filter lets everything through. */
 struct filter {
 	struct map pids, tids;
-	struct names comms, events, markers;
+	struct names comms, events, markers, syms, dsos;
 	struct cpumask *cpus;
 	ARRAY(struct range) addresses;
 	bool has_time;
@@ -46,10 +49,13 @@ int filter_bind(struct filter *f, const struct recording *r, struct error *err);
 
 bool filter_takes_thread(const struct filter *f, const struct identity *who);
 
+/* Whether a function passes --sym and --dso. Either name may be NULL. */
+bool filter_takes_function(const struct filter *f, const char *function, const char *dso);
+
 /* Whether the memory that a client's record is about passes --addr. */
 bool filter_takes_addresses(const struct filter *f, const struct client_record *r);
 
-/* Whether @item, which is no gap, passes every filter but those on threads and --marker. */
+/* Whether @item, which is no gap, passes every filter but those on threads, code and markers. */
 bool filter_takes_item(const struct filter *f, const struct item *item);
 
 /* Enters the item's thread in @r, and returns whether the item passes every filter but --marker. */
@@ -99,5 +105,5 @@ static inline bool filter_may_have_lost(const struct filter *f, const struct rec
 /* Whether the filter asks about something that only samples have. */
 static inline bool filter_wants_only_samples(const struct filter *f)
 {
-	return f->events.len || f->addresses.len || f->markers.len;
+	return f->events.len || f->addresses.len || f->markers.len || f->syms.len || f->dsos.len;
 }

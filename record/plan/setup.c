@@ -39,12 +39,28 @@ static int add_memory_events(struct event_list *events, const struct record_opti
 		return o->least_latency
 			       ? fail_usage(err, "--ldlat is a setting of --mem. Give that too.")
 			       : 0;
-	sampling->completions = !events->len;
+	sampling->completions |= !events->len;
 	if (!events->len)
 		event_list_add(events, "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS)
 			->attr.sample_period = 1;
 	return event_list_add_memory(events, "/sys", o->least_latency,
 				     !sampling->period && !sampling->frequency, err);
+}
+
+/* --latency needs every fault, so -c and -F are meant for the other events. */
+static void add_timed_faults(struct event_list *events)
+{
+	struct event *faults = NULL;
+
+	array_for_each (e, events) {
+		if (event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) && !e->attr.freq &&
+		    e->attr.sample_period <= 1)
+			faults = e;
+	}
+	if (!faults)
+		faults = event_list_add(events, "page-faults", PERF_TYPE_SOFTWARE,
+					PERF_COUNT_SW_PAGE_FAULTS);
+	faults->attr.sample_period = 1;
 }
 
 static int make_events(struct setup *s, const struct record_options *o, struct error *err)
@@ -56,6 +72,8 @@ static int make_events(struct setup *s, const struct record_options *o, struct e
 		if (event_list_parse(&s->meta.events, *text, "/sys", err))
 			return -1;
 	}
+	if (sampling.completions)
+		add_timed_faults(&s->meta.events);
 	if (add_memory_events(&s->meta.events, o, &sampling, err))
 		return -1;
 	if (sampling.scheduling && !s->meta.events.len) {

@@ -1,13 +1,21 @@
 #include "report/group/group_by.h"
 
+#include <pthread.h>
+
 #include "read/parallel.h"
 #include "read/timeline.h"
+
+/* A thread hands its groups over at this many, so that no group exists once for each thread. */
+#define MAX_GROUPS_OF_THREAD 32768
 
 struct job {
 	const struct analysis *analysis;
 	const struct filter *filter;
 	size_t count;
 	bool by_cpu; /* some grouping has that key */
+	pthread_mutex_t lock;
+	struct grouping
+		found[MAX_GROUPINGS]; /* what the threads have handed over, under the lock */
 };
 
 struct worker {
@@ -28,6 +36,20 @@ static void count_sample(void *worker, const struct item *item)
 			r->damaged_chunks ||
 				filter_may_have_lost(job->filter, r, w->keys.resolver.who.program,
 						     job->by_cpu ? item->cpu : STREAM_NO_CPU));
+}
+
+static void count_in_thread(void *worker, const struct item *item)
+{
+	struct worker *w = worker;
+
+	count_sample(w, item);
+	for (size_t i = 0; i < w->job->count; i++) {
+		if (w->groupings[i].groups.len < MAX_GROUPS_OF_THREAD)
+			continue;
+		pthread_mutex_lock(&w->job->lock);
+		grouping_merge(&w->job->found[i], &w->groupings[i]);
+		pthread_mutex_unlock(&w->job->lock);
+	}
 }
 
 static void worker_init(struct worker *w, struct job *job, struct grouping *const *groupings)
@@ -59,10 +81,17 @@ static bool group_in_parallel(struct job *job, struct grouping *const *groupings
 
 	for (size_t i = 0; i < MAX_READ_THREADS; i++) {
 		worker_init(&workers[i], job, groupings);
-		takers[i] = (struct sample_taker){ &workers[i].keys.resolver, count_sample,
+		takers[i] = (struct sample_taker){ &workers[i].keys.resolver, count_in_thread,
 						   &workers[i] };
 	}
+	for (size_t i = 0; i < job->count; i++)
+		job->found[i].keys = groupings[i]->keys;
 	done = read_in_parallel(job->filter, takers);
+	for (size_t i = 0; i < job->count; i++) {
+		if (done)
+			grouping_merge(groupings[i], &job->found[i]);
+		grouping_free(&job->found[i]);
+	}
 	for (size_t i = 0; i < MAX_READ_THREADS; i++)
 		worker_finish(&workers[i], done ? groupings : NULL);
 	free(workers);
@@ -91,7 +120,9 @@ static void group_in_order(struct job *job, struct grouping *const *groupings, u
 void group_by_recording(const struct analysis *a, const struct filter *filter,
 			struct grouping *const *groupings, size_t count)
 {
-	struct job job = { .analysis = a, .filter = filter, .count = count };
+	struct job job = {
+		.analysis = a, .filter = filter, .count = count, .lock = PTHREAD_MUTEX_INITIALIZER
+	};
 	unsigned int wants = 0;
 
 	for (size_t g = 0; g < count; g++) {

@@ -9,24 +9,32 @@ static bool has_values(const struct grouping *g, const struct group *group, cons
 	return true;
 }
 
-/* Leaves in @hash the key under which the index has the group, or would have it. */
-static struct group *search(const struct grouping *g, const uint64_t *values, uint64_t *hash)
+/* Returns the slot that has the group with @values, or the empty one where it belongs. */
+static struct group **slot_of(const struct grouping *g, const uint64_t *values)
 {
-	struct group *group;
+	uint64_t hash = 0, at;
 
-	*hash = 0;
 	for (size_t i = 0; i < g->keys.len; i++)
-		*hash = (*hash ^ *hash >> 31 ^ values[i]) * 0xd6e8feb86659fd93ULL;
-	while ((group = (struct group *)map_get(&g->index, *hash)) && !has_values(g, group, values))
-		++*hash;
-	return group;
+		hash = (hash ^ hash >> 31 ^ values[i]) * 0xd6e8feb86659fd93ULL;
+	at = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15ULL >> (64 - __builtin_ctzll(g->slot_count));
+	while (g->slots[at] && !has_values(g, g->slots[at], values))
+		at = (at + 1) & (g->slot_count - 1);
+	return &g->slots[at];
+}
+
+/* The old table is freed first, because the list of groups is enough to fill the new one. */
+static void make_slots(struct grouping *g, size_t count)
+{
+	free(g->slots);
+	g->slots = xcalloc(count, sizeof(*g->slots));
+	g->slot_count = count;
+	array_for_each (group, &g->groups)
+		*slot_of(g, (*group)->values) = *group;
 }
 
 struct group *grouping_find(const struct grouping *g, const uint64_t *values)
 {
-	uint64_t hash;
-
-	return search(g, values, &hash);
+	return g->slots ? *slot_of(g, values) : NULL;
 }
 
 static void group_free(struct group *group)
@@ -38,43 +46,43 @@ static void group_free(struct group *group)
 	free(group);
 }
 
-/* Adds @from to @to, and frees it. */
-static void absorb(struct group *to, struct group *from)
+void group_add_sums(struct group *to, const struct group *from)
 {
 	for (int i = 0; i < MEASURES; i++)
 		to->sums[i] += from->sums[i];
-	latencies_merge(&to->costs, &from->costs);
 	to->populated_sources |= from->populated_sources;
 	to->in_cycles |= from->in_cycles;
 	to->lower_bound |= from->lower_bound;
 	to->uncertain |= from->uncertain;
-	if (to->footprint) {
-		to->footprint->touched_bytes += from->footprint->touched_bytes;
-		to->footprint->allocated_bytes += from->footprint->allocated_bytes;
-		to->footprint->blocks += from->footprint->blocks;
-	}
 	if (from->name && from->name_time >= to->name_time) {
 		to->name = from->name;
 		to->name_time = from->name_time;
 	}
+}
+
+/* Adds all of @from to @to, and frees it. */
+static void absorb(struct group *to, struct group *from)
+{
+	group_add_sums(to, from);
+	latencies_merge(&to->costs, &from->costs);
+	if (to->footprint && from->footprint) {
+		to->footprint->touched_bytes += from->footprint->touched_bytes;
+		to->footprint->allocated_bytes += from->footprint->allocated_bytes;
+		to->footprint->blocks += from->footprint->blocks;
+	}
 	group_free(from);
 }
 
-/* Takes @group. If the grouping has one with the same values already, that one absorbs it. */
+/* Takes @group, whose values no group of @g has yet. */
 static void insert(struct grouping *g, struct group *group)
 {
-	uint64_t hash;
-	struct group *twin = search(g, group->values, &hash);
-
-	if (twin) {
-		absorb(twin, group);
-	} else {
-		*array_push(&g->groups) = group;
-		map_put(&g->index, hash, (uintptr_t)group);
-	}
+	if (2 * g->groups.len >= g->slot_count)
+		make_slots(g, MAX(2 * g->slot_count, 16));
+	*slot_of(g, group->values) = group;
+	*array_push(&g->groups) = group;
 }
 
-static struct group *find_or_add(struct grouping *g, const uint64_t *values)
+struct group *grouping_find_or_add(struct grouping *g, const uint64_t *values)
 {
 	size_t bytes = g->keys.len * sizeof(*values);
 	struct group *group;
@@ -123,7 +131,7 @@ void groupings_add(struct grouping *groupings, size_t count, struct key_reader *
 		if (keys & (1 << KEY_PID | 1 << KEY_TID))
 			name = keys >> KEY_TID & 1 || !who->program ? who->comm
 								    : who->program->name;
-		group = find_or_add(g, values);
+		group = grouping_find_or_add(g, values);
 		for (int i = 0; i < MEASURES; i++)
 			group->sums[i] += sums[i];
 		if (end->known || sums[SUM_COST]) {
@@ -134,8 +142,7 @@ void groupings_add(struct grouping *groupings, size_t count, struct key_reader *
 		group->lower_bound |= lower_bound;
 		group->uncertain |= sample->uncertain;
 		if (group->footprint)
-			footprint_add(group->footprint, sample,
-				      recording_page_bytes(k->resolver.analysis->r));
+			footprint_add(group->footprint, &k->resolver, sample);
 		if (name && sample->time >= group->name_time) {
 			group->name = name;
 			group->name_time = sample->time;
@@ -145,8 +152,16 @@ void groupings_add(struct grouping *groupings, size_t count, struct key_reader *
 
 void grouping_merge(struct grouping *to, struct grouping *from)
 {
-	array_for_each (group, &from->groups)
-		insert(to, *group);
+	free(from->slots);
+	from->slots = NULL;
+	array_for_each (group, &from->groups) {
+		struct group *twin = grouping_find(to, (*group)->values);
+
+		if (twin)
+			absorb(twin, *group);
+		else
+			insert(to, *group);
+	}
 	from->groups.len = 0;
 	grouping_free(from);
 }
@@ -192,23 +207,29 @@ void grouping_trim(struct grouping *g, size_t limit)
 		}
 	}
 	sort_groups(g, NULL);
-	map_free(&g->index);
-	g->groups.len = 0;
-	g->last = NULL;
-	for (size_t i = 0; i < len; i++) {
-		if (i < limit)
-			insert(g, g->groups.items[i]);
-		else if (g->rest)
+	for (size_t i = limit; i < len; i++) {
+		if (g->rest)
 			absorb(g->rest, g->groups.items[i]);
 		else
 			g->rest = g->groups.items[i];
 	}
+	g->groups.len = MIN(len, limit);
+	g->last = NULL;
+	make_slots(g, MAX(g->slot_count, 16));
 }
 
-void grouping_rank(struct grouping *g, enum measure by)
+void grouping_rank(struct grouping *g, enum measure by, const struct grouping *events)
 {
-	array_for_each (group, &g->groups)
-		(*group)->score = (double)(*group)->sums[by];
+	int at = events ? key_list_find(&g->keys, KEY_EVENT) : -1;
+
+	array_for_each (each, &g->groups) {
+		struct group *group = *each;
+		const struct group *all = at < 0 ? NULL : grouping_find(events, &group->values[at]);
+
+		group->score = (double)group->sums[by];
+		if (all && all->sums[by])
+			group->score /= (double)all->sums[by] / (double)all->sums[SUM_SAMPLES];
+	}
 	sort_groups(g, &g->keys);
 }
 
@@ -218,7 +239,9 @@ void grouping_free(struct grouping *g)
 		group_free(*group);
 	group_free(g->rest);
 	array_free(&g->groups);
-	map_free(&g->index);
+	free(g->slots);
+	g->slots = NULL;
+	g->slot_count = 0;
 	g->last = g->rest = NULL;
 }
 

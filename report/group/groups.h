@@ -15,6 +15,24 @@ enum measure {
 	MEASURES,
 };
 
+/* Returns whether the periods of @e are ns. */
+static inline bool period_is_time(const struct event *e)
+{
+	return event_is_software(e, PERF_COUNT_SW_CPU_CLOCK) ||
+	       event_is_software(e, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/*
+ * Returns whether the samples of @e stand for different amounts, so that counting them misleads.
+ * The kernel turns a clock's frequency into a fixed period.
+ */
+static inline bool period_varies(const struct event *e)
+{
+	return (e->attr.sample_type & PERF_SAMPLE_PERIOD) && !period_is_time(e) &&
+	       (e->attr.freq || e->attr.sample_period <= 1);
+}
+
+/* A table of pages has millions of these, so each member must earn its room. */
 struct group {
 	uint64_t sums[MEASURES];
 	struct latencies costs;	     /* the distribution of what SUM_COST sums */
@@ -40,7 +58,9 @@ struct grouping {
 	ARRAY(struct group *) groups;
 	struct group *rest; /* the sum of the groups that were trimmed; NULL if none was */
 	bool overflowed;    /* max_groups was reached, so a group may lack its first samples */
-	struct map index;
+	struct group *
+		*slots; /* a hash table of the groups; a struct map would take twice the room */
+	size_t slot_count;
 	struct group *last;
 	uint32_t serials;
 };
@@ -51,6 +71,10 @@ void groupings_add(struct grouping *groupings, size_t count, struct key_reader *
 
 /* Returns the group that has @values, one for each key, or NULL. */
 struct group *grouping_find(const struct grouping *g, const uint64_t *values);
+struct group *grouping_find_or_add(struct grouping *g, const uint64_t *values);
+
+/* Adds the sums, marks and name of @from to @to, but neither its distribution nor its footprint. */
+void group_add_sums(struct group *to, const struct group *from);
 
 /* Moves the groups of @from, which has the same keys, into @to. */
 void grouping_merge(struct grouping *to, struct grouping *from);
@@ -58,8 +82,12 @@ void grouping_merge(struct grouping *to, struct grouping *from);
 /* Keeps the @limit groups with the largest share of any measure, largest first. */
 void grouping_trim(struct grouping *g, size_t limit);
 
-/* Sorts the groups, largest first. The order of equal groups does not depend on threads. */
-void grouping_rank(struct grouping *g, enum measure by);
+/*
+ * Sorts the groups, largest first. The order of equal groups does not depend on threads.
+ * @events may be NULL, or else the totals by event. A group's sum then counts in units of the mean
+ * of its event's samples, so that events with very different periods can share a table.
+ */
+void grouping_rank(struct grouping *g, enum measure by, const struct grouping *events);
 void grouping_free(struct grouping *g);
 
 /* Returns the weakest source among the group's populated bytes. */

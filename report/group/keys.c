@@ -7,7 +7,7 @@
 #include "events/memory.h"
 #include "read/timeline.h"
 
-#define CACHE_LINE_BYTES 64
+#define CACHE_LINE_BYTES 64ULL
 
 const struct key_spec sort_keys[KEY_COUNT] = {
 	[KEY_EVENT] = { "event", VALUE_TEXT },
@@ -19,20 +19,26 @@ const struct key_spec sort_keys[KEY_COUNT] = {
 	[KEY_SYM] = { "sym", VALUE_FUNCTION, .perf_name = "symbol" },
 	[KEY_DSO] = { "dso", VALUE_TEXT },
 	[KEY_LINE] = { "line", VALUE_TEXT, .perf_name = "srcline" },
-	[KEY_MAPPING] = { "mapping", VALUE_TEXT },
+	[KEY_MAPPING] = { "mapping", VALUE_TEXT, .perf_name = "dso_daddr" },
 	[KEY_PAGE] = { "page", VALUE_ADDRESS },
 	[KEY_KIND] = { "kind", VALUE_TEXT },
-	[KEY_OBJECT] = { "object", VALUE_TEXT, WANT_OBJECTS },
+	[KEY_OBJECT] = { "object", VALUE_TEXT, WANT_OBJECTS, "symbol_daddr" },
 	[KEY_SITE] = { "site", VALUE_TEXT, WANT_OBJECTS },
-	[KEY_LEVEL] = { "level", VALUE_TEXT },
+	[KEY_LEVEL] = { "level", VALUE_TEXT, .perf_name = "mem" },
 	[KEY_TLB] = { "tlb", VALUE_TEXT },
 	[KEY_SNOOP] = { "snoop", VALUE_TEXT },
-	[KEY_CACHELINE] = { "cacheline", VALUE_ADDRESS },
+	[KEY_CACHELINE] = { "cacheline", VALUE_ADDRESS, .perf_name = "dcacheline" },
 	[KEY_MARKER] = { "marker", VALUE_TEXT, WANT_MARKERS },
 	[KEY_HOST] = { "host", VALUE_TEXT },
 	[KEY_OBJECT_KIND] = { "object_kind", VALUE_TEXT, WANT_OBJECTS },
 	[KEY_REGION] = { "mapping", VALUE_TEXT },
 	[KEY_STACK] = { "stack", VALUE_STACK },
+	[KEY_FRAMES] = { "stack", VALUE_STACK },
+	[KEY_FRAMES_AND_LINES] = { "stack", VALUE_STACK },
+	[KEY_PROGRAM] = { "pid", VALUE_TEXT },
+	[KEY_THREAD] = { "tid", VALUE_TEXT },
+	[KEY_MAPPED_PAGE] = { "page", VALUE_TEXT },
+	[KEY_MAPPED_CACHELINE] = { "cacheline", VALUE_TEXT },
 };
 
 char *key_names(void)
@@ -64,6 +70,10 @@ static int add_named(struct key_list *keys, const char *name, struct error *err)
 	struct suggestion near = { .typed = name };
 	char *names;
 
+	/* perf sorts by its columns of figures too. Rows are in that order anyway. */
+	if (!strcasecmp(name, "overhead") || !strcasecmp(name, "overhead_children") ||
+	    !strcasecmp(name, "sample") || !strcasecmp(name, "period"))
+		return 0;
 	for (const struct key_spec *key = sort_keys; key < sort_keys + KEY_REGION; key++) {
 		if (!strcasecmp(name, key->name) ||
 		    (key->perf_name && !strcasecmp(name, key->perf_name))) {
@@ -143,15 +153,14 @@ static uint64_t name_function(struct key_reader *k, const struct location *l)
 	return keep(k, &key, sizeof(key));
 }
 
-static uint64_t code_value(struct key_reader *k, enum sort_key key, const struct item *item)
+static uint64_t code_value(struct key_reader *k, enum sort_key key, const struct location *l)
 {
-	struct location l = resolver_locate_sample(&k->resolver, item);
 	const struct source_place *at;
 
 	if (key != KEY_LINE)
-		return key == KEY_DSO ? (uintptr_t)l.dso
-				      : CACHED(k, key, mix(0, &l), name_function(k, &l));
-	at = resolver_place(&k->resolver, &l, DETAIL_SOURCE)->frames;
+		return key == KEY_DSO ? (uintptr_t)l->dso
+				      : CACHED(k, key, mix(0, l), name_function(k, l));
+	at = resolver_place(&k->resolver, l, DETAIL_SOURCE)->frames;
 	return at->file ? CACHED(k, key, at, keep_text(k, xasprintf("%s:%u", at->file, at->line)))
 			: 0;
 }
@@ -169,6 +178,26 @@ static uint64_t mapping_value(struct key_reader *k, enum sort_key key, const str
 		keep_text(k, xasprintf("[anon 0x%" PRIx64 "-0x%" PRIx64 "]", m->start, m->end)));
 }
 
+/* Names a place in memory by its mapping, which address randomisation does not change. */
+static uint64_t mapped_value(struct key_reader *k, const struct item *item, uint64_t address)
+{
+	const struct mapping *m = resolver_data(&k->resolver, item);
+	const char *region = (const char *)mapping_value(k, KEY_REGION, item);
+
+	if (!m || !region)
+		return 0;
+	if (!strcmp(region, "[stack]"))
+		return keep_text(k, xasprintf("[stack]-0x%" PRIx64, m->end - address));
+	address += (*region == '/' ? m->offset : 0) - m->start;
+	return keep_text(k, xasprintf("%s+0x%" PRIx64, basename(region), address));
+}
+
+static uint64_t frame_name(struct key_reader *k, const char *function, const char *dso)
+{
+	return function ? (uintptr_t)function
+			: keep_in_brackets(k, dso ? basename(dso) : "unknown");
+}
+
 static uint64_t name_stack(struct key_reader *k)
 {
 	ARRAY(uint64_t) names = { 0 };
@@ -177,13 +206,8 @@ static uint64_t name_stack(struct key_reader *k)
 	array_for_each (l, &k->resolver.stack) {
 		const struct place *place = resolver_place(&k->resolver, l, DETAIL_SOURCE);
 
-		for (size_t i = 0; i < place->depth; i++) {
-			const char *name = place->frames[i].function;
-
-			*array_push(&names) =
-				name ? (uintptr_t)name
-				     : keep_in_brackets(k, l->dso ? basename(l->dso) : "unknown");
-		}
+		for (size_t i = 0; i < place->depth; i++)
+			*array_push(&names) = frame_name(k, place->frames[i].function, l->dso);
 	}
 	array_push(&names);
 	kept = keep(k, names.items, names.len * sizeof(*names.items));
@@ -191,14 +215,48 @@ static uint64_t name_stack(struct key_reader *k)
 	return kept;
 }
 
-static uint64_t stack_value(struct key_reader *k, const struct item *item)
+/* A stack may lack the sample's own frame, as when a kernel sample has only user callers. */
+static uint64_t name_frames(struct key_reader *k, enum sort_key key, const struct location *own)
 {
-	uint64_t id = 0;
+	const struct location *stack = k->resolver.stack.items;
+	bool lacks_own = code_value(k, KEY_SYM, own) != code_value(k, KEY_SYM, stack);
+	size_t depth = k->resolver.stack.len + lacks_own;
+	uint64_t *words = xcalloc(3 * depth + 1, sizeof(*words)), kept;
+
+	for (size_t i = 0; i < depth; i++) {
+		const struct location *l = i ? &stack[i - lacks_own] : own;
+		const struct function_key *f =
+			(const struct function_key *)code_value(k, KEY_SYM, l);
+
+		words[i] = frame_name(k, f->function, f->dso);
+		words[depth + 1 + i] = (uintptr_t)f;
+		words[2 * depth + 1 + i] = key == KEY_FRAMES ? 0 : code_value(k, KEY_LINE, l);
+	}
+	kept = keep(k, words, (3 * depth + 1) * sizeof(*words));
+	free(words);
+	return kept;
+}
+
+struct call_frames call_frames_of(uint64_t value)
+{
+	const uint64_t *words = (const uint64_t *)value;
+	size_t depth = 0;
+
+	while (words[depth])
+		depth++;
+	return (struct call_frames){ depth, (const char *const *)words, words + depth + 1,
+				     words + 2 * depth + 1 };
+}
+
+static uint64_t stack_value(struct key_reader *k, enum sort_key key, const struct item *item)
+{
+	struct location own = resolver_locate_sample(&k->resolver, item);
+	uint64_t id = mix(0, &own);
 
 	resolver_unwind(&k->resolver, item);
 	array_for_each (l, &k->resolver.stack)
 		id = mix(id, l);
-	return CACHED(k, KEY_STACK, id, name_stack(k));
+	return CACHED(k, key, id, key == KEY_STACK ? name_stack(k) : name_frames(k, key, &own));
 }
 
 static uint64_t node_value(struct key_reader *k, uint32_t cpu)
@@ -213,16 +271,17 @@ static uint64_t node_value(struct key_reader *k, uint32_t cpu)
 static uint64_t memory_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
 	const struct recording *r = k->resolver.analysis->r;
-	uint64_t page_bytes = recording_page_bytes(r);
+	bool by_line = key == KEY_CACHELINE || key == KEY_MAPPED_CACHELINE;
+	uint64_t start =
+		item->sample.addr & -(by_line ? CACHE_LINE_BYTES : recording_page_bytes(r));
 
 	if (!item_has_data_address(item, r))
 		return 0;
 	if (key == KEY_KIND)
 		return string_value(k, key, resolver_kind(&k->resolver, item));
-	if (key == KEY_CACHELINE)
-		return (item->sample.addr & -(uint64_t)CACHE_LINE_BYTES) + 1;
-	return key == KEY_PAGE ? (item->sample.addr & -page_bytes) + 1
-			       : mapping_value(k, key, item);
+	if (key == KEY_MAPPING || key == KEY_REGION)
+		return mapping_value(k, key, item);
+	return sort_keys[key].type == VALUE_ADDRESS ? start + 1 : mapped_value(k, item, start);
 }
 
 uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *item)
@@ -232,16 +291,19 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 	const struct origin *origin = item->object.origin;
 	/* This tells apart the processes that have had one id, on one host or on several. */
 	uint64_t born = (who->program ? who->program->born : 0) + k->resolver.analysis->host_hash;
+	struct location code;
 
 	switch (key) {
 	case KEY_EVENT:
 		return string_value(k, key, meta->events.items[item->event].name);
 	case KEY_COMM:
+	case KEY_THREAD:
 		return (uintptr_t)who->comm;
 	case KEY_SYM:
 	case KEY_DSO:
 	case KEY_LINE:
-		return code_value(k, key, item);
+		code = resolver_locate_sample(&k->resolver, item);
+		return code_value(k, key, &code);
 	case KEY_LEVEL:
 		return string_value(k, key, memory_level(item->sample.data_src));
 	case KEY_TLB:
@@ -268,8 +330,13 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 		return item->cpu + 1U;
 	case KEY_NODE:
 		return node_value(k, item->cpu);
+	case KEY_PROGRAM:
+		return (uintptr_t)(who->program && who->program->name ? who->program->name
+								      : who->comm);
 	case KEY_STACK:
-		return stack_value(k, item);
+	case KEY_FRAMES:
+	case KEY_FRAMES_AND_LINES:
+		return stack_value(k, key, item);
 	default:
 		return memory_value(k, key, item);
 	}

@@ -28,6 +28,12 @@ enum sort_key {
 	KEY_OBJECT_KIND, /* --help leaves out this key and those below it */
 	KEY_REGION,	 /* a mapping, with all anonymous ones as one */
 	KEY_STACK,
+	KEY_FRAMES, /* a stack of real functions, as call_frames_of() reads it */
+	KEY_FRAMES_AND_LINES,
+	KEY_PROGRAM, /* this key and the next three hold from one run of a program to another */
+	KEY_THREAD,
+	KEY_MAPPED_PAGE,
+	KEY_MAPPED_CACHELINE,
 	KEY_COUNT,
 };
 
@@ -51,6 +57,16 @@ extern const struct key_spec {
 struct function_key {
 	const char *function, *dso; /* either may be NULL */
 };
+
+/* Three arrays of @depth words, leaf first. The first frame is always the sample's own. */
+struct call_frames {
+	size_t depth;
+	const char *const *names;
+	const uint64_t *functions, *lines; /* values of KEY_SYM and KEY_LINE */
+};
+
+/* Reads a value of KEY_FRAMES, whose lines are 0, or of KEY_FRAMES_AND_LINES. */
+struct call_frames call_frames_of(uint64_t value);
 
 struct key_list {
 	size_t len;

@@ -24,41 +24,58 @@ static uint64_t middle_of(unsigned int bucket)
 	return ((uint64_t)(bucket - shift * STEPS) << shift) + ((1ULL << shift) >> 1);
 }
 
+static const uint64_t *values_of(const struct latencies *l)
+{
+	return l->count > 1 ? l->data : &l->only;
+}
+
+static uint64_t *new_histogram(const struct latencies *exact)
+{
+	uint64_t *histogram = xcalloc(BUCKETS, sizeof(*histogram));
+
+	for (size_t i = 0; i < exact->count; i++)
+		histogram[bucket_of(values_of(exact)[i])]++;
+	return histogram;
+}
+
+/* Replaces the values by their histogram. The caller then raises the count above MAX_EXACT. */
+static void make_histogram(struct latencies *l)
+{
+	struct latencies exact = *l;
+
+	l->data = new_histogram(&exact);
+	latencies_free(&exact);
+}
+
 void latencies_add(struct latencies *l, uint64_t ns)
 {
-	if (l->count == MAX_EXACT) {
-		uint64_t *histogram = xcalloc(BUCKETS, sizeof(*histogram));
-
-		for (size_t i = 0; i < MAX_EXACT; i++)
-			histogram[bucket_of(l->data[i])]++;
-		free(l->data);
-		l->data = histogram;
-	} else if (l->count < MAX_EXACT && !(l->count & (l->count - 1))) {
+	if (l->count == 1)
+		l->data = xmemdup((uint64_t[2]){ l->only }, 2 * sizeof(*l->data));
+	else if (l->count == MAX_EXACT)
+		make_histogram(l);
+	else if (l->count && l->count < MAX_EXACT && !(l->count & (l->count - 1)))
 		l->data = xrealloc(l->data, 2 * l->count, sizeof(*l->data));
-	}
-	if (l->count < MAX_EXACT)
+	if (!l->count)
+		l->only = ns;
+	else if (l->count < MAX_EXACT)
 		l->data[l->count] = ns;
 	else
 		l->data[bucket_of(ns)]++;
 	l->count++;
 }
 
-void latencies_merge(struct latencies *to, struct latencies *from)
+void latencies_merge(struct latencies *to, const struct latencies *from)
 {
-	if (from->count > to->count) {
-		struct latencies larger = *from;
-
-		*from = *to;
-		*to = larger;
+	if (from->count <= MAX_EXACT) {
+		for (size_t i = 0; i < from->count; i++)
+			latencies_add(to, values_of(from)[i]);
+		return;
 	}
-	if (from->count > MAX_EXACT) {
-		for (size_t i = 0; i < BUCKETS; i++)
-			to->data[i] += from->data[i];
-		to->count += from->count;
-	}
-	for (size_t i = 0; from->count <= MAX_EXACT && i < from->count; i++)
-		latencies_add(to, from->data[i]);
-	latencies_free(from);
+	if (to->count <= MAX_EXACT)
+		make_histogram(to);
+	for (size_t i = 0; i < BUCKETS; i++)
+		to->data[i] += from->data[i];
+	to->count += from->count;
 }
 
 uint64_t latencies_percentile(const struct latencies *l, unsigned int percent)
@@ -66,8 +83,8 @@ uint64_t latencies_percentile(const struct latencies *l, unsigned int percent)
 	uint64_t rank = MAX((l->count * percent + 99) / 100, 1), seen = 0;
 	unsigned int bucket = 0;
 
-	if (!l->count)
-		return UNKNOWN;
+	if (l->count <= 1)
+		return l->count ? l->only : UNKNOWN;
 	if (l->count <= MAX_EXACT) {
 		qsort(l->data, l->count, sizeof(*l->data), compare_words);
 		return l->data[rank - 1];
@@ -79,6 +96,7 @@ uint64_t latencies_percentile(const struct latencies *l, unsigned int percent)
 
 void latencies_free(struct latencies *l)
 {
-	free(l->data);
+	if (l->count > 1)
+		free(l->data);
 	*l = (struct latencies){ 0 };
 }

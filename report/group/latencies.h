@@ -6,13 +6,16 @@
 /* A struct of all zeros holds no values. */
 struct latencies {
 	uint64_t count;
-	uint64_t *data; /* the values, and past a certain count a histogram */
+	union {
+		uint64_t only;	/* a single value takes no allocation */
+		uint64_t *data; /* several values, and past a certain count a histogram */
+	};
 };
 
 void latencies_add(struct latencies *l, uint64_t ns);
 
-/* Adds the values of @from to @to, and frees @from. */
-void latencies_merge(struct latencies *to, struct latencies *from);
+/* Adds the values of @from to @to. */
+void latencies_merge(struct latencies *to, const struct latencies *from);
 
 /* Returns the least value that @percent of the values do not exceed; UNKNOWN if there are none. */
 uint64_t latencies_percentile(const struct latencies *l, unsigned int percent);

@@ -2,20 +2,31 @@
 
 #include "base/table.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "report/views/report.h"
+#include "report/views/report_stacks.h"
+#include "report/views/short_names.h"
 
 #define OVERVIEW_ROWS 5
+
+/* The overview must fit a screen, and C++ names can fill one. Other tables cut no name. */
 #define OVERVIEW_NAME_BYTES 60
-#define STACKS_SHOWN 3
-#define FRAMES_SHOWN 8
+#define MAX_SHORTENED_ROWS 1000
+
+/* A longer table is printed in pieces, so that millions of rows need no memory for their text. */
+#define ROWS_AT_ONCE 10000
 
 struct printer {
 	FILE *out;
-	const struct query *s;
-	struct map callers;
+	const struct query *q;
+	struct report_options options;
+	struct map process_counts; /* by the group of a row that stands for a program */
+
+	/* The rest is for the table that is being printed. */
+	const struct grouping *rows;
 	struct table table;
-	size_t number_columns;
+	size_t name_bytes, samples_column, number_columns;
+	struct name_column names, paths; /* what a short name must differ from */
+	struct buffer cell;
 };
 
 static const char *or_unknown(const char *name)
@@ -23,47 +34,44 @@ static const char *or_unknown(const char *name)
 	return name ? name : "[unknown]";
 }
 
-/* The overview must fit a screen, and C++ names can fill one. */
-static int shown_len(const struct printer *p, const char *name)
+static void put_text_key(struct printer *p, enum sort_key key, const char *text, bool uncertain)
 {
-	size_t len = strnlen(name, p->s->is_overview ? OVERVIEW_NAME_BYTES : 2000);
+	bool is_path = key == KEY_LINE || (p->name_bytes < SIZE_MAX && text && *text == '/');
 
-	while (len && (name[len] & 0xc0) == 0x80)
-		len--;
-	return (int)len;
+	if (uncertain && (key == KEY_OBJECT || key == KEY_SITE))
+		buffer_printf(&p->cell, "? ");
+	if (!text)
+		buffer_printf(&p->cell, "%s", key == KEY_MARKER ? "[no marker]" : or_unknown(NULL));
+	else if (is_path)
+		buffer_printf(&p->cell, "%s", short_path(&p->paths, text));
+	else
+		short_name(&p->cell, &p->names, text, p->name_bytes);
 }
 
-static void add_key(struct printer *p, const struct key_list *keys, size_t i, const struct group *g)
+static void add_key(struct printer *p, size_t i, const struct group *g)
 {
 	const struct function_key *function = (const struct function_key *)g->values[i];
-	enum sort_key key = keys->items[i];
-	const char *text =
-		sort_keys[key].type == VALUE_TEXT ? or_unknown((const char *)g->values[i]) : NULL;
-	struct table *t = &p->table;
+	const struct key_list *keys = &p->rows->keys;
+	enum key_type type = sort_keys[keys->items[i]].type;
+	uint64_t processes = map_get(&p->process_counts, (uintptr_t)g);
 
-	if (key == KEY_MARKER && !g->values[i]) {
-		table_cells(t, "[no marker]");
-	} else if (text && (key == KEY_OBJECT || key == KEY_SITE)) {
-		table_cell(t, "%s%.*s%s", g->uncertain ? "? " : "", shown_len(p, text), text,
-			   text[shown_len(p, text)] ? "..." : "");
-	} else if (text) {
-		table_cell(t, "%s",
-			   key == KEY_LINE || (p->s->is_overview && *text == '/') ? basename(text)
-										  : text);
-	} else if (key == KEY_SYM) {
-		text = or_unknown(function->function);
-		table_cell(t, "%.*s%s (%s)", shown_len(p, text), text,
-			   text[shown_len(p, text)] ? "..." : "",
-			   function->dso ? basename(function->dso) : "no mapping");
-	} else if (key == KEY_PID || key == KEY_TID) {
-		table_cell(t, "%d %s", (int32_t)g->values[i],
-			   g->name && !key_list_has(keys, KEY_COMM) ? g->name : "");
-	} else if (!g->values[i]) {
-		table_cell(t, "%s", or_unknown(NULL));
+	p->cell.len = 0;
+	if (type == VALUE_FUNCTION) {
+		short_name(&p->cell, &p->names, or_unknown(function->function), p->name_bytes);
+		buffer_printf(&p->cell, " (%s)",
+			      function->dso ? short_path(&p->paths, function->dso) : "no mapping");
+	} else if (type == VALUE_TASK && processes > 1) {
+		buffer_printf(&p->cell, "%s (%s processes)", g->name, format_count(processes).text);
+	} else if (type == VALUE_TASK) {
+		buffer_printf(&p->cell, "%d %s", (int32_t)g->values[i],
+			      g->name && !key_list_has(keys, KEY_COMM) ? g->name : "");
+	} else if (type == VALUE_TEXT || !g->values[i]) {
+		put_text_key(p, keys->items[i], (const char *)g->values[i], g->uncertain);
 	} else {
-		table_cell(t, sort_keys[key].type == VALUE_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
-			   g->values[i] - 1);
+		buffer_printf(&p->cell, type == VALUE_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
+			      g->values[i] - 1);
 	}
+	table_cell(&p->table, "%s", buffer_string(&p->cell));
 }
 
 static const char *populated_prefix(const struct group *g)
@@ -72,34 +80,43 @@ static const char *populated_prefix(const struct group *g)
 }
 
 /* Adds the figures of @g, or with @heading the names of their columns. */
-static void add_numbers(struct printer *p, const struct group *g, const struct group *total,
-			bool heading)
+static void add_numbers(struct printer *p, const struct group *g, bool heading)
 {
-	const struct query *s = p->s;
+	const struct query *q = p->q;
+	const struct group *total = query_total(q, p->rows, g),
+			   *all = query_inclusive(q, p->rows, g);
 	const struct footprint *use = g->footprint;
-	bool timed = g->costs.count && !g->in_cycles;
+	bool timed = g->costs.count && !g->in_cycles, children = all != g;
 	uint64_t p50 = latencies_percentile(&g->costs, 50),
 		 p99 = latencies_percentile(&g->costs, 99);
+	enum measure amount =
+		q->measure == SUM_PERIOD && !q->only_clocks ? SUM_SAMPLES : q->measure;
+	const char *bound = all->lower_bound ? ">= " : "";
+	char share[32];
 	const struct column {
 		const char *name;
 		bool shown, known;
-		struct figure (*format)(uint64_t);
+		figure_fn *format; /* NULL for a share of the event */
 		uint64_t value;
 		const char *prefix;
 	} columns[] = {
-		{ s->only_faults ? "faults" : "samples", true, true, format_count,
-		  g->sums[SUM_SAMPLES], g->lower_bound ? ">= " : "" },
-		{ "%", true, true, NULL, g->sums[s->measure] },
-		{ "sum of periods", s->has_periods, true, format_count, g->sums[SUM_PERIOD] },
-		{ "populated", s->has_populated, group_populated_source(g), format_memory,
+		{ "children", children, true, query_format(q, total, amount), all->sums[amount],
+		  bound },
+		{ share, children, true, NULL, all->sums[q->measure] },
+		{ children ? "self" : query_noun(q, SUM_SAMPLES), true, true, format_count,
+		  g->sums[SUM_SAMPLES], bound },
+		{ children ? "% self" : share, true, true, NULL, g->sums[q->measure] },
+		{ q->only_clocks ? "time" : "sum of periods", q->has_periods, true,
+		  query_format(q, total, SUM_PERIOD), g->sums[SUM_PERIOD] },
+		{ "populated", q->has_populated, group_populated_source(g), format_memory,
 		  g->sums[SUM_POPULATED], populated_prefix(g) },
-		{ "cycles", s->has_weights, g->in_cycles, format_count, g->sums[SUM_COST] },
-		{ "p50", s->has_weights, g->in_cycles, format_count, p50 },
-		{ "p99", s->has_weights, g->in_cycles, format_count, p99 },
-		{ "major", s->has_latency, timed, format_count, g->sums[SUM_MAJOR] },
-		{ "time", s->has_latency, timed, format_duration, g->sums[SUM_COST] },
-		{ "p50", s->has_latency, timed, format_duration, p50 },
-		{ "p99", s->has_latency, timed, format_duration, p99 },
+		{ "cycles", q->has_weights, g->in_cycles, format_count, g->sums[SUM_COST] },
+		{ "p50", q->has_weights, g->in_cycles, format_count, p50 },
+		{ "p99", q->has_weights, g->in_cycles, format_count, p99 },
+		{ "major", q->has_latency, timed, format_count, g->sums[SUM_MAJOR] },
+		{ "time", q->has_latency, timed, format_duration, g->sums[SUM_COST] },
+		{ "p50", q->has_latency, timed, format_duration, p50 },
+		{ "p99", q->has_latency, timed, format_duration, p99 },
 		{ "touched", use, use && use->touched_bytes, format_memory,
 		  use ? use->touched_bytes : 0 },
 		{ "allocated", use, use && use->blocks, format_memory,
@@ -107,171 +124,234 @@ static void add_numbers(struct printer *p, const struct group *g, const struct g
 		{ "blocks", use, use && use->blocks, format_count, use ? use->blocks : 0 },
 	};
 
+	if (heading)
+		snprintf(share, sizeof(share), "%% %s", query_noun(q, q->measure));
+	p->samples_column = children ? 2 : 0;
 	for (const struct column *c = columns; c < columns + ARRAY_LEN(columns); c++) {
-		if (c->shown && (heading || !c->known))
-			table_cells(&p->table, heading ? c->name : "-");
-		else if (c->shown)
-			table_cell(&p->table, "%s%s", c->prefix ? c->prefix : "",
-				   (c->format ? c->format(c->value)
-					      : format_percent(c->value, total->sums[s->measure]))
-					   .text);
+		struct figure figure = { "-" };
+
+		if (!c->shown)
+			continue;
+		if (c->known)
+			figure = c->format ? c->format(c->value)
+					   : format_percent(c->value, total->sums[q->measure]);
+		table_cell(&p->table, "%s%s", c->prefix && !heading ? c->prefix : "",
+			   heading ? c->name : figure.text);
 	}
 }
 
-static void add_callers(struct printer *p, const struct group *row)
+/* Adds the row of @g, or with @heading the names of the columns. */
+static void add_row(struct printer *p, const struct group *g, bool heading)
 {
-	const struct callers *c = map_get_ptr(&p->callers, (uintptr_t)row);
+	const struct key_list *keys = &p->rows->keys;
 
-	for (size_t i = 0; c && p->s->has_stacks && i < MIN(c->len, STACKS_SHOWN); i++) {
-		const char *const *names = report_stack_of(p->s, c->stacks[i]);
-		struct buffer line = { 0 };
-		size_t depth = 0;
-
-		for (; names[depth] && depth < FRAMES_SHOWN; depth++)
-			buffer_printf(
-				&line, "%s%.*s", depth ? " < " : "",
-				(int)MAX(strcspn(names[depth], "("), *names[depth] == '(' ? 60 : 0),
-				names[depth]);
-		table_line(
-			&p->table, "%17s  %s%s",
-			format_percent(c->stacks[i]->sums[p->s->measure], row->sums[p->s->measure])
-				.text,
-			buffer_string(&line), names[depth] ? " < ..." : "");
-		buffer_free(&line);
-	}
-}
-
-/* Adds the row of @g, or with @heading the names of the columns. A share is of the row's event. */
-static void add_row(struct printer *p, enum query_part part, const struct group *g, bool heading)
-{
-	const struct key_list *keys = &p->s->parts[part].keys;
-
-	add_numbers(
-		p, g,
-		grouping_find(&p->s->parts[PART_TOTAL], &g->values[key_list_find(keys, KEY_EVENT)]),
-		heading);
+	add_numbers(p, g, heading);
 	if (heading)
 		p->number_columns = p->table.cells.len;
 	for (size_t i = 0; i < keys->len; i++) {
-		if (keys->items[i] == KEY_EVENT && !p->s->shows_event && part != PART_TOTAL)
+		if (keys->items[i] == KEY_EVENT && !p->q->shows_event)
 			continue;
 		if (heading)
 			table_cells(&p->table, sort_keys[keys->items[i]].name);
 		else
-			add_key(p, keys, i, g);
+			add_key(p, i, g);
 	}
-	if (!heading)
-		add_callers(p, g);
+	if (!heading && p->q->has_callers)
+		report_add_stacks(&p->table, p->q, &p->options, p->rows, g);
 }
 
-static void print_part(struct printer *p, enum query_part part, size_t top)
+/* Notes the names and paths of the first rows, so that none is cut where it differs from another.
+ */
+static void note_names(struct printer *p)
 {
-	const struct grouping *rows = &p->s->parts[part];
-	size_t shown = top ? MIN(top, rows->groups.len) : rows->groups.len;
+	const struct key_list *keys = &p->rows->keys;
+	size_t rows = MIN(p->rows->groups.len, p->options.top ? p->options.top : SIZE_MAX);
+	bool shortens = p->q->is_overview && rows <= MAX_SHORTENED_ROWS;
+
+	p->name_bytes = shortens ? OVERVIEW_NAME_BYTES : SIZE_MAX;
+	p->names.len = p->paths.len = 0;
+	for (size_t at = 0; shortens && at < rows; at++) {
+		for (size_t i = 0; i < keys->len; i++) {
+			const void *value = (const void *)p->rows->groups.items[at]->values[i];
+			const struct function_key *function = value;
+
+			if (sort_keys[keys->items[i]].type == VALUE_FUNCTION) {
+				*array_push(&p->names) = function->function;
+				*array_push(&p->paths) = function->dso;
+			} else if (sort_keys[keys->items[i]].type == VALUE_TEXT) {
+				*array_push(&p->names) = value;
+				*array_push(&p->paths) = value;
+			}
+		}
+	}
+}
+
+static void print_table(struct printer *p, const struct grouping *rows)
+{
 	char align[KEY_COUNT + 32] = "";
 	uint64_t rest = 0;
+	size_t shown = 0;
 
-	if (!shown)
+	if (!rows->groups.len)
 		return;
+	p->rows = rows;
 	p->table = (struct table){ .align = align };
-	add_row(p, part, rows->groups.items[0], true);
+	note_names(p);
+	add_row(p, rows->groups.items[0], true);
 	memset(memset(align, 'l', p->table.cells.len), 'r', p->number_columns);
-	for (size_t i = 0; i < rows->groups.len; i++) {
-		if (i < shown)
-			add_row(p, part, rows->groups.items[i], false);
-		else
-			rest += rows->groups.items[i]->sums[SUM_SAMPLES];
+	putc('\n', p->out);
+	array_for_each (row, &rows->groups) {
+		if (!report_shows_row(p->q, &p->options, rows, *row, shown)) {
+			rest += (*row)->sums[SUM_SAMPLES];
+			continue;
+		}
+		add_row(p, *row, false);
+		if (++shown % ROWS_AT_ONCE == 0)
+			table_flush(&p->table, p->out);
 	}
-	if (rest) {
-		table_cell(&p->table, "%s", format_count(rest).text);
-		for (size_t i = 1; i < p->number_columns; i++)
-			table_cells(&p->table, "");
+	if (shown < rows->groups.len) {
+		for (size_t i = 0; i < p->number_columns; i++)
+			table_cell(&p->table, "%s",
+				   i == p->samples_column ? format_count(rest).text : "");
 		table_cell(&p->table, "%s more", format_count(rows->groups.len - shown).text);
 	}
-	putc('\n', p->out);
 	table_print(&p->table, p->out);
 	if (rows->has_footprints) {
-		char *coverage = report_describe_coverage(p->s);
+		char *coverage = query_describe_coverage(p->q);
 
 		fprintf(p->out, "%s\n", coverage);
 		free(coverage);
 	}
 }
 
-static void print_title(FILE *out, const struct query *s)
+/* If the processes do not fit, those of one program share a row, under the id of the largest. */
+static void print_processes(struct printer *p)
 {
-	const struct grouping *totals = &s->parts[PART_TOTAL];
+	const struct grouping *processes = &p->q->parts[PART_ROWS];
+	struct grouping programs = { processes->keys };
+	struct map first_ids = { 0 }; /* by name, plus one */
+	bool fit = processes->groups.len <= p->options.top;
+
+	array_for_each (each, &processes->groups) {
+		uint64_t values[] = { (*each)->values[0], (*each)->values[1] },
+			 name = (uintptr_t)(*each)->name;
+		struct group *row;
+
+		if (!fit && name && map_get(&first_ids, name))
+			values[0] = map_get(&first_ids, name) - 1;
+		map_put(&first_ids, name, MAX(values[0] + 1, 1));
+		row = grouping_find_or_add(&programs, values);
+		group_add_sums(row, *each);
+		latencies_merge(&row->costs, &(*each)->costs);
+		map_put(&p->process_counts, (uintptr_t)row,
+			map_get(&p->process_counts, (uintptr_t)row) + 1);
+	}
+	query_rank(p->q, &programs);
+	print_table(p, &programs);
+	map_free(&p->process_counts);
+	map_free(&first_ids);
+	grouping_free(&programs);
+}
+
+static void print_title(FILE *out, const struct query *q)
+{
+	const struct grouping *totals = &q->parts[PART_TOTAL];
 	const struct group *total = totals->groups.len == 1 ? totals->groups.items[0] : NULL;
 	uint64_t samples = 0;
 
 	array_for_each (g, &totals->groups)
 		samples += (*g)->sums[SUM_SAMPLES];
-	title_print(out, &s->title);
+	title_print(out, &q->title);
 	fprintf(out, "   %s %s%s", format_count(samples).text,
-		s->only_faults && totals->groups.len <= 1 ? "fault" : "sample", plural(samples));
+		q->only_faults && totals->groups.len <= 1 ? "fault" : "sample", plural(samples));
 	if (totals->groups.len > 1)
 		fprintf(out, " of %zu events", totals->groups.len);
-	if (total && !s->only_faults) {
+	if (total && !q->only_faults) {
 		fputs(" of ", out);
 		text_print(out, (const char *)total->values[0]);
 	}
-	if (total && s->has_latency)
+	if (total && q->has_latency && !total->in_cycles && q->has_faults)
 		fprintf(out, " (%s major)   %s in faults",
 			format_count(total->sums[SUM_MAJOR]).text,
-			format_duration(total->in_cycles ? 0 : total->sums[SUM_COST]).text);
-	if (total && s->has_populated)
+			format_duration(total->sums[SUM_COST]).text);
+	if (total && q->has_populated)
 		fprintf(out, "   %s%s populated", populated_prefix(total),
 			group_populated_source(total)
 				? format_memory(total->sums[SUM_POPULATED]).text
 				: "-");
-	if (s->lost_samples)
+	if (q->lost_samples)
 		fprintf(out, "   %s lost",
-			format_percent(s->lost_samples, s->samples + s->lost_samples).text);
-	fputs(!s->complete ? "   INCOMPLETE\n" : s->lost_samples ? "\n" : "   none lost\n", out);
+			format_percent(q->lost_samples, q->samples + q->lost_samples).text);
+	fputs(!q->complete ? "   INCOMPLETE\n" : q->lost_samples ? "\n" : "   none lost\n", out);
 }
 
-static void print_overview(struct printer *p, size_t top)
+/* A hint offers only what would work on this recording, or on a new one of the same target. */
+static void print_hints(FILE *out, const struct query *q)
 {
-	const struct query *s = p->s;
+	bool has_time = q->has_latency || q->has_weights;
 
-	if (s->shows_event)
-		print_part(p, PART_TOTAL, 0);
-	if (s->parts[PART_HOSTS].groups.len > s->parts[PART_TOTAL].groups.len)
-		print_part(p, PART_HOSTS, top);
-	print_part(p, PART_ROWS, top);
-	print_part(p, PART_CODE, top);
-	if (s->has_addresses)
-		print_part(p, s->parts[PART_OBJECTS].keys.len ? PART_OBJECTS : PART_MAPPINGS, top);
-	if (s->parts[PART_MARKERS].keys.len)
-		print_part(p, PART_MARKERS, top);
-	if (s->has_addresses && s->has_faults)
-		print_part(p, PART_KINDS, top);
-	if (s->has_weights)
-		print_part(p, PART_LEVELS, top);
-	fprintf(p->out, "\nMore: %s--sort sym|line|tid|object|page   --by time|bytes   %s\n",
-		s->has_um ? "--um   " : "",
-		s->has_stacks ? "-g for callers" : "record with -g for callers");
-	if (s->has_addresses && !s->parts[PART_OBJECTS].keys.len)
-		fputs("To see which allocations fault, record with --alloc.\n", p->out);
+	fprintf(out, "\nMore: %s--sort sym|line|tid%s   ", q->has_um ? "--um   " : "",
+		q->has_addresses ? "|object|page" : "");
+	if (has_time || q->has_populated)
+		fprintf(out, "--by %s   ",
+			!q->has_populated ? "time"
+			: has_time	  ? "time|bytes"
+					  : "bytes");
+	fputs(q->has_stacks ? "-g for callers   --children   --tree top-down\n"
+			    : "record with -g for callers\n",
+	      out);
+	if (q->has_addresses && q->is_of_command && !q->parts[PART_OBJECTS].keys.len)
+		fputs("To see which allocations fault, record with --alloc.\n", out);
+	if (q->lacks_latency)
+		fputs("These faults have no latency, because -e replaced the default events. "
+		      "--latency keeps them.\n",
+		      out);
 }
 
-void report_print_text(FILE *out, const struct query *s, size_t top)
+static void print_overview(struct printer *p)
 {
-	struct printer p = { .out = out, .s = s, .callers = report_index_callers(s) };
+	const struct query *q = p->q;
+	const struct grouping *parts = q->parts;
+	struct report_options asked = p->options;
 
-	print_title(out, s);
-	if (!s->parts[PART_TOTAL].groups.len)
-		fputs(s->samples ? "\nNo sample passes the filters.\n"
+	p->options = (struct report_options){ 0 };
+	if (q->shows_event)
+		print_table(p, &parts[PART_TOTAL]);
+	p->options = asked;
+	p->options.top = asked.top ? asked.top : OVERVIEW_ROWS;
+	if (parts[PART_HOSTS].groups.len > parts[PART_TOTAL].groups.len)
+		print_table(p, &parts[PART_HOSTS]);
+	print_processes(p);
+	print_table(p, &parts[PART_CODE]);
+	if (q->has_addresses)
+		print_table(p, &parts[parts[PART_OBJECTS].keys.len ? PART_OBJECTS : PART_MAPPINGS]);
+	print_table(p, &parts[PART_MARKERS]);
+	if (q->has_addresses && q->has_faults)
+		print_table(p, &parts[PART_KINDS]);
+	if (q->has_weights)
+		print_table(p, &parts[PART_LEVELS]);
+	print_hints(p->out, q);
+}
+
+void report_print_text(FILE *out, const struct query *q, const struct report_options *o)
+{
+	struct printer p = { .out = out, .q = q, .options = *o };
+
+	print_title(out, q);
+	if (!q->parts[PART_TOTAL].groups.len)
+		fputs(q->samples ? "\nNo sample passes the filters.\n"
 				 : "\nThe recording has no samples.\n",
 		      out);
-	else if (s->is_overview)
-		print_overview(&p, top ? top : OVERVIEW_ROWS);
+	else if (q->is_overview)
+		print_overview(&p);
 	else
-		print_part(&p, PART_ROWS, top);
-	array_for_each (note, &s->notes) {
+		print_table(&p, &q->parts[PART_ROWS]);
+	array_for_each (note, &q->notes) {
 		putc('\n', out);
 		text_print(out, *note);
 		putc('\n', out);
 	}
-	map_free_values(&p.callers);
+	array_free(&p.names);
+	array_free(&p.paths);
+	buffer_free(&p.cell);
 }

@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/title.h"
 #include "report/views/stats.h"
 
 #define WORST_SHOWN 5
@@ -20,7 +21,7 @@ static void print_title(FILE *out, const struct ledger *l)
 	struct table t = { .align = "lllll" };
 
 	table_cell(&t, "%s", r->name);
-	table_cell(&t, "%.60s", r->meta.command ? r->meta.command : "");
+	table_cell(&t, "%.60s", r->meta.command ? title_of(r) : "");
 	if (r->status.command_ended)
 		table_cell(&t, "exit %u", r->status.exit_status);
 	else

@@ -170,6 +170,25 @@ def test_figures_and_tables_are_those_of_report(u, show):
     assert {name: number(labels[name]) for name in OBJECTS} == OBJECTS
 
 
+def test_samples_are_weighed_by_their_periods(u, show):
+    u.run(
+        "record",
+        "-e",
+        "page-faults",
+        "-F",
+        2000,
+        u.compile("uneven.c", "uneven", "-O1", "-g"),
+        "rates",
+    )
+    page, rows = show(), u.rows("--sort", "sym")
+    faults = sum(row["period"] for row in rows)
+    assert page.run("[flame.root.samples, allRates.total(chosenEvent)]") == [faults, faults]
+    assert page.run("sum(heatStrip.shelves, (shelf) => sum(shelf.sums[0]))") == faults
+    first = page.table("code")[0]
+    assert (first["name"], number(first["faults"])) == ("burst", rows[0]["period"])
+    assert number(first["samples"]) == rows[0]["samples"]
+
+
 def test_the_flame_graph_has_the_folded_stacks(u, show):
     record_solver(u)
     folded = u.run("export", "--format", "folded", "-o", "-").stdout.splitlines()
@@ -378,7 +397,7 @@ def test_events_are_shown_one_at_a_time(u, show):
     assert "no data addresses" in page.text("#no-heat")
     page = show("--event", "cpu-clock")
     assert_all_counted(page, totals[1], addresses=False)
-    assert not page.texts("#event") and page.table("code")[0]["sum of periods"]
+    assert not page.texts("#event") and page.table("code")[0]["time"]
 
 
 def test_events_beyond_the_busiest_are_counted(u, show):

@@ -90,7 +90,14 @@ function currentEvent() {
 	return data.events[chosenEvent] ?? NO_EVENT;
 }
 
+/* Where periods vary, every chart sums them, and so counts events and not samples. */
+function isWeighed(event = currentEvent()) {
+	return Boolean(event.period_noun) && event.total.period !== event.total.samples;
+}
+
 function sampleNoun() {
+	if (isWeighed())
+		return currentEvent().period_noun;
 	return currentEvent().every_fault ? "fault" : "sample";
 }
 

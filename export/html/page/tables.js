@@ -88,15 +88,18 @@ class Table {
 
 function sampleColumns(event) {
 	const { total } = event;
+	const key = isWeighed(event) ? "period" : "samples";
+	const periods = event.is_clock ? { key: "period", title: "time", format: duration }
+				       : { key: "period", title: "sum of periods", format: count };
 	const latency = total.completed ? duration : count;
 	const bounded = (value, row) => `${row.lower_bound ? "≥ " : ""}${count(value)}`;
 	const populated = (value, row) => `${row.approximate ? "~" : ""}${memory(value)}`;
 
 	return [
-		{ key: "samples", title: `${sampleNoun()}s`, format: bounded },
-		{ key: "samples", title: "%", format: (value) => percent(value, total.samples) },
-		total.period > total.samples &&
-			{ key: "period", title: "sum of periods", format: count },
+		{ key, title: `${sampleNoun()}s`, format: bounded },
+		{ key, title: "%", format: (value) => percent(value, total[key]) },
+		key === "period" && { key: "samples", title: "samples", format: count },
+		key !== "period" && total.period > total.samples && periods,
 		total.populated_bytes &&
 			{ key: "populated_bytes", title: "populated", format: populated },
 		total.major && { key: "major", title: "major", format: count },
