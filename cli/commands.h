@@ -11,6 +11,7 @@ enum {
 int command_record(int argc, char **argv);
 int command_stats(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_pack(int argc, char **argv);
 int command_script(int argc, char **argv);

@@ -15,6 +15,7 @@ static const struct {
 } commands[] = {
 	{ "record", command_record, "record page faults or other events" },
 	{ "report", command_report, "who faulted, where, how long and how much" },
+	{ "diff", command_diff, "what changed between two recordings" },
 	{ "stats", command_stats, "what a recording kept, lost and cost" },
 	{ "script", command_script, "every record, in time order" },
 	{ "export", command_export,
