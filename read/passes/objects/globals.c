@@ -41,7 +41,10 @@ static void add_image(struct images *images, const struct mapping *m)
 
 	if (m->offset < map_get(&images->first_offsets, (uintptr_t)m->file) - 1)
 		map_put(&images->first_offsets, (uintptr_t)m->file, m->offset + 1);
-	if (!is_image(images, m) || (at && images->starts.items[at - 1] == m->start))
+	if (images->load_has_image || !is_image(images, m))
+		return;
+	images->load_has_image = true;
+	if (at && images->starts.items[at - 1] == m->start)
 		return;
 	array_push(&images->starts);
 	memmove(images->starts.items + at + 1, images->starts.items + at,
@@ -59,11 +62,30 @@ static void follow_start(struct images *images, const struct mapping *m)
 		images->started = m->from;
 }
 
+/*
+ * Two segments of code can start in one page of a file, and must not be taken for two loads of it.
+ * A loader first maps a library's whole span, and then each segment over that. A program has one
+ * load, and /proc lists the segments of a load together.
+ */
+static void follow_load(struct images *images, const struct mapping *m)
+{
+	const struct mapping *load = &images->load;
+
+	if (m->file->kind == MAPPING_ANONYMOUS ||
+	    (load->file && load->file->path == m->file->path &&
+	     (!m->from || (m->start > load->start && m->end <= load->end) ||
+	      m->file->path == images->program)))
+		return;
+	images->load = *m;
+	images->load_has_image = false;
+}
+
 static void list_from(struct images *images, const struct space *space, size_t first)
 {
 	for (size_t i = first; i < space->mappings.len; i++) {
 		if (!space->parent)
 			follow_start(images, &space->mappings.items[i]);
+		follow_load(images, &space->mappings.items[i]);
 		if (is_code(&space->mappings.items[i]))
 			add_image(images, &space->mappings.items[i]);
 	}

@@ -7,9 +7,11 @@
 struct images {
 	size_t listed; /* how many of the program's own mappings have been looked at */
 	bool has_ancestors,
-		has_library;	  /* whether those have been, and whether one was a library */
-	uint64_t started;	  /* when the dynamic linker had loaded what the program needs */
-	const char *program;	  /* its interned path */
+		has_library; /* whether those have been, and whether one was a library */
+	uint64_t started;    /* when the dynamic linker had loaded what the program needs */
+	const char *program; /* its interned path */
+	struct mapping load; /* the first mapping of the file that was loaded last */
+	bool load_has_image;
 	ARRAY(uint64_t) starts;	  /* of each file's first segment of code, in order */
 	struct map first_offsets; /* holds the offset of that segment plus 1, by mapped file */
 };
