@@ -14,7 +14,6 @@ from harness import COUNTED, PROGRAMS, needs_plain_build, ranges_in, spanning
 
 only_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="this machine is no x86-64")
 FAR_CODE = "-Wl,--section-start=.far=0x800000"
-NEAR_CODE = "-fuse-ld=lld -Wl,-z,max-page-size=4096,--section-start=.far=0x4800"
 NAMED = {"rows": 60, "columns": 40}
 
 
@@ -234,7 +233,7 @@ def test_a_false_chain_into_a_data_file_is_no_missing_binary(u):
 
 
 @pytest.mark.parametrize("pages", [100, 1000])
-@pytest.mark.parametrize("flags", ["", FAR_CODE, f"{FAR_CODE} -fuse-ld=lld", NEAR_CODE])
+@pytest.mark.parametrize("flags", ["", FAR_CODE, f"{FAR_CODE} -fuse-ld=lld", "-DIN_DATA"])
 def test_a_library_s_variable_lasts_until_it_is_unloaded(u, pages, flags):
     library = u.compile("unloads.c", "plugin.so", "-DLIBRARY", "-shared", "-fPIC", *flags.split())
     done = u.run("record", u.compile("unloads.c", "app"), library, pages)

@@ -7,7 +7,11 @@
 #include "touch.h"
 
 #ifdef LIBRARY
+#ifdef IN_DATA
+char plugin_table[1000 * PAGE] = { 1 };
+#else
 char plugin_table[1000 * PAGE];
+#endif
 
 __attribute__((section(".far"))) void far_away(void)
 {

@@ -67,6 +67,7 @@ static void wrappers_are_matched_by_whole_names(void **state)
 		"ggc_internal_alloc(unsigned long)",
 		"operator new[](unsigned long)",
 		"alloc::raw_vec::finish_grow",
+		"<alloc::raw_vec::RawVecInner>::finish_grow",
 		"<alloc::vec::Vec<T> as core::clone::Clone>::clone",
 		"<u8 as alloc::vec::spec_from_elem::SpecFromElem>::from_elem",
 	};
@@ -82,6 +83,7 @@ static void wrappers_are_matched_by_whole_names(void **state)
 		"alloc::Table::grow()",
 		"cudaMallocGrid(int)",
 		"<app::Grid as core::clone::Clone>::clone",
+		"<alloc::vec::Vec<u8> as app::Fill>::fill_up",
 	};
 
 	(void)state;

@@ -103,8 +103,9 @@ static void list_images(struct images *images, const struct space *own)
 
 /*
  * Whether anonymous memory is the .bss of @image, or was mapped after a dlclose() that the kernel
- * did not report. A .bss begins where the file's own pages end. The kernel reports it again when
- * its protection changes, and when it grows by merging with a new neighbour, but not otherwise.
+ * did not report. A .bss begins where the file's writable pages end. The kernel reports it again
+ * when its protection changes, and when it grows by merging with a new neighbour, but not
+ * otherwise.
  */
 static bool is_bss(struct resolver *r, const struct images *images, const struct mapping *image,
 		   const struct mapping *data, uint64_t address)
@@ -117,7 +118,8 @@ static bool is_bss(struct resolver *r, const struct images *images, const struct
 		return true;
 	below = space_search(space, data->start - 1, r->time, &cache);
 	before = data->from ? space_search(space, address, data->from - 1, &cache) : NULL;
-	if (!below || below->file->path != image->file->path || data->from < image->from)
+	if (!below || below->file->path != image->file->path || below->end != data->start ||
+	    !(below->prot & PROT_WRITE) || data->from < image->from)
 		return false;
 	return !before || before == data || before->from < image->from ||
 	       before->file->kind != MAPPING_ANONYMOUS || before->prot != data->prot ||

@@ -47,11 +47,10 @@ static const char *const wrappers[] = {
 };
 
 /* C++ programs may have a namespace core too, so these count only for Rust's functions. */
-#define RUST_CRATES "@(core|alloc|std|hashbrown)::*"
 static const char *const rust_wrappers[] = {
-	RUST_CRATES,
-	"<" RUST_CRATES,
-	"<+([!: ]) as " RUST_CRATES,
+	"@(core|alloc|std|hashbrown)::*",
+	"<@(core|alloc|std|hashbrown)::!(* as *)",
+	"<@(@(core|alloc|std|hashbrown)::*|+([!:])) as @(core|alloc|std|hashbrown)::*",
 };
 
 /* A name can mislead, as that of a generic function does, but the file cannot. */
