@@ -29,6 +29,8 @@ endfunction()
 
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 list(FILTER targets INCLUDE REGEX "^(client_core|libumrec|umrec-.*)$")
+# A sanitizer calls malloc() before it is ready, so the hooks have only the traps of UBSan.
+list(REMOVE_ITEM targets umrec-alloc)
 foreach(target ${targets})
   sanitized_copy(${target} address -fsanitize=address,undefined)
   sanitized_copy(${target} thread -fsanitize=thread)

@@ -15,8 +15,8 @@ def install(directory, libraries):
         if not directory.exists():
             directory.mkdir()
             directory.chmod(0o755)
-            shared = [*libraries.glob("libumrec*.so*")]
-            assert shared, f"{libraries} is not built"
+            assert (libraries / "libumrec.so").exists(), f"{libraries} is not built"
+            shared = [*PRODUCT.glob("libumrec*.so*"), *libraries.glob("libumrec*.so*")]
             for path in (PRODUCT / "umrec", BUILD / "tests/workload", *shared):
                 shutil.copy(path, directory)
     return directory

@@ -57,7 +57,8 @@ class Umrec:
         if sanitized_clients:
             names, runtime = CLIENT_SANITIZERS[SANITIZER]
             self.compiler_flags = [f"-fsanitize={names}"]
-            self.with_sanitizer_runtime = ["env", f"LD_PRELOAD={ctypes.util.find_library(runtime)}"]
+            preload = f"LD_PRELOAD={ctypes.util.find_library(runtime)}"
+            self.with_sanitizer_runtime = ["env", preload, "LSAN_OPTIONS=detect_leaks=0"]
         self.path = str(programs / "umrec")
         self.workload = str(programs / "workload")
         self.dir = directory

@@ -57,7 +57,8 @@ def test_the_example_agrees_with_the_recorder(u):
     assert [(line.split(None, 3)[3], int(line.split()[0])) for line in lines[1:4]] == hottest
     reported = {row["object"]: row["samples"] for row in u.rows("--sort", "object")}
     assert [(name, reported[name]) for name, _ in hottest] == hottest
-    assert u.rows("--sort", "marker")[0]["marker"] == "request"
+    markers = {(row["object"], row["marker"]) for row in u.rows("--sort", "object,marker")}
+    assert {marker for name, marker in markers if name == "request buffer"} == {"request"}
 
 
 @pytest.mark.skipif(HAS_PRECISE, reason="this machine has PEBS or IBS")
