@@ -6,6 +6,9 @@
 /* Fewer changes than this are stated anew at each cut, which is cheaper than keeping chunks. */
 #define LEAST_TO_MERGE 1024
 
+/* Stating a change takes about this many times as long as packing a block of a base. */
+#define RESTATING_COST 8
+
 /* A reader opens every chunk of one time at once, so the changes get a new time this often. */
 #define CHANGES_PER_NS 1024
 
@@ -316,14 +319,16 @@ static void give_changes(struct changes *c, uint32_t pid, const struct extents *
 	}
 }
 
-/* Packing a base anew pays once its changes have been stated at the same cost. */
+/* Merging pays at once if the base must be packed anyway, or else when restating has cost as much.
+ */
 static void prepare(struct heaps *h, struct heap *p)
 {
 	size_t count = count_changes(h, p);
 
 	p->restated += count;
-	if (count >= LEAST_TO_MERGE && p->restated > base_len(p) &&
-	    (!p->base || p->base->users == 1))
+	if (count >= LEAST_TO_MERGE &&
+	    (!p->base || (p->base->users == 1 &&
+			  (!p->base->chunks.len || RESTATING_COST * p->restated > base_len(p)))))
 		merge_changes(h, p);
 	/* Only a change can say that the process has lost records. */
 	if (base_len(p) && live_blocks_of(&h->replay, p->pid)->is_uncertain)

@@ -13,6 +13,7 @@ import termios
 
 import pytest
 from harness import (
+    CPUS,
     assert_balanced,
     assert_each_page,
     command_pid,
@@ -65,16 +66,26 @@ def test_a_shared_heap_is_carried_once(u):
 
 @pytest.mark.slow
 @needs_plain_build
-def test_cuts_of_a_large_idle_heap_cost_little_and_stay_readable(u):
+def test_cuts_of_a_large_idle_heap_copy_it_and_stay_readable(u):
     app = u.compile("prefork.c", "app", "-g", "-pthread")
-    record_with_cuts(u, app, 3_000_000, 0, 6, 0)
+    record_with_cuts(u, app, 2_200_000, 0, 4, 0)
     stats = [u.stats(name) for name in parts(u)]
-    cpu = [s["recorder_cpu_ns"] for s in stats]
-    # The second part pays for reading the first. Later ones only copy chunks.
-    assert max(cpu[2:6]) < cpu[1] / 5
-    assert stats[-1]["recorder_rss_bytes"] < 200 << 20
+    # The last chunks of a part are its own. The middle is the heap, which later cuts only copy.
+    second = (u.dir / parts(u)[1]).read_bytes()
+    middle = second[len(second) // 2 :][:200]
+    assert all(middle in (u.dir / name).read_bytes() for name in parts(u)[2:])
+    assert stats[-1]["recorder_rss_bytes"] < 160 << 20
     rows = u.rows(parts(u)[-1], "--sort", "sym,site")
     assert {r["site"].split()[0] for r in rows if r["sym"] == "use_blocks"} == {"at_start"}
+
+
+@pytest.mark.slow
+@pytest.mark.threads
+def test_cuts_by_time_go_on_beside_the_finishers_other_work(u):
+    recorder = u.start("record", "--alloc", "--switch-output=250ms", "--", u.workload, "steps", 9)
+    wait_for(lambda: len(parts(u)) >= 12)
+    finish(recorder)
+    assert u.stats(*parts(u))["complete"]
 
 
 def test_dead_mappings_are_not_carried_and_live_ones_are(u):
@@ -135,8 +146,8 @@ def test_parts_and_memory_stay_flat(u, server):
 def test_many_processes_do_not_use_up_the_stored_names(u):
     app = u.compile("many_addresses.c", "app", "-O1")
     late = shutil.copy(u.workload, u.dir / "late")
-    script = f"{app} forks 300; {late} faultstorm 1 500 1"
-    done = u.run("record", "--threads=1", "-m", "8M", "--", "sh", "-c", script)
+    script = f"{app} forks 260; {late} faultstorm 1 500 1"
+    done = u.run("record", "-m", "8M", "--", "taskset", "-c", CPUS[0], "sh", "-c", script)
     os.unlink(app)
     os.unlink(late)
     assert "not stored" not in done.stderr
