@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -269,6 +270,27 @@ static int finish_cut(struct finisher *f)
 	return code ? destination_explain(&parts->current->destination, code, &f->error) : 0;
 }
 
+/* There is no other copy, so a flight recording that cannot go to its file goes to $TMPDIR. */
+static int write_last_flight(struct parts *parts, struct error *err)
+{
+	struct error cause;
+	char *spare;
+
+	flight_trim(&parts->flight, parts->current);
+	if (!flight_write(&parts->flight, parts->current, parts->path, &cause))
+		return 0;
+	spare = xasprintf("%s/umrec.saved-%" PRIx64, file_temp_dir(),
+			  parts->sink_options.recording);
+	if (flight_write(&parts->flight, parts->current, spare, err)) {
+		unlink(spare);
+		*err = cause;
+	} else {
+		error_format(err, false, "%s The recording is saved as '%s'.", cause.text, spare);
+	}
+	free(spare);
+	return -1;
+}
+
 static int finish_last(struct finisher *f)
 {
 	struct parts *parts = f->parts;
@@ -280,9 +302,7 @@ static int finish_last(struct finisher *f)
 	rc = part_check(p, &f->error);
 	if (parts->options->rotation.is_flight) {
 		/* Even after a failure, whatever is in memory is written. */
-		flight_trim(&parts->flight, p);
-		rc |= flight_write(&parts->flight, p, parts->path,
-				   rc ? &(struct error){ 0 } : &f->error);
+		rc |= write_last_flight(parts, rc ? &(struct error){ 0 } : &f->error);
 	} else if (!rc && parts->options->rotation.rotates) {
 		rc = rotation_store(&parts->rotation, &p->destination, output_bytes(p->output),
 				    &f->error);

@@ -42,10 +42,18 @@ def sites_of_faults(u, name):
     return sorted((s["pid"], s["addr"], str(s.get("site")), s.get("uncertain")) for s in samples)
 
 
-@pytest.mark.parametrize("replacements", [150, pytest.param(1500, marks=pytest.mark.slow)])
-def test_each_part_alone_has_the_sites_of_the_whole_recording(u, replacements):
+# Many replacements give each worker a heap of its own. Many stacks make the recorder start afresh.
+@pytest.mark.parametrize(
+    ("replacements", "more"),
+    [
+        (150, []),
+        pytest.param(1500, [], marks=pytest.mark.slow),
+        pytest.param(150, ["stacks"], marks=pytest.mark.slow),
+    ],
+)
+def test_each_part_alone_has_the_sites_of_the_whole_recording(u, replacements, more):
     app = u.compile("prefork.c", "app", "-g", "-pthread")
-    record_with_cuts(u, app, 4000, 2, 4, replacements)
+    record_with_cuts(u, app, 4000, 2, 4, replacements, *more)
     os.unlink(app)
     alone = sorted(fault for name in parts(u) for fault in sites_of_faults(u, name))
     assert alone == sites_of_faults(u, join(u, parts(u)))
@@ -210,12 +218,17 @@ def test_a_removed_output_is_written_again(u, flags):
     assert_each_page(u.samples(*parts(u)), ranges, 1)
 
 
-def test_an_output_whose_folder_is_removed_is_saved_elsewhere(u):
+@pytest.mark.parametrize("flags", [[], ["--switch-output"], ["--flight-recorder=1h"]])
+def test_an_output_whose_folder_is_removed_is_saved_elsewhere(u, flags):
     for name in ("out", "tmp"):
         (u.dir / name).mkdir()
-    script = "until [ -e out/x ]; do :; done; rm -r out"
+    script = (
+        "rm -r out"
+        if "--flight-recorder=1h" in flags
+        else "until [ -e out/x ]; do :; done; rm -r out"
+    )
     env = {**os.environ, "TMPDIR": str(u.dir / "tmp")}
-    done = u.run("record", "-o", "out/x", "--", "sh", "-c", script, env=env, status=1)
+    done = u.run("record", *flags, "-o", "out/x", "--", "sh", "-c", script, env=env, status=1)
     (saved,) = (u.dir / "tmp").iterdir()
     assert str(saved) in done.stderr and "Wrote" not in done.stderr
     assert_balanced(u.stats(saved))

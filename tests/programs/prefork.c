@@ -2,7 +2,8 @@
  * A pre-fork server in small. It builds a heap and forks workers, and all of them then replace
  * blocks at random and fault on others. The recording is cut between rounds, through ctl and ack.
  *
- * Arguments: blocks, workers, rounds, and the replacements that each process makes in a round.
+ * Arguments: blocks, workers, rounds, and the replacements that each process makes in a round. With
+ * a fifth, the parent also allocates from 65,536 different call stacks in the second round.
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -62,6 +63,18 @@ static void replace_blocks(long round, long replacements)
 	}
 }
 
+static __attribute__((noinline)) void branch_out(int depth)
+{
+	if (!depth) {
+		free(at_start(1));
+		return;
+	}
+	branch_out(depth - 1);
+	branch_out(depth - 1);
+	branch_out(depth - 1);
+	branch_out(depth - 1);
+}
+
 static void cut(void)
 {
 	int commands = open("ctl", O_WRONLY), answers = open("ack", O_RDONLY);
@@ -80,7 +93,7 @@ int main(int argc, char **argv)
 	pthread_barrierattr_t shared;
 	long workers, self = 0;
 
-	if (argc != 5)
+	if (argc < 5)
 		return 2;
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	count = strtol(argv[1], NULL, 10);
@@ -96,6 +109,8 @@ int main(int argc, char **argv)
 	srandom(self);
 	for (long round = 0; round < strtol(argv[3], NULL, 10); round++) {
 		replace_blocks(round, strtol(argv[4], NULL, 10));
+		if (argc > 5 && round == 1 && !self)
+			branch_out(8);
 		if (pthread_barrier_wait(barrier))
 			cut();
 		pthread_barrier_wait(barrier);
