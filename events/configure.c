@@ -28,6 +28,11 @@ static void add_fault_details(struct event_list *list, const struct sampling *s)
 	}
 	for (size_t i = first; i < list->len; i++)
 		list->items[i].attr.sample_period = 1;
+	/* Whether a page was mapped when its fault began tells much of the fault's cause. */
+	for (size_t i = 0; i < first; i++) {
+		if (event_is_software(&list->items[i], PERF_COUNT_SW_PAGE_FAULTS))
+			list->items[i].attr.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
+	}
 }
 
 static void set_rate(struct event *e, const struct sampling *s, uint64_t max_rate)
@@ -124,6 +129,8 @@ static int configure(struct event *e, const struct sampling *s, uint64_t max_rat
 	}
 	if (attr->type == PERF_TYPE_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW;
+	if (e->role == ROLE_SCHEDULING && attr->type == PERF_TYPE_SOFTWARE)
+		return set_call_graph(e, s, err);
 	if (e->role == ROLE_RESIDENT || e->role == ROLE_SCHEDULING || e->role == ROLE_SWITCHES)
 		return 0;
 	/* -P must not undo a fixed period, which readers know anyway. */

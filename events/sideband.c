@@ -192,3 +192,12 @@ const char *mapping_kind_name(enum mapping_kind kind)
 
 	return names[kind];
 }
+
+const char *mapping_title(const char *path)
+{
+	if (!strcmp(path, "/dev/zero (deleted)"))
+		return "[shared memory]";
+	if (!strcmp(path, "/anon_hugepage (deleted)"))
+		return "[huge pages]";
+	return strncmp(path, "/SYSV", 5) ? path : "[System V shared memory]";
+}

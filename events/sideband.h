@@ -72,6 +72,9 @@ enum mapping_kind {
 enum mapping_kind mapping_kind_of(const char *path);
 const char *mapping_kind_name(enum mapping_kind kind);
 
+/* Returns @path, unless that is the kernel's obscure name for some memory without a file. */
+const char *mapping_title(const char *path);
+
 /* Returns whether code there was made at run time. A program in shared memory has a build id. */
 static inline bool mapping_holds_jit(enum mapping_kind kind, const struct build_id *id)
 {

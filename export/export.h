@@ -12,6 +12,7 @@ struct export_job {
 	FILE *out;		     /* the caller looks for its errors, and closes it */
 	const char *
 		path; /* the path of @out, which is still empty; NULL unless it is a regular file */
+	bool causes;  /* folded stacks end with the cause of their faults */
 };
 
 typedef int export_fn(const struct export_job *job, struct error *err);

@@ -17,7 +17,8 @@ static enum measure measure_of(const struct recording *r, const char *name)
 
 int export_folded(const struct export_job *job, struct error *err)
 {
-	struct grouping stacks = { .keys = { 3, { KEY_EVENT, KEY_COMM, KEY_STACK } } };
+	struct grouping stacks = { .keys = { 3 + job->causes,
+					     { KEY_EVENT, KEY_COMM, KEY_STACK, KEY_CAUSE } } };
 	struct buffer line = { 0 };
 	bool several = false;
 
@@ -38,6 +39,8 @@ int export_folded(const struct export_job *job, struct error *err)
 			buffer_printf(&line, ";");
 		}
 		stack_fold(&line, &stack, true);
+		if (job->causes && (*g)->values[3])
+			buffer_printf(&line, ";[%s]", (const char *)(*g)->values[3]);
 		fprintf(job->out, "%s %" PRIu64 "\n", buffer_string(&line),
 			(*g)->sums[measure_of(job->analysis->r, event)]);
 	}

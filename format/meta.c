@@ -63,6 +63,8 @@ const struct field meta_schema[] = {
 	FIELD(32, NUMBER, struct meta, names_objects),
 	FIELD(33, NUMBER, struct meta, part),
 	FIELD(34, NUMBER, struct meta, has_cuda),
+	FIELD(40, NUMBER, struct meta, numa_balancing),
+	FIELD(41, NUMBER, struct meta, memory_limit_bytes),
 	{ 0 },
 };
 

@@ -42,6 +42,8 @@ struct meta {
 	uint32_t sp_register; /* its number plus one; 0 if unknown */
 	uint32_t command_pid;
 	uint32_t page_bytes;
+	bool numa_balancing;
+	uint64_t memory_limit_bytes; /* of the target's cgroup; 0 if none is known */
 	uint64_t readers, ring_bytes, sideband_ring_bytes, buffer_budget, max_sample_rate;
 	bool cpu_wide;
 	bool imported; /* from perf.data, which has no counts */

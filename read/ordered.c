@@ -7,6 +7,7 @@
 #include "read/ordered.h"
 
 #include "read/file/merge.h"
+#include "read/passes/causes/work.h"
 #include "read/passes/populated.h"
 #include "read/sample/pairing.h"
 
@@ -26,12 +27,14 @@ struct cursor {
 	struct merge *merge;
 	struct pairing pairing;
 	struct populated_pass *populated; /* NULL unless populated bytes were recorded */
+	struct work_pass *work;		  /* NULL unless its tracepoints were recorded too */
 	uint64_t position;		  /* the memory that all records so far would take */
 };
 
 struct ending {
 	struct completion completion;
 	struct populated populated;
+	struct fault_work work;
 };
 
 struct ordered {
@@ -48,6 +51,7 @@ static void cursor_open(struct cursor *c, const struct ordered *o, uint64_t from
 
 	c->pairing.r = r;
 	c->populated = r->meta.populated ? populated_new(r, o->a->model) : NULL;
+	c->work = work_new(r);
 	/* A resident size means something only against the one before it. */
 	c->merge = merge_open(r, o->kinds, c->populated ? 0 : from, UINT64_MAX);
 }
@@ -63,6 +67,8 @@ static void close_fault(struct cursor *c, struct item *fault)
 	((struct held *)fault)->is_open = false;
 	if (c->populated)
 		populated_settle(c->populated, fault);
+	if (c->work)
+		work_settle(c->work, fault);
 }
 
 static void give_up_fault(void *cursor, struct item *fault)
@@ -75,6 +81,7 @@ static void cursor_close(struct cursor *c)
 {
 	pairing_finish(&c->pairing, give_up_fault, c);
 	populated_free(c->populated);
+	work_free(c->work);
 	if (c->merge)
 		merge_close(c->merge);
 }
@@ -127,7 +134,9 @@ static struct held *cursor_next(struct cursor *c, const struct analysis *a, stru
 		*ended = (struct held *)pairing_take(&c->pairing, &h->item);
 		if (*ended)
 			close_fault(c, &(*ended)->item);
-		if (c->populated)
+		if (work_owns(c->work, &h->item))
+			work_take(c->work, &h->item, map_get_ptr(&c->pairing.open, h->item.tid));
+		else if (c->populated)
 			populated_take(c->populated, &h->item);
 		return h;
 	}
@@ -154,13 +163,15 @@ static void look_ahead(struct ordered *o, struct item *fault)
 		if (ended && h->position - ended->position >= MAX_QUEUED_BYTES / 2)
 			*(struct ending *)map_find_or_add(&o->endings, key_of(&ended->item),
 							  sizeof(*e)) =
-				(struct ending){ ended->item.completion, ended->item.populated };
+				(struct ending){ ended->item.completion, ended->item.populated,
+						 ended->item.work };
 		release(ended);
 		release(h);
 	}
 	if (e) {
 		fault->completion = e->completion;
 		fault->populated = e->populated;
+		fault->work = e->work;
 	}
 	free(e);
 	o->a->r->damaged_chunks = damaged_chunks; /* the main cursor will count them */

@@ -2,6 +2,7 @@
 
 #include "read/file/merge.h"
 #include "read/ordered.h"
+#include "read/passes/causes/causes.h"
 #include "read/passes/gpu/um.h"
 #include "read/passes/objects/objects.h"
 
@@ -21,6 +22,7 @@ struct timeline {
 	struct objects *objects; /* these three may be NULL */
 	struct slices *slices;
 	struct um *um;
+	struct causes *causes;	/* may be NULL too */
 	ARRAY(struct gap) gaps; /* by their end */
 	size_t next_gap;
 	struct item gap_item;
@@ -51,6 +53,7 @@ struct timeline *timeline_open(struct resolver *resolver, const struct filter *f
 
 	*t = (struct timeline){ a, r, filter, .resolver = resolver, .wants = wants };
 	t->objects = wants & WANT_OBJECTS ? objects_new(a) : NULL;
+	t->causes = wants & WANT_CAUSES ? causes_new(a) : NULL;
 	if (((wants & WANT_MARKERS) && (r->live || recording_has(r, CLIENT_MARKER))) ||
 	    filter->markers.len)
 		t->slices = slices_new(a, &filter->markers);
@@ -59,9 +62,11 @@ struct timeline *timeline_open(struct resolver *resolver, const struct filter *f
 		t->um = um_build(a);
 	if ((r->client_types || r->live) && ((wants & WANT_ALL) || t->slices))
 		kinds |= KIND_BIT(CHUNK_CLIENT);
-	t->ordered = ordered_open(
-		a, kinds,
-		(kinds & KIND_BIT(CHUNK_CLIENT)) || (wants & WANT_WHOLE) ? 0 : filter->times.first);
+	t->ordered =
+		ordered_open(a, kinds,
+			     (kinds & KIND_BIT(CHUNK_CLIENT)) || (wants & WANT_WHOLE) || t->causes
+				     ? 0
+				     : filter->times.first);
 	take_gaps(t);
 	return t;
 }
@@ -103,6 +108,7 @@ void timeline_close(struct timeline *t)
 	progress_clear();
 	ordered_close(t->ordered);
 	objects_free(t->objects);
+	causes_free(t->causes);
 	slices_free(t->slices);
 	um_free(t->um);
 	array_free(&t->gaps);
@@ -149,6 +155,8 @@ const struct item *timeline_next(struct timeline *t)
 	for (struct item *item; (item = next_item(t));) {
 		bool within_marker = !t->slices || slices_take(t->slices, item);
 
+		if (t->causes)
+			causes_take(t->causes, item);
 		if (t->objects)
 			objects_take(t->objects, item);
 		if (t->um)

@@ -22,7 +22,8 @@ enum timeline_wants {
 	WANT_WHOLE =
 		64, /* with WANT_REJECTED: every item comes, whatever --time and --marker say */
 	WANT_NO_PROGRESS =
-		128, /* no progress line is shown, because the caller prints as it goes */
+		128,	    /* no progress line is shown, because the caller prints as it goes */
+	WANT_CAUSES = 1024, /* item->why is set; the recording is read from its start */
 };
 
 struct timeline;

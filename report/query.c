@@ -132,11 +132,17 @@ static void choose_keys(struct query *q, const struct query_request *request)
 	struct grouping *parts = q->parts;
 
 	parts[PART_ROWS].keys = request->keys;
+	/* An offset means nothing without its file. */
+	if (key_list_has(&request->keys, KEY_OFFSET)) {
+		key_list_add(&parts[PART_ROWS].keys, KEY_SECTION);
+		key_list_add(&parts[PART_ROWS].keys, KEY_MAPPING);
+	}
 	if (q->is_overview) {
 		key_list_add(&parts[PART_ROWS].keys, KEY_PID);
 		key_list_add(&parts[PART_CODE].keys, KEY_SYM);
 		key_list_add(&parts[PART_MAPPINGS].keys, KEY_REGION);
 		key_list_add(&parts[PART_KINDS].keys, KEY_KIND);
+		key_list_add(&parts[PART_CAUSES].keys, KEY_CAUSE);
 		key_list_add(&parts[PART_LEVELS].keys, KEY_LEVEL);
 	}
 	if (q->is_overview && request->path_count > 1)
@@ -212,7 +218,7 @@ static int add_file(struct query *q, const struct query_request *request, struct
 	for (int part = 0; part < PART_COUNT; part++) {
 		q->parts[part].has_footprints = part != PART_CALLERS && part != PART_FRAMES &&
 						key_list_has_objects(&q->parts[part].keys);
-		if (q->parts[part].keys.len)
+		if (q->parts[part].keys.len && part != PART_CAUSES)
 			used[count++] = &q->parts[part];
 	}
 	/* An event need not be in every file. */
@@ -221,6 +227,8 @@ static int add_file(struct query *q, const struct query_request *request, struct
 			       file_queue_is_empty(files) && !q->title.text ? 1
 									    : request->path_count);
 		group_by_recording(&a, request->filter, used, count);
+		if (q->is_overview && (q->has_faults || thread_times_are_recorded(a.r)))
+			survey_recording(&q->survey, &a, request->filter, &q->parts[PART_CAUSES]);
 		q->complete &= recording_is_complete(a.r);
 	}
 	analysis_close(&a);
@@ -313,6 +321,34 @@ static int add_files(struct query *q, const struct query_request *request, struc
 	return rc || !q->title.text ? -1 : 0;
 }
 
+static int finish_survey(struct query *q, const struct query_request *request, struct error *err)
+{
+	const struct survey *s = &q->survey;
+
+	q->findings = findings_make(&s->evidence);
+	if (s->is_cut)
+		*array_push(&q->notes) = xasprintf(
+			"Causes and findings cover only the first %s samples (%s), because they "
+			"are worked out on one CPU. For all faults: umrec report --faults",
+			format_count(s->max_samples).text,
+			format_duration(s->evidence.elapsed_ns).text);
+	if (!request->off_cpu)
+		return 0;
+	if (!s->has_times)
+		return fail(err, "--off-cpu needs each time that a thread left its CPU. Record "
+				 "with --sched.");
+	if (s->times.unseen_wakeups)
+		*array_push(&q->notes) = xasprintf(
+			"%s wake-ups were not recorded, so any wait for a CPU after them counts as "
+			"blocked. To see every wake-up, record with -a, as root.",
+			format_count(s->times.unseen_wakeups).text);
+	if (!s->times.stacks[THREAD_WAITING].groups.len &&
+	    !s->times.stacks[THREAD_BLOCKED].groups.len)
+		*array_push(&q->notes) = xstrdup("To see where threads left their CPUs, record "
+						 "with --sched and -g, as root.");
+	return 0;
+}
+
 int query_make(struct query *q, const struct query_request *request, struct error *err)
 {
 	*q = (struct query){ .is_overview = !request->keys.len,
@@ -322,6 +358,10 @@ int query_make(struct query *q, const struct query_request *request, struct erro
 			     .complete = true,
 			     .only_clocks = true,
 			     .only_faults = true };
+	q->survey.max_samples =
+		request->all_faults || request->off_cpu ? 0 : OVERVIEW_SURVEY_SAMPLES;
+	q->survey.times.wants_stacks = request->off_cpu;
+	q->survey.wants_slowest = request->all_faults;
 	choose_keys(q, request);
 	if (add_files(q, request, err) || choose_measure(q, request->by, err))
 		return -1;
@@ -332,6 +372,8 @@ int query_make(struct query *q, const struct query_request *request, struct erro
 	if (!q->parts[PART_OBJECTS].keys.len)
 		note_unknown_mappings(q);
 	sum_coverage(q);
+	if (finish_survey(q, request, err))
+		return -1;
 	q->shows_event =
 		q->parts[PART_TOTAL].groups.len > 1 || key_list_has(&request->keys, KEY_EVENT);
 	for (int part = 0; part < PART_COUNT; part++) {
@@ -352,6 +394,8 @@ void query_free(struct query *q)
 		grouping_free(&q->parts[part]);
 	grouping_free(&q->inclusive);
 	array_free(&q->stacks.entries);
+	survey_free(&q->survey);
+	findings_free(&q->findings);
 	intern_free(&q->pool);
 	names_free(&q->clocks);
 	names_free(&q->header);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "report/findings/survey.h"
 #include "report/group/group_by.h"
 #include "report/group/row_stacks.h"
 #include "report/title.h"
@@ -24,6 +25,8 @@ struct query_request {
 	bool children; /* rows are ranked by their inclusive sums; this needs keys */
 	bool top_down; /* as in struct row_stacks */
 	size_t max_depth;
+	bool off_cpu;	 /* the overview's survey has no budget, and keeps the stacks of threads */
+	bool all_faults; /* the overview's survey has no budget, and keeps the slowest faults */
 };
 
 enum query_part {
@@ -31,9 +34,10 @@ enum query_part {
 	PART_ROWS,    /* the keys asked for; in the overview, processes */
 	PART_CALLERS, /* the rows' keys and the stack; in the overview, the code's */
 	PART_FRAMES,  /* what the inclusive rows are summed from */
-	PART_CODE,    /* this part and the next six are for the overview */
+	PART_CODE,    /* this part and the next seven are for the overview */
 	PART_MAPPINGS,
 	PART_KINDS,
+	PART_CAUSES, /* the survey fills this part */
 	PART_LEVELS,
 	PART_HOSTS,
 	PART_OBJECTS,
@@ -56,6 +60,8 @@ struct query {
 	struct grouping inclusive; /* with children: the rows of PART_ROWS, with their callees */
 	struct row_stacks stacks;
 	const struct filter *row_filter; /* if --sym and --dso choose inclusive rows; or NULL */
+	struct survey survey;		 /* this and the next are for the overview */
+	struct findings findings;
 	bool is_overview, has_callers, has_children;
 	enum measure measure; /* what rows are ranked by, and their shares are of */
 	bool shows_event;     /* the event was asked for as a key, or it tells rows apart */

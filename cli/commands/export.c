@@ -27,10 +27,12 @@ static const struct format {
 static const struct flag flags[] = {
 	{ 'o', "output", "FILE", "where to write; - is standard output" },
 	{ 'f', "format", "FORMAT", FORMAT_NAMES "; default: by extension" },
+	{ FLAG_LONG_ONLY, "causes", NULL, "end each folded stack with the cause of its faults" },
 	{ 0 },
 };
 
 struct arguments {
+	bool causes;
 	const char *output, *format;
 	struct inputs inputs;
 	struct filter filter;
@@ -41,7 +43,10 @@ static int take(void *context, int id, const char *value, struct error *err)
 	struct arguments *a = context;
 
 	(void)err;
-	*(id == 'o' ? &a->output : &a->format) = value;
+	if (id == FLAG_LONG_ONLY)
+		a->causes = true;
+	else
+		*(id == 'o' ? &a->output : &a->format) = value;
 	return 0;
 }
 
@@ -97,7 +102,7 @@ static int export(struct arguments *a, struct error *err)
 	const struct format *format = a->output ? choose_format(a) : NULL;
 	struct intern_pool pool = { 0 };
 	struct analysis analysis;
-	struct export_job job = { &analysis, &a->filter, stdout };
+	struct export_job job = { &analysis, &a->filter, stdout, .causes = a->causes };
 	int rc;
 
 	if (!a->output)

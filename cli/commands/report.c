@@ -4,6 +4,7 @@
 #include "cli/call_graph_form.h"
 #include "cli/commands.h"
 #include "cli/query_flags.h"
+#include "report/views/off_cpu.h"
 #include "report/views/report.h"
 #include "report/views/um/print.h"
 
@@ -16,6 +17,8 @@ enum {
 	TREE,
 	PERCENT_LIMIT,
 	MAX_STACK,
+	FAULTS,
+	OFF_CPU,
 	HEADER,
 	HEADER_ONLY,
 	UM,
@@ -29,6 +32,9 @@ static const struct flag flags[] = {
 	{ TREE, "tree", "ORDER", "show the calls as a tree: top-down or bottom-up" },
 	{ PERCENT_LIMIT, "percent-limit", "P", "leave out rows and calls below P percent" },
 	{ MAX_STACK, "max-stack", "N", "use the N innermost frames of each stack" },
+	{ FAULTS, "faults", NULL,
+	  "the overview from every fault, with a histogram and the slowest" },
+	{ OFF_CPU, "off-cpu", NULL, "each thread's time: running, in faults, waiting or blocked" },
 	{ HEADER, "header", NULL, "first say where and how the recording was made" },
 	{ UM, "um", NULL, "CUDA unified memory, by allocation, kernel and CPU stack" },
 	/* The rest are perf's. Those that are ignored ask for what umrec does anyway. */
@@ -62,6 +68,8 @@ static int take(void *context, int id, const char *value, struct error *err)
 	a->header |= id == HEADER || id == HEADER_ONLY;
 	a->header_only |= id == HEADER_ONLY;
 	request->callers |= id == 'g';
+	request->off_cpu |= id == OFF_CPU;
+	request->all_faults |= id == FAULTS;
 	switch (id) {
 	case CHILDREN:
 	case NO_CHILDREN:
@@ -180,6 +188,13 @@ static int print_report(struct arguments *a, struct error *err)
 	if (q->csv && q->request.callers)
 		return fail_usage(err, "--csv has no room for stacks. For those, use --json or "
 				       "`umrec export --format folded`.");
+	if (q->request.all_faults && (q->request.keys.len || q->csv || a->um))
+		return fail_usage(err,
+				  "--faults adds to the overview, so it takes no flag that asks "
+				  "for one table. For a table of causes, use --sort cause.");
+	if (q->request.off_cpu && (q->request.keys.len || q->request.all_faults || q->csv || a->um))
+		return fail_usage(err, "--off-cpu has tables of its own, so it takes no flag that "
+				       "asks for others, and no --csv.");
 	if (a->um && (a->tree || q->request.children || a->form.given || a->has_percent_limit))
 		return fail_usage(err, "--um has tables of its own, so it takes no --children, "
 				       "--tree, --percent-limit or form of -g.");
@@ -188,7 +203,9 @@ static int print_report(struct arguments *a, struct error *err)
 	rc = query_make(&query, &q->request, err);
 	if (!rc && a->header)
 		print_header(a, &query);
-	if (!rc && !a->header_only)
+	if (!rc && !a->header_only && q->request.off_cpu)
+		(q->inputs.json ? off_cpu_print_json : off_cpu_print_text)(stdout, &query, q->top);
+	else if (!rc && !a->header_only)
 		(q->csv		  ? report_print_csv
 		 : q->inputs.json ? report_print_json
 				  : report_print_text)(stdout, &query, &a->options);

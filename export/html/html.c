@@ -11,6 +11,7 @@
 #include "export/html/traffic.h"
 #include "read/passes/gpu/um.h"
 #include "read/timeline.h"
+#include "report/findings/survey.h"
 
 struct shown_event {
 	const struct ledger_event *ledger;
@@ -34,6 +35,7 @@ struct contents {
 	struct rates rates;
 	struct traffic traffic;
 	struct activity activity;
+	struct survey survey;
 };
 
 static int compare_events(const void *left, const void *right)
@@ -99,6 +101,7 @@ static void contents_init(struct contents *s, const struct export_job *job)
 static void contents_fini(struct contents *s)
 {
 	activity_fini(&s->activity);
+	survey_free(&s->survey);
 	traffic_free(&s->traffic);
 	rates_free(&s->rates);
 	flame_free(s->flame);
@@ -158,12 +161,15 @@ static void take_gpu_record(struct contents *s, const struct item *item)
 
 static void read_recording(struct contents *s)
 {
-	struct timeline *t = timeline_open(&s->keys.resolver, s->filter, WANT_ALL | WANT_REJECTED);
+	struct timeline *t =
+		timeline_open(&s->keys.resolver, s->filter, WANT_ALL | WANT_CAUSES | WANT_REJECTED);
 
+	survey_begin(&s->survey, &s->keys, s->filter);
 	timeline_on_slice(t, activity_take_slice, &s->activity);
 	for (const struct item *item; (item = timeline_next(t));) {
 		const struct client_record *r = item->client;
 
+		survey_take(&s->survey, item);
 		if (r)
 			activity_take(&s->activity, item);
 		if (item->rejected)
@@ -174,6 +180,7 @@ static void read_recording(struct contents *s)
 			take_gpu_record(s, item);
 	}
 	timeline_close(t);
+	survey_end(&s->survey, s->r->end_time);
 	rates_add_gaps(&s->rates, s->r, s->filter, &s->axis);
 }
 
@@ -202,12 +209,15 @@ static void put_events(struct contents *s, struct page *p)
 static void put_data(struct contents *s, FILE *out)
 {
 	struct page p = { .json = { .out = out, .in_html = true } };
+	struct findings findings = findings_make(&s->survey.evidence);
 
 	json_begin_object(&p.json, NULL);
 	json_count(&p.json, "start_ns", recording_offset(s->r, s->axis.start));
 	json_count(&p.json, "span_ns", s->axis.span_ns);
 	json_count(&p.json, "column_ns", s->axis.column_ns);
 	facts_put(&p, &s->ledger, s->filter);
+	findings_put(&p.json, &findings);
+	findings_free(&findings);
 	put_events(s, &p);
 	heat_put(s->heat, &p);
 	flame_put(s->flame, &p);

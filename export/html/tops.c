@@ -5,7 +5,7 @@
 #define SHOWN_ROWS_IN_ALL 1000
 
 static const enum sort_key table_keys[] = { KEY_OBJECT, KEY_SYM,  KEY_MARKER, KEY_PID,
-					    KEY_TID,	KEY_KIND, KEY_LEVEL };
+					    KEY_TID,	KEY_KIND, KEY_LEVEL,  KEY_CAUSE };
 
 #define TABLES ARRAY_LEN(table_keys)
 

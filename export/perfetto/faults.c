@@ -6,10 +6,11 @@
 #define SLOW_FAULT_NS 100000
 
 struct meter {
-	uint64_t bin_start, bin_end;			  /* of the bin that is being filled */
-	uint64_t faults, waited_ns;			  /* in it */
-	uint64_t populated_bytes;			  /* so far */
-	uint64_t rate_track, wait_track, populated_track; /* the last two may be 0 */
+	uint64_t bin_start, bin_end;			     /* of the bin that is being filled */
+	uint64_t faults, waited_ns;			     /* in it */
+	uint64_t populated_bytes;			     /* so far */
+	uint64_t rate_track, wait_track, populated_track;    /* the last two may be 0 */
+	uint64_t cause_faults[CAUSES], cause_tracks[CAUSES]; /* only for the whole recording */
 };
 
 void faults_init(struct faults *f, struct tracks *tracks)
@@ -59,6 +60,12 @@ static void put_rates(struct faults *f, struct meter *m, uint64_t time)
 	if (m->wait_track)
 		draft_put_value(f->tracks->draft, m->wait_track, time,
 				(double)m->waited_ns / width);
+	for (int i = 0; i < CAUSES; i++) {
+		if (m->cause_tracks[i])
+			draft_put_value(f->tracks->draft, m->cause_tracks[i], time,
+					(double)m->cause_faults[i] * NS_PER_S / width);
+		m->cause_faults[i] = 0;
+	}
 	m->faults = m->waited_ns = 0;
 }
 
@@ -81,6 +88,17 @@ static void open_bin(const struct faults *f, struct meter *m, uint64_t origin, u
 	m->bin_end = m->bin_start + f->bin_ns;
 }
 
+static void count_cause(struct faults *f, struct meter *m, enum cause cause, uint64_t period)
+{
+	if (!m->cause_tracks[cause]) {
+		char *name = xasprintf("cause: %s", cause_names[cause]);
+
+		m->cause_tracks[cause] = add_counter(f, NO_PARENT, name, UNIT_NONE);
+		free(name);
+	}
+	m->cause_faults[cause] += period;
+}
+
 static void measure(struct faults *f, uint64_t owner, uint64_t birth, const struct item *item)
 {
 	struct meter *m = map_find_or_add(&f->meters, owner, sizeof(*m));
@@ -94,6 +112,8 @@ static void measure(struct faults *f, uint64_t owner, uint64_t birth, const stru
 		open_bin(f, m, birth, item->time);
 	}
 	m->faults += period;
+	if (owner == NO_PARENT && item->why.cause && item->awaits_completion)
+		count_cause(f, m, item->why.cause, period);
 	m->waited_ns += period * item->completion.latency_ns;
 	m->populated_bytes += item->populated.source ? item->populated.bytes : 0;
 }
@@ -107,6 +127,9 @@ static void put_slice(struct faults *f, const struct item *item)
 	draft_name(d, "fault", item->completion.major ? "major fault" : "minor fault");
 	draft_address(d, "addr", item->sample.addr);
 	draft_text(d, "kind", resolver_kind(r, item));
+	draft_text(d, "cause", cause_names[item->why.cause]);
+	for (int i = 0; item->why.cause && i < AMOUNTS; i++)
+		draft_count(d, fault_amount_names[i], unknown_if_zero(item->why.amounts[i]));
 	draft_text(d, "sym", place_function(resolver_place(r, &l, DETAIL_FUNCTION)));
 	draft_text(d, "object", item->object.origin ? item->object.origin->label : NULL);
 	draft_count(d, "populated_bytes", item->populated.source ? item->populated.bytes : UNKNOWN);

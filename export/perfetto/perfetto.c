@@ -91,7 +91,7 @@ int export_perfetto(const struct export_job *job, struct error *err)
 	(void)err;
 	start(p, job);
 	timeline = timeline_open(&p->trace.resolver, job->filter,
-				 WANT_REJECTED |
+				 WANT_CAUSES | WANT_REJECTED |
 					 (names_objects ? WANT_ALL : WANT_ALL & ~WANT_OBJECTS));
 	timeline_on_slice(timeline, markers_take_slice, &p->markers);
 	for (const struct item *item; !p->trace.write_errno && (item = timeline_next(timeline));)

@@ -38,8 +38,8 @@ static void take_item(struct tables *t, const struct item *item)
 
 static void fill(struct tables *t, const struct export_job *job)
 {
-	struct timeline *timeline =
-		timeline_open(&t->catalog.resolver, job->filter, WANT_ALL | WANT_REJECTED);
+	struct timeline *timeline = timeline_open(&t->catalog.resolver, job->filter,
+						  WANT_ALL | WANT_CAUSES | WANT_REJECTED);
 
 	timeline_on_slice(timeline, marker_tables_add_slice, &t->markers);
 	for (const struct item *item; !t->catalog.db->failure && (item = timeline_next(timeline));)

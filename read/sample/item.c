@@ -64,6 +64,8 @@ bool item_init(struct item *item, const struct recording *r, const struct chunk_
 	item->record = decoded->record;
 	item->completion = (struct completion){ 0 };
 	item->populated = (struct populated){ 0 };
+	item->work = (struct fault_work){ 0 };
+	item->why.cause = CAUSE_NONE;
 	item->gap = NULL;
 	item->client = NULL;
 	item->object = (struct object){ 0 };

@@ -4,11 +4,14 @@
 #include "base/units.h"
 #include "events/sideband.h"
 #include "read/file/recording.h"
+#include "read/sample/cause.h"
+
+#define SMALLEST_HUGE_PAGE (2 * MIB)
 
 enum item_type {
 	ITEM_SAMPLE,
 	ITEM_COMPLETION, /* given out only when its fault's own sample is not in the recording */
-	ITEM_RESIDENT,	 /* a change of resident size; never given out */
+	ITEM_RESIDENT,	 /* a tracepoint of --populated; never given out */
 	ITEM_SIDEBAND,
 	ITEM_GAP,	 /* at the time that it ends */
 	ITEM_OTHER,	 /* THROTTLE, SWITCH and the like */
@@ -19,6 +22,7 @@ enum item_type {
 /* How a fault ended. */
 struct completion {
 	bool known, major;
+	bool failed; /* its thread went on or ended without completing it, and nothing was lost */
 	uint64_t latency_ns;
 	uint64_t page_bytes, phys_addr; /* 0 if not recorded */
 };
@@ -81,11 +85,13 @@ struct item {
 	struct sample sample;
 	struct completion completion;
 	struct populated populated;
+	struct fault_work work;
 	const struct gap *gap;
 	const struct client_record *client;
 
 	/* Only a timeline sets the members below, and only those that it was asked for. */
-	bool rejected; /* by a filter */
+	bool rejected;		/* by a filter */
+	struct explanation why; /* valid only if it has a cause */
 	struct object object;
 	bool uncertain;		     /* records of its process's allocations are missing */
 	const char *marker, *kernel; /* interned */
@@ -118,5 +124,5 @@ bool item_init(struct item *item, const struct recording *r, const struct chunk_
 /* Returns the size of the page at the sample's address (for a fault, once it has ended), or 0. */
 static inline uint64_t item_page_bytes(const struct item *item)
 {
-	return item->completion.known ? item->completion.page_bytes : item->sample.data_page_size;
+	return item->awaits_completion ? item->completion.page_bytes : item->sample.data_page_size;
 }

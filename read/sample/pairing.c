@@ -26,8 +26,10 @@ struct item *pairing_take(struct pairing *p, struct item *item)
 	if (item->awaits_completion || item->type == ITEM_COMPLETION ||
 	    (item->type == ITEM_SIDEBAND && item->record->type == PERF_RECORD_EXIT))
 		fault = map_remove(&p->open, item->tid);
-	if (fault)
-		fault_complete(fault, item, p->r);
+	if (fault && !fault_complete(fault, item, p->r))
+		fault->completion.failed = item->type != ITEM_COMPLETION && !p->r->damaged_chunks &&
+					   !recording_has_any_gap(p->r, fault->time, item->time) &&
+					   !recording_was_disabled(p->r, fault->time, item->time);
 	if (item->awaits_completion)
 		map_put_ptr(&p->open, item->tid, item);
 	return fault;

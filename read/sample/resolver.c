@@ -6,7 +6,6 @@
 #include "symbols/unwind.h"
 
 #define MAX_FRAMES 1024
-#define SMALLEST_HUGE_PAGE (2 * MIB)
 
 /* Marks an offset that is known to have no rule. */
 #define NO_RULE 1
@@ -258,6 +257,15 @@ const struct mapping *resolver_data(struct resolver *r, const struct item *item)
 	    !(m->prot & PROT_WRITE))
 		return NULL;
 	return m;
+}
+
+uint64_t resolver_file_offset(struct resolver *r, const struct item *item)
+{
+	const struct mapping *m = resolver_data(r, item);
+
+	if (!m || (m->file->kind != MAPPING_FILE && m->file->kind != MAPPING_SHARED))
+		return UNKNOWN;
+	return item->sample.addr - m->start + m->offset;
 }
 
 const char *resolver_kind(struct resolver *r, const struct item *item)

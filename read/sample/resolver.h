@@ -68,6 +68,9 @@ struct hit_code resolver_describe_code(const struct resolver *r, const struct lo
 /* Returns the mapping of the sample's data address, or NULL. */
 const struct mapping *resolver_data(struct resolver *r, const struct item *item);
 
+/* Returns where in its file the sample's data address is, or UNKNOWN if it is in no file. */
+uint64_t resolver_file_offset(struct resolver *r, const struct item *item);
+
 /* Returns anonymous, file, shared, huge, special or unknown; or NULL if the sample is no fault. */
 const char *resolver_kind(struct resolver *r, const struct item *item);
 

@@ -22,8 +22,20 @@ static bool add_tracepoint(struct event_list *events, const struct tracefs *fs, 
 	return true;
 }
 
+/* The event counts in the kernel, and the stack that matters is the program's. */
+static void add_switch_stacks(struct event_list *events)
+{
+	struct event *e = event_list_add(events, "switch-stacks", PERF_TYPE_SOFTWARE,
+					 PERF_COUNT_SW_CONTEXT_SWITCHES);
+
+	e->role = ROLE_SCHEDULING;
+	e->modes_given = true;
+	e->attr.sample_period = e->attr.exclude_callchain_kernel = 1;
+}
+
 /* A task's own sched_switch shows only when it leaves a CPU. Switch records show both ways. */
-void scheduling_add_events(struct event_list *events, const struct machine *m, bool cpu_wide)
+void scheduling_add_events(struct event_list *events, const struct machine *m, bool cpu_wide,
+			   bool stacks)
 {
 	bool has_switches = false;
 	struct error ignored;
@@ -36,6 +48,8 @@ void scheduling_add_events(struct event_list *events, const struct machine *m, b
 		if (cpu_wide && !access("/sys/devices/system/cpu/cpu0/cpufreq", F_OK))
 			add_tracepoint(events, &fs, "power", "cpu_frequency");
 		tracefs_close(&fs);
+		if (stacks)
+			add_switch_stacks(events);
 	} else {
 		notice("--sched records only switches here. Wake-ups are tracepoints; use sudo.");
 	}

@@ -5,5 +5,6 @@
 #include "events/event.h"
 #include "record/plan/machine.h"
 
-/* Appends what this user may have, and says what is left out. */
-void scheduling_add_events(struct event_list *events, const struct machine *m, bool cpu_wide);
+/* Appends what this user may have, and says what is left out. @stacks are taken at switches. */
+void scheduling_add_events(struct event_list *events, const struct machine *m, bool cpu_wide,
+			   bool stacks);

@@ -8,6 +8,7 @@
 #include "events/regs.h"
 #include "events/syntax/parse.h"
 #include "events/syntax/precise.h"
+#include "record/plan/memory_facts.h"
 #include "record/plan/refusal.h"
 #include "record/plan/resident_probe.h"
 #include "record/plan/scheduling.h"
@@ -76,13 +77,16 @@ static int make_events(struct setup *s, const struct record_options *o, struct e
 		add_timed_faults(&s->meta.events);
 	if (add_memory_events(&s->meta.events, o, &sampling, err))
 		return -1;
-	if (sampling.scheduling && !s->meta.events.len) {
+	if ((sampling.scheduling || sampling.populated) && !s->meta.events.len) {
 		event_list_add(&s->meta.events, "page-faults", PERF_TYPE_SOFTWARE,
 			       PERF_COUNT_SW_PAGE_FAULTS);
 		sampling.completions = true;
 	}
 	if (sampling.scheduling)
-		scheduling_add_events(&s->meta.events, &s->machine, target_is_cpu_wide(&o->target));
+		scheduling_add_events(&s->meta.events, &s->machine, target_is_cpu_wide(&o->target),
+				      sampling.call_graph.mode > CALL_GRAPH_NONE);
+	if (sampling.populated && machine_permits(&s->machine, ACCESS_TRACEPOINTS))
+		memory_facts_add_events(&s->meta.events);
 	s->meta.populated = sampling.populated;
 	if (sampling.populated &&
 	    resident_probe(&sampling.resident_tracepoint, &s->meta.resident, &why)) {
@@ -210,6 +214,7 @@ void setup_stamp(struct setup *s, const struct record_options *options, int comm
 	m->clock = xstrdup(record_clock_name(s->clock.id));
 	m->command_pid = command_pid;
 	m->page_bytes = s->machine.page_bytes;
+	memory_facts_stamp(m, s->target.tasks.len ? MAX(s->target.tasks.items->tid, 0) : 0);
 	m->readers = s->plan.readers.len;
 	m->ring_bytes = s->plan.ring_bytes;
 	m->sideband_ring_bytes = s->plan.sideband_ring_bytes;

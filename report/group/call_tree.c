@@ -26,6 +26,14 @@ void stack_fold_name(struct buffer *out, const char *name)
 	free(safe);
 }
 
+void stack_abridge(struct buffer *out, const char *const *names)
+{
+	const size_t shown = 8;
+
+	for (size_t i = 0; names[i] && i <= shown; i++)
+		buffer_printf(out, "%s%s", i ? " < " : "", i < shown ? names[i] : "...");
+}
+
 void stack_fold(struct buffer *out, const struct stack_sum *s, bool top_down)
 {
 	for (size_t level = 0; level < s->depth; level++) {

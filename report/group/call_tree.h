@@ -28,6 +28,9 @@ void stack_fold_name(struct buffer *out, const char *name);
 /* Appends all the frames of @s as a folded stack. */
 void stack_fold(struct buffer *out, const struct stack_sum *s, bool top_down);
 
+/* Appends the innermost few of @names, which end with NULL, as "leaf < caller < ...". */
+void stack_abridge(struct buffer *out, const char *const *names);
+
 /* Merges equal stacks, and sorts them with the largest first. */
 void stack_list_rank(struct stack_list *list, enum measure by);
 

@@ -42,6 +42,7 @@ static void group_free(struct group *group)
 	if (group) {
 		latencies_free(&group->costs);
 		free(group->footprint);
+		free(group->amounts);
 	}
 	free(group);
 }
@@ -50,6 +51,8 @@ void group_add_sums(struct group *to, const struct group *from)
 {
 	for (int i = 0; i < MEASURES; i++)
 		to->sums[i] += from->sums[i];
+	if (to->amounts && from->amounts)
+		amounts_merge(to->amounts, from->amounts);
 	to->populated_sources |= from->populated_sources;
 	to->in_cycles |= from->in_cycles;
 	to->lower_bound |= from->lower_bound;
@@ -96,6 +99,8 @@ struct group *grouping_find_or_add(struct grouping *g, const uint64_t *values)
 	group = xcalloc(1, sizeof(*group) + bytes);
 	group->serial = g->serials++;
 	group->footprint = g->has_footprints ? xcalloc(1, sizeof(*group->footprint)) : NULL;
+	if (key_list_has(&g->keys, KEY_CAUSE))
+		group->amounts = xcalloc(1, sizeof(*group->amounts));
 	memcpy(group->values, values, bytes);
 	insert(g, group);
 	return g->last = group;
@@ -141,6 +146,8 @@ void groupings_add(struct grouping *groupings, size_t count, struct key_reader *
 		group->populated_sources |= 1 << sample->populated.source;
 		group->lower_bound |= lower_bound;
 		group->uncertain |= sample->uncertain;
+		if (group->amounts)
+			amounts_add(group->amounts, &sample->why);
 		if (group->footprint)
 			footprint_add(group->footprint, &k->resolver, sample);
 		if (name && sample->time >= group->name_time) {

@@ -1,6 +1,7 @@
 /* The group-by: samples summed by the values of some keys. Every table of samples comes from it. */
 #pragma once
 
+#include "report/group/amounts.h"
 #include "report/group/footprint.h"
 #include "report/group/keys.h"
 #include "report/group/latencies.h"
@@ -37,6 +38,7 @@ struct group {
 	uint64_t sums[MEASURES];
 	struct latencies costs;	     /* the distribution of what SUM_COST sums */
 	struct footprint *footprint; /* NULL unless the grouping has footprints */
+	struct amounts *amounts;     /* NULL unless the grouping has KEY_CAUSE */
 	const char *name; /* of its thread or process, or else its object's site; from its last
 			     sample */
 	uint64_t name_time;

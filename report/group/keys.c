@@ -22,6 +22,9 @@ const struct key_spec sort_keys[KEY_COUNT] = {
 	[KEY_MAPPING] = { "mapping", VALUE_TEXT, .perf_name = "dso_daddr" },
 	[KEY_PAGE] = { "page", VALUE_ADDRESS },
 	[KEY_KIND] = { "kind", VALUE_TEXT },
+	[KEY_CAUSE] = { "cause", VALUE_TEXT, WANT_CAUSES },
+	[KEY_OFFSET] = { "offset", VALUE_ADDRESS },
+	[KEY_SECTION] = { "section", VALUE_TEXT },
 	[KEY_OBJECT] = { "object", VALUE_TEXT, WANT_OBJECTS, "symbol_daddr" },
 	[KEY_SITE] = { "site", VALUE_TEXT, WANT_OBJECTS },
 	[KEY_LEVEL] = { "level", VALUE_TEXT, .perf_name = "mem" },
@@ -268,6 +271,19 @@ static uint64_t node_value(struct key_reader *k, uint32_t cpu)
 	return map_get(&k->cached[KEY_NODE], cpu);
 }
 
+static uint64_t file_value(struct key_reader *k, enum sort_key key, const struct item *item)
+{
+	uint64_t offset = resolver_file_offset(&k->resolver, item);
+
+	if (offset == UNKNOWN)
+		return 0;
+	if (key == KEY_OFFSET)
+		return (offset & -recording_page_bytes(k->resolver.analysis->r)) + 1;
+	return string_value(
+		k, key,
+		sections_find(&k->sections, resolver_data(&k->resolver, item)->file, offset));
+}
+
 static uint64_t memory_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
 	const struct recording *r = k->resolver.analysis->r;
@@ -279,6 +295,8 @@ static uint64_t memory_value(struct key_reader *k, enum sort_key key, const stru
 		return 0;
 	if (key == KEY_KIND)
 		return string_value(k, key, resolver_kind(&k->resolver, item));
+	if (key == KEY_OFFSET || key == KEY_SECTION)
+		return file_value(k, key, item);
 	if (key == KEY_MAPPING || key == KEY_REGION)
 		return mapping_value(k, key, item);
 	return sort_keys[key].type == VALUE_ADDRESS ? start + 1 : mapped_value(k, item, start);
@@ -304,6 +322,8 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 	case KEY_LINE:
 		code = resolver_locate_sample(&k->resolver, item);
 		return code_value(k, key, &code);
+	case KEY_CAUSE:
+		return string_value(k, key, cause_names[item->why.cause]);
 	case KEY_LEVEL:
 		return string_value(k, key, memory_level(item->sample.data_src));
 	case KEY_TLB:
@@ -345,6 +365,7 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 void key_reader_free(struct key_reader *k)
 {
 	resolver_free(&k->resolver);
+	sections_free(&k->sections);
 	for (int key = 0; key < KEY_COUNT; key++)
 		map_free(&k->cached[key]);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "read/sample/resolver.h"
+#include "symbols/sections.h"
 
 /* Each key has a row in sort_keys[] and a case in key_value(). --help lists them in this order. */
 enum sort_key {
@@ -17,6 +18,9 @@ enum sort_key {
 	KEY_MAPPING,
 	KEY_PAGE,
 	KEY_KIND,
+	KEY_CAUSE,
+	KEY_OFFSET,
+	KEY_SECTION,
 	KEY_OBJECT,
 	KEY_SITE,
 	KEY_LEVEL,
@@ -97,6 +101,7 @@ void key_list_add(struct key_list *keys, enum sort_key key);
 struct key_reader {
 	struct resolver resolver;
 	struct map cached[KEY_COUNT];
+	struct sections sections;
 };
 
 /* Returns the value of @key for a sample that resolver_enter() has been called for. */

@@ -9,6 +9,7 @@
 #define STEP_BITS 5
 #define STEPS (1U << STEP_BITS)
 #define BUCKETS (32 * STEPS)
+#define MAXIMUM_AT BUCKETS /* a histogram has the exact maximum after its buckets */
 
 static unsigned int bucket_of(uint64_t ns)
 {
@@ -29,12 +30,18 @@ static const uint64_t *values_of(const struct latencies *l)
 	return l->count > 1 ? l->data : &l->only;
 }
 
+static void count_in(uint64_t *histogram, uint64_t ns)
+{
+	histogram[bucket_of(ns)]++;
+	histogram[MAXIMUM_AT] = MAX(histogram[MAXIMUM_AT], ns);
+}
+
 static uint64_t *new_histogram(const struct latencies *exact)
 {
-	uint64_t *histogram = xcalloc(BUCKETS, sizeof(*histogram));
+	uint64_t *histogram = xcalloc(BUCKETS + 1, sizeof(*histogram));
 
 	for (size_t i = 0; i < exact->count; i++)
-		histogram[bucket_of(values_of(exact)[i])]++;
+		count_in(histogram, values_of(exact)[i]);
 	return histogram;
 }
 
@@ -60,7 +67,7 @@ void latencies_add(struct latencies *l, uint64_t ns)
 	else if (l->count < MAX_EXACT)
 		l->data[l->count] = ns;
 	else
-		l->data[bucket_of(ns)]++;
+		count_in(l->data, ns);
 	l->count++;
 }
 
@@ -75,6 +82,7 @@ void latencies_merge(struct latencies *to, const struct latencies *from)
 		make_histogram(to);
 	for (size_t i = 0; i < BUCKETS; i++)
 		to->data[i] += from->data[i];
+	to->data[MAXIMUM_AT] = MAX(to->data[MAXIMUM_AT], from->data[MAXIMUM_AT]);
 	to->count += from->count;
 }
 
@@ -89,6 +97,8 @@ uint64_t latencies_percentile(const struct latencies *l, unsigned int percent)
 		qsort(l->data, l->count, sizeof(*l->data), compare_words);
 		return l->data[rank - 1];
 	}
+	if (percent == 100)
+		return l->data[MAXIMUM_AT];
 	while ((seen += l->data[bucket]) < rank)
 		bucket++;
 	return middle_of(bucket);

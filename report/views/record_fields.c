@@ -34,6 +34,27 @@ void fault_size_fields_put(struct fields *f, const struct um_fault *fault)
 	fields_put(f, fields, ARRAY_LEN(fields));
 }
 
+/* An amount is left out where it is unknown, and from text where it is 0. */
+static void put_explanation(struct fields *f, struct resolver *resolver, const struct item *item)
+{
+	const struct explanation *why = &item->why;
+	uint64_t offset = why->cause ? resolver_file_offset(resolver, item) : UNKNOWN;
+	const struct row_field fields[] = {
+		TEXT_IF(why->cause, "cause", cause_names[why->cause]),
+		TEXT_IF(why->cause && why->access, "access", fault_access_names[why->access]),
+		COUNT_IF(offset != UNKNOWN, "offset", offset),
+	};
+
+	fields_put(f, fields, ARRAY_LEN(fields));
+	for (int i = 0; i < AMOUNTS; i++) {
+		bool shown = why->cause && why->amounts[i] != UNKNOWN &&
+			     (why->amounts[i] || f->as != AS_TEXT);
+		struct row_field amount = COUNT_IF(shown, fault_amount_names[i], why->amounts[i]);
+
+		fields_put(f, &amount, 1);
+	}
+}
+
 /* A new row appears in `script`, and as a column of SQLite's samples unless it is AS_SCRIPT. */
 void sample_fields_put(struct fields *f, struct resolver *resolver, const struct item *item)
 {
@@ -55,8 +76,10 @@ void sample_fields_put(struct fields *f, struct resolver *resolver, const struct
 		ADDRESS_IF(addressed, "addr", s->addr),
 		ADDRESS_IF(sql ? has_data && physical : type & PERF_SAMPLE_PHYS_ADDR, "phys_addr",
 			   physical),
-		COUNT_IF(sql ? has_data : page || (type & PERF_SAMPLE_DATA_PAGE_SIZE), "page_size",
-			 unknown_if_zero(page)),
+		COUNT_IF(sql ? has_data
+			     : page || ((type & PERF_SAMPLE_DATA_PAGE_SIZE) &&
+					!item->awaits_completion),
+			 "page_size", unknown_if_zero(page)),
 		TEXT_IF(kind, "kind", kind),
 		COUNT_IF(addressed && end->known, "latency_ns", end->latency_ns),
 		FLAG_IF(addressed && (end->known || item->type == ITEM_COMPLETION), "major",
@@ -76,6 +99,7 @@ void sample_fields_put(struct fields *f, struct resolver *resolver, const struct
 	};
 
 	fields_put(f, fields, ARRAY_LEN(fields));
+	put_explanation(f, resolver, item);
 	if (!sql && has_data && item->type == ITEM_SAMPLE && recording_names_objects(r))
 		object_fields_put(f, item);
 	if (!sql && item->fault)

@@ -5,6 +5,7 @@
 #include "report/views/fields.h"
 #include "report/views/report.h"
 #include "report/views/report_stacks.h"
+#include "report/views/slow_faults.h"
 
 #define SCHEMA_VERSION 1
 
@@ -64,6 +65,7 @@ static void put_members(struct fields *f, const struct query *q, const struct gr
 		COUNT_IF(q->has_latency, "latency_ns", faults->count ? g->sums[SUM_COST] : UNKNOWN),
 		COUNT_IF(q->has_latency, "p50_ns", latencies_percentile(faults, 50)),
 		COUNT_IF(q->has_latency, "p99_ns", latencies_percentile(faults, 99)),
+		COUNT_IF(q->has_latency, "max_ns", latencies_percentile(faults, 100), AS_JSON),
 		COUNT_IF(q->has_weights, "weight", accesses->count ? g->sums[SUM_COST] : UNKNOWN),
 		COUNT_IF(q->has_weights, "weight_p50", latencies_percentile(accesses, 50)),
 		COUNT_IF(q->has_weights, "weight_p99", latencies_percentile(accesses, 99)),
@@ -83,6 +85,8 @@ static void put_members(struct fields *f, const struct query *q, const struct gr
 			put_key(f, keys, keys->items[i], f->as == AS_HEADING ? 0 : g->values[i]);
 	}
 	fields_put(f, members, ARRAY_LEN(members));
+	for (int i = 0; key_list_has(keys, KEY_CAUSE) && i < AMOUNTS; i++)
+		field_count(f, fault_amount_names[i], amounts_get(g->amounts, i));
 }
 
 static void put_part(struct fields *f, const char *key, const struct query *q, enum query_part part,
@@ -140,7 +144,7 @@ void report_print_json(FILE *out, const struct query *q, const struct report_opt
 		[PART_CODE] = "code",	    [PART_MAPPINGS] = "mappings",
 		[PART_KINDS] = "kinds",	    [PART_LEVELS] = "levels",
 		[PART_HOSTS] = "hosts",	    [PART_OBJECTS] = "objects",
-		[PART_MARKERS] = "markers",
+		[PART_MARKERS] = "markers", [PART_CAUSES] = "causes",
 	};
 	struct fields f = { AS_JSON, { out } };
 	struct json *j = &f.json;
@@ -149,6 +153,10 @@ void report_print_json(FILE *out, const struct query *q, const struct report_opt
 	json_count(j, "schema_version", SCHEMA_VERSION);
 	json_bool(j, "complete", q->complete);
 	json_count(j, "lost_samples", q->lost_samples);
+	if (q->is_overview)
+		findings_put(j, &q->findings);
+	if (q->survey.wants_slowest)
+		slow_faults_put(j, &q->survey.slowest);
 	put_part(&f, "rows", q, PART_ROWS, o);
 	put_part(&f, "totals", q, PART_TOTAL, o);
 	for (size_t part = PART_CODE; part < ARRAY_LEN(names); part++) {

@@ -5,8 +5,10 @@
 #include "report/views/report.h"
 #include "report/views/report_stacks.h"
 #include "report/views/short_names.h"
+#include "report/views/slow_faults.h"
 
 #define OVERVIEW_ROWS 5
+#define MANY_MAJOR_FAULTS 100
 
 /* The overview must fit a screen, and C++ names can fill one. Other tables cut no name. */
 #define OVERVIEW_NAME_BYTES 60
@@ -26,6 +28,7 @@ struct printer {
 	struct table table;
 	size_t name_bytes, samples_column, number_columns;
 	struct name_column names, paths; /* what a short name must differ from */
+	struct amounts amounts;		 /* of all its rows */
 	struct buffer cell;
 };
 
@@ -36,8 +39,13 @@ static const char *or_unknown(const char *name)
 
 static void put_text_key(struct printer *p, enum sort_key key, const char *text, bool uncertain)
 {
-	bool is_path = key == KEY_LINE || (p->name_bytes < SIZE_MAX && text && *text == '/');
+	bool is_path;
 
+	if (text && (key == KEY_REGION || key == KEY_MAPPING || key == KEY_OBJECT))
+		text = mapping_title(text);
+	if (!text && (key == KEY_OFFSET || key == KEY_SECTION))
+		text = "-";
+	is_path = key == KEY_LINE || (p->name_bytes < SIZE_MAX && text && *text == '/');
 	if (uncertain && (key == KEY_OBJECT || key == KEY_SITE))
 		buffer_printf(&p->cell, "? ");
 	if (!text)
@@ -140,12 +148,45 @@ static void add_numbers(struct printer *p, const struct group *g, bool heading)
 	}
 }
 
+/* A table of causes has a column for each amount that some row of it has. */
+static void add_amounts(struct printer *p, const struct group *g, bool heading)
+{
+	static const char *const titles[AMOUNTS] = { "new", "copied",  "read",	    "mapped",
+						     "I/O", "reclaim", "compaction" };
+
+	if (heading) {
+		p->amounts = (struct amounts){ 0 };
+		array_for_each (row, &p->rows->groups)
+			amounts_merge(&p->amounts, (*row)->amounts);
+	}
+	if (p->q->has_latency)
+		table_cell(&p->table, "%s",
+			   heading ? "max"
+			   : g->costs.count && !g->in_cycles
+				   ? format_duration(latencies_percentile(&g->costs, 100)).text
+				   : "-");
+	for (int i = 0; i < AMOUNTS; i++) {
+		uint64_t sum = amounts_get(g->amounts, i);
+
+		if (!p->amounts.sums[i])
+			continue;
+		if (heading || sum == UNKNOWN || !sum)
+			table_cells(&p->table, heading ? titles[i] : sum ? "?" : "-");
+		else
+			table_cell(&p->table, "%s%s",
+				   amounts_are_partial(g->amounts, i) ? ">= " : "",
+				   (i < AMOUNT_IO_NS ? format_memory : format_duration)(sum).text);
+	}
+}
+
 /* Adds the row of @g, or with @heading the names of the columns. */
 static void add_row(struct printer *p, const struct group *g, bool heading)
 {
 	const struct key_list *keys = &p->rows->keys;
 
 	add_numbers(p, g, heading);
+	if (g->amounts)
+		add_amounts(p, g, heading);
 	if (heading)
 		p->number_columns = p->table.cells.len;
 	for (size_t i = 0; i < keys->len; i++) {
@@ -285,6 +326,15 @@ static void print_title(FILE *out, const struct query *q)
 	fputs(!q->complete ? "   INCOMPLETE\n" : q->lost_samples ? "\n" : "   none lost\n", out);
 }
 
+static bool has_major_faults(const struct query *q)
+{
+	uint64_t major = 0;
+
+	array_for_each (total, &q->parts[PART_TOTAL].groups)
+		major += (*total)->sums[SUM_MAJOR];
+	return major >= MANY_MAJOR_FAULTS;
+}
+
 /* A hint offers only what would work on this recording, or on a new one of the same target. */
 static void print_hints(FILE *out, const struct query *q)
 {
@@ -292,6 +342,8 @@ static void print_hints(FILE *out, const struct query *q)
 
 	fprintf(out, "\nMore: %s--sort sym|line|tid%s   ", q->has_um ? "--um   " : "",
 		q->has_addresses ? "|object|page" : "");
+	if (q->has_latency && !q->survey.wants_slowest)
+		fputs("--faults   ", out);
 	if (has_time || q->has_populated)
 		fprintf(out, "--by %s   ",
 			!q->has_populated ? "time"
@@ -302,6 +354,10 @@ static void print_hints(FILE *out, const struct query *q)
 	      out);
 	if (q->has_addresses && q->is_of_command && !q->parts[PART_OBJECTS].keys.len)
 		fputs("To see which allocations fault, record with --alloc.\n", out);
+	if (q->has_latency && !q->has_populated && has_major_faults(q))
+		fputs("To see the bytes read from disk, and the time in reclaim, record with "
+		      "--populated, as root.\n",
+		      out);
 	if (q->lacks_latency)
 		fputs("These faults have no latency, because -e replaced the default events. "
 		      "--latency keeps them.\n",
@@ -314,6 +370,7 @@ static void print_overview(struct printer *p)
 	const struct grouping *parts = q->parts;
 	struct report_options asked = p->options;
 
+	findings_print(p->out, &q->findings);
 	p->options = (struct report_options){ 0 };
 	if (q->shows_event)
 		print_table(p, &parts[PART_TOTAL]);
@@ -326,10 +383,14 @@ static void print_overview(struct printer *p)
 	if (q->has_addresses)
 		print_table(p, &parts[parts[PART_OBJECTS].keys.len ? PART_OBJECTS : PART_MAPPINGS]);
 	print_table(p, &parts[PART_MARKERS]);
+	/* A recording without completions tells the kind of memory, and little of the causes. */
 	if (q->has_addresses && q->has_faults)
-		print_table(p, &parts[PART_KINDS]);
+		print_table(p,
+			    &parts[q->has_latency && parts[PART_CAUSES].groups.len ? PART_CAUSES
+										   : PART_KINDS]);
 	if (q->has_weights)
 		print_table(p, &parts[PART_LEVELS]);
+	slow_faults_print(p->out, &q->survey.slowest);
 	print_hints(p->out, q);
 }
 

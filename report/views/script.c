@@ -426,7 +426,7 @@ void script_print(FILE *out, const struct analysis *a, const struct filter *filt
 	};
 	struct timeline *timeline =
 		timeline_open(&s.resolver, filter,
-			      WANT_DISABLED | WANT_NO_PROGRESS |
+			      WANT_CAUSES | WANT_DISABLED | WANT_NO_PROGRESS |
 				      (wants_objects ? WANT_ALL : WANT_ALL & ~WANT_OBJECTS));
 
 	timeline_before_wait(timeline, flush, out);

@@ -661,3 +661,12 @@ def test_perf_data_from_real_hardware(u, show):
         assert {name: samples for name, samples in shown if samples} == totals, path
         assert number(page.text("#figure-samples .value")) == max(totals.values())
         assert not re.search("NaN|undefined|null|Infinity", page.run("document.body.innerText"))
+
+
+def test_the_page_opens_with_the_findings_of_report(u, show):
+    u.record(workload="faultstorm 1 2000 15")
+    (finding,) = json.loads(u.run("report", "--json").stdout)["findings"]
+    page = show()
+    assert finding["summary"] in page.text("#findings")
+    assert finding["remedy"] in page.text("#findings")
+    assert "refault" in page.text("#top-causes")

@@ -609,3 +609,11 @@ def test_millions_of_samples_warn_and_take_little_memory(u):
     assert "5 million" in done.stderr and "--time" in done.stderr
     part = u.run("export", "--format", "perfetto", "-o", "/dev/null", "--time", "0,0.1")
     assert part.stderr == ""
+
+
+@needs_engine
+def test_each_cause_has_a_counter(u):
+    u.record(workload="faultstorm 1 300 3")
+    (rates,) = query(u, counter("cause: refault", of_process=False))
+    (row,) = [row for row in u.rows("--sort", "cause") if row["cause"] == "refault"]
+    assert round(sum(rate for _, rate in rates) / 1000) == row["samples"] >= 600

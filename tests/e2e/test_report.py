@@ -98,7 +98,7 @@ def test_the_overview_fits_a_screen(u):
         "pid",
         "sym",
         "mapping",
-        "kind",
+        "cause",
     ]
     faults = u.rows("--sort", "sym")[0]["samples"]
     assert any(f"{faults:,}" in line and "storm_touch (workload)" in line for line in lines)

@@ -39,6 +39,10 @@ def make_initramfs(directory):
     for name in ("bin", "dev", "etc", "proc", "sys", "tmp"):
         (root / name).mkdir(parents=True)
     programs = [shutil.which("busybox"), BUILD / "umrec", BUILD / "tests/workload"]
+    source = HERE.parent / "programs/known_causes.c"
+    build = ["gcc", "-D_GNU_SOURCE", "-O1", "-pthread", source, "-o", directory / "causes"]
+    subprocess.run(build, check=True)
+    programs.append(directory / "causes")
     if CPUS > 200 and shutil.which("perf"):
         programs.append(shutil.which("perf"))
     for program in programs:
@@ -58,6 +62,7 @@ def qemu_command():
         command += f" -object memory-backend-ram,id=m{i},size=1G -numa node,nodeid={i},memdev=m{i}"
         command += f" -numa cpu,node-id={i},socket-id={i}"
     command += " -display none -monitor none -no-reboot -nic none -serial stdio"
+    command += " -drive file=swap,format=raw,if=none,id=swap -device nvme,drive=swap,serial=swap"
     command += " -serial file:results -initrd initramfs"
     return [*command.split(), "-kernel", KERNEL.resolve(), "-append", KERNEL_FLAGS]
 
@@ -76,6 +81,7 @@ def guest(tmp_path_factory):
         pytest.skip("needs a guest kernel, which ./dev guest fetches on Debian")
     directory = tmp_path_factory.mktemp("guest")
     make_initramfs(directory)
+    (directory / "swap").write_bytes(bytes(32 << 20))
     subprocess.run(
         qemu_command(), cwd=directory, stdin=subprocess.DEVNULL, timeout=600 + 8 * CPUS, check=True
     )

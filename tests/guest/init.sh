@@ -68,6 +68,24 @@ scenario() {
 	scenario populated root "$RECORD --populated -- workload faultstorm 1 300 1"
 	umrec report --json --sort kind populated.data >out/populated.report
 
+	# The recorder stays outside the cgroup that is short of memory.
+	mount -t cgroup2 cgroup2 /sys/fs/cgroup
+	echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+	mkdir /sys/fs/cgroup/small
+	echo 8M >/sys/fs/cgroup/small/memory.max
+	mkswap /dev/nvme0n1 >/dev/null && swapon /dev/nvme0n1
+	echo 0 >/proc/sys/kernel/numa_balancing
+	sh -c 'until [ -e swap.data ]; do sleep 1; done; exec causes swap' &
+	echo $! >/sys/fs/cgroup/small/cgroup.procs
+	scenario swap root "$RECORD --threads=numa -p $!"
+	swapoff /dev/nvme0n1
+	umrec report --json swap.data >out/swap.overview
+	echo 1 >/proc/sys/kernel/numa_balancing
+	scenario hints user "$RECORD --threads=numa -- causes numa"
+	for name in swap hints; do
+		umrec report --json --sort sym,cause --addr 50000000-70000000 $name.data >out/$name.report
+	done
+
 	# Timers on hundreds of emulated CPUs are more than the host can serve.
 	if [ "$(nproc)" -le 16 ]; then
 		printf '#!/bin/sh\nexec workload matrix 2 100\n' >matrix

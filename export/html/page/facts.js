@@ -115,6 +115,12 @@ function showFacts() {
 	if (facts.filters.length)
 		byId("subtitle").append(element("code", "", facts.filters.map(nameOf).join(" ")));
 	byId("notes").append(...warnings().map((text) => element("p", "note", text)));
+	byId("findings").append(...data.findings.map((finding) => element("div", "finding",
+		element("strong", "",
+			`${finding.id}: ${duration(finding.time_ns)}`,
+			finding.faults > 0 && ` in ${plural(finding.faults, "fault")}`),
+		element("p", "", finding.summary),
+		element("p", "", `Try: ${finding.remedy}`))));
 	byId("about").append(...definitions([
 		["file", nameOf(facts.file)],
 		["made by", names[facts.invocation]],

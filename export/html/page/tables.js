@@ -140,6 +140,7 @@ function sampleTables(event, flame) {
 		table("marker", "Markers", "marker", marker),
 		table("pid", "Processes", "process", process),
 		tid?.count > pid?.count && table("tid", "Threads", "thread", task),
+		event.total.completed && table("cause", "Causes", "cause", plain),
 		table("kind", "Kinds of fault", "kind", plain),
 		table("level", "Memory levels", "level", plain),
 	].filter(Boolean);

@@ -1,7 +1,9 @@
 #include "record/clients/sources/allowance.h"
 
 #include <linux/capability.h>
+#include <unistd.h>
 
+#include "base/cgroup.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "ringbuf/client_ring.h"
@@ -13,36 +15,12 @@
 #define CGROUP_SHARE 16
 #define LIMIT_SHARE 64
 
-/* Returns the lowest limit in @file, from the cgroup after @mark in @groups up to the root. */
-static uint64_t lowest_limit(const char *groups, const char *mark, const char *root,
-			     const char *file)
-{
-	const char *path = groups ? strstr(groups, mark) : NULL;
-	uint64_t lowest = UINT64_MAX;
-
-	if (!path)
-		return lowest;
-	path += strlen(mark);
-	for (int len = (int)strcspn(path, "\n"); len >= 0; len--) {
-		if (!path[len] || path[len] == '\n' || path[len] == '/') {
-			uint64_t limit = file_read_number(-1, "%s%.*s/%s", root, len, path, file);
-
-			lowest = MIN(lowest, limit);
-		}
-	}
-	return lowest;
-}
-
 /* The recorder supplies the memory, so its own cgroup pays. The command is usually in it too. */
 uint64_t allowance_of_recording(unsigned int readers)
 {
-	char *groups = file_read_text("/proc/self/cgroup");
-	uint64_t v1 =
-		lowest_limit(groups, ":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes");
-	uint64_t v2 = lowest_limit(groups, "0::", "/sys/fs/cgroup", "memory.max");
+	uint64_t limit = cgroup_memory_limit(getpid());
 
-	free(groups);
-	return MIN(MIN(v1, v2) / CGROUP_SHARE, readers * BYTES_PER_READER);
+	return MIN(limit / CGROUP_SHARE, readers * BYTES_PER_READER);
 }
 
 /* Any thread can have a filter of its own. One that has just ended has no status. */
