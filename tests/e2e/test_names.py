@@ -271,3 +271,11 @@ def test_rust_names_and_sites(u, flags):
         for kind in ("growing", "zeroed")
     ]
     assert sites == {f"list::build_list {where[0]}", f"list::main {where[1]}"}
+
+
+def test_a_caller_in_an_anonymous_namespace_keeps_its_name(u):
+    u.compile("grid.c", "app", "-O0")
+    shell(u, "objcopy --redefine-sym both=_ZN3app12_GLOBAL__N_14bothEv app")
+    u.run("record", "-g", "./app")
+    callers = u.run("report", "--sort", "sym", "-g", *COUNTED).stdout
+    assert "rows < app::(anonymous namespace)::both < main" in callers
