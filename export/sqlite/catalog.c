@@ -73,8 +73,9 @@ uint64_t catalog_thread(struct catalog *c)
 static uint64_t frame_at(struct catalog *c, const struct location *l, const struct place *place,
 			 size_t index)
 {
-	const uint64_t parts[] = { (uintptr_t)l->code, l->offset, index };
-	uintptr_t key = l->code ? (uintptr_t)intern(&c->keys, parts, sizeof(parts)) : 0;
+	const uint64_t parts[] = { (uintptr_t)l->code, (uintptr_t)l->dso, l->code ? l->offset : 0,
+				   index };
+	uintptr_t key = (uintptr_t)intern(&c->keys, parts, sizeof(parts));
 	const struct source_place *source = &place->frames[index];
 	uint64_t id = map_get(&c->frame_ids, key);
 
