@@ -6,6 +6,9 @@
 /* Fewer changes than this are stated anew at each cut, which is cheaper than keeping chunks. */
 #define LEAST_TO_MERGE 1024
 
+/* A fork merges far fewer, because every child would state them again. */
+#define LEAST_TO_SHARE 16
+
 /* Stating a change takes about this many times as long as packing a block of a base. */
 #define RESTATING_COST 8
 
@@ -205,7 +208,7 @@ static void take_fork(struct heaps *h, uint32_t pid, struct heap *parent)
 {
 	struct heap *child = heap_of(h, pid);
 
-	if (parent->calls >= MAX(LEAST_TO_MERGE, base_len(parent) / 64) &&
+	if (parent->calls >= MAX(LEAST_TO_SHARE, base_len(parent) / 1024) &&
 	    (!parent->base || parent->base->users == 1))
 		merge_changes(h, parent);
 	*child = (struct heap){ pid, parent->base, extents_share(parent->moved) };
