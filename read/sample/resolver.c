@@ -5,7 +5,8 @@
 #include "base/units.h"
 #include "symbols/unwind.h"
 
-#define MAX_FRAMES 1024
+/* The largest stack dump has room for no more return addresses. */
+#define MAX_FRAMES 8192
 
 /* Marks an offset that is known to have no rule. */
 #define NO_RULE 1

@@ -253,13 +253,21 @@ struct call_frames call_frames_of(uint64_t value)
 
 static uint64_t stack_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
-	struct location own = resolver_locate_sample(&k->resolver, item);
-	uint64_t id = mix(0, &own);
+	struct cached_chain *known = chain_cache_find(&k->chains, &k->resolver, item, key);
+	struct location own;
+	uint64_t id, value;
 
+	if (known && known->value)
+		return known->value;
+	own = resolver_locate_sample(&k->resolver, item);
+	id = mix(0, &own);
 	resolver_unwind(&k->resolver, item);
 	array_for_each (l, &k->resolver.stack)
 		id = mix(id, l);
-	return CACHED(k, key, id, key == KEY_STACK ? name_stack(k) : name_frames(k, key, &own));
+	value = CACHED(k, key, id, key == KEY_STACK ? name_stack(k) : name_frames(k, key, &own));
+	if (known)
+		chain_cache_keep(known, &k->resolver, &own, value);
+	return value;
 }
 
 static uint64_t node_value(struct key_reader *k, uint32_t cpu)
@@ -366,6 +374,7 @@ void key_reader_free(struct key_reader *k)
 {
 	resolver_free(&k->resolver);
 	sections_free(&k->sections);
+	free(k->chains.slots);
 	for (int key = 0; key < KEY_COUNT; key++)
 		map_free(&k->cached[key]);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "read/sample/resolver.h"
+#include "report/group/chain_cache.h"
 #include "symbols/sections.h"
 
 /* Each key has a row in sort_keys[] and a case in key_value(). --help lists them in this order. */
@@ -102,6 +103,7 @@ struct key_reader {
 	struct resolver resolver;
 	struct map cached[KEY_COUNT];
 	struct sections sections;
+	struct chain_cache chains;
 };
 
 /* Returns the value of @key for a sample that resolver_enter() has been called for. */

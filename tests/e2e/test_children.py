@@ -79,14 +79,25 @@ def test_trees_in_both_orders(u):
 
 
 def test_a_deep_stack_is_whole(u):
-    record(u, 1, 700, flags=("--call-graph", "dwarf,65528", "-m", "4096"))
+    record(u, 1, 1500, flags=("--call-graph", "dwarf,65528", "-m", "4096"))
     (row,) = u.rows("--tree", "top-down", *COUNTED)
-    assert sum(node["sym"] == "recurse" for node in row["tree"]) == 701
+    assert sum(node["sym"] == "recurse" for node in row["tree"]) == 1501
     folded = u.run("report", "-g", "folded,0,caller,count", *COUNTED).stdout
-    assert "main;" + "recurse;" * 701 + "leaf\n" in folded
-    assert re.search(r" 70\d: leaf\n", u.run("report", "--tree", "top-down", *COUNTED).stdout)
+    assert "main;" + "recurse;" * 1501 + "leaf\n" in folded
+    assert re.search(r" 150\d: leaf\n", u.run("report", "--tree", "top-down", *COUNTED).stdout)
     shallow = u.rows("--children", "--max-stack", 3, *COUNTED)
     assert by_sym(shallow, "children")["main"] == (102,)
+
+
+def test_one_chain_of_addresses_can_be_two_stacks(u):
+    libraries = [
+        u.compile("reload.c", f"{n}.so", *FLAGS, "-shared", "-fPIC", f"-DTOUCH={n}")
+        for n in ("one", "two")
+    ]
+    u.run("record", "-g", u.compile("reload.c", "reload", *FLAGS), *libraries, libraries[0])
+    assert len({sample["ip"] for sample in u.samples(*COUNTED)}) == 1
+    rows = {r["sym"]: r["children"] for r in u.rows("--children", *COUNTED)}
+    assert (rows["one"], rows["two"], rows["main"]) == (100, 50, 150)
 
 
 def test_filters_and_limits(u):
