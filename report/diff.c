@@ -245,6 +245,9 @@ int diff_make(struct diff *d, const struct query_request *request, struct error 
 	*d = (struct diff){ .paths = request->paths };
 	for (size_t i = 0; i < request->keys.len; i++)
 		key_list_add(&d->keys, stable_key(request->keys.items[i]));
+	/* An offset means nothing without its file. */
+	if (key_list_has(&d->keys, KEY_OFFSET))
+		key_list_add(&d->keys, KEY_REGION);
 	if (!d->keys.len)
 		key_list_add(&d->keys, KEY_SYM);
 	if (read_side(d, request, BEFORE, err) || read_side(d, request, AFTER, err))

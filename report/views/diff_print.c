@@ -11,10 +11,18 @@
 
 static const char *const side_names[SIDES] = { "before", "after" };
 
-static const char *name_of(enum sort_key key, uint64_t value)
+/* Returns the text of a value, which may be in @room, or NULL. */
+static const char *name_of(enum sort_key key, uint64_t value, struct figure *room)
 {
-	return key == KEY_SYM && value ? ((const struct function_key *)value)->function
-				       : (const char *)value;
+	enum key_type type = sort_keys[key].type;
+
+	if (!value || type == VALUE_TEXT)
+		return (const char *)value;
+	if (type == VALUE_FUNCTION)
+		return ((const struct function_key *)value)->function;
+	snprintf(room->text, sizeof(room->text), type == VALUE_ADDRESS ? "0x%" PRIx64 : "%" PRIu64,
+		 value - 1);
+	return room->text;
 }
 
 static void add_amounts(struct table *t, const struct diff *d, const struct diff_row *row)
@@ -28,11 +36,10 @@ static void add_amounts(struct table *t, const struct diff *d, const struct diff
 
 static void add_key(struct table *t, enum sort_key key, uint64_t value, const char *dso)
 {
-	const char *name = sort_keys[key].type == VALUE_NUMBER ? NULL : name_of(key, value);
+	struct figure room;
+	const char *name = name_of(key, value, &room);
 
-	if (sort_keys[key].type == VALUE_NUMBER && value)
-		table_cell(t, "%" PRIu64, value - 1);
-	else if (key == KEY_SYM)
+	if (key == KEY_SYM)
 		table_cell(t, "%s (%s)", name ? name : "[unknown]", dso ? dso : "no mapping");
 	else
 		table_cell(t, "%s", name ? name : key == KEY_MARKER ? "[no marker]" : "[unknown]");
@@ -116,7 +123,8 @@ static void put_row(struct fields *f, const struct diff *d, const struct diff_ro
 		if (sort_keys[key].type == VALUE_NUMBER)
 			field_count(f, sort_keys[key].name, row->values[i] - 1);
 		else
-			field_string(f, sort_keys[key].name, name_of(key, row->values[i]));
+			field_string(f, sort_keys[key].name,
+				     name_of(key, row->values[i], &(struct figure){ "" }));
 		if (key == KEY_SYM && !key_list_has(keys, KEY_DSO))
 			field_string(f, "dso", row->dso);
 		if (key == KEY_THREAD || (key == KEY_PROGRAM && !comm))

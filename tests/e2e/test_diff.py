@@ -62,6 +62,19 @@ def test_a_function_that_the_compiler_cloned_is_the_same_function(u):
     assert changes(diff(u, "before", "after", *COUNTED), "sym")[0] == ("leaf", 500, 1100, 600)
 
 
+def test_every_key_works_in_every_form(u):
+    files = [GOLDEN / "allocations.data", GOLDEN / "faults.data"]
+    keys = re.search(r"--sort KEYS +(.*)", u.run("diff", "--help").stdout)[1].split()
+    for key in keys:
+        answer = diff(u, *files, "--sort", key)
+        assert all(key in row for row in answer["rows"]), key
+        assert sum(row["change"] for row in answer["rows"]) == answer["after"] - answer["before"]
+    for form in ([], ["--csv"]):
+        assert set(keys) <= set(
+            re.findall(r"\w+", u.run("diff", *files, "-s", ",".join(keys), *form).stdout)
+        )
+
+
 def test_the_gate(u):
     record_both(u)
     failed = u.run("diff", "before", "after", "--fail-over", "99.8%", "--json", *COUNTED, status=1)
