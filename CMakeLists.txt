@@ -83,6 +83,7 @@ layer(symbols base events format PkgConfig::libdw PkgConfig::libelf PkgConfig::l
 target_include_directories(symbols SYSTEM PRIVATE ${UMREC_IBERTY_INCLUDE})
 layer(read base events format writer symbols PkgConfig::libtraceevent)
 layer(record base ringbuf events format writer symbols read)
+include(record/capture/bpf/build.cmake)
 layer(report base events format symbols read)
 layer(export base events format writer symbols read report PkgConfig::sqlite3)
 include(export/html/embed.cmake)

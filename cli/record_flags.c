@@ -30,6 +30,8 @@ enum {
 	GPU_COUNTERS,
 	TRACE_MARKER,
 	SCHED,
+	CAPTURE,
+	STACKS,
 	IGNORED,
 };
 
@@ -55,6 +57,8 @@ static const struct flag flags[] = {
 	{ GPU_COUNTERS, "gpu-counters", NULL, "sample each GPU's load, memory, clocks and PCIe" },
 	{ SCHED, "sched", NULL, "record context switches, wake-ups and CPU frequency" },
 	{ TRACE_MARKER, "trace-marker", NULL, "record what is written to tracefs's trace_marker" },
+	{ STACKS, "stacks", NULL,
+	  "whole call stacks, unwound while recording; needs no frame pointers" },
 	{ 'g', NULL, NULL, "call stacks from frame pointers" },
 	{ CALL_GRAPH, "call-graph", "MODE",
 	  "fp[,DEPTH], or dwarf[,BYTES] to dump the stack (8192)" },
@@ -73,6 +77,7 @@ static const struct flag flags[] = {
 	{ 'k', "clockid", "CLOCK",
 	  "monotonic_raw (default), monotonic, realtime, boottime, tai, perf" },
 	{ 'D', "delay", "MS", "start sampling after this long; -1 waits for --control" },
+	{ CAPTURE, "capture", "HOW", "bpf, perf, or auto (default): BPF where it is possible" },
 	{ THREADS, "threads", "[=SPEC]",
 	  "readers: N, or one per cpu (default), core, package or numa" },
 	{ 'r', "realtime", "PRIO", "the readers' real-time priority; 0 for none; default 1" },
@@ -133,6 +138,9 @@ static int take_sampling(struct sampling *s, int id, const char *value, struct e
 		return take_rate(s, id, value, err);
 	case 'g':
 		return s->call_graph.mode ? 0 : call_graph_parse(&s->call_graph, "fp", err);
+	case STACKS:
+		s->call_graph.mode = CALL_GRAPH_UNWIND;
+		return 0;
 	case CALL_GRAPH:
 		return call_graph_parse(&s->call_graph, value, err);
 	case USER_REGS:
@@ -202,6 +210,8 @@ static int take_recorder(struct record_options *o, int id, const char *value, st
 	switch (id) {
 	case THREADS:
 		return thread_spec_parse(&r->threads, value, err);
+	case CAPTURE:
+		return capture_choice_parse(&r->capture, value, err);
 	case 'r':
 		return take_level(&r->priority, "-r", value, 99, err);
 	case 'z':
@@ -272,5 +282,5 @@ bool record_flag_tunes_recorder(int id)
 {
 	return id == THREADS || id == 'r' || id == 'm' || id == 'z' || id == BUFFER_BUDGET ||
 	       id == DISCARD || id == MEMORY || id == LEAST_LATENCY || id == POPULATED ||
-	       (id >= NO_SYMBOLS && id <= SCHED);
+	       (id >= NO_SYMBOLS && id <= STACKS);
 }

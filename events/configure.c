@@ -72,6 +72,13 @@ static int set_call_graph(struct event *e, const struct sampling *s, struct erro
 	if (graph.mode == CALL_GRAPH_FP) {
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr->sample_max_stack = graph.max_frames;
+	} else if (graph.mode == CALL_GRAPH_UNWIND) {
+		if (s->user_regs || !arch_regs_native())
+			return fail_usage(err, "--stacks %s. Use --call-graph dwarf or -g.",
+					  s->user_regs ? "keeps no registers for --user-regs"
+						       : "does not know this architecture");
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attr->exclude_callchain_user = e->unwinds = true;
 	} else if (graph.mode == CALL_GRAPH_DWARF) {
 		uint64_t all;
 
@@ -175,6 +182,7 @@ int event_list_configure(struct event_list *list, const struct sampling *samplin
 
 		if (configure(e, sampling, max_rate, err))
 			return -1;
+		e->is_grouped = e->leader != i || (i + 1 < list->len && e[1].leader == i);
 		every_fault |= event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) && event_is_exact(e);
 		/* Sampled apart, a fault and its completion would seldom both be kept. */
 		if (i + 1 == asked && details && every_fault)
@@ -186,6 +194,22 @@ int event_list_configure(struct event_list *list, const struct sampling *samplin
 			     "add page-faults/period=1/.");
 	add_sideband(list, sampling);
 	return 0;
+}
+
+struct perf_event_attr event_dump_attr(const struct event *e)
+{
+	struct perf_event_attr attr = e->attr;
+	struct error unused;
+	uint64_t all;
+
+	if (event_dumps_apart(e))
+		attr.sample_type &= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+				    PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
+	attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr.sample_stack_user = UNWOUND_DUMP_BYTES;
+	if (!regs_parse(NULL, &all, &unused))
+		attr.sample_regs_user = all;
+	return attr;
 }
 
 char *event_describe(const struct event *e)

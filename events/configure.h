@@ -11,6 +11,9 @@
 
 #define FREQUENCY_MAX UINT64_MAX
 
+/* Without BPF, --stacks has the kernel dump this much of each stack. */
+#define UNWOUND_DUMP_BYTES (16 * KIB)
+
 struct sampling {
 	uint64_t period;    /* -c, or 0 */
 	uint64_t frequency; /* -F, or 0 */
@@ -34,3 +37,6 @@ int event_list_configure(struct event_list *list, const struct sampling *samplin
 
 /* Returns one line that shows what the kernel is asked for. The caller frees it. */
 char *event_describe(const struct event *e);
+
+/* Returns the attributes that make the kernel dump the stacks of @e, which is to be unwound. */
+struct perf_event_attr event_dump_attr(const struct event *e);

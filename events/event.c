@@ -40,3 +40,21 @@ bool event_is_exact(const struct event *e)
 		       e->attr.config != PERF_COUNT_SW_TASK_CLOCK;
 	return e->attr.type == PERF_TYPE_TRACEPOINT;
 }
+
+bool event_list_unwinds(const struct event_list *list)
+{
+	bool any = false;
+
+	array_for_each (e, list)
+		any |= e->unwinds;
+	return any;
+}
+
+bool event_list_has_stack_tree(const struct event_list *list)
+{
+	array_for_each (e, list) {
+		if (e->attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return false;
+	}
+	return event_list_unwinds(list);
+}

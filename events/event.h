@@ -29,6 +29,7 @@ enum call_graph_mode {
 	CALL_GRAPH_NONE,
 	CALL_GRAPH_FP,
 	CALL_GRAPH_DWARF,
+	CALL_GRAPH_UNWIND, /* --stacks */
 };
 
 struct call_graph {
@@ -42,12 +43,14 @@ struct event {
 	struct perf_event_attr attr;
 	enum event_role role;
 	bool memory_only; /* only its samples of loads and stores are wanted */
+	bool unwinds;	  /* its call chains were unwound while recording; see chain.h */
 	char *format;	  /* of a tracepoint, as tracefs gives it; or NULL */
 
 	/* The members below say how to open the event. Recordings do not store them. */
 	size_t leader;	      /* index of its group's leader; its own if it has none */
 	struct cpumask *cpus; /* where its PMU exists; NULL for everywhere */
 	struct call_graph call_graph;
+	bool is_grouped;
 	bool modes_given; /* u, k or h was asked for */
 	bool max_precise; /* P */
 };
@@ -77,6 +80,18 @@ bool event_is_fault(const struct event *e);
 
 /* Returns whether each occurrence of @e gives a sample, so that counted = samples + lost. */
 bool event_is_exact(const struct event *e);
+
+/* Returns whether, without BPF, the event's stack dumps come from a second event beside it. */
+static inline bool event_dumps_apart(const struct event *e)
+{
+	return e->unwinds && !e->is_grouped && event_is_fault(e) && event_is_exact(e);
+}
+
+/* Returns whether any event's stacks are unwound while recording. */
+bool event_list_unwinds(const struct event_list *list);
+
+/* Returns whether the list's call chains are stored in a tree, which excludes stack dumps. */
+bool event_list_has_stack_tree(const struct event_list *list);
 
 /* A subset of the events in a list, with one bit for each index. */
 struct event_set {

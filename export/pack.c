@@ -55,7 +55,8 @@ static void put_chain(struct packing *p)
 
 	buffer_append(&p->record, &count, sizeof(count));
 	array_for_each (l, &p->resolver.stack) {
-		uint64_t words[] = { l->kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER, l->ip };
+		uint64_t words[] = { l->kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER,
+				     l->mark ? l->mark : l->ip };
 
 		put_words(&p->record, words + l->is_return, words + 2);
 		count += 2 - l->is_return;
@@ -98,6 +99,7 @@ static const struct perf_event_header *pack_sample(struct packing *p, const stru
 static struct encoder *encoder_of(struct packing *p, uint32_t stream)
 {
 	struct encoder_options options = { .layouts = p->layouts,
+					   .stack_tree = event_list_has_stack_tree(&p->meta.events),
 					   .event_count = p->meta.events.len,
 					   .kind = CHUNK_SAMPLES,
 					   .stream = stream,

@@ -112,6 +112,9 @@ size_t chunk_pack(struct packer *packer, const struct chunk_draft *draft, uint8_
 		header.decoded_bytes += draft->columns[i].len;
 	memcpy(header.magic, CHUNK_MAGIC, sizeof(header.magic));
 	header.version = FORMAT_VERSION;
+	if (header.flags & CHUNK_STACK_TREE)
+		header.kind = CHUNK_TREE_SAMPLES;
+	header.flags &= ~CHUNK_STACK_TREE;
 	header.header_bytes = payload - out;
 	header.codec = packer->zstd ? CODEC_ZSTD : CODEC_LZ4;
 	header.recording = packer->recording;
@@ -144,6 +147,11 @@ int chunk_header_read(const uint8_t *data, size_t len, struct chunk_header *head
 		return -EINVAL;
 	if (header->version > FORMAT_VERSION)
 		return -EPROTO;
+	header->flags &= ~CHUNK_STACK_TREE;
+	if (header->kind == CHUNK_TREE_SAMPLES) {
+		header->kind = CHUNK_SAMPLES;
+		header->flags |= CHUNK_STACK_TREE;
+	}
 	if (header->header_bytes < header_bytes(header->count_entries))
 		return -EINVAL;
 	return MAX(header->payload_bytes, header->decoded_bytes) > CHUNK_MAX_BYTES ? -EFBIG : 0;

@@ -25,6 +25,7 @@ enum chunk_kind {
 	CHUNK_SYMBOLS = 7,
 	CHUNK_CLIENT = 8, /* the stream is the client reader */
 	CHUNK_CLIENT_LEDGER = 9,
+	CHUNK_TREE_SAMPLES = 10, /* only in files; see CHUNK_STACK_TREE */
 };
 
 enum chunk_codec {
@@ -37,6 +38,12 @@ enum chunk_codec {
 
 /* The chunk only repeats what earlier parts of the recording say, so its part can be read alone. */
 #define CHUNK_CARRIED 2
+
+/*
+ * The chunk's samples keep their call chains in a tree. A file gives such a chunk a kind of its
+ * own, which older readers know to skip. In memory it is CHUNK_SAMPLES with this flag.
+ */
+#define CHUNK_STACK_TREE 0x8000
 
 /* A reader that skips symbols loses only names, so it need not understand those chunks. */
 static inline uint16_t chunk_flags(enum chunk_kind kind)

@@ -9,9 +9,13 @@
 #define RUSAGE_NOISE 500
 
 static const struct field event_schema[] = {
-	FIELD(1, STRING, struct event, name),	FIELD(2, BYTES, struct event, attr),
-	FIELD(3, NUMBER, struct event, role),	FIELD(4, NUMBER, struct event, memory_only),
-	FIELD(5, STRING, struct event, format), { 0 },
+	FIELD(1, STRING, struct event, name),
+	FIELD(2, BYTES, struct event, attr),
+	FIELD(3, NUMBER, struct event, role),
+	FIELD(4, NUMBER, struct event, memory_only),
+	FIELD(5, STRING, struct event, format),
+	FIELD(6, NUMBER, struct event, unwinds),
+	{ 0 },
 };
 
 static const struct field cpu_schema[] = {
@@ -63,6 +67,8 @@ const struct field meta_schema[] = {
 	FIELD(32, NUMBER, struct meta, names_objects),
 	FIELD(33, NUMBER, struct meta, part),
 	FIELD(34, NUMBER, struct meta, has_cuda),
+	FIELD(35, NUMBER, struct meta, uses_bpf),
+	FIELD(36, STRING, struct meta, capture_reason),
 	FIELD(40, NUMBER, struct meta, numa_balancing),
 	FIELD(41, NUMBER, struct meta, memory_limit_bytes),
 	{ 0 },
@@ -80,6 +86,9 @@ static const struct field entry_schema[] = {
 	FIELD(9, NUMBER, struct ledger_entry, enabled_ns),
 	FIELD(10, NUMBER, struct ledger_entry, running_ns),
 	FIELD(11, NUMBER, struct ledger_entry, evicted),
+	FIELD(12, NUMBER, struct ledger_entry, stacks.whole),
+	FIELD(13, NUMBER, struct ledger_entry, stacks.cut),
+	FIELD(14, NUMBER, struct ledger_entry, stacks.missing),
 	{ 0 },
 };
 
@@ -140,6 +149,13 @@ struct sample_layout *meta_layouts(const struct meta *meta)
 	return layouts;
 }
 
+void stack_counts_add(struct stack_counts *sum, const struct stack_counts *part)
+{
+	sum->whole += part->whole;
+	sum->cut += part->cut;
+	sum->missing += part->missing;
+}
+
 void ledger_entry_add(struct ledger_entry *sum, const struct ledger_entry *part)
 {
 	sum->counted = sum_known(sum->counted, part->counted);
@@ -151,6 +167,7 @@ void ledger_entry_add(struct ledger_entry *sum, const struct ledger_entry *part)
 	sum->throttled_ns += part->throttled_ns;
 	sum->enabled_ns += part->enabled_ns;
 	sum->running_ns += part->running_ns;
+	stack_counts_add(&sum->stacks, &part->stacks);
 	sum->evicted |= part->evicted;
 }
 
@@ -166,6 +183,9 @@ struct ledger_entry ledger_entry_since(const struct ledger_entry *now,
 		.event = now->event,
 		.counted = gain(now->counted, then->counted),
 		.samples = gain(now->samples, then->samples),
+		.stacks = { now->stacks.whole - then->stacks.whole,
+			    now->stacks.cut - then->stacks.cut,
+			    now->stacks.missing - then->stacks.missing },
 		.period = gain(now->period, then->period),
 		.lost = gain(now->lost, then->lost),
 		.dropped = gain(now->dropped, then->dropped),

@@ -55,7 +55,16 @@ struct meta {
 	bool names_objects; /* --alloc, --mem or --cuda: the global variables are stored too */
 	uint32_t part;	    /* counts from 1; 0 if the recording is not cut into parts */
 	bool has_cuda;
+	bool uses_bpf;
+	char *capture_reason; /* why BPF or perf rings, as a clause; NULL in older recordings */
 };
+
+/* How many samples have a whole stack, a cut one, or no user stack. */
+struct stack_counts {
+	uint64_t whole, cut, missing;
+};
+
+void stack_counts_add(struct stack_counts *sum, const struct stack_counts *part);
 
 /* The totals of one event on one CPU since the start. Any of them may be UNKNOWN. */
 struct ledger_entry {
@@ -67,7 +76,8 @@ struct ledger_entry {
 	uint64_t dropped; /* by the PMU's driver */
 	uint64_t throttle_records, throttled_ns;
 	uint64_t enabled_ns, running_ns;
-	bool evicted; /* a pinned event lost its counter */
+	struct stack_counts stacks; /* of the samples, if the event unwinds */
+	bool evicted;		    /* a pinned event lost its counter */
 };
 
 enum gap_kind {

@@ -9,6 +9,7 @@ _umrec_values() {
 	--by) echo samples time bytes ;;
 	--format) echo perfetto sqlite html perf folded ;;
 	--call-graph) echo fp dwarf ;;
+	--capture) echo auto bpf perf ;;
 	--threads) echo cpu core package numa ;;
 	-k | --clockid) echo monotonic_raw monotonic realtime boottime tai perf ;;
 	esac

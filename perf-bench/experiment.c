@@ -1,8 +1,22 @@
 #include "perf-bench/experiment.h"
 
+#include <unistd.h>
+
+#include "base/text.h"
 #include "base/units.h"
 #include "read/file/open.h"
 #include "read/ledger/ledger.h"
+
+#define DEFAULT_EVENT_WORDS 3
+
+/* Its probes fire for every process, so the script follows the command's descendants. */
+static const char bpftrace_script[] =
+	"BEGIN { @ours[(uint64)cpid] = 1; }\n"
+	"tracepoint:sched:sched_process_fork /@ours[(uint64)tid]/\n"
+	"{ @ours[(uint64)args->child_pid] = 1; }\n"
+	"software:page-faults:1 /@ours[(uint64)tid]/ { @start[tid] = nsecs; }\n"
+	"software:minor-faults:1, software:major-faults:1 /@start[tid]/\n"
+	"{ @ns = hist(nsecs - @start[tid]); }\n";
 
 size_t experiment_add(struct experiment *x, const struct workdir *workdir, const char *label,
 		      enum recorder recorder, const char *flags)
@@ -32,20 +46,50 @@ size_t experiment_add_tuned_perf(struct experiment *x, const struct workdir *wor
 			      "--threads -z1 -r1 -m8M --no-bpf-event");
 }
 
+size_t experiment_add_bpftrace(struct experiment *x, const struct workdir *workdir)
+{
+	if (geteuid() || !workdir_can_run(workdir, "bpftrace --version"))
+		return 0;
+	return experiment_add(x, workdir, "bpftrace", RECORDER_BPFTRACE, "");
+}
+
+/* bpftrace splits its command at spaces, so the command goes into a script. */
+static int put_under_bpftrace(const struct workdir *workdir, struct names *argv, struct error *err)
+{
+	char *line;
+	int rc;
+
+	array_push(argv);
+	line = text_join_command(argv->items);
+	rc = workdir_write(workdir, "command.sh", line, err) ||
+	     workdir_write(workdir, "faults.bt", bpftrace_script, err);
+	free(line);
+	names_free(argv);
+	workdir_add_words(workdir, argv, "bpftrace @faults.bt -c");
+	*array_push(argv) = xasprintf("/bin/sh %s/command.sh", workdir->dir);
+	return -rc;
+}
+
 static struct names command_for(const struct experiment *x, const struct workdir *workdir,
 				const struct row *row)
 {
 	static const char *const starts[] = {
 		[RECORDER_NONE] = "",
 		[RECORDER_FLOOR] = "@umrec record -o @out/data --discard",
+		[RECORDER_BPFTRACE] = "",
 		[RECORDER_UMREC] = "@umrec record -o @out/data",
 		[RECORDER_PERF] = "perf --buildid-dir @out/cache record -o @out/data",
 	};
 	struct names argv = { 0 };
 
 	workdir_add_words(workdir, &argv, starts[row->recorder]);
-	if (row->recorder != RECORDER_NONE) {
-		names_extend(&argv, &x->flags);
+	if (argv.len) {
+		size_t skipped = x->default_events && row->recorder != RECORDER_PERF
+					 ? DEFAULT_EVENT_WORDS
+					 : 0;
+
+		names_extend(&argv,
+			     &(struct names){ x->flags.items + skipped, x->flags.len - skipped });
 		names_extend(&argv, &row->flags);
 		workdir_add_words(workdir, &argv, "--");
 	}
@@ -81,6 +125,10 @@ static int measure_recording(const struct workdir *workdir, const struct row *ro
 	figures[METRIC_KEPT_PERCENT] = 100 * samples / known(ledger.samples + ledger.lost_samples);
 	figures[METRIC_CPU_NS_PER_SAMPLE] = known(cost.cpu_ns) / samples;
 	figures[METRIC_BYTES_PER_SAMPLE] = known(r->file_bytes) / samples;
+	if (event_list_unwinds(&r->meta.events))
+		figures[METRIC_WHOLE_STACKS_PERCENT] =
+			percent(ledger.events.items[0].sum.stacks.whole,
+				ledger.events.items[0].sum.samples);
 	if (row->recorder == RECORDER_UMREC)
 		figures[METRIC_PEAK_RSS_BYTES] = known(r->status.recorder_rss_bytes);
 	/* With -z, perf sometimes leaves its last few records unwritten. What is there counts. */
@@ -97,9 +145,10 @@ static int run_once(const struct experiment *x, const struct workdir *workdir, s
 	const struct series *alone = &x->rows.items[0].metrics[METRIC_RUNTIME_NS];
 	struct names argv = command_for(x, workdir, row);
 	double figures[METRIC_COUNT];
-	struct run_cost cost;
-	int rc = workdir_run(workdir, &argv, x->unprivileged, &cost, err);
+	struct run_cost cost = { 0 };
+	int rc = row->recorder == RECORDER_BPFTRACE ? put_under_bpftrace(workdir, &argv, err) : 0;
 
+	rc = rc ? rc : workdir_run(workdir, &argv, x->unprivileged, &cost, err);
 	names_free(&argv);
 	for (int m = 0; m < METRIC_COUNT; m++)
 		figures[m] = NAN;
@@ -112,9 +161,12 @@ static int run_once(const struct experiment *x, const struct workdir *workdir, s
 	if (rc)
 		return -1;
 	figures[METRIC_WALL_NS] = known(cost.wall_ns);
-	if (row != x->rows.items && alone->len)
+	if (row != x->rows.items && alone->len) {
 		figures[METRIC_OVERHEAD] =
 			figures[METRIC_RUNTIME_NS] / alone->items[alone->len - 1];
+		figures[METRIC_ADDED_NS] =
+			figures[METRIC_RUNTIME_NS] - alone->items[alone->len - 1];
+	}
 	for (int m = 0; m < METRIC_COUNT; m++)
 		*array_push(&row->metrics[m]) = figures[m];
 	return 0;
@@ -132,7 +184,10 @@ int experiment_run(struct experiment *x, const struct workdir *workdir, struct e
 			progress("round %zu of %zu, %s: %s", round + 1, workdir->runs, row->label,
 				 x->title);
 			rc = run_once(x, workdir, row, err);
-			if (rc && row->recorder == RECORDER_PERF && !workdir_check_interrupt(err)) {
+			if (rc &&
+			    (row->recorder == RECORDER_PERF ||
+			     row->recorder == RECORDER_BPFTRACE) &&
+			    !workdir_check_interrupt(err)) {
 				row->failure = xstrdup(err->text);
 				rc = 0;
 			}

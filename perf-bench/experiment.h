@@ -4,6 +4,10 @@
 #include "perf-bench/spread.h"
 #include "perf-bench/workdir.h"
 
+/* What perf needs for the samples that umrec takes by default, less their page sizes. */
+#define THREE_FAULT_EVENTS "page-faults,minor-faults,major-faults"
+#define DEFAULT_EVENTS "-e " THREE_FAULT_EVENTS " -d"
+
 enum metric {
 	METRIC_RUNTIME_NS, /* the command's own, without the recorder's start and end */
 	METRIC_OVERHEAD,   /* that time over the time alone in the same round */
@@ -16,12 +20,15 @@ enum metric {
 	METRIC_BYTES_PER_SAMPLE,
 	METRIC_WALL_NS, /* the recorder's, from start to exit */
 	METRIC_PEAK_RSS_BYTES,
+	METRIC_ADDED_NS, /* the command's time less its time alone in the same round */
+	METRIC_WHOLE_STACKS_PERCENT,
 	METRIC_COUNT,
 };
 
 enum recorder {
 	RECORDER_NONE,
-	RECORDER_FLOOR, /* umrec, releasing the rings unread */
+	RECORDER_FLOOR,	   /* umrec, releasing the rings unread */
+	RECORDER_BPFTRACE, /* it keeps only a histogram of fault latencies, and takes no flags */
 	RECORDER_UMREC,
 	RECORDER_PERF,
 };
@@ -39,6 +46,7 @@ struct experiment {
 	struct names command;
 	struct names flags; /* for every recorder */
 	bool unprivileged;
+	bool default_events; /* the flags start with DEFAULT_EVENTS, which umrec is not given */
 	bool untimed; /* run the command directly: only the recorder's own figures are wanted */
 	ARRAY(struct row) rows;
 };
@@ -52,6 +60,9 @@ void experiment_add_perf_variants(struct experiment *x, const struct workdir *wo
 
 /* Adds a row for perf with the best flags that are known for it. Returns the row's index. */
 size_t experiment_add_tuned_perf(struct experiment *x, const struct workdir *workdir);
+
+/* Adds a row for bpftrace, if it is installed and may be used. Returns the row's index, or 0. */
+size_t experiment_add_bpftrace(struct experiment *x, const struct workdir *workdir);
 
 /* Runs all rounds. The first row must have no recorder. If perf fails, only its row is marked. */
 int experiment_run(struct experiment *x, const struct workdir *workdir, struct error *err);

@@ -75,10 +75,16 @@ static void add_row(struct table *t, const struct experiment *x, size_t i)
 		experiment_figure(x, i, x->untimed ? METRIC_WALL_NS : METRIC_RUNTIME_NS);
 	struct spread cpu = experiment_figure(x, i, METRIC_CPU_NS_PER_SAMPLE);
 	double bytes = experiment_figure(x, i, METRIC_FILE_BYTES).median;
+	double added = experiment_figure(x, i, METRIC_ADDED_NS).median;
 
 	table_cell(t, "%s", x->rows.items[i].label);
 	table_cell(t, "%s", format_duration((uint64_t)time.median).text);
 	cell_spread(t, time);
+	if (isnan(added))
+		table_cells(t, "-");
+	else
+		table_cell(t, "%c%s", added < 0 ? '-' : '+',
+			   format_duration((uint64_t)(added < 0 ? -added : added)).text);
 	cell_number(t, experiment_figure(x, i, METRIC_OVERHEAD).median, 2, "x");
 	cell_number(t, experiment_figure(x, i, METRIC_DATA_LOSS_PERCENT).median, 1, "%");
 	cell_number(t, experiment_figure(x, i, METRIC_LOST_EVENTS).median, 0, "");
@@ -92,18 +98,20 @@ static void add_row(struct table *t, const struct experiment *x, size_t i)
 
 static void print_experiment(FILE *out, const struct experiment *x)
 {
-	struct table t = { .align = "lrlrrrrrrrlr" };
+	struct table t = { .align = "lrlrrrrrrrrlr" };
 	char *flags = joined(&x->flags);
 
 	putc('\n', out);
 	text_print(out, x->title);
-	fputs(*flags ? "    " : "", out);
+	fputs(x->default_events ? "    umrec's default events; perf gets "
+	      : *flags		? "    "
+				: "",
+	      out);
 	text_print(out, flags);
 	putc('\n', out);
 	free(flags);
-	table_cells(
-		&t,
-		"recorder\ttime\t\toverhead\tdata loss\tLOST\tSAMPLE\tfile\tkept\tCPU ns\t\tbytes");
+	table_cells(&t, "recorder\ttime\t\tadded\toverhead\tdata "
+			"loss\tLOST\tSAMPLE\tfile\tkept\tCPU ns\t\tbytes");
 	for (size_t i = 0; i < x->rows.len; i++) {
 		if (!x->rows.items[i].failure)
 			add_row(&t, x, i);
@@ -188,8 +196,13 @@ void results_print_text(FILE *out, const struct results *r, const struct workdir
 		"sample.\n",
 		workdir->runs, plural(workdir->runs));
 	free(model);
-	array_for_each (x, &r->experiments)
-		print_experiment(out, x);
+	/* The default events lead, because theirs is the cost that most users pay. */
+	for (int leads = 1; leads >= 0; leads--) {
+		array_for_each (x, &r->experiments) {
+			if (x->default_events == leads)
+				print_experiment(out, x);
+		}
+	}
 	if (r->replays.len)
 		print_replays(out, r);
 	if (r->figures.len)
@@ -231,9 +244,10 @@ static void put_words(struct json *j, const char *key, const struct names *words
 static void put_experiment(struct json *j, const struct experiment *x)
 {
 	static const char *const keys[METRIC_COUNT] = {
-		"runtime_ns",	    "overhead",	  "data_loss_percent", "lost_events",
-		"sample_events",    "file_bytes", "kept_percent",      "cpu_ns_per_sample",
-		"bytes_per_sample", "wall_ns",	  "peak_rss_bytes",
+		"runtime_ns",		"overhead",   "data_loss_percent", "lost_events",
+		"sample_events",	"file_bytes", "kept_percent",	   "cpu_ns_per_sample",
+		"bytes_per_sample",	"wall_ns",    "peak_rss_bytes",	   "added_ns",
+		"whole_stacks_percent",
 	};
 
 	json_begin_object(j, NULL);

@@ -2,11 +2,13 @@
 
 #include "base/text.h"
 #include "events/syntax/parse.h"
+#include "perf-bench/workloads/workloads.h"
 
 /* One command with its events. */
 struct subject {
 	char *title;
 	struct names command, flags, periods;
+	bool default_events; /* when every fault is sampled */
 };
 
 static void add_umrec_row(struct experiment *x, const struct workdir *workdir,
@@ -38,9 +40,19 @@ static void add_rows(struct experiment *x, const struct workdir *workdir, const 
 	if (!s->threads.len)
 		add_umrec_row(x, workdir, s, "cpu");
 	if (workdir->perf_version && !s->without_perf) {
+		size_t first = x->rows.len;
+
 		experiment_add_perf_variants(x, workdir);
 		experiment_add_tuned_perf(x, workdir);
+		/* Dumps are the nearest that perf has to --stacks. */
+		for (; s->options->sampling.call_graph.mode == CALL_GRAPH_UNWIND &&
+		       first < x->rows.len;
+		     first++)
+			workdir_add_words(workdir, &x->rows.items[first].flags,
+					  "--call-graph=dwarf");
 	}
+	if (x->default_events && !s->without_perf && !s->options->sampling.call_graph.mode)
+		experiment_add_bpftrace(x, workdir);
 }
 
 static int run_subject(const struct sweep *s, const struct workdir *workdir,
@@ -57,6 +69,9 @@ static int run_subject(const struct sweep *s, const struct workdir *workdir,
 		names_extend(&x->flags, &s->shared_flags);
 		if (periods->len)
 			*array_push(&x->flags) = xasprintf("-c%s", periods->items[i]);
+		x->default_events = subject->default_events && !s->options->sampling.frequency &&
+				    (periods->len ? !strcmp(periods->items[i], "1")
+						  : s->options->sampling.period == 1);
 		add_rows(x, workdir, s);
 		if (experiment_run(x, workdir, err))
 			return -1;
@@ -73,6 +88,7 @@ static int choose_events(const struct sweep *s, const struct workdir *workdir,
 	int rc = event_list_parse(&list, o->events.len ? o->events.items[0] : events, "/sys", err);
 
 	if (!o->events.len) {
+		subject->default_events = !strcmp(events, THREE_FAULT_EVENTS);
 		workdir_add_words(workdir, &subject->flags, "-e");
 		workdir_add_words(workdir, &subject->flags, events);
 	}
@@ -113,16 +129,6 @@ static struct subject built_in(const struct workdir *workdir, char *title)
 	return subject;
 }
 
-/* The work of a product grows with the cube of its size; this keeps each CPU's share the same. */
-static size_t matrix_size(size_t cpus)
-{
-	size_t n = 100;
-
-	while (n * n * n < cpus * 400000000)
-		n += 100;
-	return n;
-}
-
 int sweep_run(const struct sweep *sweep, const struct workdir *workdir, struct results *results,
 	      struct error *err)
 {
@@ -132,8 +138,7 @@ int sweep_run(const struct sweep *sweep, const struct workdir *workdir, struct r
 		subject.title = text_join_command(sweep->command);
 		for (char *const *word = sweep->command; *word; word++)
 			*array_push(&subject.command) = xstrdup(*word);
-		return measure(sweep, workdir, &subject, "page-faults,minor-faults,major-faults",
-			       results, err);
+		return measure(sweep, workdir, &subject, THREE_FAULT_EVENTS, results, err);
 	}
 	subject = built_in(workdir,
 			   xasprintf("matrix %zu %zu", workdir->cpus, matrix_size(workdir->cpus)));
@@ -142,5 +147,10 @@ int sweep_run(const struct sweep *sweep, const struct workdir *workdir, struct r
 	if (measure(sweep, workdir, &subject, "cpu-clock", results, err))
 		return -1;
 	subject = built_in(workdir, xasprintf("faultstorm %zu 16384 30 read", workdir->cpus));
-	return measure(sweep, workdir, &subject, "page-faults", results, err);
+	if (measure(sweep, workdir, &subject, "page-faults", results, err))
+		return -1;
+	if (sweep->options->events.len)
+		return 0;
+	subject = built_in(workdir, xasprintf("faultstorm %zu 16384 30 read", workdir->cpus));
+	return measure(sweep, workdir, &subject, THREE_FAULT_EVENTS, results, err);
 }

@@ -71,6 +71,12 @@ static inline uint64_t perf_ring_following(const struct perf_ring *ring,
 	return bytes > record->size ? bytes - record->size : 0;
 }
 
+/* Returns word @index of the oldest unconsumed record, without copying the record. */
+static inline uint64_t perf_ring_word(const struct perf_ring *ring, unsigned int index)
+{
+	return *(const uint64_t *)(ring->data + ((ring->tail + 8UL * index) & (ring->size - 1)));
+}
+
 static inline void perf_ring_consume(struct perf_ring *ring, const struct perf_event_header *record)
 {
 	ring->tail += record->size;
@@ -81,4 +87,21 @@ static inline void perf_ring_release(struct perf_ring *ring)
 {
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE); /* C */
 	ring->released = ring->tail;
+}
+
+/* Gives back everything that the ring holds, unread. */
+static inline void perf_ring_skip(struct perf_ring *ring)
+{
+	perf_ring_refresh(ring);
+	ring->tail = ring->head;
+	perf_ring_release(ring);
+}
+
+/* Returns the share of a mapped ring that is in use. Any thread may call it. */
+static inline double perf_ring_fill(const struct perf_ring *ring)
+{
+	uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+
+	return (double)(__atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - tail) /
+	       (double)ring->size;
 }

@@ -127,9 +127,10 @@ int command_bench(int argc, char **argv)
 		.about = "Runs a command in turn alone, under umrec and under perf, and shows "
 			 "what each costs and keeps.\n"
 			 "Without a command it runs a matrix product and a fault storm.\n"
-			 "The suite's parts: storm crowd compile several unprivileged startup "
-			 "memory report latency\n"
-			 "replay alloc markers export.",
+			 "The suite's parts: default stacks storm crowd compile build matrix "
+			 "several "
+			 "unprivileged\n"
+			 "startup memory report latency replay alloc markers export.",
 		.examples =
 			"  umrec bench -- g++ -O1 -c big.cc\n"
 			"  umrec bench -e cycles -g --sweep-threads 4,numa,cpu --json -- ./app\n"

@@ -13,6 +13,7 @@
 #include "events/open.h"
 #include "events/syntax/pmu.h"
 #include "events/syntax/tracefs.h"
+#include "record/capture/bpf/attach.h"
 #include "writer/uring.h"
 
 struct check {
@@ -120,6 +121,31 @@ static void check_io_uring(struct doctor *d)
 		  rc ? xstrdup(fix) : NULL);
 }
 
+/* Only loading the program tells. The plan that is shown afterwards is that of the outcome. */
+static void check_capture(struct doctor *d)
+{
+	struct plan *p = &d->setup.plan;
+	const struct routes *routes = &p->request.routes;
+	const struct machine *m = &d->setup.machine;
+	struct bpf_events bpf;
+	struct error why;
+
+	if (d->planned && routes->uses_bpf) {
+		if (bpf_events_load(&bpf, &d->setup.meta.events, routes, &d->setup.target.sampled,
+				    p->ring_bytes, &why))
+			d->planned = !plan_fall_back(p, why.text, &d->refusal);
+		bpf_program_unload(&bpf.loaded);
+	}
+	if (!d->planned)
+		return;
+	add_check(
+		d, "capture", "capture",
+		xasprintf("%s, because %s", routes->uses_bpf ? "BPF" : "perf rings", routes->why),
+		machine_permits_bpf(m) || routes->choice == CAPTURE_PERF
+			? NULL
+			: xstrdup("use sudo. BPF capture slows the program less than perf rings."));
+}
+
 static void check_priority(struct doctor *d)
 {
 	const struct machine *m = &d->setup.machine;
@@ -219,6 +245,7 @@ static void put_mask(struct json *j, const char *key, const struct cpumask *mask
 static void put_plan(struct json *j, const struct plan *p)
 {
 	json_begin_object(j, "plan");
+	json_string(j, "capture", p->request.routes.uses_bpf ? "bpf" : "perf");
 	json_count(j, "threads", p->readers.len);
 	json_count(j, "priority", p->priority);
 	json_count(j, "ring_bytes", p->ring_bytes);
@@ -281,6 +308,7 @@ static void examine(struct doctor *d)
 	check_tracepoints(d);
 	check_hardware(d);
 	check_io_uring(d);
+	check_capture(d);
 	check_priority(d);
 	check_limits(d);
 	check_cuda(d);

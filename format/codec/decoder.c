@@ -167,6 +167,37 @@ static void take_chain(struct decoder *dec)
 	memcpy(out + 1, known, out[0] * sizeof(*known));
 }
 
+static void take_tree_chain(struct decoder *dec)
+{
+	struct history *last = &dec->state.last;
+	uint64_t fresh = take_number(dec), place = take_number(dec), back = place / 2;
+	uint32_t node = last->leaf;
+	struct stack_node *nodes;
+	record_word *out;
+
+	if (!dec->state.shadows)
+		dec->state.shadows = pages_alloc(DECODER_SHADOW_BYTES);
+	nodes = (struct stack_node *)dec->state.shadows;
+	nodes[0] = (struct stack_node){ 0 };
+	dec->broken |= fresh >= STACK_NODES - last->nodes ||
+		       back > (place % 2 ? last->nodes : nodes[node].depth);
+	if (dec->broken)
+		return;
+	if (place % 2)
+		node = last->nodes - back;
+	for (; place % 2 == 0 && back; back--)
+		node = nodes[node].parent;
+	for (; fresh; fresh--, node = last->nodes)
+		nodes[++last->nodes] =
+			(struct stack_node){ take_word(dec), node, nodes[node].depth + 1 };
+	last->leaf = node;
+	out = extend(dec, 1 + nodes[node].depth);
+	if (!out)
+		return;
+	for (*out++ = nodes[node].depth; node; node = nodes[node].parent)
+		*out++ = nodes[node].word;
+}
+
 /* The registers come just before the stack, so the sample so far tells where the stack was. */
 static uint64_t stack_pointer(struct decoder *dec, const struct sample_layout *layout)
 {
@@ -220,10 +251,16 @@ static void take_stack(struct decoder *dec, const struct sample_layout *layout)
 static void take_body(struct decoder *dec, const struct sample_layout *layout,
 		      struct event_history *e)
 {
+	bool has_tree = dec->header.flags & CHUNK_STACK_TREE;
+
+	if (has_tree && (layout->type & PERF_SAMPLE_STACK_USER)) {
+		dec->broken = true;
+		return;
+	}
 	if (layout->type & PERF_SAMPLE_CALLCHAIN) {
 		if (layout->type & PERF_SAMPLE_READ)
 			take_span(dec, e->spans[SPAN_BEFORE_CHAIN]);
-		take_chain(dec);
+		(has_tree ? take_tree_chain : take_chain)(dec);
 	}
 	if (layout->type & PERF_SAMPLE_STACK_USER) {
 		take_span(dec, e->spans[SPAN_BEFORE_STACK]);

@@ -4,6 +4,8 @@
 #include "format/varint.h"
 
 #define REPEAT_PREFETCH_WORDS 128
+#define CHILD_BITS 16
+#define CHILDREN_BYTES (sizeof(uint16_t) << CHILD_BITS)
 
 /*
  * Where the next byte of each column goes. Stores through these pointers could alias anything, so
@@ -24,6 +26,7 @@ struct encoder {
 	uint32_t slot_owners[SHADOW_WORDS / MIN_WINDOW_WORDS]; /* thread ids */
 	uint32_t samples[MAX_EVENTS];
 	struct chunk_count counts[MAX_EVENTS];
+	uint16_t *children; /* of a stack tree: a hash table of nodes, by parent and word */
 	struct codec_state state;
 	uint64_t shadows[SHADOW_WORDS];
 };
@@ -69,6 +72,10 @@ struct encoder *encoder_new(const struct encoder_options *options)
 	enc->header.kind = options->kind;
 	enc->header.flags = CHUNK_MUST_UNDERSTAND;
 	enc->header.stream = options->stream;
+	if (options->stack_tree) {
+		enc->header.flags |= CHUNK_STACK_TREE;
+		enc->children = pages_alloc(CHILDREN_BYTES);
+	}
 	codec_state_init(&enc->state, options->layouts, options->event_count);
 	enc->state.shadows = enc->shadows;
 	start_chunk(enc);
@@ -80,6 +87,8 @@ void encoder_free(struct encoder *enc)
 	if (!enc)
 		return;
 	pages_free(enc->columns, COLUMN_COUNT * enc->column_cap);
+	if (enc->children)
+		pages_free(enc->children, CHILDREN_BYTES);
 	pages_free(enc, sizeof(*enc));
 }
 
@@ -92,6 +101,8 @@ void encoder_restart(struct encoder *enc)
 		.sequence = enc->header.sequence + 1,
 	};
 	memset(enc->samples, 0, enc->state.event_count * sizeof(*enc->samples));
+	if (enc->state.last.nodes)
+		memset(enc->children, 0, CHILDREN_BYTES);
 	if (enc->header.kind == CHUNK_SAMPLES) {
 		codec_state_reset(&enc->state);
 	} else {
@@ -247,6 +258,54 @@ static void put_chain(struct encoder *enc, const record_word *chain, uint32_t le
 	enc->cursors = p;
 }
 
+/* Returns where the table has the child of @parent for @word, or where it would go. */
+static inline uint16_t *child_slot(struct encoder *enc, uint32_t parent, uint64_t word)
+{
+	const struct stack_node *nodes = (const struct stack_node *)enc->shadows;
+	uint16_t at = word_hash(word + ((uint64_t)parent << 40), CHILD_BITS);
+
+	for (uint16_t n;
+	     (n = enc->children[at]) && (nodes[n].word != word || nodes[n].parent != parent);)
+		at++;
+	return &enc->children[at];
+}
+
+/* Gives only the words by which the chain leaves the tree, and the node at which it does. */
+static void put_tree_chain(struct encoder *enc, const record_word *chain, uint32_t len)
+{
+	struct stack_node *nodes = (struct stack_node *)enc->shadows;
+	struct codec_state *s = &enc->state;
+	uint64_t *known = s->chain + MAX_RECORD_WORDS - len;
+	uint32_t fresh = len, least = len - MIN(len, s->last.chain_len), node = s->last.leaf,
+		 climbed;
+	struct cursors p = enc->cursors;
+	uint64_t place;
+
+	while (fresh > least && chain[fresh - 1] == known[fresh - 1])
+		fresh--;
+	memcpy(known, chain, fresh * sizeof(*known));
+	for (climbed = 0; nodes[node].depth > len - fresh; climbed++)
+		node = nodes[node].parent;
+	place = 2UL * climbed;
+	for (uint16_t child; fresh && (child = *child_slot(enc, node, chain[fresh - 1])); fresh--) {
+		node = child;
+		place = 2UL * (s->last.nodes - node) + 1;
+	}
+	p.tags = varint_put(varint_put(p.tags, fresh), place);
+	while (fresh--) {
+		nodes[++s->last.nodes] = (struct stack_node){ chain[fresh], node, len - fresh };
+		*child_slot(enc, node, chain[fresh]) = s->last.nodes;
+		node = s->last.nodes;
+		put_word(&p, &s->last, chain[fresh]);
+	}
+	s->last.leaf = node;
+	s->last.chain_len = len;
+	enc->cursors = p;
+	/* The chunk ends while the longest chain would still fit. */
+	if (s->last.nodes >= STACK_NODES - MAX_RECORD_WORDS)
+		enc->full_at = cursors_sum(&p);
+}
+
 static uint32_t shadow_slot(struct encoder *enc, uint32_t tid)
 {
 	uint32_t count = shadow_count(&enc->state), slot;
@@ -304,7 +363,7 @@ put_body(struct encoder *enc, const struct sample_layout *layout, struct event_h
 	if (layout->type & PERF_SAMPLE_CALLCHAIN) {
 		if (layout->type & PERF_SAMPLE_READ)
 			put_span(enc, e->spans[SPAN_BEFORE_CHAIN], at, s->chain - 1);
-		put_chain(enc, s->chain, s->chain_len);
+		(enc->children ? put_tree_chain : put_chain)(enc, s->chain, s->chain_len);
 		at = s->chain + s->chain_len;
 	}
 	if (layout->type & PERF_SAMPLE_STACK_USER) {

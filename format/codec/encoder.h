@@ -14,6 +14,7 @@ struct encoder_options {
 	enum chunk_kind kind;
 	uint32_t stream;
 	size_t chunk_bytes; /* a chunk is full at this size, before compression */
+	bool stack_tree;    /* store each call chain once; no event may then have stack dumps */
 	diff_fn *diff;	    /* NULL for the fastest */
 };
 

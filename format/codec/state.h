@@ -49,6 +49,14 @@ enum token {
 #define SHADOW_WORDS 65536 /* for all threads together */
 #define MIN_WINDOW_WORDS 2048
 
+/* One word of a call chain. The nodes take the place of the shadows, and node 0 is the root. */
+struct __attribute__((may_alias)) stack_node {
+	uint64_t word;
+	uint32_t parent, depth;
+};
+
+#define STACK_NODES (SHADOW_WORDS / 2)
+
 /* The parts of a sample's body around its call chain and its stack dump. */
 enum span {
 	SPAN_BEFORE_CHAIN,
@@ -66,6 +74,7 @@ struct event_history {
 struct history {
 	uint32_t event;
 	uint32_t chain_len;
+	uint32_t nodes, leaf; /* of a stack tree: the newest, and that of the last chain */
 	uint64_t time, ip, task, addr, stride;
 	uint64_t shadows_used; /* one bit each */
 	uint64_t regions[1 << REGION_BITS];

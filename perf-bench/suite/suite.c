@@ -5,11 +5,13 @@
 #include "perf-bench/suite/clients.h"
 #include "perf-bench/suite/reading.h"
 #include "perf-bench/suite/replay.h"
+#include "perf-bench/workloads/workloads.h"
 
 #define FAULTS "-e page-faults -c1 -d"
 #define STACKS FAULTS " --call-graph dwarf,8192"
 #define STORM "@umrec workload faultstorm 2 16384 60 read"
 #define CROWD "@umrec workload faultstorm 32 4096 4 read"
+#define LONE_STORM "@umrec workload faultstorm 1 16384 40 read"
 #define COMPILE "g++ -O1 -c @compile-me.cc -o /dev/null"
 
 static const char compile_me[] = "#include <bits/stdc++.h>\n"
@@ -32,6 +34,13 @@ static const char several_programs[] =
 	"sqlite3 :memory: 'pragma temp_store = memory; with recursive c(x) as (select 1 union all\n"
 	"select x + 1 from c where x < 600000) select count(*) from (select hex(randomblob(40)) h\n"
 	"from c order by h limit -1 offset 1)' && wait $compiler && wait $python\n";
+
+/* Each of the 100 files takes three short processes: gcc, cc1 and as. */
+static const char build_script[] =
+	"cd \"$(dirname \"$0\")\"\n"
+	"printf '#include <stdio.h>\\nint f(int n) { return printf(\"%%d\", n); }\\n' "
+	">out/small.c\n"
+	"seq 100 | xargs -P \"$(nproc)\" -I N gcc -O1 -c out/small.c -o /dev/null\n";
 
 /* Adds an experiment whose first row is the command alone, and whose second is plain umrec. */
 static struct experiment *begin(struct suite *s, const char *title, const char *command,
@@ -63,6 +72,8 @@ struct comparison {
 	const char *name, *title, *command, *flags;
 	double cpu, bytes; /* the most, as ratios to tuned perf */
 	bool with_zstd, with_every_perf;
+	double added; /* the most added time, likewise; 0 if it is only noise */
+	double unwound_cpu, unwound_bytes; /* the same for a further row with --stacks; or 0 */
 };
 
 static void add_ratios(struct suite *s, const struct experiment *x, const char *name, size_t row,
@@ -76,13 +87,27 @@ static void add_ratios(struct suite *s, const struct experiment *x, const char *
 			   ratio(x, row, tuned, METRIC_BYTES_PER_SAMPLE), false, bytes);
 }
 
+static void add_added_time(struct suite *s, const struct experiment *x, const char *name,
+			   size_t row, size_t tuned, double most)
+{
+	results_add_target(s->results, name, "added time / tuned perf",
+			   ratio(x, row, tuned, METRIC_ADDED_NS), false, most);
+}
+
 static int run_comparison(struct suite *s, struct comparison c)
 {
 	struct experiment *x = begin(s, c.title, c.command, c.flags);
 	size_t zstd =
 		c.with_zstd ? experiment_add(x, s->workdir, "umrec -z", RECORDER_UMREC, "-z") : 0;
+	size_t without_bpf = 0, unwound = c.unwound_cpu
+						  ? experiment_add(x, s->workdir, "umrec --stacks",
+								   RECORDER_UMREC, "--stacks")
+						  : 0;
 	size_t tuned;
 
+	if (unwound)
+		without_bpf = experiment_add(x, s->workdir, "umrec --stacks --capture perf",
+					     RECORDER_UMREC, "--stacks --capture perf");
 	if (c.with_every_perf) {
 		experiment_add(x, s->workdir, "floor", RECORDER_FLOOR, "");
 		experiment_add_perf_variants(x, s->workdir);
@@ -90,7 +115,20 @@ static int run_comparison(struct suite *s, struct comparison c)
 	tuned = experiment_add_tuned_perf(x, s->workdir);
 	if (experiment_run(x, s->workdir, s->err))
 		return -1;
+	if (c.added)
+		add_added_time(s, x, c.name, UMREC_ROW, tuned, c.added);
 	add_ratios(s, x, c.name, UMREC_ROW, tuned, c.cpu, c.bytes);
+	if (unwound) {
+		char *name = xasprintf("%s with --stacks", c.name);
+
+		add_ratios(s, x, name, unwound, tuned, c.unwound_cpu, c.unwound_bytes);
+		results_add_target(s->results, name, "% whole stacks",
+				   median(x, unwound, METRIC_WHOLE_STACKS_PERCENT), true, 99);
+		results_add_target(s->results, name, "bytes per sample without BPF / tuned perf",
+				   ratio(x, without_bpf, tuned, METRIC_BYTES_PER_SAMPLE), false,
+				   c.unwound_bytes);
+		free(name);
+	}
 	if (zstd) {
 		char *name = xasprintf("%s with -z", c.name);
 
@@ -108,10 +146,50 @@ static bool has(struct suite *s, const char *command, const char *part)
 	return false;
 }
 
+static int part_default(struct suite *s)
+{
+	struct experiment *x =
+		begin(s, "faultstorm 1 16384 40 read", LONE_STORM, DEFAULT_EVENTS " -c1");
+	size_t rings = experiment_add(x, s->workdir, "umrec --capture perf", RECORDER_UMREC,
+				      "--capture perf");
+	size_t tuned = experiment_add_tuned_perf(x, s->workdir);
+	size_t bpftrace = experiment_add_bpftrace(x, s->workdir);
+
+	x->default_events = true;
+	if (experiment_run(x, s->workdir, s->err))
+		return -1;
+	add_added_time(s, x, "default", UMREC_ROW, tuned, 0.5);
+	if (bpftrace)
+		results_add_target(s->results, "default", "added time / bpftrace",
+				   ratio(x, UMREC_ROW, bpftrace, METRIC_ADDED_NS), false, 1);
+	add_added_time(s, x, "default without BPF", rings, tuned, 1.25);
+	add_ratios(s, x, "default", UMREC_ROW, tuned, 0.5, 1);
+	return 0;
+}
+
+static int part_stacks(struct suite *s)
+{
+	struct experiment *x =
+		begin(s, "faultstorm 1 16384 12 read, the default events with stacks",
+		      "@umrec workload faultstorm 1 16384 12 read", "-c1");
+	size_t tuned = experiment_add_tuned_perf(x, s->workdir);
+
+	workdir_add_words(s->workdir, &x->rows.items[UMREC_ROW].flags, "--stacks");
+	/* Only the fault has a stack in umrec, so perf dumps none for its completion. */
+	workdir_add_words(s->workdir, &x->rows.items[tuned].flags,
+			  "-e page-faults/call-graph=dwarf/,minor-faults,major-faults -d");
+	if (experiment_run(x, s->workdir, s->err))
+		return -1;
+	add_added_time(s, x, "default with --stacks", UMREC_ROW, tuned, 0.25);
+	add_ratios(s, x, "default with --stacks", UMREC_ROW, tuned, 0.4, 1);
+	return 0;
+}
+
 static int part_storm(struct suite *s)
 {
 	return run_comparison(s, (struct comparison){ "storm", "faultstorm 2 16384 60 read", STORM,
-						      FAULTS, 0.25, 1.0, .with_every_perf = true });
+						      FAULTS, 0.25, 1.0, .with_every_perf = true,
+						      .added = 0.55 });
 }
 
 static int part_crowd(struct suite *s)
@@ -124,9 +202,34 @@ static int part_compile(struct suite *s)
 {
 	if (!has(s, "g++ --version", "compile"))
 		return 0;
-	return run_comparison(s,
-			      (struct comparison){ "compile", "g++ -O1 -c compile-me.cc", COMPILE,
-						   STACKS, 0.5, 1.25, .with_zstd = true });
+	return run_comparison(s, (struct comparison){ "compile", "g++ -O1 -c compile-me.cc",
+						      COMPILE, STACKS, 0.5, 1.25, .with_zstd = true,
+						      .unwound_cpu = 0.2, .unwound_bytes = 0.1 });
+}
+
+static int part_build(struct suite *s)
+{
+	if (!has(s, "gcc --version", "build"))
+		return 0;
+	return run_comparison(s, (struct comparison){ "build", "a build of 300 short processes",
+						      "sh @build.sh", STACKS, 0.5, 1.25,
+						      .unwound_cpu = 0.2, .unwound_bytes = 0.15 });
+}
+
+/* This is the shape of the published comparison of perf's modes on 272 CPUs. */
+static int part_matrix(struct suite *s)
+{
+	char *title = xasprintf("matrix %zu %zu", s->workdir->cpus, matrix_size(s->workdir->cpus));
+	char *command = xasprintf("@umrec workload %s", title);
+	int rc = run_comparison(
+		s, (struct comparison){ "matrix", title, command,
+					"-e cpu-clock -c 100000 --call-graph dwarf,1024", 0.5, 1.25,
+					.with_every_perf = true, .unwound_cpu = 0.5,
+					.unwound_bytes = 1 });
+
+	free(command);
+	free(title);
+	return rc;
 }
 
 static int part_several(struct suite *s)
@@ -142,7 +245,7 @@ static int part_several(struct suite *s)
 static int part_unprivileged(struct suite *s)
 {
 	struct experiment *x;
-	size_t perf;
+	size_t perf, unwound;
 
 	if (file_read_number(2, "/proc/sys/kernel/perf_event_paranoid") > 2) {
 		warning("leaving out the part 'unprivileged': kernel.perf_event_paranoid forbids "
@@ -151,6 +254,7 @@ static int part_unprivileged(struct suite *s)
 	}
 	x = begin(s, "faultstorm 32 4096 4 read, unprivileged", CROWD, STACKS);
 	perf = experiment_add(x, s->workdir, "perf --threads -z1", RECORDER_PERF, "--threads -z1");
+	unwound = experiment_add(x, s->workdir, "umrec --stacks", RECORDER_UMREC, "--stacks");
 	x->unprivileged = true;
 	/* Where the kernel wants it, perf does not drop kernel call chains by itself. */
 	workdir_add_words(s->workdir, &x->rows.items[perf].flags, "--user-callchains");
@@ -158,6 +262,8 @@ static int part_unprivileged(struct suite *s)
 		return -1;
 	results_add_target(s->results, "unprivileged", "share kept / perf --threads -z1",
 			   ratio(x, UMREC_ROW, perf, METRIC_KEPT_PERCENT), true, 4);
+	results_add_target(s->results, "unprivileged with --stacks", "% kept, worst run",
+			   experiment_figure(x, unwound, METRIC_KEPT_PERCENT).min, true, 99.9);
 	return 0;
 }
 
@@ -274,7 +380,7 @@ static int replay(struct suite *s, const char *name, const char *recorded, uint6
 /* Enough samples that each of 512 rings fills a chunk or more. */
 static int part_replay(struct suite *s)
 {
-	if (replay(s, "storm", FAULTS " -- " STORM, REPLAY_MAX_RINGS * 65536))
+	if (replay(s, "storm", FAULTS " --capture perf -- " STORM, REPLAY_MAX_RINGS * 65536))
 		return -1;
 	return has(s, "g++ --version", "replay")
 		       ? replay(s, "compile", STACKS " -- " COMPILE, REPLAY_MAX_RINGS * 2048)
@@ -285,9 +391,13 @@ static const struct {
 	const char *name;
 	int (*run)(struct suite *s);
 } parts_known[] = {
+	{ "default", part_default },
+	{ "stacks", part_stacks },
 	{ "storm", part_storm },
 	{ "crowd", part_crowd },
 	{ "compile", part_compile },
+	{ "build", part_build },
+	{ "matrix", part_matrix },
 	{ "several", part_several },
 	{ "unprivileged", part_unprivileged },
 	{ "startup", part_startup },
@@ -328,6 +438,7 @@ int suite_run(const struct workdir *workdir, const char *parts, struct results *
 
 	if ((parts && choose_parts(parts, chosen, err)) ||
 	    workdir_write(workdir, "compile-me.cc", compile_me, err) ||
+	    workdir_write(workdir, "build.sh", build_script, err) ||
 	    workdir_write(workdir, "several.sh", several_programs, err))
 		return -1;
 	for (size_t i = 0; i < ARRAY_LEN(parts_known); i++) {

@@ -65,3 +65,12 @@ int matrix_main(int argc, char **argv)
 	free(a);
 	return status;
 }
+
+size_t matrix_size(size_t cpus)
+{
+	size_t size = 100;
+
+	while (size * size * size < cpus * 400000000)
+		size += 100;
+	return size;
+}

@@ -1,6 +1,8 @@
 /* Programs with known behaviour, for the benchmark and the tests. Each is a main(). */
 #pragma once
 
+#include <stddef.h>
+
 /*
  * faultstorm THREADS PAGES ROUNDS [read]: each thread faults on PAGES pages, ROUNDS times over.
  * Reading maps the zero page, which is about three times as fast as writing. Prints "range START
@@ -19,3 +21,6 @@ int markers_main(int argc, char **argv);
 
 /* timed FILE COMMAND...: runs the command, and writes the nanoseconds that it took to FILE. */
 int timed_main(int argc, char **argv);
+
+/* Returns a size of matrix that gives each of @cpus the same work on any machine. */
+size_t matrix_size(size_t cpus);

@@ -213,10 +213,10 @@ uint64_t merge_peak_bytes(const struct recording *r)
 {
 	struct ending *endings = xcalloc(r->chunks.len, sizeof(*endings)), *next = endings;
 	uint64_t held = 0, peak = 0;
-	bool has_dumps = false;
+	bool has_dumps = false; /* or a stack tree, which takes the same memory */
 
 	array_for_each (e, &r->meta.events)
-		has_dumps |= !!(e->attr.sample_type & PERF_SAMPLE_STACK_USER);
+		has_dumps |= e->unwinds || (e->attr.sample_type & PERF_SAMPLE_STACK_USER);
 	for (size_t i = 0; i < r->chunks.len; i++)
 		endings[i] = ending_of(&r->chunks.items[i], has_dumps);
 	qsort(endings, r->chunks.len, sizeof(*endings), compare_words);

@@ -82,6 +82,10 @@ static void add_counts(struct ledger_sum *sum, const struct ledger *l)
 		sum_known(sum->recorder_cpu_ns, unknown_if_zero(r->status.recorder_cpu_ns));
 	sum->lossy_ns = l->lossy_ns == UNKNOWN ? UNKNOWN : sum->lossy_ns;
 	sum->plain_writes |= !r->status.uses_io_uring;
+	sum->bpf_files += r->meta.uses_bpf;
+	sum->unwinds |= event_list_unwinds(&r->meta.events);
+	array_for_each (e, &l->events)
+		stack_counts_add(&sum->stacks, &e->sum.stacks);
 }
 
 struct ledger_sum ledger_sum_of(const struct ledger *l)

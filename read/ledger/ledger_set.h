@@ -10,6 +10,9 @@ struct ledger_sum {
 	uint64_t samples, lost_samples, lost_records, throttle_records, throttled_ns;
 	uint64_t elapsed_ns, lossy_ns, disabled_ns, recorder_cpu_ns, rusage_faults; /* or UNKNOWN */
 	bool plain_writes;
+	uint64_t bpf_files;
+	bool unwinds; /* some file has --stacks */
+	struct stack_counts stacks;
 };
 
 struct merged_cpu {

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/units.h"
+#include "events/chain.h"
 #include "symbols/unwind.h"
 
 /* The largest stack dump has room for no more return addresses. */
@@ -168,13 +169,13 @@ struct location resolver_locate_sample(struct resolver *r, const struct item *it
 
 const struct place *resolver_place(struct resolver *r, const struct location *l, enum detail detail)
 {
-	static const union {
-		struct place place;
-		uint8_t room[sizeof(struct place) + sizeof(struct source_place)];
-	} nowhere = { .room = { 1 } }; /* a depth of 1 */
+	static const struct place nowhere = { 1, { { NULL } } }, cut = { 1, { { "[cut]" } } },
+				  missing = { 1, { { "[no stack]" } } };
 	struct map *places = l->code ? &cache_of(r, l->code)->places[detail] : NULL;
-	const struct place *place = places ? map_get_ptr(places, l->offset) : &nowhere.place;
+	const struct place *place = places ? map_get_ptr(places, l->offset) : &nowhere;
 
+	if (l->mark)
+		return l->mark == CHAIN_CUT ? &cut : &missing;
 	if (!place) {
 		place = symbolizer_place(r->analysis->symbolizer, l->code, l->offset, detail);
 		map_put_ptr(places, l->offset, place);
@@ -220,7 +221,7 @@ static void unwind_dump(struct resolver *r, const struct item *item)
 
 void resolver_unwind(struct resolver *r, const struct item *item)
 {
-	uint64_t context = PERF_CONTEXT_USER;
+	uint64_t context = PERF_CONTEXT_USER, mark = 0;
 	bool first = true, has_user = false;
 
 	r->stack.len = 0;
@@ -228,6 +229,7 @@ void resolver_unwind(struct resolver *r, const struct item *item)
 		uint64_t ip = item->sample.chain[i];
 
 		if (ip >= PERF_CONTEXT_MAX) {
+			mark = ip == CHAIN_CUT || ip == CHAIN_MISSING ? ip : 0;
 			context = ip;
 			first = true;
 			continue;
@@ -244,6 +246,8 @@ void resolver_unwind(struct resolver *r, const struct item *item)
 		unwind_dump(r, item);
 	if (!r->stack.len)
 		*array_push(&r->stack) = resolver_locate_sample(r, item);
+	if (mark)
+		*array_push(&r->stack) = (struct location){ .mark = mark, .is_return = true };
 }
 
 const struct mapping *resolver_data(struct resolver *r, const struct item *item)

@@ -8,6 +8,7 @@
 struct location {
 	uint64_t ip;
 	uint64_t offset; /* of the instruction: a return address is taken one byte back */
+	uint64_t mark;	 /* CHAIN_CUT or CHAIN_MISSING, for a last frame that only says so; or 0 */
 	bool kernel, is_return;
 	const char *dso; /* interned */
 	struct code *code;

@@ -4,10 +4,14 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/units.h"
+#include "base/lock.h"
+#include "events/configure.h"
 #include "record/plan/refusal.h"
 
 #define ATTACH_TRIES 8
+
+/* The most memory in which one CPU's stack dumps wait for an unwinder. */
+#define MOST_QUEUE_BYTES (16 * MIB)
 
 static void add_readers(struct capture *c)
 {
@@ -20,6 +24,7 @@ static void add_readers(struct capture *c)
 		struct sink_options sink = o->sink;
 
 		r->shared = &c->shared;
+		lock_init_inheriting(&r->lock);
 		r->place = &o->plan->readers.items[i];
 		sink.bytes = o->plan->sink_bytes;
 		sink.node = r->place->node;
@@ -28,13 +33,14 @@ static void add_readers(struct capture *c)
 			.event_count = o->events->len,
 			.sink = sink_open(&sink),
 			.chunk_bytes = sink_chunk_bytes(sink.bytes),
+			.stack_tree = event_list_has_stack_tree(o->events),
 			.discard = o->discard,
 			.code = o->code,
 			.hits.queue = o->code ? &o->code->hits : NULL,
 		};
 		/* The items point into themselves, so the array must never move. */
 		r->cpus.cap = cpumask_count(&r->place->cpus);
-		r->cpus.items = xcalloc(r->cpus.cap, sizeof(*r->cpus.items));
+		r->cpus.items = pages_alloc(r->cpus.cap * sizeof(*r->cpus.items));
 		cpumask_for_each (cpu, &r->place->cpus) {
 			struct cpu_events *events = &r->cpus.items[r->cpus.len++];
 
@@ -46,8 +52,39 @@ static void add_readers(struct capture *c)
 	}
 }
 
+static void add_unwinders(struct capture *c)
+{
+	const struct capture_options *o = &c->options;
+	const struct arch_regs *arch = arch_regs_native();
+	size_t queue_bytes = MIN(MAX(2 * o->plan->ring_bytes, MIB), MOST_QUEUE_BYTES);
+	bool has_dumps = false;
+
+	for (size_t i = 0; i < o->events->len; i++) {
+		const struct event *e = &o->events->items[i];
+		struct perf_event_attr attr = e->unwinds ? event_dump_attr(e) : e->attr;
+
+		sample_layout_init(&c->dump_layouts[i], &attr, arch ? arch->sp : -1);
+		has_dumps |= e->unwinds &&
+			     route_of(&o->plan->request.routes, o->events, i) == ROUTE_PERF;
+	}
+	if (!event_list_unwinds(o->events))
+		return;
+	unwinders_init(&c->unwinders, unwinders_needed(o->plan->bound_cpus), o->clock,
+		       &o->layouts[o->events->len - 1]);
+	c->unwinders.is_eager = o->plan->priority;
+	c->unwinders.cache = c->bpf.loaded.rules;
+	for (size_t i = 0; i < c->reader_count; i++) {
+		array_for_each (cpu, &c->readers[i].cpus) {
+			sideband_feed_init(&cpu->sideband.feed, &c->unwinders.programs);
+			unwinders_serve(&c->unwinders, &cpu->unwound, queue_bytes);
+			cpu->samples.dumps.queue = has_dumps ? &cpu->unwound : NULL;
+		}
+	}
+}
+
 static void close_cpus(struct capture *c)
 {
+	task_events_close(&c->tasks);
 	for (size_t i = 0; i < c->reader_count; i++) {
 		array_for_each (events, &c->readers[i].cpus)
 			cpu_events_close(events);
@@ -58,11 +95,13 @@ static int open_cpus(struct capture *c, struct error *err)
 {
 	const struct capture_options *o = &c->options;
 	struct refusal refusal;
-	bool any = false;
+	bool any;
 
 	close_cpus(c);
-	c->setup.ring_bytes = o->plan->ring_bytes;
-	c->setup.sideband_ring_bytes = o->plan->sideband_ring_bytes;
+	if (cpu_setup_open_task_events(&c->setup, &c->tasks, &refusal))
+		return refusal_explain(&refusal, &o->events->items[refusal.event], o->machine,
+				       false, err);
+	any = c->tasks.counters.len;
 	for (size_t i = 0; i < c->reader_count; i++) {
 		array_for_each (events, &c->readers[i].cpus) {
 			if (cpu_events_open(events, &refusal))
@@ -113,12 +152,29 @@ static int map_cpus(struct capture *c)
 	return 0;
 }
 
+/* Loads the BPF program if the plan wants it, and plans again if that fails. */
+static int load_bpf(struct capture *c, struct error *err)
+{
+	const struct capture_options *o = &c->options;
+	struct error why;
+
+	if (!o->plan->request.routes.uses_bpf ||
+	    !bpf_events_load(&c->bpf, o->events, &o->plan->request.routes, &o->target->sampled,
+			     o->plan->ring_bytes, &why))
+		return 0;
+	c->bpf.slots = 0;
+	return plan_fall_back(o->plan, why.text, err);
+}
+
 int capture_open(struct capture *c, const struct capture_options *options, struct error *err)
 {
 	*c = (struct capture){
 		.options = *options,
 		.setup = { .events = options->events,
 			   .target = options->target,
+			   .plan = options->plan,
+			   .clock = options->clock,
+			   .tasks = &c->tasks,
 			   .delayed = event_set_is_empty(&options->request->enabled) },
 		.shared = { .setup = &c->setup,
 			    .topology = options->topology,
@@ -128,8 +184,14 @@ int capture_open(struct capture *c, const struct capture_options *options, struc
 			    .stop_fd = eventfd(0, EFD_CLOEXEC),
 			    .notify_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) },
 	};
+	c->tasks.bpf = &c->bpf;
+	if (load_bpf(c, err))
+		return -1;
+	c->setup.dump_layouts = c->dump_layouts =
+		xcalloc(options->events->len, sizeof(*c->dump_layouts));
 	/* io_uring goes first: once the perf rings are charged to this user, it may be refused. */
 	add_readers(c);
+	add_unwinders(c);
 	if (c->shared.stop_fd < 0 || c->shared.notify_fd < 0)
 		return fail(err, "out of file descriptors. Raise `ulimit -n`.");
 	for (;;) {
@@ -152,6 +214,7 @@ int capture_open(struct capture *c, const struct capture_options *options, struc
 
 int capture_start(struct capture *c, struct error *err)
 {
+	c->shared.may_park = watcher_can_follow_cpus(c->options.target->cpu_wide);
 	for (; c->started < c->reader_count; c->started++) {
 		int rc = reader_start(&c->readers[c->started]);
 
@@ -162,7 +225,51 @@ int capture_start(struct capture *c, struct error *err)
 				"fewer --threads.",
 				c->started + 1, c->reader_count, strerror(-rc));
 	}
-	return 0;
+	return watcher_start(&c->watcher, c->readers, c->reader_count, err);
+}
+
+/* While the watching event is off, code can be replaced unseen, so its ranges must be learned anew.
+ */
+static void trust_ranges(struct capture *c, const struct event_set *enabled)
+{
+	struct bpf_control *control = c->bpf.loaded.control;
+
+	if (control)
+		control->epoch = c->bpf.watcher >= 0 && event_set_has(enabled, c->bpf.watcher)
+					 ? ++c->epochs
+					 : 0;
+}
+
+void capture_enable(struct capture *c)
+{
+	const struct event_set *enabled = &c->options.request->enabled;
+
+	if (c->options.target->starts_on_exec)
+		c->tasks.enabled = *enabled;
+	else
+		task_events_switch(&c->tasks, enabled, true);
+	trust_ranges(c, enabled);
+}
+
+void capture_note_snapshot(struct capture *c, const struct sideband *record, uint64_t time)
+{
+	if (c->unwinders.threads)
+		programs_note_snapshot(&c->unwinders.programs, record, time);
+}
+
+int capture_start_unwinding(struct capture *c, struct error *err)
+{
+	return unwinders_start(&c->unwinders, err);
+}
+
+void capture_send_request(struct capture *c)
+{
+	struct request *request = c->options.request;
+
+	trust_ranges(c, &request->enabled);
+	task_events_switch(&c->tasks, &request->enabled, true);
+	request->serial++;
+	capture_wake(c);
 }
 
 void capture_wake(const struct capture *c)
@@ -182,6 +289,10 @@ bool capture_has_acked(const struct capture *c)
 
 void capture_stop(struct capture *c)
 {
+	if (c->options.request->stop)
+		return;
+	task_events_switch(&c->tasks, &(struct event_set){ 0 },
+			   !capture_reached(c, READER_TARGET_GONE));
 	c->options.request->stop = true;
 	eventfd_write(c->shared.stop_fd, 1);
 }
@@ -191,19 +302,28 @@ void capture_close(struct capture *c)
 	if (!c->readers)
 		return;
 	capture_stop(c);
+	/* The readers wait for their stacks, even after a failure. */
+	if (!c->unwinders.started)
+		unwinders_start(&c->unwinders, &(struct error){ 0 });
+	watcher_join(&c->watcher);
+	for (size_t i = 0; i < c->started; i++)
+		pthread_join(c->readers[i].thread, NULL);
+	unwinders_stop(&c->unwinders);
+	task_events_close(&c->tasks);
 	for (size_t i = 0; i < c->reader_count; i++) {
 		struct reader *r = &c->readers[i];
 
-		if (i < c->started)
-			pthread_join(r->thread, NULL);
 		array_for_each (events, &r->cpus)
 			cpu_events_fini(events);
-		array_free(&r->cpus);
+		pages_free(r->cpus.items, r->cpus.cap * sizeof(*r->cpus.items));
 		sink_close(r->drain.sink);
 		free(r->report.status.affinity);
 	}
 	pages_free(c->readers, c->reader_count * sizeof(*c->readers));
 	c->readers = NULL;
+	unwinders_close(&c->unwinders);
+	bpf_program_unload(&c->bpf.loaded);
+	free(c->dump_layouts);
 	close(c->shared.stop_fd);
 	close(c->shared.notify_fd);
 	c->shared.notify_fd = -1;

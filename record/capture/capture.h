@@ -1,8 +1,8 @@
 /* The readers of a recording and their events. Only the main thread calls these functions. */
 #pragma once
 
-#include "record/capture/reader.h"
-#include "record/plan/plan.h"
+#include "record/capture/stacks/unwinders.h"
+#include "record/capture/watcher.h"
 
 /* The capture borrows all of these. Opening it may shrink the plan and list the target again. */
 struct capture_options {
@@ -25,6 +25,12 @@ struct capture {
 	struct reader_shared shared;
 	struct reader *readers; /* NULL until opened */
 	size_t reader_count, started;
+	struct watcher watcher;
+	struct bpf_events bpf;
+	struct task_events tasks;
+	struct unwinders unwinders;
+	struct sample_layout *dump_layouts;
+	uint64_t epochs;
 };
 
 /* Opens every event and ring, with nothing counting yet. Close it even after a failure. */
@@ -32,6 +38,18 @@ int capture_open(struct capture *c, const struct capture_options *options, struc
 
 /* Starts the readers, which switch the events on. */
 int capture_start(struct capture *c, struct error *err);
+
+/* When the readers are running, enables the events that belong to no CPU. */
+void capture_enable(struct capture *c);
+
+/* Notes a mapping that was read from /proc at @time. Any thread may call it. */
+void capture_note_snapshot(struct capture *c, const struct sideband *record, uint64_t time);
+
+/* After the snapshot of /proc, starts to unwind stack dumps. */
+int capture_start_unwinding(struct capture *c, struct error *err);
+
+/* Publishes the request, which the caller has changed, and wakes the readers for it. */
+void capture_send_request(struct capture *c);
 
 /* Makes the readers look at the request, and at their unfinished writes. */
 void capture_wake(const struct capture *c);

@@ -7,6 +7,7 @@ struct counter {
 	int fd;
 	uint32_t event;
 	bool is_leader;
+	bool runs_bpf;
 	uint64_t skipped; /* of its lost samples, those that are booked as dropped */
 };
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/units.h"
+#include "events/configure.h"
 #include "events/open.h"
 
 /* More than two clocks drift apart between checks. */
@@ -16,7 +17,15 @@ void cpu_events_init(struct cpu_events *cpu, const struct cpu_setup *setup, int 
 		.number = number,
 		.sideband.source.ops = &perf_source_ops,
 		.samples.source.ops = &perf_source_ops,
-		.sources = { &cpu->sideband.source, &cpu->samples.source },
+		.samples.dumps = { setup->events, setup->dump_layouts },
+		.bpf = { .source.ops = &bpf_source_ops,
+			 .tasks = setup->tasks,
+			 .routes = &setup->plan->request.routes,
+			 .clock = setup->clock,
+			 .queue = &cpu->unwound },
+		.unwound.source.ops = &stack_queue_ops,
+		.sources = { &cpu->sideband.source, &cpu->unwound.source, &cpu->bpf.source,
+			     &cpu->samples.source },
 		.retired = xcalloc(setup->events->len, sizeof(*cpu->retired)),
 	};
 	cpu_ledger_init(&cpu->ledger, number, setup->events->len);
@@ -24,9 +33,16 @@ void cpu_events_init(struct cpu_events *cpu, const struct cpu_setup *setup, int 
 
 void cpu_events_start(struct cpu_events *cpu, struct drain *drain, uint64_t now)
 {
-	for (int i = 0; i < CPU_SOURCES; i++)
-		stream_init(&cpu->sources[i]->stream, drain, &cpu->ledger, i == SOURCE_SIDEBAND,
-			    now);
+	const struct ring_sizes *needs = &cpu->setup->plan->needs;
+	/* An encoder costs memory, so a source that can give nothing gets none. */
+	bool is_used[CPU_SOURCES] = { true, cpu->unwound.memory, needs->bpf,
+				      needs->perf || cpu->samples.source.counters.len };
+
+	for (int i = 0; i < CPU_SOURCES; i++) {
+		if (is_used[i])
+			stream_init(&cpu->sources[i]->stream, drain, &cpu->ledger,
+				    i == SOURCE_SIDEBAND, now);
+	}
 }
 
 void cpu_events_fini(struct cpu_events *cpu)
@@ -34,59 +50,158 @@ void cpu_events_fini(struct cpu_events *cpu)
 	cpu_events_close(cpu);
 	for (int i = 0; i < CPU_SOURCES; i++)
 		stream_fini(&cpu->sources[i]->stream);
+	stack_queue_fini(&cpu->unwound);
 	cpu_ledger_fini(&cpu->ledger);
 	free(cpu->retired);
 }
 
-static int open_counter(struct cpu_events *cpu, size_t index, const struct task *task,
-			int leader_fd)
-{
-	const struct cpu_setup *setup = cpu->setup;
-	const struct event *e = &setup->events->items[index];
-	bool sideband = e->role == ROLE_SIDEBAND;
-	struct cpu_source *source = cpu->sources[sideband ? SOURCE_SIDEBAND : SOURCE_PERF];
-	size_t ring_bytes = sideband ? setup->sideband_ring_bytes : setup->ring_bytes;
-	int cgroup = sideband ? -1 : target_cgroup_fd(setup->target, index), fd;
-	struct perf_event_attr attr = e->attr;
-	uint64_t id;
+/* One event, as it is to be opened for one task. */
+struct opening {
+	const struct cpu_setup *setup;
+	const struct task *task;
+	int cpu; /* -1 to follow the task */
+	size_t index;
+	struct perf_event_attr attr;
+};
 
-	attr.disabled = e->leader == index;
+static struct opening opening_of(const struct cpu_setup *setup, const struct task *task, int cpu,
+				 size_t index, struct perf_event_attr attr)
+{
+	attr.disabled = setup->events->items[index].leader == index;
 	attr.inherit = task->inherit;
 	attr.enable_on_exec =
-		attr.disabled && setup->target->starts_on_exec && (sideband || !setup->delayed);
-	/* Each wake-up costs as much as a dozen stack dumps, so they come as late as is safe. */
-	attr.watermark = 1;
-	attr.wakeup_watermark = ring_bytes / (cpu->preempted_at_once ? 2 : 4);
-	fd = event_open(&attr, cgroup >= 0 ? cgroup : task->tid, cpu->number,
-			attr.disabled ? -1 : leader_fd, cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0);
-	if (fd < 0)
-		return fd;
-	*array_push(&source->counters) = (struct counter){ fd, index, attr.disabled };
-	if (ioctl(fd, PERF_EVENT_IOC_ID, &id))
-		return -errno;
-	map_put(&cpu->ledger.events_by_id, id, index + 1);
+		attr.disabled && setup->target->starts_on_exec &&
+		(setup->events->items[index].role == ROLE_SIDEBAND || !setup->delayed);
+	return (struct opening){ setup, task, cpu, index, attr };
+}
+
+/* Returns the descriptor, or a negative errno. */
+static int open_into(struct counter_list *list, const struct opening *o, int leader_fd)
+{
+	bool sideband = o->setup->events->items[o->index].role == ROLE_SIDEBAND;
+	int cgroup = sideband ? -1 : target_cgroup_fd(o->setup->target, o->index);
+	int fd = event_open(&o->attr, cgroup >= 0 ? cgroup : o->task->tid, o->cpu,
+			    o->attr.disabled ? -1 : leader_fd,
+			    cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+
+	if (fd >= 0)
+		*array_push(list) = (struct counter){ fd, o->index, o->attr.disabled };
 	return fd;
+}
+
+static int open_for_bpf(struct counter_list *list, const struct opening *o)
+{
+	int fd = open_into(list, o, -1),
+	    rc = fd < 0 ? fd : bpf_events_attach(o->setup->tasks->bpf, fd);
+
+	if (!rc)
+		list->items[list->len - 1].runs_bpf = true;
+	return rc ? rc : fd;
+}
+
+/* Returns 0 or a negative errno. */
+static int open_silent_watcher(struct counter_list *list, struct opening o)
+{
+	const struct bpf_events *bpf = o.setup->tasks->bpf;
+	int fd;
+
+	if (!bpf->loaded.object || bpf->watcher != (int)o.index || !bpf->watcher_is_silent)
+		return 0;
+	bpf_events_make_silent(&o.attr);
+	fd = open_for_bpf(list, &o);
+	return MIN(fd, 0);
+}
+
+static struct ring_sizes sizes_of(const struct cpu_events *cpu)
+{
+	const struct plan *plan = cpu->setup->plan;
+
+	return plan_ring_sizes(plan, !plan->request.bound ||
+					     cpumask_has(plan->request.bound, cpu->number));
+}
+
+/* Each wake-up costs as much as a dozen stack dumps, so they come as late as is safe. */
+static uint32_t wakeup_bytes(const struct cpu_events *cpu, uint64_t ring_bytes)
+{
+	return ring_bytes / (cpu->preempted_at_once ? 2 : 4);
+}
+
+static int open_for_ring(const struct cpu_events *cpu, struct counter_list *list, struct opening o,
+			 uint64_t ring_bytes, int leader_fd)
+{
+	o.attr.watermark = 1;
+	o.attr.wakeup_watermark = wakeup_bytes(cpu, ring_bytes);
+	return open_into(list, &o, leader_fd);
+}
+
+/*
+ * A fault's dumps come from an event that leads the fault's own. The kernel runs the members of a
+ * group before their leader, so each dump follows its sample.
+ */
+static int open_with_dumps(struct cpu_events *cpu, struct opening o, int leader_fd)
+{
+	const struct event *e = &o.setup->events->items[o.index];
+	struct opening dumps = opening_of(o.setup, o.task, o.cpu, o.index, event_dump_attr(e));
+	struct ring_sizes sizes = sizes_of(cpu);
+
+	if (!event_dumps_apart(e)) {
+		o = dumps;
+	} else if (sizes.dumps) {
+		leader_fd =
+			open_for_ring(cpu, &cpu->samples.dumps.counters, dumps, sizes.dumps, -1);
+		if (leader_fd < 0)
+			return leader_fd;
+		o.attr.disabled = o.attr.enable_on_exec = 0;
+	}
+	return open_for_ring(cpu, &cpu->samples.source.counters, o, sizes.perf, leader_fd);
+}
+
+static int open_on_cpu(struct cpu_events *cpu, struct opening o, enum route route, int leader_fd)
+{
+	const struct event *e = &o.setup->events->items[o.index];
+	int rc;
+
+	if (e->role == ROLE_SIDEBAND)
+		return open_for_ring(cpu, &cpu->sideband.source.counters, o, sizes_of(cpu).sideband,
+				     -1);
+	if (route == ROUTE_PERF)
+		return e->unwinds ? open_with_dumps(cpu, o, leader_fd)
+				  : open_for_ring(cpu, &cpu->samples.source.counters, o,
+						  sizes_of(cpu).perf, leader_fd);
+	rc = o.setup->target->cpu_wide ? open_silent_watcher(&cpu->bpf.silent, o) : 0;
+	bpf_events_trim(o.setup->tasks->bpf, o.index, &o.attr);
+	/* A sampled event is among the perf ring's, to which its THROTTLE records go. */
+	return rc ? rc
+		  : open_for_bpf(event_is_exact(e) ? &cpu->bpf.source.counters
+						   : &cpu->samples.source.counters,
+				 &o);
 }
 
 static int open_task(struct cpu_events *cpu, const struct task *task, struct refusal *refusal)
 {
-	const struct event_list *events = cpu->setup->events;
-	bool sampled = cpumask_has(&cpu->setup->target->sampled, cpu->number);
+	const struct cpu_setup *setup = cpu->setup;
+	bool sampled = cpumask_has(&setup->target->sampled, cpu->number);
 	int leader_fd = -1;
 
-	for (size_t i = 0; i < events->len; i++) {
-		const struct event *e = &events->items[i];
+	for (size_t i = 0; i < setup->events->len; i++) {
+		const struct event *e = &setup->events->items[i];
+		enum route route = route_of(&setup->plan->request.routes, setup->events, i);
+		uint64_t id;
 		int fd;
 
-		if (e->role != ROLE_SIDEBAND && !(sampled && event_runs_on(e, cpu->number)))
+		if (e->role != ROLE_SIDEBAND &&
+		    (route == ROUTE_BPF_BY_TASK || !sampled || !event_runs_on(e, cpu->number)))
 			continue;
-		fd = open_counter(cpu, i, task, leader_fd);
+		fd = open_on_cpu(cpu, opening_of(setup, task, cpu->number, i, e->attr), route,
+				 leader_fd);
 		if (fd == -ESRCH)
 			return 0;
-		if (fd < 0) {
-			*refusal = (struct refusal){ fd, i, cpu->number, task->tid };
+		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &id)) {
+			*refusal =
+				(struct refusal){ fd < 0 ? fd : -errno, i, cpu->number, task->tid };
 			return -1;
 		}
+		map_put(&cpu->ledger.events_by_id, id, i + 1);
 		if (e->leader == i)
 			leader_fd = fd;
 	}
@@ -102,11 +217,37 @@ int cpu_events_open(struct cpu_events *cpu, struct refusal *refusal)
 	return 0;
 }
 
+int cpu_setup_open_task_events(const struct cpu_setup *setup, struct task_events *tasks,
+			       struct refusal *refusal)
+{
+	const struct bpf_events *bpf = tasks->bpf;
+
+	array_for_each (task, &setup->target->tasks) {
+		for (size_t slot = 0; !setup->target->cpu_wide && slot < bpf->slots; slot++) {
+			size_t i = bpf->by_slot[slot];
+			struct opening o =
+				opening_of(setup, task, -1, i, setup->events->items[i].attr);
+			int rc = open_silent_watcher(&tasks->silent, o);
+
+			bpf_events_trim(bpf, i, &o.attr);
+			if (!rc && event_is_exact(&setup->events->items[i]))
+				rc = open_for_bpf(&tasks->counters, &o);
+			if (rc < 0 && rc != -ESRCH) {
+				*refusal = (struct refusal){ rc, i, -1, task->tid };
+				return -1;
+			}
+		}
+	}
+	return 0;
+}
+
 int cpu_events_map(struct cpu_events *cpu)
 {
-	int rc = perf_source_map(&cpu->sideband, cpu->setup->sideband_ring_bytes);
+	struct ring_sizes sizes = sizes_of(cpu);
+	int rc = perf_source_map(&cpu->sideband, sizes.sideband, 0);
 
-	return rc ? rc : perf_source_map(&cpu->samples, cpu->setup->ring_bytes);
+	rc = rc ? rc : perf_source_map(&cpu->samples, sizes.perf, sizes.dumps);
+	return rc ? rc : bpf_source_open(&cpu->bpf, cpu->number, wakeup_bytes(cpu, sizes.bpf));
 }
 
 void cpu_events_close(struct cpu_events *cpu)
@@ -114,7 +255,8 @@ void cpu_events_close(struct cpu_events *cpu)
 	for (int i = 0; i < CPU_SOURCES; i++) {
 		struct cpu_source *s = cpu->sources[i];
 
-		s->ops->close(s);
+		if (s->ops->close)
+			s->ops->close(s);
 		counters_close(&s->counters);
 		s->stream.lost_ahead = s->lost = 0;
 		s->stream.lost_earlier = s->stream.lost;
@@ -126,18 +268,45 @@ void cpu_events_close(struct cpu_events *cpu)
 
 void cpu_events_switch(struct cpu_events *cpu, const struct event_set *which, bool on)
 {
+	/* What watches and what completes go on first, and off last. */
+	const struct counter_list *lists[] = { &cpu->bpf.silent, &cpu->bpf.source.counters,
+					       &cpu->samples.source.counters,
+					       &cpu->samples.dumps.counters };
+
+	if (!which)
+		counters_switch(&cpu->sideband.source.counters, NULL, on);
+	for (size_t i = 0; which && i < ARRAY_LEN(lists); i++)
+		counters_switch(lists[on ? i : ARRAY_LEN(lists) - 1 - i], which, on);
+}
+
+int cpu_events_poll_fd(struct cpu_events *cpu, int index, bool hung_up)
+{
+	if (index == CPU_SOURCES)
+		return dumps_poll_fd(&cpu->samples.dumps, hung_up);
+	return cpu->sources[index]->ops->fd
+		       ? cpu->sources[index]->ops->fd(cpu->sources[index], hung_up)
+		       : -1;
+}
+
+double cpu_events_fill(const struct cpu_events *cpu)
+{
+	double most = 0;
+
 	for (int i = 0; i < CPU_SOURCES; i++) {
-		if ((i == SOURCE_SIDEBAND) == !which)
-			counters_switch(&cpu->sources[i]->counters, which, on);
+		const struct cpu_source *s = cpu->sources[i];
+		double fill = s->ops->fill ? s->ops->fill(s) : 0;
+
+		most = MAX(most, fill);
 	}
+	return most;
 }
 
 int cpu_events_drain(struct cpu_events *cpu)
 {
 	int rc = 0;
 
-	for (int i = 0; i < CPU_SOURCES && !rc; i++)
-		rc = cpu->sources[i]->ops->drain(cpu->sources[i]);
+	for (int i = 0; i < CPU_SOURCES; i++)
+		rc |= cpu->sources[i]->ops->drain(cpu->sources[i]);
 	return rc;
 }
 
@@ -169,9 +338,11 @@ void cpu_events_read_counts(struct cpu_events *cpu, bool drained)
 		entries[i].enabled_ns = cpu->retired[i].enabled_ns;
 		entries[i].running_ns = cpu->retired[i].running_ns;
 	}
-	for (int i = 0; i < CPU_SOURCES; i++)
-		cpu->sources[i]->lost =
-			cpu->sources[i]->ops->counts(cpu->sources[i], entries, drained);
+	for (int i = 0; i < CPU_SOURCES; i++) {
+		struct cpu_source *s = cpu->sources[i];
+
+		s->lost = s->ops->counts ? s->ops->counts(s, entries, drained) : 0;
+	}
 }
 
 void cpu_events_settle(struct cpu_events *cpu, uint64_t end)

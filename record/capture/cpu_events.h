@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "record/capture/bpf/source.h"
 #include "record/capture/perf_source.h"
+#include "record/plan/plan.h"
 #include "record/plan/refusal.h"
 #include "record/target/target.h"
 
@@ -12,22 +14,32 @@
 struct cpu_setup {
 	const struct event_list *events; /* the side-band event is the last */
 	const struct target *target;
-	size_t ring_bytes, sideband_ring_bytes;
+	const struct plan *plan;
+	const struct record_clock *clock;
+	const struct task_events *tasks;
+	const struct sample_layout *dump_layouts; /* see struct dumps */
 	bool delayed; /* samples are enabled some time after the side-band */
 };
 
 /* Sources are drained in this order. */
 enum {
 	SOURCE_SIDEBAND,
+	SOURCE_UNWOUND,
+	SOURCE_BPF,
 	SOURCE_PERF,
 	CPU_SOURCES,
 };
+
+/* A reader polls a descriptor for each source, and one for the ring of stack dumps. */
+#define CPU_POLLED (CPU_SOURCES + 1)
 
 struct cpu_events {
 	const struct cpu_setup *setup;
 	int number;
 	bool preempted_at_once; /* its reader is real-time, and runs on this CPU alone */
 	struct perf_source sideband, samples;
+	struct bpf_source bpf;
+	struct stack_queue unwound;
 	struct cpu_source *sources[CPU_SOURCES];
 	struct cpu_ledger ledger;
 	struct ledger_entry *retired;	   /* the counts of events that have been closed */
@@ -42,6 +54,10 @@ void cpu_events_fini(struct cpu_events *cpu);
 /* Opens the events, disabled, and leaves out threads that have ended. Returns 0 or -1. */
 int cpu_events_open(struct cpu_events *cpu, struct refusal *refusal);
 
+/* Opens the events that follow each task to any CPU. Returns 0 or -1. */
+int cpu_setup_open_task_events(const struct cpu_setup *setup, struct task_events *tasks,
+			       struct refusal *refusal);
+
 /* Maps the rings. Returns 0 or a negative errno. */
 int cpu_events_map(struct cpu_events *cpu);
 
@@ -53,6 +69,12 @@ void cpu_events_start(struct cpu_events *cpu, struct drain *drain, uint64_t now)
 
 /* Enables or disables the events in @which, or the side-band event if that is NULL. */
 void cpu_events_switch(struct cpu_events *cpu, const struct event_set *which, bool on);
+
+/* Returns descriptor @index of CPU_POLLED, as cpu_source_ops.fd does. */
+int cpu_events_poll_fd(struct cpu_events *cpu, int index, bool hung_up);
+
+/* Returns the share in use of the fullest ring. Any thread may call it while they stay mapped. */
+double cpu_events_fill(const struct cpu_events *cpu);
 
 /* These drain every source, or write every part-full chunk. Both return 0 or -ENOBUFS. */
 int cpu_events_drain(struct cpu_events *cpu);
@@ -76,9 +98,10 @@ void cpu_events_resume(struct cpu_events *cpu, uint64_t now);
  */
 uint64_t cpu_events_check_life(struct cpu_events *cpu, uint64_t now);
 
+/* Returns whether any event that gives samples is opened on this CPU in particular. */
 static inline bool cpu_events_are_sampled(const struct cpu_events *cpu)
 {
-	return cpu->samples.source.counters.len;
+	return cpu->samples.source.counters.len || cpu->bpf.source.counters.len;
 }
 
 /* Returns whether any task whose events are open here may still be running. */

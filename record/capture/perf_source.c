@@ -86,6 +86,10 @@ static int drain(struct cpu_source *source)
 		p->pass_starts[1] = p->pass_starts[0];
 		p->pass_starts[0] = ring->tail;
 	}
+	if (p->feed.programs)
+		sideband_feed_catch_up(&p->feed, s->drain->scratch);
+	if (p->dumps.queue)
+		dumps_begin_pass(&p->dumps, ring);
 	if (s->drain->discard)
 		ring->tail = ring->head;
 	/* The program, or other rings, have had the cache since the last pass. */
@@ -102,14 +106,20 @@ static int drain(struct cpu_source *source)
 		if (record->type == PERF_RECORD_SAMPLE) {
 			uint32_t event = event_of(s, ((const record_word *)record)[1]);
 
-			stream_take_sample(s, event, record);
-			take_repeats(p, event, record);
+			if (p->dumps.queue) {
+				dumps_take_sample(&p->dumps, s, event, record, ring);
+			} else {
+				stream_take_sample(s, event, record);
+				take_repeats(p, event, record);
+			}
 		} else {
 			take_other(s, record);
 		}
 		perf_ring_consume(ring, record);
 	}
 	perf_ring_release(ring);
+	if (p->dumps.queue)
+		dumps_end_pass(&p->dumps, s->drain->discard);
 	return rc;
 }
 
@@ -131,6 +141,13 @@ static bool is_quiet(struct cpu_source *source)
 	return ring->head == ring->tail;
 }
 
+static double fill(const struct cpu_source *source)
+{
+	const struct perf_ring *ring = &((const struct perf_source *)source)->ring;
+
+	return ring->control ? perf_ring_fill(ring) : 0;
+}
+
 static uint64_t counts(struct cpu_source *source, struct ledger_entry *entries, bool drained)
 {
 	const struct perf_source *p = (struct perf_source *)source;
@@ -143,7 +160,7 @@ static uint64_t counts(struct cpu_source *source, struct ledger_entry *entries, 
 		uint64_t lost = counter_read(c, entry);
 
 		/* Some kernels count skipped timer samples as lost. Those make no gap. */
-		if (never_full && lost != UNKNOWN) {
+		if ((never_full || c->runs_bpf) && lost != UNKNOWN) {
 			entry->dropped += lost;
 			c->skipped += lost;
 			lost = 0;
@@ -158,20 +175,33 @@ static void close_ring(struct cpu_source *source)
 {
 	struct perf_source *p = (struct perf_source *)source;
 
+	sideband_feed_attach(&p->feed, NULL);
 	perf_ring_unmap(&p->ring);
+	perf_ring_unmap(&p->dumps.ring);
+	counters_close(&p->dumps.counters);
+	p->dumps.polled = 0;
 	p->polled = 0;
 }
 
-const struct cpu_source_ops perf_source_ops = { poll_fd, drain, is_quiet, counts, close_ring };
+const struct cpu_source_ops perf_source_ops = {
+	poll_fd, drain, is_quiet, fill, counts, close_ring
+};
 
-int perf_source_map(struct perf_source *p, size_t bytes)
+static int map_ring(struct perf_ring *ring, const struct counter_list *list, size_t bytes)
 {
-	const struct counter_list *list = &p->source.counters;
-	int rc = list->len ? perf_ring_map(&p->ring, list->items[0].fd, bytes) : 0;
+	int rc = list->len ? perf_ring_map(ring, list->items[0].fd, bytes) : 0;
 
 	for (size_t i = 1; i < list->len && !rc; i++) {
 		if (ioctl(list->items[i].fd, PERF_EVENT_IOC_SET_OUTPUT, list->items[0].fd))
 			rc = -errno;
 	}
 	return rc;
+}
+
+int perf_source_map(struct perf_source *p, size_t bytes, size_t dump_bytes)
+{
+	int rc = map_ring(&p->ring, &p->source.counters, bytes);
+
+	sideband_feed_attach(&p->feed, &p->ring);
+	return rc ? rc : map_ring(&p->dumps.ring, &p->dumps.counters, dump_bytes);
 }

@@ -1,17 +1,22 @@
 /* The source that reads a ring of the kernel's perf records, for samples or for side-band. */
 #pragma once
 
-#include "record/capture/source.h"
-#include "ringbuf/perf_ring.h"
+#include "record/capture/stacks/dumps.h"
+#include "record/capture/stacks/programs.h"
 
 struct perf_source {
 	struct cpu_source source;
 	struct perf_ring ring;
 	size_t polled;		 /* the first counter whose task is not known to have ended */
 	uint64_t pass_starts[2]; /* in the ring, of the last two passes that found records */
+
+	/* These are in use only with --stacks, the first for side-band and the second for samples.
+	 */
+	struct sideband_feed feed;
+	struct dumps dumps;
 };
 
 extern const struct cpu_source_ops perf_source_ops;
 
-/* Maps a ring of @bytes, and sends every counter's records to it. Returns 0 or -errno. */
-int perf_source_map(struct perf_source *p, size_t bytes);
+/* Maps the rings, and sends every counter's records to its own. Returns 0 or -errno. */
+int perf_source_map(struct perf_source *p, size_t bytes, size_t dump_bytes);

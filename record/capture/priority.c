@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define SHORTEST_SLICE_NS 100000
+#define BEST_NICE (-20)
 #define FLAG_RESET_ON_FORK 1
 
 /* The argument of sched_setattr(2), which the C library declares only in recent versions. */
@@ -34,4 +35,11 @@ int priority_raise(int priority)
 		return priority;
 	syscall(SYS_sched_setattr, 0, &fair, 0);
 	return 0;
+}
+
+void priority_raise_fair(bool eager)
+{
+	if (eager)
+		setpriority(PRIO_PROCESS, gettid(), BEST_NICE);
+	priority_raise(0);
 }

@@ -19,8 +19,7 @@
 #define OFFLINE_TICK_NS (50 * NS_PER_MS)
 #define BACKLOG_TICK_NS (2 * NS_PER_MS)
 
-/* A record is stamped a little before it becomes visible; PEBS holds some back for longer. */
-#define WATERMARK_SLACK_NS (100 * NS_PER_MS)
+#define UNWINDER_POLL_US 200
 
 #define STACK_BYTES (512 * KIB)
 
@@ -40,6 +39,18 @@ static void set_state(struct reader *r, enum reader_state state)
 
 	atomic_store_explicit(&r->state, state, memory_order_release);
 	eventfd_write(notify_fd, 1);
+}
+
+static void set_activity(struct reader *r, enum reader_activity activity)
+{
+	atomic_store_explicit(&r->activity, activity, memory_order_relaxed);
+	atomic_fetch_add_explicit(&r->steps, 1, memory_order_relaxed);
+}
+
+static void go_home(const struct reader *r)
+{
+	if (!r->is_displaced)
+		cpumask_set_affinity(&r->place->affinity);
 }
 
 /* With NULL for @which, it enables the side-band. */
@@ -63,10 +74,10 @@ static void start(struct reader *r)
 	snprintf(name, sizeof(name), "umrec-rd%d", cpumask_next(&r->place->cpus, 0) % MAX_CPUS);
 	pthread_setname_np(pthread_self(), name);
 	r->status.priority = priority_raise(shared->priority);
-	cpumask_set_affinity(&r->place->affinity);
+	go_home(r);
 	sink_adopt(r->drain.sink, &workers);
-	r->drain.scratch = pages_alloc(RECORD_MAX_BYTES);
-	r->fds = xcalloc(r->cpus.len * CPU_SOURCES + 1, sizeof(*r->fds));
+	r->drain.scratch = pages_alloc(SCRATCH_BYTES);
+	r->fds = xcalloc(r->cpus.len * CPU_POLLED + 1, sizeof(*r->fds));
 	array_for_each (cpu, &r->cpus)
 		cpu_events_start(cpu, &r->drain, now(r));
 	r->enabled = shared->request->enabled;
@@ -77,27 +88,36 @@ static void start(struct reader *r)
 	set_state(r, READER_RUNNING);
 }
 
+static void set_parked(struct reader *r, bool parked)
+{
+	pthread_mutex_lock(&r->lock);
+	r->is_parked = parked;
+	pthread_mutex_unlock(&r->lock);
+}
+
 /* Sleeps until a ring wants draining, at most for @ns. Returns false once told to stop. */
 static bool wait_for_rings(struct reader *r, uint64_t ns)
 {
 	struct timespec timeout = { ns / NS_PER_S, ns % NS_PER_S };
-	size_t count = r->cpus.len * CPU_SOURCES;
+	size_t count = r->cpus.len * CPU_POLLED;
 	struct pollfd *entry = r->fds;
 	sigset_t blocked;
 
 	sigfillset(&blocked);
 	sigdelset(&blocked, WAKE_SIGNAL);
 	array_for_each (cpu, &r->cpus) {
-		for (int i = 0; i < CPU_SOURCES; i++, entry++) {
-			struct cpu_source *s = cpu->sources[i];
-
-			*entry = (struct pollfd){ s->ops->fd(s, false), POLLIN, 0 };
-		}
+		for (int i = 0; i < CPU_POLLED; i++)
+			*entry++ = (struct pollfd){ cpu_events_poll_fd(cpu, i, false), POLLIN, 0 };
 	}
 	r->fds[count] = (struct pollfd){ r->shared->stop_fd, POLLIN, 0 };
 	/* ppoll() refuses more entries than the descriptor limit; sleeping beats spinning then. */
-	if (ppoll(r->fds, count + 1, &timeout, &blocked) < 0 && errno != EINTR)
+	set_activity(r, READER_POLLING);
+	if (ppoll(r->fds, count + 1, r->is_parked ? NULL : &timeout, &blocked) < 0 &&
+	    errno != EINTR)
 		usleep(1000);
+	set_activity(r, READER_WORKING);
+	if (r->is_parked)
+		set_parked(r, false);
 	return !r->shared->request->stop;
 }
 
@@ -105,7 +125,9 @@ static void wait_for_output(struct reader *r)
 {
 	uint64_t before = clock_ns(CLOCK_MONOTONIC);
 
+	set_activity(r, READER_WAITING);
 	sink_wait(r->drain.sink);
+	set_activity(r, READER_WORKING);
 	r->status.stalled_ns += clock_ns(CLOCK_MONOTONIC) - before;
 }
 
@@ -114,20 +136,21 @@ static void drain_rings(struct reader *r, bool all)
 	uint64_t samples = 0, lost = 0;
 
 	r->starved = false;
-	for (int i = 0; i < CPU_SOURCES; i++) {
-		array_for_each (cpu, &r->cpus) {
-			short events = r->fds[(cpu - r->cpus.items) * CPU_SOURCES + i].revents;
-			struct cpu_source *s = cpu->sources[i];
-
-			if (all || events)
-				r->starved |= s->ops->drain(s) != 0;
-			if (events & (POLLHUP | POLLERR | POLLNVAL))
-				s->ops->fd(s, true);
-			samples += s->stream.samples;
-			lost += s->stream.is_sideband ? 0 : s->stream.lost;
-		}
-	}
 	array_for_each (cpu, &r->cpus) {
+		struct pollfd *fds = &r->fds[(cpu - r->cpus.items) * CPU_POLLED];
+		bool is_due = all;
+
+		for (int i = 0; i < CPU_POLLED; i++) {
+			is_due |= fds[i].revents != 0;
+			if (fds[i].revents & (POLLHUP | POLLERR | POLLNVAL))
+				cpu_events_poll_fd(cpu, i, true);
+			fds[i].revents = 0;
+		}
+		r->starved |= is_due && cpu_events_drain(cpu);
+		for (int i = SOURCE_SIDEBAND + 1; i < CPU_SOURCES; i++) {
+			samples += cpu->sources[i]->stream.samples;
+			lost += cpu->sources[i]->stream.lost;
+		}
 		if (cpu_ledger_is_crowded(&cpu->ledger))
 			cpu_ledger_checkpoint(&cpu->ledger, r->drain.sink, now(r), false);
 	}
@@ -135,20 +158,30 @@ static void drain_rings(struct reader *r, bool all)
 	atomic_store_explicit(&r->lost, lost, memory_order_release);
 }
 
-/* @drained_at is a time before the rings were last all drained. */
-static void checkpoint(struct reader *r, uint64_t drained_at)
+/*
+ * @drained_at is a time before the rings were last all drained. Returns whether everything is
+ * written, and nothing has come since the last checkpoint.
+ */
+static bool checkpoint(struct reader *r, uint64_t drained_at)
 {
-	bool complete = !r->starved;
+	uint64_t watermark = drained_at, records = 0, before = r->records;
+	bool complete = !r->starved, idle = true;
 
 	array_for_each (cpu, &r->cpus) {
 		complete &= !cpu_events_flush(cpu);
 		cpu_events_read_counts(cpu, false);
 		complete &= !cpu_ledger_checkpoint(&cpu->ledger, r->drain.sink, drained_at, false);
+		watermark = MIN(watermark, stack_queue_oldest(&cpu->unwound));
+		idle &= !cpu->offline_since && !cpu_events_fill(cpu) && cpu_events_are_quiet(cpu);
+		for (size_t i = 0; i < cpu->ledger.event_count; i++)
+			records += cpu->ledger.entries[i].samples;
 	}
 	hit_set_tick(&r->drain.hits);
-	if (complete && drained_at > WATERMARK_SLACK_NS)
-		atomic_store_explicit(&r->watermark, drained_at - WATERMARK_SLACK_NS,
+	if (complete && watermark > WATERMARK_SLACK_NS)
+		atomic_store_explicit(&r->watermark, watermark - WATERMARK_SLACK_NS,
 				      memory_order_release);
+	r->records = records;
+	return complete && idle && records == before && !r->drain.hits.batch.hits.len;
 }
 
 static void end_offline_gap(struct cpu_events *cpu, uint64_t time)
@@ -162,11 +195,15 @@ static void end_offline_gap(struct cpu_events *cpu, uint64_t time)
 static void reopen(struct reader *r, struct cpu_events *cpu)
 {
 	struct refusal refusal;
+	bool failed;
 
-	if (cpu_events_open(cpu, &refusal) || cpu_events_map(cpu)) {
+	pthread_mutex_lock(&r->lock);
+	failed = cpu_events_open(cpu, &refusal) || cpu_events_map(cpu);
+	if (failed)
 		cpu_events_close(cpu);
+	pthread_mutex_unlock(&r->lock);
+	if (failed)
 		return;
-	}
 	cpu_events_switch(cpu, NULL, true);
 	cpu_events_switch(cpu, &r->enabled, true);
 	cpu_events_resume(cpu, now(r));
@@ -181,7 +218,9 @@ static void close_if_dead(struct reader *r, struct cpu_events *cpu)
 		return;
 	cpu_events_read_counts(cpu, true);
 	cpu_events_settle(cpu, died);
+	pthread_mutex_lock(&r->lock);
 	cpu_events_close(cpu);
+	pthread_mutex_unlock(&r->lock);
 	cpu->offline_since = died;
 }
 
@@ -199,7 +238,7 @@ static bool follow_hotplug(struct reader *r)
 	}
 	/* The kernel unpins a thread whose CPUs have all gone, and does not pin it again. */
 	if (!cpumask_has(&r->place->affinity, sched_getcpu()))
-		cpumask_set_affinity(&r->place->affinity);
+		go_home(r);
 	return offline;
 }
 
@@ -220,7 +259,8 @@ static void move_to(const struct reader *r, const struct cpu_events *cpu)
 	struct cpumask own = { 0 };
 
 	cpumask_add(&own, cpu->number);
-	if (cpu_events_are_sampled(cpu) && sched_getcpu() != cpu->number &&
+	if (!r->is_displaced && cpumask_has(&cpu->setup->target->sampled, cpu->number) &&
+	    sched_getcpu() != cpu->number &&
 	    cpumask_has(&r->shared->topology->housekeeping, cpu->number))
 		cpumask_set_affinity(&own);
 }
@@ -239,7 +279,8 @@ static void disable_events(struct reader *r, const struct event_set *which)
 		if (round)
 			usleep(1000);
 		array_for_each (cpu, &r->cpus) {
-			move_to(r, cpu);
+			if (cpu_events_are_sampled(cpu))
+				move_to(r, cpu);
 			cpu_events_switch(cpu, which ? which : &r->enabled, false);
 			if (!which)
 				cpu_events_switch(cpu, NULL, false);
@@ -247,9 +288,32 @@ static void disable_events(struct reader *r, const struct event_set *which)
 	}
 }
 
+/*
+ * Waits until the CPU's stack dumps are unwound. While the events run, more keep coming, so after
+ * two rounds the queue is closed, and those few go without their stacks.
+ */
+static void wait_for_unwinder(struct reader *r, struct cpu_events *cpu)
+{
+	struct stack_queue *q = &cpu->unwound;
+
+	for (int round = 0; q->memory && round < 3; round++) {
+		q->is_closed = round == 2;
+		drain_rings(r, true);
+		for (uint64_t end = q->head; q->taken < end; drain_rings(r, true)) {
+			set_activity(r, READER_WAITING);
+			if (r->starved)
+				wait_for_output(r);
+			else
+				usleep(UNWINDER_POLL_US);
+		}
+		set_activity(r, READER_WORKING);
+	}
+}
+
 /* Empties the rings, and reads counts that match what they gave, though the events may be on. */
 static void settle(struct reader *r, struct cpu_events *cpu, uint64_t stopped_at)
 {
+	wait_for_unwinder(r, cpu);
 	for (int tries = 0; tries < SETTLE_TRIES; tries++) {
 		while (cpu_events_drain(cpu))
 			wait_for_output(r);
@@ -258,6 +322,7 @@ static void settle(struct reader *r, struct cpu_events *cpu, uint64_t stopped_at
 			break;
 		move_to(r, cpu);
 	}
+	cpu->unwound.is_closed = false;
 	cpu_events_settle(cpu, stopped_at ? stopped_at : now(r));
 }
 
@@ -290,7 +355,7 @@ static void leave_output(struct reader *r, uint64_t stopped_at)
 		       cpu_ledger_checkpoint(&cpu->ledger, sink, end, true))
 			wait_for_output(r);
 	}
-	cpumask_set_affinity(&r->place->affinity);
+	go_home(r);
 	r->report = (struct reader_report){ r->status, end };
 	hit_set_end_part(&r->drain.hits);
 	observe_placement(r, &r->report.status);
@@ -309,7 +374,7 @@ static void switch_events(struct reader *r, const struct event_set *wanted)
 		settle(r, cpu, 0);
 		cpu_events_resume(cpu, now(r));
 	}
-	cpumask_set_affinity(&r->place->affinity);
+	go_home(r);
 	if (event_set_is_empty(&off))
 		enable_events(r, wanted);
 	r->enabled = *wanted;
@@ -336,12 +401,17 @@ static void run(struct reader *r)
 {
 	uint64_t time = clock_ns(CLOCK_MONOTONIC), next_tick = time;
 	uint64_t next_checkpoint = time + CHECKPOINT_NS, tick = FIRST_TICK_NS;
+	unsigned int idle_checkpoints = 0;
 
 	for (;;) {
 		uint64_t until = next_tick, drained_at;
 
 		if (sink_advance(r->drain.sink))
 			until = MIN(until, time + BACKLOG_TICK_NS);
+		else if (idle_checkpoints >= 2 && r->shared->may_park &&
+			 sink_is_idle(r->drain.sink))
+			set_parked(r, true);
+		idle_checkpoints %= 2;
 		if (r->starved)
 			wait_for_output(r);
 		if (!wait_for_rings(r, r->starved || until < time ? 0 : until - time))
@@ -354,9 +424,12 @@ static void run(struct reader *r)
 		if (!drained_at)
 			continue;
 		if (time >= next_checkpoint) {
-			checkpoint(r, drained_at);
+			idle_checkpoints = checkpoint(r, drained_at) ? idle_checkpoints + 1 : 0;
 			next_checkpoint = time + CHECKPOINT_NS;
 		}
+		/* Whatever kept the reader off its CPU may be over. If not, it is moved again. */
+		if (idle_checkpoints && atomic_exchange(&r->is_displaced, false))
+			go_home(r);
 		next_tick = time + (follow_hotplug(r) ? OFFLINE_TICK_NS : tick);
 		tick = MIN(2 * tick, TICK_NS);
 	}
@@ -367,9 +440,10 @@ static void finish(struct reader *r)
 	disable_events(r, NULL);
 	leave_output(r, now(r));
 	/* The kernel cancels the writes of a thread that exits. */
+	set_activity(r, READER_WAITING);
 	while (!sink_is_idle(r->drain.sink))
 		sink_wait(r->drain.sink);
-	pages_free(r->drain.scratch, RECORD_MAX_BYTES);
+	pages_free(r->drain.scratch, SCRATCH_BYTES);
 	free(r->fds);
 	set_state(r, READER_DONE);
 }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/units.h"
 #include "record/capture/cpu_events.h"
 #include "record/plan/clock.h"
 #include "record/plan/placement.h"
@@ -15,6 +16,7 @@ struct reader_shared {
 	const struct topology *topology;
 	const struct record_clock *clock;
 	int priority;
+	bool may_park; /* the watcher runs, and can tell when a CPU comes or goes */
 	const struct request *request;
 	int stop_fd;   /* readable once the readers are to finish */
 	int notify_fd; /* an eventfd that readers write after changing their state */
@@ -27,6 +29,15 @@ enum reader_state {
 	READER_DONE,	    /* everything is written, and the main thread may read every field */
 };
 
+enum reader_activity {
+	READER_WORKING,
+	READER_POLLING,
+	READER_WAITING, /* for the output or for an unwinder */
+};
+
+/* A record is stamped a little before it becomes visible; PEBS holds some back for longer. */
+#define WATERMARK_SLACK_NS (100 * NS_PER_MS)
+
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the threads apart */
 struct reader {
 	/* Set by the main thread before the start; from then on the reader's. */
@@ -34,9 +45,10 @@ struct reader {
 	const struct reader_place *place;
 	struct drain drain;
 	ARRAY(struct cpu_events) cpus;
-	struct pollfd *fds; /* one for each source, then the stop descriptor */
+	struct pollfd *fds; /* CPU_POLLED for each CPU, then the stop descriptor */
 	struct event_set enabled;
-	bool starved; /* the sink refused a chunk */
+	uint64_t records; /* taken from its rings, as of the last checkpoint */
+	bool starved;	  /* the sink refused a chunk */
 	struct reader_status status;
 	pthread_t thread;
 
@@ -51,6 +63,13 @@ struct reader {
 	_Atomic uint32_t acked; /* the serial of the last request that it carried out */
 	_Atomic uint64_t samples, lost;
 	_Atomic uint64_t watermark; /* all its older records have their place in the output */
+
+	/* These are shared with the watcher. */
+	pthread_mutex_t lock; /* held to map or unmap a ring, and to change @is_parked */
+	bool is_parked;	      /* it has nothing left to write, and sleeps until it is woken */
+	_Atomic enum reader_activity activity;
+	_Atomic uint32_t steps;	  /* grows whenever the reader gets to run */
+	atomic_bool is_displaced; /* the watcher has moved it off a CPU on which it could not run */
 };
 
 /* Returns 0 or a negative errno. */

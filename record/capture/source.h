@@ -9,6 +9,7 @@
 
 struct cpu_source;
 
+/* A source that only passes on the records of others needs just @drain and @is_quiet. */
 struct cpu_source_ops {
 	/* Returns the descriptor to poll, or -1. @hung_up says that the last one gave POLLHUP. */
 	int (*fd)(struct cpu_source *s, bool hung_up);
@@ -21,6 +22,9 @@ struct cpu_source_ops {
 
 	/* Returns whether nothing has arrived since the last drain. */
 	bool (*is_quiet)(struct cpu_source *s);
+
+	/* Returns the share of its ring that is in use. Any thread may call it while it is open. */
+	double (*fill)(const struct cpu_source *s);
 
 	/*
 	 * Adds what was counted and lost since the source was opened to each event's entry, and

@@ -15,6 +15,7 @@ void stream_init(struct stream *s, struct drain *drain, struct cpu_ledger *ledge
 		.kind = is_sideband ? CHUNK_SIDEBAND : CHUNK_SAMPLES,
 		.stream = ledger->cpu,
 		.chunk_bytes = drain->chunk_bytes,
+		.stack_tree = drain->stack_tree && !is_sideband,
 	});
 }
 
@@ -29,7 +30,7 @@ int stream_flush(struct stream *s)
 	struct chunk_draft draft;
 	int rc;
 
-	if (encoder_is_empty(s->encoder))
+	if (!s->encoder || encoder_is_empty(s->encoder))
 		return 0;
 	encoder_draft(s->encoder, &draft);
 	rc = sink_put(s->drain->sink, &draft);
@@ -69,4 +70,25 @@ void stream_take_lost(struct stream *s, uint64_t lost, uint64_t time)
 	s->lost_ahead -= known;
 	if (lost > known)
 		note_gap(s, lost - known, time, 1);
+}
+
+void stream_take_with_frames(struct stream *s, uint32_t event,
+			     const struct perf_event_header *record, const record_word *frames,
+			     size_t count)
+{
+	const record_word *words = (const record_word *)record;
+	size_t length_at = s->drain->layouts[event].head_words,
+	       end = length_at + 1 + words[length_at];
+	size_t room = (UINT16_MAX - record->size) / 8, kept = MIN(count, room);
+	record_word *out = (record_word *)((uint8_t *)s->drain->scratch + SCRATCH_BYTES / 4);
+	uint16_t size = record->size + 8 * kept;
+
+	memcpy(mempcpy(mempcpy(out, words, 8 * end), frames, 8 * kept), words + end,
+	       record->size - 8 * end);
+	memcpy((uint8_t *)out + offsetof(struct perf_event_header, size), &size, sizeof(size));
+	out[length_at] += kept;
+	if (kept && kept < count)
+		out[end + kept - 1] = CHAIN_CUT;
+	stream_count_stack(s, event, kept < count ? CHAIN_CUT : kept ? frames[kept - 1] : 0);
+	stream_take_sample(s, event, (const struct perf_event_header *)out);
 }

@@ -1,6 +1,7 @@
 /* The hot path: one source's records go through an encoder to a sink, and its losses are noted. */
 #pragma once
 
+#include "events/chain.h"
 #include "format/codec/encoder.h"
 #include "record/capture/cpu_ledger.h"
 #include "record/names/code_map.h"
@@ -8,16 +9,20 @@
 /* A source gives room back in steps of this size, so the kernel can refill it meanwhile. */
 #define RELEASE_STEP_BYTES (64 * KIB)
 
+/* A reader has this much scratch memory. A source may use any of it but the second quarter. */
+#define SCRATCH_BYTES (4UL * UINT16_MAX + 4)
+
 /* What all the streams of one reader share. */
 struct drain {
 	const struct sample_layout *layouts; /* the side-band event's is the last */
 	size_t event_count;
 	struct sink *sink;
 	size_t chunk_bytes;
+	bool stack_tree;
 	bool discard;	       /* release records unread: the floor that the benchmark measures */
 	struct code_map *code; /* NULL if no names are to be stored */
 	struct hit_set hits;
-	void *scratch; /* RECORD_MAX_BYTES */
+	void *scratch; /* SCRATCH_BYTES */
 };
 
 struct stream {
@@ -71,3 +76,18 @@ static inline void stream_take_sample(struct stream *s, uint32_t event,
 	s->full = encoder_add(s->encoder, event, record, words[layout->time_at]);
 	stream_count_samples(s, event, words, 1);
 }
+
+/* Books the stack of a sample that was unwound, by the @last word of its chain. */
+static inline void stream_count_stack(struct stream *s, uint32_t event, uint64_t last)
+{
+	struct stack_counts *counts = &s->ledger->entries[event].stacks;
+
+	++*(last == CHAIN_CUT	    ? &counts->cut
+	    : last == CHAIN_MISSING ? &counts->missing
+				    : &counts->whole);
+}
+
+/* Takes a sample, with @count @frames added to the end of its call chain, and books its stack. */
+void stream_take_with_frames(struct stream *s, uint32_t event,
+			     const struct perf_event_header *record, const record_word *frames,
+			     size_t count);

@@ -32,6 +32,7 @@ static bool add_to_snapshot(void *finisher, const struct sideband *record)
 
 	if (f->code)
 		code_map_note(f->code, record, now);
+	capture_note_snapshot(f->capture, record, now);
 	if (meta_writer_add_snapshot(&f->parts->current->meta_writer, record, now))
 		flush_snapshot(f);
 	return true;
@@ -354,7 +355,7 @@ static void *finisher_main(void *finisher)
 	}
 }
 
-int finisher_open(struct finisher *f, struct parts *parts, const struct capture *capture,
+int finisher_open(struct finisher *f, struct parts *parts, struct capture *capture,
 		  struct code_map *code, struct error *err)
 {
 	int rc;

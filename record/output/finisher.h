@@ -23,7 +23,7 @@ enum finisher_job {
 /* All zeros is a finisher that was never opened. */
 struct finisher {
 	struct parts *parts;
-	const struct capture *capture;
+	struct capture *capture;
 	struct code_map *code; /* NULL if no names are stored and there are no parts */
 	pthread_t thread;
 	sem_t wake;
@@ -44,7 +44,7 @@ struct finisher {
 };
 
 /* The finisher borrows its arguments. It writes the capture's notify_fd after each job. */
-int finisher_open(struct finisher *f, struct parts *parts, const struct capture *capture,
+int finisher_open(struct finisher *f, struct parts *parts, struct capture *capture,
 		  struct code_map *code, struct error *err);
 
 /* These two need a finisher that is not busy. */

@@ -45,6 +45,7 @@ static void load_capabilities(struct machine *m)
 	held = sets[0].effective | (uint64_t)sets[1].effective << 32;
 	m->cap_sys_admin = held >> CAP_SYS_ADMIN & 1;
 	m->cap_perfmon = held >> CAP_PERFMON & 1;
+	m->cap_bpf = held >> CAP_BPF & 1;
 	m->cap_ipc_lock = held >> CAP_IPC_LOCK & 1;
 }
 
@@ -66,6 +67,22 @@ uint64_t machine_max_sample_rate(void)
 	return file_read_number(100000, SYSCTL "max_sample_rate");
 }
 
+/* Open MPI, MPICH and Intel MPI, MVAPICH and Slurm each have a variable for it. */
+static uint64_t count_local_ranks(void)
+{
+	static const char *const names[] = { "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS",
+					     "MV2_COMM_WORLD_LOCAL_SIZE",
+					     "SLURM_STEP_TASKS_PER_NODE" };
+
+	for (size_t i = 0; i < ARRAY_LEN(names); i++) {
+		const char *value = getenv(names[i]);
+
+		if (value)
+			return strtoull(value, NULL, 10);
+	}
+	return 0;
+}
+
 void machine_prepare(struct machine *m)
 {
 	int64_t paranoid = file_read_number(INT_MIN, SYSCTL "paranoid");
@@ -81,6 +98,7 @@ void machine_prepare(struct machine *m)
 		.lock_limit = raise_limit(RLIMIT_MEMLOCK),
 		.descriptor_limit = raise_limit(RLIMIT_NOFILE),
 		.open_descriptors = descriptors.len,
+		.local_ranks = count_local_ranks(),
 	};
 	names_free(&descriptors);
 	load_capabilities(m);

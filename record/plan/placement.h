@@ -33,7 +33,7 @@ struct placement {
 
 /*
  * Divides the @sampled CPUs, which must be online and not none, among at most as many readers.
- * Every other online CPU is given to a reader too, for its side-band ring.
+ * Every other watched CPU is added to one of those readers.
  */
 void placement_make(struct placement *p, const struct topology *t, const struct cpumask *sampled,
 		    struct thread_spec spec);

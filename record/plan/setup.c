@@ -126,20 +126,51 @@ static int negotiate(struct setup *s, struct error *err)
 	return 0;
 }
 
+/* A command inherits our cpuset, which is what the kernel leaves of a request for every CPU. */
+static void narrow_to_command(struct setup *s, const struct cpumask *allowed)
+{
+	struct cpumask cpuset;
+
+	if (!cpumask_set_affinity(&s->topology.online) && !cpumask_get_affinity(&cpuset)) {
+		topology_narrow(&s->topology, &cpuset);
+		s->target.sampled = s->topology.watched;
+	}
+	cpumask_set_affinity(allowed);
+	s->bound = *allowed;
+	cpumask_intersect(&s->bound, &s->target.sampled);
+}
+
+static int choose_routes(struct routes *r, const struct setup *s, const struct record_options *o,
+			 struct error *err)
+{
+	*r = (struct routes){
+		.choice = o->resources.capture,
+		.cpu_wide = s->target.cpu_wide,
+		.sees_all_threads =
+			s->target.cpu_wide
+				? (size_t)cpumask_count(&s->target.sampled) == s->topology.cpus.len
+				: !o->target.no_inherit && !o->target.tids.len,
+	};
+	return routes_choose(r, &s->meta.events, &s->machine, err);
+}
+
 int setup_make(struct setup *s, const struct record_options *options, int command_pid,
 	       struct error *err)
 {
 	int priority = options->resources.priority;
 	struct cpumask allowed;
+	struct routes routes;
 
 	*s = (struct setup){ 0 };
 	machine_prepare(&s->machine);
 	cpumask_get_affinity(&allowed);
 	topology_load(&s->topology, "/sys", &allowed);
-	if (make_events(s, options, err) ||
-	    target_open(&s->target, &options->target, command_pid, &s->topology.online,
-			&s->meta.events, err) ||
-	    negotiate(s, err))
+	if (make_events(s, options, err) || target_open(&s->target, &options->target, command_pid,
+							&s->topology.online, &s->meta.events, err))
+		return -1;
+	if (s->target.starts_on_exec)
+		narrow_to_command(s, &allowed);
+	if (negotiate(s, err) || choose_routes(&routes, s, options, err))
 		return -1;
 	if (priority > 0 && !machine_allows_priority(priority))
 		return fail(err,
@@ -158,7 +189,9 @@ int setup_make(struct setup *s, const struct record_options *options, int comman
 				 .topology = &s->topology,
 				 .events = &s->meta.events,
 				 .sampled = &s->target.sampled,
+				 .bound = s->target.starts_on_exec ? &s->bound : NULL,
 				 .tasks = s->target.tasks.len,
+				 .routes = routes,
 			 },
 			 err);
 }
@@ -227,6 +260,8 @@ void setup_stamp(struct setup *s, const struct record_options *options, int comm
 	m->cpu_wide = s->target.cpu_wide;
 	m->names_objects = options->clients.alloc || options->clients.cuda || options->memory;
 	m->has_cuda = options->clients.cuda;
+	m->uses_bpf = s->plan.request.routes.uses_bpf;
+	m->capture_reason = xstrdup(s->plan.request.routes.why);
 	describe_cpus(s);
 	m->start = record_clock_pair(&s->clock);
 }

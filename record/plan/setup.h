@@ -52,6 +52,7 @@ struct setup {
 	struct machine machine;
 	struct topology topology;
 	struct target target;
+	struct cpumask bound; /* the affinity that a command inherits */
 	struct plan plan;
 	struct record_clock clock;
 	struct meta meta; /* owns the events */

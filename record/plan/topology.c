@@ -50,8 +50,22 @@ void topology_load(struct topology *t, const char *sysfs, const struct cpumask *
 				cpu, CPU_DIR "/cpu%d/topology/thread_siblings_list", sysfs, cpu),
 		};
 	}
+	t->watched = t->online;
+	t->online_count = t->cpus.len;
 	load_nodes(t, sysfs);
 	load_housekeeping(t, sysfs, allowed);
+}
+
+void topology_narrow(struct topology *t, const struct cpumask *reachable)
+{
+	size_t kept = 0;
+
+	cpumask_intersect(&t->watched, reachable);
+	array_for_each (place, &t->cpus) {
+		if (cpumask_has(&t->watched, place->cpu))
+			t->cpus.items[kept++] = *place;
+	}
+	t->cpus.len = kept;
 }
 
 void topology_free(struct topology *t)

@@ -97,8 +97,7 @@ static void send_request(struct session *s)
 	s->request_is_cut = s->request.output != s->parts.current->output;
 	s->request.output = s->parts.current->output;
 	s->awaits_ack = true;
-	s->request.serial++;
-	capture_wake(&s->capture);
+	capture_send_request(&s->capture);
 }
 
 static void switch_events(struct session *s, struct event_set wanted, bool on)
@@ -400,7 +399,8 @@ static int begin(struct session *s, struct error *err)
 	if (capture_start(&s->capture, err))
 		return -1;
 	run_until(s, readers_are_running);
-	if (run_job(s, JOB_BEGIN, err))
+	capture_enable(&s->capture);
+	if (run_job(s, JOB_BEGIN, err) || capture_start_unwinding(&s->capture, err))
 		return -1;
 	clients_begin(s->clients, &(struct client_reader_options){
 					  .clock = &s->setup.clock,

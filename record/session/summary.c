@@ -163,6 +163,26 @@ static void warn_of_loss(const struct summary *s)
 			format_count(s->totals.sideband_lost).text);
 }
 
+/* A few stacks of any program are cut, in code that has no unwinding rules. */
+static void warn_of_stacks(const struct summary *s)
+{
+	struct stack_counts c = sum_of(s, ROLE_SAMPLES).stacks;
+	uint64_t all = c.whole + c.cut + c.missing;
+	bool uses_bpf = s->setup->meta.uses_bpf;
+
+	if (c.missing)
+		warning("%s sample%s (%s) kept no stack, because the recorder fell behind. Try %s.",
+			format_count(c.missing).text, plural(c.missing),
+			format_percent(c.missing, all).text,
+			uses_bpf ? "larger rings (-m)"
+				 : "BPF capture (sudo), or a higher ulimit -l");
+	if (c.cut > all / 100)
+		notice("%s stack%s (%s) end in [cut], at code without unwinding rules%s.",
+		       format_count(c.cut).text, plural(c.cut), format_percent(c.cut, all).text,
+		       uses_bpf ? " or after 1,024 frames"
+				: " or after 16 KiB, the limit without BPF");
+}
+
 static void warn_of_events(const struct summary *s)
 {
 	const struct event_list *events = &s->setup->meta.events;
@@ -293,6 +313,7 @@ void summary_print(const struct summary *s)
 	if (s->signal)
 		print_signal(s);
 	warn_of_loss(s);
+	warn_of_stacks(s);
 	warn_of_events(s);
 	warn_of_unseen_faults(s);
 	print_clients(&s->clients);
@@ -303,7 +324,8 @@ void summary_print(const struct summary *s)
 	if (s->options->rotation.is_flight && summary_has_loss(s))
 		notice("those losses are of the whole run. The file has only those of its own "
 		       "time.");
-	notice("recorder used %s of CPU. Next: umrec report%s%s%s",
+	notice("the recorder used %s of CPU, and each sample also cost the program time. Next: "
+	       "umrec report%s%s%s",
 	       format_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text, is_default ? "" : " ",
 	       is_default ? "" : path, s->options->rotation.rotates ? ".*" : "");
 }

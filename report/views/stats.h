@@ -34,3 +34,6 @@ void stats_add_event(struct table *t, const struct ledger_event *e);
 void stats_add_kept_and_lost(struct table *t, uint64_t kept, uint64_t lost);
 void stats_print_clients(FILE *out, const struct recording *r);
 void stats_put_clients(struct json *j, const struct recording *r, uint64_t offset);
+
+/* Prints how many stacks are whole, if any file was recorded with --stacks. */
+void stats_print_stacks(FILE *out, const struct ledger_sum *sum);

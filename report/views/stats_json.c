@@ -43,6 +43,18 @@ void stats_put_totals(struct json *j, const struct ledger_sum *s, const struct l
 		json_count(j, "disabled_ns", s->disabled_ns);
 	json_count(j, "recorder_cpu_ns", s->recorder_cpu_ns);
 	json_count(j, "rusage_faults", s->rusage_faults);
+	json_string(j, "capture", s->bpf_files == s->files ? "bpf" : "perf");
+	if (one)
+		json_string(j, "capture_reason", one->r->meta.capture_reason);
+	if (!s->unwinds) {
+		json_null(j, "stacks");
+		return;
+	}
+	json_begin_object(j, "stacks");
+	json_count(j, "whole", s->stacks.whole);
+	json_count(j, "cut", s->stacks.cut);
+	json_count(j, "missing", s->stacks.missing);
+	json_end_object(j);
 }
 
 void stats_put_gap(struct json *j, const struct recording *r, const struct gap *gap,

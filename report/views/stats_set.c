@@ -169,6 +169,7 @@ void stats_set_print_text(FILE *out, const struct ledger_set *set,
 	if (all->disabled_ns)
 		fprintf(out, "Disabled  %s on request, which is no loss\n",
 			format_duration(all->disabled_ns).text);
+	stats_print_stacks(out, all);
 	if (all->recorder_cpu_ns != UNKNOWN)
 		fprintf(out, "Cost      recorders %s of CPU\n",
 			format_duration(all->recorder_cpu_ns).text);

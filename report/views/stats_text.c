@@ -290,6 +290,29 @@ static void print_disabled(FILE *out, const struct ledger *l, bool all)
 	table_print(&t, out);
 }
 
+void stats_print_stacks(FILE *out, const struct ledger_sum *sum)
+{
+	const struct stack_counts *s = &sum->stacks;
+
+	if (sum->unwinds)
+		fprintf(out, "Stacks    %s whole (%s), %s cut, %s missing\n",
+			format_count(s->whole).text,
+			format_percent(s->whole, s->whole + s->cut + s->missing).text,
+			format_count(s->cut).text, format_count(s->missing).text);
+}
+
+static void print_capture(FILE *out, const struct ledger *l)
+{
+	struct ledger_sum sum = ledger_sum_of(l);
+
+	stats_print_stacks(out, &sum);
+	if (!l->r->meta.capture_reason)
+		return;
+	fprintf(out, "Capture   %s, because ", l->r->meta.uses_bpf ? "BPF" : "perf rings");
+	text_print(out, l->r->meta.capture_reason);
+	putc('\n', out);
+}
+
 static void print_cost(FILE *out, const struct ledger *l)
 {
 	const struct status *status = &l->r->status;
@@ -325,5 +348,6 @@ void stats_print_text(FILE *out, const struct ledger *l, const struct stats_opti
 	stats_print_clients(out, l->r);
 	print_loss(out, l, options->all_gaps);
 	print_disabled(out, l, options->all_gaps);
+	print_capture(out, l);
 	print_cost(out, l);
 }

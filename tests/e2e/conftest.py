@@ -50,3 +50,9 @@ def u(programs, run_folder, request):
         umrec = Umrec(programs, Path(directory), sanitized_clients)
         yield umrec
         umrec.end_processes()
+
+
+@pytest.fixture(params=["auto", "perf"])
+def capture(u, request):
+    """Runs a test twice: through BPF where that is possible, and through perf rings."""
+    u.capture = ["--capture=perf"] if request.param == "perf" else []

@@ -32,6 +32,7 @@ NOBODY = {"user": ORDINARY_UID, "group": 65534, "extra_groups": []} if os.geteui
 # The addresses that counted_pages() in tests/programs/touch.h gives out.
 COUNTED_PAGES = [range(0x50000000, 0x70000000, 4096)]
 COUNTED = ["--addr", "50000000-70000000"]
+HAS_BPF = (PRODUCT / "capture0.bpf.o").exists()
 HAS_PERF = (
     subprocess.run("perf --version", shell=True, capture_output=True, check=False).returncode == 0
 )
@@ -41,6 +42,10 @@ needs_samples = pytest.mark.skipif(
 )
 needs_perf = pytest.mark.skipif(not HAS_PERF, reason="needs perf")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="this run is not root's")
+needs_bpf = pytest.mark.skipif(
+    os.geteuid() != 0 or not Path("/sys/kernel/btf/vmlinux").exists() or not HAS_BPF,
+    reason="this run is not root's, or the kernel or the build has no BPF capture",
+)
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="this machine has one CPU")
 needs_paranoid_2 = pytest.mark.skipif(
     PARANOID != 2, reason="this machine's perf_event_paranoid is not 2"
@@ -63,11 +68,20 @@ class Umrec:
         self.workload = str(programs / "workload")
         self.dir = directory
         self.processes = []
+        self.capture = []  # the flags that the fixture of that name gives to each `record`
+
+    def command(self, args):
+        return [
+            self.path,
+            *map(str, args[:1]),
+            *self.capture * (args[:1] == ("record",)),
+            *map(str, args[1:]),
+        ]
 
     def run(self, *args, status=0, prefix=(), **options):
         options.setdefault("stdout", subprocess.PIPE)
         options.setdefault("text", True)
-        command = [*prefix, self.path, *map(str, args)]
+        command = [*prefix, *self.command(args)]
         done = subprocess.run(
             command, cwd=self.dir, stderr=subprocess.PIPE, timeout=300, check=False, **options
         )
@@ -89,7 +103,7 @@ class Umrec:
         return process
 
     def start(self, *args, **options):
-        return self.spawn(self.path, *args, **options)
+        return self.spawn(*self.command(args), **options)
 
     def end_processes(self):
         for process in self.processes:

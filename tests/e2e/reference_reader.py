@@ -12,6 +12,7 @@ HEAD = [IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU, PERIOD]
 META, SAMPLES, SIDEBAND, SNAPSHOT, LEDGER, STATUS, SYMBOLS, CLIENT, CLIENT_LEDGER = range(1, 10)
 MAGIC, CARRIED = b"\x89UMREC\r\n", 2
 
+TREE_SAMPLES = 10
 Chunk = collections.namedtuple("Chunk", "kind flags stream records counts columns")
 ClientRecord = collections.namedtuple("ClientRecord", "type pid tid time values frames strings")
 
@@ -98,7 +99,7 @@ class Event:
 
 
 class Decoder:
-    def __init__(self, events, columns):
+    def __init__(self, events, columns, has_tree):
         streams = map(io.BytesIO, columns)
         self.tags, self.times, self.masks, self.tokens, self.indexes, self.digits, self.bytes = (
             streams
@@ -107,6 +108,7 @@ class Decoder:
         while self.window < max(e.stack for e in events) // 4:
             self.window *= 2
         self.event, self.stride, self.chain = 0, 0, []
+        self.tree = [[]] if has_tree else None  # the chain of each node
         self.last = {IP: 0, TID: 0, TIME: 0, ADDR: 0}
         self.dictionary, self.regions = [0] * 4096, [0] * 64
         self.shadows = collections.defaultdict(lambda: [0] * self.window)
@@ -185,7 +187,15 @@ class Decoder:
         sample = {**self.head(tag, difference), "event": event.name}
         if event.type & CALLCHAIN:
             fresh, kept = varint(self.tags), varint(self.tags)
-            self.chain = [self.word() for _ in range(fresh)] + self.chain[len(self.chain) - kept :]
+            if self.tree:
+                self.chain = self.tree[-1 - kept // 2] if kept % 2 else self.chain[kept // 2 :]
+                for _ in range(fresh):
+                    self.chain = [self.word(), *self.chain]
+                    self.tree.append(self.chain)
+            else:
+                self.chain = [self.word() for _ in range(fresh)] + self.chain[
+                    len(self.chain) - kept :
+                ]
             sample[CALLCHAIN] = self.chain
         if event.type & STACK_USER:
             _, *sample[REGS_USER] = self.span(spans[1])
@@ -201,8 +211,10 @@ def read_samples(data):
     meta = objects(data, META)[0]
     events = [Event(message(event), meta[14][0] - 1) for event in meta[12]]
     for chunk in live_chunks(data):
-        decoder = Decoder(events, chunk.columns) if chunk.kind == SAMPLES else None
-        for _ in range(chunk.records if decoder else 0):
+        if chunk.kind not in (SAMPLES, TREE_SAMPLES):
+            continue
+        decoder = Decoder(events, chunk.columns, chunk.kind == TREE_SAMPLES)
+        for _ in range(chunk.records):
             if sample := decoder.sample():
                 sample[TIME] -= meta[9][0]
                 yield sample

@@ -20,6 +20,8 @@ from harness import (
     read_until,
 )
 
+pytestmark = pytest.mark.usefixtures("capture")
+
 LAYOUTS = ["--threads", "--threads=1", "--threads=2", "--threads=core", "--threads=numa"]
 
 

@@ -59,12 +59,22 @@ def test_it_reads_as_it_did(u, name):
 
 def test_every_kind_of_chunk_and_flag_is_there():
     chunks = [c for name in NAMES for c in ref.chunks((GOLDEN / f"{name}.data").read_bytes())]
-    assert {chunk.kind for chunk in chunks} == set(range(1, 10))
+    assert {chunk.kind for chunk in chunks} == set(range(1, 11))
     assert {chunk.flags for chunk in chunks} == {0, 1, 3}
 
 
 @pytest.mark.parametrize(
-    "name", ["faults", "frame-pointers", "stack-dumps", "zstd", "populated", "packed"]
+    "name",
+    [
+        "faults",
+        "frame-pointers",
+        "stack-dumps",
+        "zstd",
+        "populated",
+        "packed",
+        "bpf-stacks",
+        "perf-stacks",
+    ],
 )
 def test_the_faults_are_those_that_the_program_made(u, name):
     assert touched(u, name, "comm") == {"scenes": PAGES, "helper": PAGES, "child": PAGES}

@@ -21,6 +21,8 @@ from harness import (
     wait_for,
 )
 
+pytestmark = pytest.mark.usefixtures("capture")
+
 
 @pytest.mark.threads
 def test_a_loss_in_the_middle_is_counted_and_dated(u):
@@ -96,7 +98,9 @@ def test_without_the_kernels_loss_counter_the_figure_is_unknown(u):
         pytest.skip("this build has a sanitizer, whose library must come before a preloaded one")
     old_kernel = {**os.environ, "LD_PRELOAD": str(BUILD / "tests/libold_kernel.so")}
     storm = f"{u.workload} faultstorm 2 5000 1"
-    finish(stopped_flood(u, storm, afterwards=f"sleep 0.5; {storm}", env=old_kernel))
+    finish(
+        stopped_flood(u, storm, "--capture=perf", afterwards=f"sleep 0.5; {storm}", env=old_kernel)
+    )
     stats = u.stats()
     assert {(e["lost"], e["unaccounted"]) for e in stats["events"]} == {(None, None)}
     assert 0 < stats["lost_samples"] == sum(gap["lost"] for gap in stats["gaps"])

@@ -44,6 +44,8 @@ RECIPES = {
     "pauses": f"--all-user {CONTROL} ./scenes pauses",
     "later-part": f"--all-user --alloc --switch-output {CONTROL} ./scenes parts",
     "flight": f"--all-user --alloc --flight-recorder 1h {CONTROL} ./scenes parts",
+    "bpf-stacks": "--all-user --capture bpf --stacks ./scenes family",
+    "perf-stacks": "--all-user --capture perf --stacks ./scenes family",
     "packed": "--all-user --call-graph dwarf,1024 ./scenes family",
 }
 

@@ -37,13 +37,41 @@ scenario() {
 	scenario default root "ulimit -Hn 4096; ulimit -Sn 1024; $RECORD -a -- sh -c '$TOUR; $AFFINITIES; ulimit -n'"
 	umrec stats default.data >out/default.txt
 	scenario numa root "$RECORD -a --threads=numa -- sh -c '$TOUR; $AFFINITIES'"
-	scenario counted root "$RECORD -a --threads=6 -- sh -c '$TOUR; $AFFINITIES'"
-	scenario soft root "ulimit -Sn 32; $RECORD -a -e page-faults --threads=numa -- $TOUR"
+	scenario counted root "$RECORD --capture perf -a --threads=6 -- sh -c '$TOUR; $AFFINITIES'"
+	scenario soft root "ulimit -Sn 32; $RECORD --capture perf -a -e page-faults --threads=numa -- $TOUR"
 	scenario hard root "ulimit -n 1024; $RECORD -a -e page-faults -- $TOUR"
 	[ ! -e /bin/perf ] ||
 		scenario perf root 'ulimit -n 1024; perf record -N -B --threads -a -e page-faults -o perf.out -- true'
 
+	# The command stops the recorder, so that its smallest rings overflow.
+	FLOOD='kill -STOP $PPID; workload faultstorm 2 600 1 >/dev/null; kill -CONT $PPID; sleep 1'
+	EVENTS='echo events $(ls -l /proc/$PPID/fd | grep -c perf_event)'
+	for capture in bpf perf; do
+		scenario "exact_$capture" root "$RECORD --capture $capture --stacks -- sh -c '$EVENTS; workload faultstorm 3 100 2; $TOUR'"
+		umrec script --json --comm workload "exact_$capture.data" | grep storm_worker >"out/exact_$capture.jsonl"
+		scenario "loss_$capture" root "$RECORD --capture $capture -m 2 -- sh -c '$FLOOD'"
+	done
+
+	mount -t cgroup2 none /sys/fs/cgroup
+	echo +cpuset >/sys/fs/cgroup/cgroup.subtree_control
+	mkdir /sys/fs/cgroup/two
+	echo 1-2 >/sys/fs/cgroup/two/cpuset.cpus
+	scenario cpuset root "echo \$\$ >/sys/fs/cgroup/two/cgroup.procs; $RECORD --capture perf -- sh -c '$EVENTS'"
+
 	echo 2 >/proc/sys/kernel/perf_event_paranoid
+	# All sixteen recorders are running before any rank ends.
+	cat >ranks.sh <<-'EOF'
+		each=$(($(grep -c ^processor /proc/cpuinfo) / 16))
+		for rank in $(seq 0 15); do
+			taskset -c $((rank * each))-$((rank * each + each - 1)) umrec record --stacks -o rank.$rank -- \
+				sh -c "touch up.$rank; while [ ! -e go ]; do sleep 2; done; workload faultstorm 1 20 1" &
+			while [ ! -e "up.$rank" ] && kill -0 $!; do sleep 0.2; done
+		done
+		touch go
+		wait
+		for rank in $(seq 0 15); do umrec stats --json rank.$rank >out/rank.$rank; done
+	EOF
+	scenario ranks user "sh ranks.sh"
 	scenario user user "ulimit -l; $RECORD -- $TOUR"
 
 	cat >hotplug.sh <<-EOF

@@ -137,3 +137,51 @@ def test_every_part_of_a_rotation_balances(guest, cpus):
     rows = json.loads(guest["rotation.report"])["rows"]
     # NUMA balancing can make a page fault again.
     assert rows[0]["sym"] == "storm_touch" and rows[0]["samples"] >= 4 * 2000 * 20
+
+
+@pytest.mark.parametrize("capture", ["bpf", "perf"])
+def test_every_fault_has_its_latency_page_size_and_stack(guest, cpus, capture):
+    stats = stats_of(guest, f"exact_{capture}")
+    assert stats["capture"] == capture
+    assert_every_cpu_balances(stats, cpus)
+    samples = [json.loads(line) for line in guest[f"exact_{capture}.jsonl"].splitlines()]
+    ranges = re.findall(r"range (\S+) (\S+)", guest[f"exact_{capture}.out"])[:3]
+    pages = {page for a, b in ranges for page in range(int(a, 16), int(b, 16), 4096)}
+    samples = [s for s in samples if int(s["addr"], 16) in pages]
+    # NUMA balancing can make a page fault again, and perf rings may give up some stacks.
+    assert len(samples) >= (600 if capture == "bpf" else 100)
+    for sample in samples:
+        assert [frame["sym"] for frame in sample["stack"]][:2] == ["storm_touch", "storm_worker"]
+        assert sample["stack"][-1]["sym"] != "[cut]" and sample["kind"] == "anonymous"
+        assert sample["page_size"] == 4096 and sample["latency_ns"] > 0
+
+
+@pytest.mark.parametrize("capture", ["bpf", "perf"])
+def test_loss_is_counted_and_dated(guest, capture):
+    stats = stats_of(guest, f"loss_{capture}")
+    assert stats["capture"] == capture
+    assert stats["lost_samples"] == sum(gap["lost"] for gap in stats["gaps"]) > 0
+    for event in stats["events"]:
+        assert event["counted"] == event["samples"] + event["lost"]
+
+
+def test_a_thread_inherits_few_events(guest, cpus):
+    def events(name):
+        return int(re.search(r"events (\d+)", guest[f"{name}.out"])[1])
+
+    # Under BPF, each CPU also has an event that wakes its reader, which no thread inherits.
+    inherited = events("exact_bpf") - cpus
+    assert inherited == cpus + 3
+    assert events("cpuset") == 2 * 4
+    assert [cpu["cpu"] for cpu in stats_of(guest, "cpuset")["per_cpu"]] == [1, 2]
+    print(f"\nevents that a thread inherits: {inherited} under BPF")
+
+
+def test_sixteen_ranks_each_have_a_recorder(guest, cpus):
+    assert guest["ranks.status"] == "0\n", guest["ranks.err"]
+    ranks = [json.loads(guest[f"rank.{rank}"]) for rank in range(16)]
+    for stats in ranks:
+        assert stats["complete"] and stats["samples"] > 40 and stats["lost_samples"] == 0
+        assert stats["threads"] == cpus // 16
+    (ring_bytes,) = {stats["ring_bytes"] for stats in ranks}
+    print(f"\nranks: rings of {ring_bytes >> 10} KiB each")

@@ -1,0 +1,249 @@
+"""--stacks gives whole stacks and never a wrong frame, under either capture."""
+
+import collections
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+import reference_reader as ref
+from harness import (
+    COUNTED,
+    NOBODY,
+    assert_balanced,
+    assert_each_page,
+    finish,
+    needs_paranoid_2,
+    needs_perf,
+    needs_root,
+    perf,
+    ranges_in,
+    read_until,
+    stopped_flood,
+)
+
+PAGES = 40  # as in stacks.c
+OWN = {"touch", "with_alloca", "with_large_frame", "in_system_call", "on_signal", "interrupted"}
+OWN |= {"in_thread", "in_child", "scenes", "main", "_start", "recurse", "enter", "load_in_turn"}
+OWN |= {"spin", "[cut]", "[no stack]"}
+ROOT = ("main", "_start")
+# Any stack may be unwound in the kernel, or by the recorder, or after the recording.
+FLAGS = ["-O2", "-fomit-frame-pointer", "-pthread"]
+
+both_captures = pytest.mark.usefixtures("capture")
+
+
+def program(u):
+    return u.compile("stacks.c", "stacks", *FLAGS)
+
+
+def own_stacks(samples):
+    names = ([frame["sym"] for frame in sample["stack"]] for sample in samples)
+    return collections.Counter(tuple(name for name in stack if name in OWN) for stack in names)
+
+
+def scenes(rounds, in_kernel=True):
+    stacks = [
+        ("touch", "with_alloca", "with_large_frame", "scenes", *ROOT),
+        ("touch", "on_signal", "interrupted", "scenes", *ROOT),
+        ("touch", "in_child", "scenes", *ROOT),
+        ("touch", "with_alloca", "with_large_frame", "in_thread"),
+    ]
+    stacks += [("in_system_call", "scenes", *ROOT)] * in_kernel
+    return dict.fromkeys(stacks, rounds * PAGES)
+
+
+@needs_root
+@both_captures
+@pytest.mark.threads
+def test_stacks_are_whole_in_threads_children_handlers_and_system_calls(u):
+    u.run("record", "--stacks", "--", program(u))
+    assert own_stacks(u.samples(*COUNTED)) == scenes(3)
+    stats = u.stats()
+    assert_balanced(stats)
+    assert sum(stats["stacks"].values()) == stats["events"][0]["samples"]
+    assert stats["stacks"]["missing"] == 0
+
+
+@needs_paranoid_2
+def test_an_ordinary_user_gets_them_too(u):
+    u.run("record", "--stacks", "--", program(u), **NOBODY)
+    stacks, expected = own_stacks(u.samples(*COUNTED)), scenes(3, in_kernel=False)
+    assert sum(stacks.values()) == sum(expected.values())
+    # On a busy machine, a reader without real-time priority gives up some stacks.
+    assert set(stacks) - {("touch", "[no stack]")} == set(expected)
+
+
+@needs_root
+@both_captures
+def test_the_file_holds_no_stack_memory_and_needs_no_binaries(u):
+    u.run("record", "--stacks", "--", program(u))
+    os.unlink(u.dir / "stacks")
+    assert own_stacks(u.samples(*COUNTED)) == scenes(3)
+    data = (u.dir / "umrec.data").read_bytes()
+    read = [sample for sample in ref.read_samples(data) if sample["event"] == "page-faults"]
+    assert not any(ref.STACK_USER in sample or ref.REGS_USER in sample for sample in read)
+    chains = sorted([ip for ip in sample[ref.CALLCHAIN] if ip < 2**64 - 4095] for sample in read)
+    shown = [[f["ip"] for f in s["stack"] if not f.get("inlined")] for s in u.samples()]
+    shown = [[int(ip, 16) for ip in stack if int(ip, 16)] for stack in shown]
+    assert [chain for chain in chains if len(chain) > 1] == sorted(s for s in shown if len(s) > 1)
+
+
+def plugins(u):
+    flags = ["-O2", "-fomit-frame-pointer", "-shared", "-fPIC"]
+    return [
+        u.compile("framed_plugin.c", f"{n}.so", f"-DFRAME_BYTES={n}", *flags) for n in (256, 512)
+    ]
+
+
+@both_captures
+@pytest.mark.parametrize("target", [[], ["--no-inherit"]])
+def test_a_rule_dies_with_its_plugin(u, target):
+    small, large = plugins(u)
+    done = u.run("record", "--stacks", *target, "--", program(u), "touch", *[small, large] * 2)
+    assert len(set(done.stdout.split())) == 1, "the plug-ins must share their addresses"
+    assert own_stacks(u.samples(*COUNTED)) == {("touch", "enter", "load_in_turn", *ROOT): 8 * PAGES}
+
+
+@both_captures
+def test_a_sampled_event_has_whole_stacks_across_plugins(u):
+    u.run("record", "--stacks", "-e", "cpu-clock", "--", program(u), "spin", *plugins(u))
+    stacks = {s: n for s, n in own_stacks(u.samples()).items() if "spin" in s}
+    assert list(stacks) == [("spin", "enter", "load_in_turn", *ROOT)]
+
+
+@needs_root
+@both_captures
+def test_a_rule_dies_at_exec_and_with_its_pid(u):
+    """Two builds take turns with one pid, one path and, without randomisation, one address."""
+    u.compile("stacks.c", "first", *FLAGS)
+    u.compile("stacks.c", "second", "-O1", "-fno-omit-frame-pointer", "-pthread")
+    turn = "ln -f {} stacks; echo 99 >/proc/sys/kernel/ns_last_pid; setarch -R ./stacks recurse 3"
+    script = "; ".join(turn.format(name) + "; sleep 0.05" for name in ["first", "second"] * 2)
+    namespace = ["unshare", "--pid", "--fork", "--mount-proc"]
+    u.run("record", "--stacks", "--", "sh", "-c", script, prefix=namespace)
+    samples = u.samples(*COUNTED)
+    assert {sample["pid"] for sample in samples} == {100}
+    assert {len(s["stack"]) for s in samples} == {len(samples[0]["stack"])}
+    assert u.stats()["stacks"]["cut"] < 0.05 * len(u.samples())
+
+
+@both_captures
+def test_a_running_process_is_unwound(u):
+    target = u.spawn(u.workload, "gated", 2, 300)
+    ranges = ranges_in(read_until(target))
+    recorder = u.start("record", "--stacks", "-p", target.pid)
+    u.wait_until_recording()
+    finish(target, input="go\n")
+    finish(recorder)
+    samples = [s for s in u.samples() if any(int(s["addr"], 16) in r for r in ranges)]
+    assert_each_page(samples, ranges, 1)
+    assert all(len(s["stack"]) > 2 and s["stack"][-1]["sym"] != "[cut]" for s in samples)
+
+
+@both_captures
+def test_a_cut_stack_is_marked_in_every_view(u):
+    done = u.run("record", "--stacks", "--", program(u), "recurse", 3000)
+    assert "[cut]" in done.stderr and u.stats()["stacks"]["cut"] >= PAGES
+    assert {s["stack"][-1]["sym"] for s in u.samples(*COUNTED)} == {"[cut]"}
+    assert "[cut]" in u.run("script", *COUNTED).stdout
+    assert "[cut]" in u.run("report", "-g", "--json", "--sort", "sym", *COUNTED).stdout
+    assert "stacks;[cut];recurse;" in u.run("export", "-f", "folded", "-o", "-").stdout
+    for name in ("x.sqlite", "x.pftrace", "x.html"):
+        u.run("export", "-o", name, *COUNTED)
+        assert b"[cut]" in (u.dir / name).read_bytes(), name
+    u.run("pack")
+    assert {s["stack"][-1]["sym"] for s in u.samples(*COUNTED)} == {"[cut]"}
+
+
+@needs_perf
+def test_perf_reads_the_export_of_cut_stacks(u):
+    u.run("record", "--stacks", "--", program(u), "recurse", 3000)
+    u.run("export", "-o", "perf.data", *COUNTED)
+    assert perf(u, "script", "-F", "sym,ip").count(" recurse\n") >= 100 * PAGES
+
+
+@both_captures
+def test_under_pressure_the_stack_goes_and_the_fault_stays(u):
+    flood = f"{u.workload} faultstorm 1 2000 1"
+    recorder = stopped_flood(u, flood, "--stacks", "-m", "512K")
+    err = finish(recorder)[1]
+    stats = u.stats()
+    assert_balanced(stats)
+    assert stats["lost_samples"] == 0 and "kept no stack" in err
+    marked = [s for s in u.samples() if s["stack"][-1]["sym"] == "[no stack]"]
+    assert len(marked) == stats["stacks"]["missing"] > 0
+    assert all(s["stack"][0]["ip"] == s["ip"] for s in marked)
+    assert sum(stats["stacks"].values()) == stats["events"][0]["samples"]
+
+
+@both_captures
+@pytest.mark.threads
+def test_each_part_of_a_rotation_balances(u):
+    flood = f"echo ready; exec {u.workload} faultstorm 2 500 1000000"
+    recorder = u.start("record", "--stacks", "--switch-output=100ms", "--", "sh", "-c", flood)
+    read_until(recorder)
+    while len(list(u.dir.glob("umrec.data.2*"))) < 3:
+        assert recorder.poll() is None
+        subprocess.run(["sleep", "0.05"], check=True)
+    recorder.send_signal(signal.SIGTERM)
+    finish(recorder, status=128 + signal.SIGTERM)
+    for path in u.dir.glob("umrec.data.2*"):
+        stats = u.stats(path)
+        assert_balanced(stats)
+        assert sum(stats["stacks"].values()) == stats["events"][0]["samples"]
+
+
+def test_registers_are_refused(u):
+    done = u.run("record", "--stacks", "--user-regs", "--", "true", status=2)
+    assert "--call-graph dwarf" in done.stderr
+
+
+def frames_by_fault(u, path):
+    """Each fault's frames, by program, address and the number of earlier faults there."""
+    seen, found = collections.Counter(), {}
+    for s in u.samples(path):
+        key = (s["pid"], s["tid"], s["addr"], s["ip"])
+        seen[key] += 1
+        found[(*key, seen[key])] = [f["ip"] for f in s["stack"] if not f.get("inlined")]
+    return found
+
+
+def real_program(u, name):
+    (u.dir / "a.cc").write_text("#include <map>\nint f(std::map<int, int> m) { return m[1]; }\n")
+    if name == "g++":
+        return ["g++", "-O1", "-c", "a.cc"]
+    if name == "python3":
+        return [sys.executable, "-c", "import json; json.dumps([[str(i)] for i in range(99999)])"]
+    if name == "build":
+        (u.dir / "a.c").write_text("int f(void) { return 1; }\n")
+        (u.dir / "Makefile").write_text("all: 1 2 3 4 5 6\n1 2 3 4 5 6:\n\tgcc -c a.c -o $@.o\n")
+        return ["make", "-s", "-j3"]
+    tool = shutil.which({"go": "gofmt", "rust": "rustc"}[name], path="/usr/bin")
+    if not tool:
+        pytest.skip(f"needs {name}")
+    (u.dir / "a.go").write_text("package a\n" + "func f() { g(1, 2) }\n" * 5000)
+    return [tool, "-l", "a.go"] if name == "go" else [tool, "--print", "cfg"]
+
+
+@needs_root
+@both_captures
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["g++", "python3", "build", "go", "rust"])
+def test_real_programs_have_the_frames_that_dumps_give(u, name):
+    """A second recorder dumps the stacks of the same run."""
+    inner = [u.path, "record", "-q", "-o", "dumps.data", "-e", "page-faults", "-m", "64M"]
+    inner += ["--call-graph", "dwarf,32768", "--", *real_program(u, name)]
+    u.run("record", "--stacks", "-e", "page-faults", "-m", "64M", "--", *inner)
+    ours, theirs = frames_by_fault(u, "umrec.data"), frames_by_fault(u, "dumps.data")
+    assert u.stats("dumps.data")["lost_samples"] == u.stats()["lost_samples"] == 0
+    assert len(theirs) > 300
+    same = 0
+    for key, frames in theirs.items():
+        known = [ip for ip in ours[key] if int(ip, 16)]
+        shared = min(len(known), len(frames))
+        assert known[:shared] == frames[:shared], key
+        same += len(known) >= len(frames)
+    assert same >= 0.97 * len(theirs)
