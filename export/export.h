@@ -17,7 +17,8 @@ struct export_job {
 
 typedef int export_fn(const struct export_job *job, struct error *err);
 
-/* Writes perf.data, to a regular file. Completions are left out, so perf sees script's samples. */
+/* Writes perf.data, to a regular file. It has the samples that script shows, with no completions.
+ */
 export_fn export_perf;
 
 /* Lines read "thread;root;...;leaf samples". With several events, the event comes first. */

@@ -29,7 +29,7 @@ static inline uint64_t input_number(struct input *in, size_t bytes)
 	struct input field = input_part(in, bytes);
 	uint64_t value = 0;
 
-	if (bytes && bytes <= 8 && input_left(&field) == bytes)
+	if (field.at && bytes <= 8 && input_left(&field) == bytes)
 		memcpy(&value, field.at, bytes);
 	return value;
 }

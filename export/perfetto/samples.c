@@ -12,8 +12,9 @@ struct session {
 static uint64_t mapping_of(struct sequence *q, const struct location *l)
 {
 	const struct build_id *build_id = l->mapping ? &l->mapping->file->build_id : NULL;
+	const void *key[] = { l->code, l->dso }; /* the kernel is one code, in many modules */
 	bool is_new;
-	uint64_t id = sequence_find(q, INTERNED_MAPPINGS, &l->code, sizeof(l->code), &is_new), path;
+	uint64_t id = sequence_find(q, INTERNED_MAPPINGS, key, sizeof(key), &is_new), path;
 	size_t entry;
 
 	if (!is_new)

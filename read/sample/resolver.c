@@ -109,6 +109,20 @@ static const struct mapping *code_mapping(struct resolver *r, uint64_t ip)
 	return space_find(identity_space(&r->who), ip, r->time, &r->text_cache[ip >> 45 & 1]);
 }
 
+/* Only perf.data maps the kernel's modules. It does so in a process that has no id. */
+static const char *module_at(struct resolver *r, uint64_t ip)
+{
+	const struct mapping *m;
+	const char *path;
+
+	model_identify(r->analysis->model, UINT32_MAX, UINT32_MAX, r->time, &r->kernel);
+	m = space_find(identity_space(&r->kernel), ip, r->time, &r->module_cache);
+	path = m ? m->file->path : "";
+	if (*path == '[' ? !strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH)) : !strstr(path, ".ko"))
+		return NULL;
+	return path;
+}
+
 static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool is_return)
 {
 	struct location l = {
@@ -139,7 +153,8 @@ static struct location locate(struct resolver *r, uint64_t ip, bool kernel, bool
 		map_put_ptr(&r->codes, (uintptr_t)key, known);
 	}
 	l.code = known->code;
-	l.dso = known->dso;
+	l.dso = kernel && r->analysis->r->meta.imported ? module_at(r, l.offset) : NULL;
+	l.dso = l.dso ? l.dso : known->dso;
 	if (known->has_jit_dump)
 		l.offset = symbolizer_jit_offset(r->analysis->symbolizer, l.code, l.offset,
 						 realtime_of(r->analysis, r->time));

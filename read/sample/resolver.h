@@ -25,8 +25,9 @@ static inline uint64_t location_offset(const struct location *l)
 struct resolver {
 	const struct analysis *analysis;
 	struct identity who; /* of the last sample */
+	struct identity kernel;
 	uint64_t time;
-	struct space_cache text_cache[2], data_cache;
+	struct space_cache text_cache[2], data_cache, module_cache;
 	struct map caches;   /* by code: what is known about its offsets */
 	struct map codes;    /* the same caches by mapped file, or by program for a JIT */
 	struct map wrappers; /* by frame: whether it is an allocator's */

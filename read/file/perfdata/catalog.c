@@ -3,31 +3,21 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "events/syntax/generic.h"
-#include "format/varint.h"
+#include "read/file/perfdata/tracing.h"
 
 /* Far more than any real section of the kinds that are read. */
 #define MAX_SECTION_BYTES (64 * MIB)
 #define MAX_TEXT_BYTES (16 * KIB)
 
-/* They must fit into one chunk with the rest of the metadata. */
+/* Paths and formats must fit into one chunk with the rest of the metadata. */
 #define MAX_PATH_BYTES (2 * MIB)
 
 #define EVENT_UPDATE_NAME 2
 
-static uint64_t take_number(struct input *in, size_t bytes)
-{
-	const uint8_t *at = input_take(in, bytes);
-	uint64_t value = 0;
-
-	if (at)
-		memcpy(&value, at, bytes);
-	return value;
-}
-
 /* A 32-bit length, then text padded with NULs. */
 static char *take_string(struct input *in)
 {
-	uint64_t len = take_number(in, 4);
+	uint64_t len = input_number(in, 4);
 	const uint8_t *text = input_take(in, len);
 
 	return xstrndup(text ? (const char *)text : "", text ? MIN(len, MAX_TEXT_BYTES) : 0);
@@ -50,7 +40,6 @@ static void add_event(struct catalog *c, const uint8_t *bytes, size_t len, struc
 	struct perf_event_attr attr = { 0 };
 	const char *known;
 	struct event *e;
-	char *name;
 
 	if (c->frozen || !limits_allow(c->limits, LIMIT_EVENTS, c->meta.events.len + 1) ||
 	    c->meta.events.len == MAX_EVENTS) {
@@ -59,15 +48,14 @@ static void add_event(struct catalog *c, const uint8_t *bytes, size_t len, struc
 	}
 	memcpy(&attr, bytes, MIN(len, sizeof(attr)));
 	known = generic_event_name(attr.type, attr.type ? attr.config : (uint32_t)attr.config);
-	name = known ? xstrdup(known) : xasprintf("type %u config %#llx", attr.type, attr.config);
-	e = event_list_add(&c->meta.events, name, attr.type, attr.config);
-	free(name);
+	e = event_list_add(&c->meta.events, "", attr.type, attr.config);
+	replace(&e->name, known ? xstrdup(known) : NULL);
 	e->attr = attr;
 	e->attr.size = sizeof(attr);
 	if (event_is_software(e, PERF_COUNT_SW_DUMMY))
 		e->role = ROLE_SIDEBAND;
 	while (ids.end - ids.at >= 8)
-		put_id(c, &c->events_by_id, take_number(&ids, 8), c->meta.events.len);
+		put_id(c, &c->events_by_id, input_number(&ids, 8), c->meta.events.len);
 }
 
 static void take_build_id(struct catalog *c, const uint8_t *record, struct perf_event_header header)
@@ -106,7 +94,7 @@ static void take_command_line(struct catalog *c, struct input *in)
 	struct names words = { 0 };
 	char *line;
 
-	for (uint64_t count = take_number(in, 4); count && !in->broken && words.len < 256; count--)
+	for (uint64_t count = input_number(in, 4); count && !in->broken && words.len < 256; count--)
 		*array_push(&words) = take_string(in);
 	array_push(&words);
 	line = text_join_command(words.items);
@@ -117,10 +105,10 @@ static void take_command_line(struct catalog *c, struct input *in)
 
 static void take_event_names(struct catalog *c, struct input *in)
 {
-	uint64_t count = take_number(in, 4), attr_bytes = take_number(in, 4);
+	uint64_t count = input_number(in, 4), attr_bytes = input_number(in, 4);
 
 	for (size_t i = 0; i < MIN(count, c->meta.events.len) && input_take(in, attr_bytes); i++) {
-		uint64_t ids = take_number(in, 4);
+		uint64_t ids = input_number(in, 4);
 		char *name = take_string(in);
 
 		if (*name)
@@ -132,7 +120,7 @@ static void take_event_names(struct catalog *c, struct input *in)
 
 static void take_cpu_count(struct catalog *c, struct input *in)
 {
-	uint64_t available = take_number(in, 4);
+	uint64_t available = input_number(in, 4);
 
 	limits_allow(c->limits, LIMIT_CPUS, available);
 	while (c->meta.cpus.len < MIN(available, MAX_CPUS)) {
@@ -145,11 +133,11 @@ static void take_cpu_count(struct catalog *c, struct input *in)
 static void take_nodes(struct catalog *c, struct input *in)
 {
 	/* Each node costs a pass over the CPUs, so a pipe cannot be let to repeat them. */
-	uint64_t count = c->has_nodes ? 0 : take_number(in, 4);
+	uint64_t count = c->has_nodes ? 0 : input_number(in, 4);
 
 	c->has_nodes = true;
 	for (count = MIN(count, MAX_CPUS); count && !in->broken; count--) {
-		uint32_t node = take_number(in, 4);
+		uint32_t node = input_number(in, 4);
 		struct cpumask cpus;
 		char *list;
 
@@ -162,6 +150,20 @@ static void take_nodes(struct catalog *c, struct input *in)
 				cpu->node = node;
 		}
 	}
+}
+
+void catalog_take_tracing(struct catalog *c, const uint8_t *data, size_t len)
+{
+	size_t budget = MAX_PATH_BYTES - MIN(c->path_bytes, MAX_PATH_BYTES);
+
+	c->path_bytes += budget;
+	c->refused_formats += tracing_data_read(data, len, &c->meta.events, &budget);
+	c->path_bytes -= budget;
+}
+
+static void take_tracing(struct catalog *c, struct input *in)
+{
+	catalog_take_tracing(c, in->at, in->end - in->at);
 }
 
 static void take_hostname(struct catalog *c, struct input *in)
@@ -180,17 +182,18 @@ static void take_machine(struct catalog *c, struct input *in)
 }
 
 static void (*const feature_readers[])(struct catalog *, struct input *) = {
-	[FEATURE_BUILD_ID] = take_build_ids,	 [FEATURE_HOSTNAME] = take_hostname,
-	[FEATURE_OSRELEASE] = take_release,	 [FEATURE_ARCH] = take_machine,
-	[FEATURE_NRCPUS] = take_cpu_count,	 [FEATURE_CMDLINE] = take_command_line,
-	[FEATURE_EVENT_DESC] = take_event_names, [FEATURE_NUMA_TOPOLOGY] = take_nodes,
+	[FEATURE_TRACING_DATA] = take_tracing, [FEATURE_BUILD_ID] = take_build_ids,
+	[FEATURE_HOSTNAME] = take_hostname,    [FEATURE_OSRELEASE] = take_release,
+	[FEATURE_ARCH] = take_machine,	       [FEATURE_NRCPUS] = take_cpu_count,
+	[FEATURE_CMDLINE] = take_command_line, [FEATURE_EVENT_DESC] = take_event_names,
+	[FEATURE_NUMA_TOPOLOGY] = take_nodes,
 };
 
 static void take_id_index(struct catalog *c, struct input *in)
 {
-	for (uint64_t count = take_number(in, 8); count && in->end - in->at >= 32; count--) {
-		uint64_t id = take_number(in, 8), ring = take_number(in, 8),
-			 cpu = take_number(in, 8);
+	for (uint64_t count = input_number(in, 8); count && in->end - in->at >= 32; count--) {
+		uint64_t id = input_number(in, 8), ring = input_number(in, 8),
+			 cpu = input_number(in, 8);
 
 		input_take(in, 8); /* the thread */
 		if (cpu < MAX_CPUS) {
@@ -202,7 +205,7 @@ static void take_id_index(struct catalog *c, struct input *in)
 
 static void take_update(struct catalog *c, struct input *in)
 {
-	uint64_t what = take_number(in, 8), event = map_get(&c->events_by_id, take_number(in, 8));
+	uint64_t what = input_number(in, 8), event = map_get(&c->events_by_id, input_number(in, 8));
 
 	if (what == EVENT_UPDATE_NAME && event && in->at < in->end && *in->at)
 		replace(&c->meta.events.items[event - 1].name,
@@ -226,6 +229,8 @@ void catalog_take(struct catalog *c, const struct perf_event_header *record)
 			feature_readers[first](c, &in);
 	} else if (record->type == USER_RECORD_BUILD_ID) {
 		take_build_id(c, (const uint8_t *)record, *record);
+	} else if (record->type == USER_RECORD_AUXTRACE) {
+		c->aux_bytes += first;
 	} else if (record->type == USER_RECORD_ID_INDEX) {
 		take_id_index(c, &in);
 	} else if (record->type == USER_RECORD_EVENT_UPDATE) {
@@ -297,6 +302,14 @@ bool catalog_read_header(struct catalog *c, int fd, const struct perf_header *he
 {
 	/* perf sets the size of the data, and writes the features, only when it ends in order. */
 	return read_attrs(c, fd, header) && (!header->data.size || read_features(c, fd, header));
+}
+
+void catalog_name_events(struct catalog *c)
+{
+	array_for_each (e, &c->meta.events) {
+		if (!e->name)
+			e->name = xasprintf("type %u config %#llx", e->attr.type, e->attr.config);
+	}
 }
 
 void catalog_free(struct catalog *c)

@@ -85,6 +85,8 @@ static bool account(struct importer *im, struct cpu_stream *stream, uint32_t eve
 			  time ? time : im->last_time);
 		return false;
 	case PERF_RECORD_LOST_SAMPLES:
+		if (record->misc & LOST_SAMPLES_FILTERED)
+			return false;
 		/*
 		 * As it ends, perf adds one of these, without a time, for what the ring lost.
 		 * Those are the same samples as in the LOST records, and the tail.
@@ -184,6 +186,18 @@ static void note_damage(struct importer *im, uint64_t bytes)
 	im->result->skipped_bytes += bytes;
 }
 
+static void take_tracing_data(void *importer, const uint8_t *data, size_t len)
+{
+	catalog_take_tracing(&((struct importer *)importer)->catalog, data, len);
+}
+
+static void read_records(struct importer *im, int fd, uint64_t start, uint64_t end)
+{
+	struct perf_taker taker = { take_record, take_tracing_data, im };
+
+	note_damage(im, perf_data_walk(fd, start, end, &im->limits, &taker));
+}
+
 static uint64_t size_of(int fd)
 {
 	struct stat st;
@@ -208,7 +222,7 @@ static void read_ring_files(struct importer *im, int dir_fd)
 			continue;
 		im->file_cpu = (uint32_t)map_get(&im->catalog.cpus_by_ring, ring) - 1;
 		im->result->file_bytes += size_of(fd);
-		note_damage(im, perf_data_walk(fd, 0, size_of(fd), &im->limits, take_record, im));
+		read_records(im, fd, 0, size_of(fd));
 		close(fd);
 	}
 	names_free(&names);
@@ -228,7 +242,7 @@ static bool read_main_file(struct importer *im, int fd, const struct perf_header
 		im->result->damaged_parts +=
 			!catalog_read_header(&im->catalog, fd, header) && finished;
 	}
-	note_damage(im, perf_data_walk(fd, start, end, &im->limits, take_record, im));
+	read_records(im, fd, start, end);
 	return finished;
 }
 
@@ -272,6 +286,7 @@ static void finish(struct importer *im, bool finished)
 		finish_stream(im, slot->ptr);
 	note_damage(im, im->strays);
 	im->result->damaged_parts += im->catalog.refused > 0;
+	catalog_name_events(&im->catalog);
 	meta->imported = true;
 	meta->target = xstrdup("recorded by perf");
 	meta->command = meta->invocation ? xstrdup(meta->invocation) : NULL;
@@ -332,18 +347,28 @@ static int check_header(const struct perf_header *header, int fd, const char *na
 	return 0;
 }
 
-static void warn_of_leader_sampling(const struct event_list *events, const char *name)
+static void warn_of_skipped(const struct catalog *c, const char *name)
 {
-	array_for_each (e, events) {
-		if ((e->attr.sample_type & PERF_SAMPLE_READ) &&
-		    (e->attr.read_format & PERF_FORMAT_GROUP)) {
-			warning("'%s' has a group that its leader samples (:S). Only the leader's "
-				"samples are "
-				"shown; perf shows the members' counts.",
-				name);
-			return;
-		}
+	bool samples_groups = false, samples_aux = false;
+
+	array_for_each (e, &c->meta.events) {
+		samples_groups |= (e->attr.sample_type & PERF_SAMPLE_READ) &&
+				  (e->attr.read_format & PERF_FORMAT_GROUP);
+		samples_aux |= !!(e->attr.sample_type & PERF_SAMPLE_AUX);
 	}
+	if (samples_groups)
+		warning("'%s' has a group that its leader samples (:S). Only the leader's samples "
+			"are shown; perf shows the members' counts.",
+			name);
+	if (c->aux_bytes || samples_aux)
+		warning("'%s' has %s%sAUX data, such as Intel PT or Arm SPE, which umrec does not "
+			"decode. To turn it into samples, run `perf inject --itrace`.",
+			name, c->aux_bytes ? format_file_size(c->aux_bytes).text : "",
+			c->aux_bytes ? " of " : "");
+	if (c->refused_formats)
+		warning("'%s' has more than 2 MiB of tracepoint formats, so the fields of %zu "
+			"tracepoints are shown as raw bytes. Record fewer at once.",
+			name, c->refused_formats);
 }
 
 static int convert(struct importer *im, int fd, const char *name, struct error *err)
@@ -366,7 +391,7 @@ static int convert(struct importer *im, int fd, const char *name, struct error *
 	im->result->read_bytes = im->limits.file_bytes;
 	if (limits_check(&im->limits, name, err))
 		return -1;
-	warn_of_leader_sampling(&im->catalog.meta.events, name);
+	warn_of_skipped(&im->catalog, name);
 	if (!im->catalog.meta.events.len)
 		return fail(err,
 			    "'%s' is a perf.data file that is cut or damaged before its list of "

@@ -1,7 +1,8 @@
 /* The layout of perf.data files, as far as umrec reads and writes them. */
 #pragma once
 
-#include <stdint.h>
+#include "base/buffer.h"
+#include "symbols/bytes.h"
 
 #define PERF_MAGIC "PERFILE2"
 #define PERF_MAGIC_SWAPPED "2ELIFREP"
@@ -20,6 +21,7 @@ struct perf_header {
 };
 
 enum perf_feature {
+	FEATURE_TRACING_DATA = 1,
 	FEATURE_BUILD_ID = 2,
 	FEATURE_HOSTNAME = 3,
 	FEATURE_OSRELEASE = 4,
@@ -28,6 +30,7 @@ enum perf_feature {
 	FEATURE_CMDLINE = 11,
 	FEATURE_EVENT_DESC = 12,
 	FEATURE_NUMA_TOPOLOGY = 14,
+	FEATURE_BRANCH_STACK = 15,
 	FEATURE_DIR_FORMAT = 24,
 };
 
@@ -46,6 +49,9 @@ enum perf_user_record {
 	USER_RECORD_COMPRESSED2 = 83,
 	USER_RECORD_LAST = 255,		 /* generous: types keep being added */
 	SIMPLEPERF_RECORD_FIRST = 32768, /* these keep the high half of their size in misc */
+	SIMPLEPERF_RECORD_SPLIT = 32772, /* holds one piece of a long record */
+	SIMPLEPERF_RECORD_SPLIT_END = 32773,
+	SIMPLEPERF_RECORD_TRACING_DATA = 32777,
 	SIMPLEPERF_RECORD_LAST = 33023,
 };
 
@@ -53,3 +59,11 @@ enum perf_user_record {
 #define BUILD_ID_RECORD_ID_AT 12
 #define BUILD_ID_RECORD_PATH_AT 36
 #define BUILD_ID_RECORD_HAS_SIZE (1 << 15) /* in misc: byte 20 of the id is its length */
+
+/* In the misc of LOST_SAMPLES: perf's BPF filter left these samples out on purpose. */
+#define LOST_SAMPLES_FILTERED (1 << 15)
+
+static inline void put_number(struct buffer *b, uint64_t value, size_t bytes)
+{
+	buffer_append(b, &value, bytes);
+}

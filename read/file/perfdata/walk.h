@@ -2,12 +2,17 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "read/file/limits.h"
 
-/* @record is 8-byte aligned, and followed by zeros up to the next multiple of 8. */
-typedef void perf_record_fn(void *context, struct perf_event_header *record);
+struct perf_taker {
+	/* The record is 8-byte aligned, and followed by zeros up to the next multiple of 8. */
+	void (*record)(void *context, struct perf_event_header *record);
+	void (*tracing_data)(void *context, const uint8_t *data, size_t len);
+	void *context;
+};
 
 /*
  * Reads @fd from @offset to @end. These files have no checksums and no way to find the next record
@@ -15,4 +20,4 @@ typedef void perf_record_fn(void *context, struct perf_event_header *record);
  * counting any that the file lacks.
  */
 uint64_t perf_data_walk(int fd, uint64_t offset, uint64_t end, struct limits *limits,
-			perf_record_fn *take, void *context);
+			const struct perf_taker *taker);

@@ -3,8 +3,9 @@
 #include <sys/mman.h>
 
 #include "base/units.h"
+#include "export/perf/features.h"
+#include "export/perf/segments.h"
 #include "read/file/merge.h"
-#include "read/file/perfdata/layout.h"
 #include "read/ledger/ledger.h"
 #include "read/timeline.h"
 #include "symbols/listing.h"
@@ -12,9 +13,7 @@
 /* perf sorts what lies between two of its marks, so they bound its memory. */
 #define ROUND_BYTES (4 * MIB)
 
-/* perf 6.1 refuses attributes larger than it knows. */
-#define ATTR_BYTES 128
-#define STRING_ALIGN 64
+#define MAX_RECORD_BYTES (UINT16_MAX & ~7)
 
 #define DROPPED_FIELDS (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)
 #define COMMON_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
@@ -24,10 +23,15 @@ struct exporter {
 	const struct analysis *a;
 	const struct recording *r;
 	const struct filter *filter;
-	ARRAY(struct event) events; /* as exported; the names are borrowed */
-	uint64_t ids[MAX_EVENTS];   /* by the recording's event; 0 for one that is left out */
+	struct event_list events; /* as exported; the names are borrowed */
+	uint64_t ids[MAX_EVENTS]; /* by the recording's event; 0 for one that is left out */
 	struct sample_layout trailer;
 	bool with_cpu;
+	bool derives_mappings; /* perf will unwind stack dumps, and no data mappings were recorded
+				*/
+	struct segments segments;
+	const struct item *mapping; /* whose neighbours are being derived */
+	uint64_t too_large;	    /* records that perf.data cannot hold */
 	struct buffer record;
 	uint64_t round_bytes;
 	struct ledger ledger;
@@ -37,24 +41,30 @@ struct exporter {
 
 static void choose_events(struct exporter *x)
 {
+	bool has_dumps = false, has_data_mappings = false;
+
 	x->with_cpu = true;
 	array_for_each (chunk, &x->r->chunks)
 		x->with_cpu &= chunk->kind != CHUNK_SAMPLES || chunk->stream != STREAM_NO_CPU;
 	for (size_t i = 0; i < x->r->meta.events.len; i++) {
 		struct event e = x->r->meta.events.items[i];
 
-		if (e.role != ROLE_SAMPLES || !x->filter->event_wanted[i])
+		has_dumps |= !!(e.attr.sample_type & PERF_SAMPLE_STACK_USER);
+		has_data_mappings |= e.attr.mmap_data;
+		if ((e.role != ROLE_SAMPLES && e.role != ROLE_SCHEDULING) ||
+		    !x->filter->event_wanted[i])
 			continue;
 		e.attr.size = ATTR_BYTES;
 		e.attr.sample_id_all = 1;
 		e.attr.sample_type &= ~(uint64_t)(DROPPED_FIELDS | PERF_SAMPLE_CPU);
 		e.attr.sample_type |= COMMON_FIELDS | (x->with_cpu ? PERF_SAMPLE_CPU : 0);
 		/* perf refuses a tracepoint whose format is not in the file. */
-		if (e.attr.type == PERF_TYPE_TRACEPOINT)
+		if (e.attr.type == PERF_TYPE_TRACEPOINT && !e.format)
 			e.attr.type = PERF_TYPE_RAW;
 		*array_push(&x->events) = e;
 		x->ids[i] = x->events.len;
 	}
+	x->derives_mappings = has_dumps && !has_data_mappings;
 	sample_layout_init(
 		&x->trailer,
 		&(struct perf_event_attr){ .sample_id_all = 1,
@@ -80,8 +90,10 @@ static void end_record(struct exporter *x)
 							sizeof(round) };
 	uint16_t size = x->record.len;
 
-	if (x->record.len > UINT16_MAX)
+	if (x->record.len > UINT16_MAX) {
+		x->too_large++;
 		return;
+	}
 	memcpy(x->record.data + offsetof(struct perf_event_header, size), &size, sizeof(size));
 	fwrite_unlocked(x->record.data, 1, size, x->out);
 	x->round_bytes += size;
@@ -100,6 +112,24 @@ static void end_with_trailer(struct exporter *x, uint64_t task, uint64_t time, u
 		put_word(&x->record, cpu == STREAM_NO_CPU ? 0 : cpu);
 	put_word(&x->record, id);
 	end_record(x);
+}
+
+/* The added fields can take a record past its limit. As in the kernel, its stack dump then gives
+ * way. */
+static void trim_dump(struct exporter *x, const struct item *item)
+{
+	const struct sample *s = &item->sample;
+	size_t excess = x->record.len - MIN(x->record.len, MAX_RECORD_BYTES);
+	size_t after = item->record->size - (s->parts.after_stack - 1) * sizeof(record_word);
+	record_word *used;
+
+	if (!excess || s->stack_size <= excess)
+		return;
+	used = (record_word *)(x->record.data + x->record.len - after);
+	*used = MIN(*used, s->stack_size - excess);
+	used[-1 - (ptrdiff_t)(s->stack_size / sizeof(*used))] -= excess;
+	memmove((uint8_t *)used - excess, used, after);
+	x->record.len -= excess;
 }
 
 static void put_sample(struct exporter *x, const struct item *item)
@@ -121,6 +151,7 @@ static void put_sample(struct exporter *x, const struct item *item)
 		put_word(&x->record, s->period);
 	buffer_append(&x->record, (const uint8_t *)item->record + head_bytes,
 		      item->record->size - head_bytes);
+	trim_dump(x, item);
 	end_record(x);
 }
 
@@ -135,6 +166,31 @@ static void put_other(struct exporter *x, const struct perf_event_header *record
 	begin_record(x, record->type, record->misc);
 	buffer_append(&x->record, record + 1, record->size - sizeof(*record) - trailer_bytes);
 	end_with_trailer(x, record_trailer(record, layout->trailer_tid), time, cpu, 1);
+}
+
+/* perf expects what came from /proc without a time. */
+static uint64_t time_of(const struct item *item)
+{
+	return item->from_proc ? 0 : item->time;
+}
+
+static void put_derived(void *exporter, const struct sideband *data)
+{
+	struct exporter *x = exporter;
+	record_word words[SIDEBAND_MAX_BYTES / 8];
+
+	put_other(x, sideband_build(data, &x->trailer, 0, words), &x->trailer, time_of(x->mapping),
+		  x->mapping->cpu);
+}
+
+static void put_sideband(struct exporter *x, const struct item *item)
+{
+	struct sideband s;
+
+	x->mapping = item;
+	if (x->derives_mappings && sideband_parse(item->record, &s) && s.type == PERF_RECORD_MMAP2)
+		segments_derive(&x->segments, &s, put_derived, x);
+	put_other(x, item->record, &x->r->layouts[item->event], time_of(item), item->cpu);
 }
 
 static void put_kernel_mapping(struct exporter *x)
@@ -199,7 +255,7 @@ static void put_losses(struct exporter *x)
 	}
 }
 
-/* perf expects what came from /proc first, and without a time. */
+/* perf expects what came from /proc before all else. */
 static void put_snapshot(struct exporter *x)
 {
 	struct merge *merge = merge_open(x->a->r, KIND_BIT(CHUNK_SNAPSHOT), 0, UINT64_MAX);
@@ -208,7 +264,7 @@ static void put_snapshot(struct exporter *x)
 	for (struct merged m; merge_next(merge, &m);) {
 		if (item_init(&item, x->r, m.chunk, &m.decoded) && item.type == ITEM_SIDEBAND &&
 		    item.record->type != PERF_RECORD_FORK)
-			put_other(x, item.record, &x->r->layouts[item.event], 0, item.cpu);
+			put_sideband(x, &item);
 	}
 	merge_close(merge);
 }
@@ -223,12 +279,13 @@ static void put_data(struct exporter *x)
 	for (const struct item *item; !ferror_unlocked(x->out) && (item = timeline_next(t));) {
 		if (item->gap)
 			put_gap(x, item->gap);
-		else if (item->type == ITEM_SAMPLE && !item->rejected && x->ids[item->event])
+		else if (item_is_sampled(item) && !item->rejected && x->ids[item->event])
 			put_sample(x, item);
-		else if (item->type == ITEM_SIDEBAND && !item->from_proc &&
-			 item->time <= x->filter->times.last)
-			put_other(x, item->record, &x->r->layouts[item->event], item->time,
-				  item->cpu);
+		else if (item->type == ITEM_SIDEBAND
+				 ? !item->from_proc && item->time <= x->filter->times.last
+				 : item->type == ITEM_OTHER && !item->rejected &&
+					   record_is_switch(item->record))
+			put_sideband(x, item);
 	}
 	timeline_close(t);
 	resolver_free(&resolver);
@@ -238,74 +295,16 @@ static void put_data(struct exporter *x)
 	end_record(x);
 }
 
-static void put_u32(struct buffer *b, uint32_t value)
+static void warn_of_omissions(const struct exporter *x)
 {
-	buffer_append(b, &value, sizeof(value));
-}
-
-static void put_string(struct buffer *b, const char *text)
-{
-	size_t len = text ? strlen(text) : 0,
-	       padded = (len + STRING_ALIGN) / STRING_ALIGN * STRING_ALIGN;
-
-	put_u32(b, padded);
-	memset(buffer_reserve(b, padded), 0, padded);
-	buffer_append(b, text, len);
-	b->len += padded - len;
-}
-
-static void put_attr(struct buffer *b, const struct event *e)
-{
-	uint8_t bytes[ATTR_BYTES] = { 0 };
-
-	memcpy(bytes, &e->attr, MIN(sizeof(e->attr), sizeof(bytes)));
-	buffer_append(b, bytes, sizeof(bytes));
-}
-
-static void put_feature(const struct exporter *x, enum perf_feature feature, struct buffer *b)
-{
-	const struct meta *meta = &x->r->meta;
-	uint32_t cpus = 1;
-
-	if (feature == FEATURE_NRCPUS) {
-		array_for_each (cpu, &meta->cpus)
-			cpus = MAX(cpus, cpu->cpu + 1);
-		put_u32(b, cpus);
-		put_u32(b, cpus);
-	} else if (feature == FEATURE_EVENT_DESC) {
-		put_u32(b, x->events.len);
-		put_u32(b, ATTR_BYTES);
-		array_for_each (e, &x->events) {
-			put_attr(b, e);
-			put_u32(b, 1);
-			put_string(b, e->name);
-			put_word(b, e - x->events.items + 1);
-		}
-	} else {
-		put_string(b, feature == FEATURE_HOSTNAME ? meta->hostname
-			      : feature == FEATURE_ARCH	  ? meta->machine
-							  : meta->kernel);
-	}
-}
-
-static void put_features(const struct exporter *x, struct perf_header *header)
-{
-	static const enum perf_feature features[] = { FEATURE_HOSTNAME, FEATURE_OSRELEASE,
-						      FEATURE_ARCH, FEATURE_NRCPUS,
-						      FEATURE_EVENT_DESC };
-	struct perf_section table[ARRAY_LEN(features)];
-	uint64_t start = header->data.offset + header->data.size + sizeof(table);
-	struct buffer b = { 0 };
-
-	for (size_t i = 0; i < ARRAY_LEN(features); i++) {
-		table[i].offset = start + b.len;
-		put_feature(x, features[i], &b);
-		table[i].size = start + b.len - table[i].offset;
-		header->features[0] |= 1ULL << features[i];
-	}
-	fwrite(table, 1, sizeof(table), x->out);
-	fwrite(b.data, 1, b.len, x->out);
-	buffer_free(&b);
+	if (x->too_large)
+		warning("left out %s record%s that would pass perf.data's limit of 64 KiB.",
+			format_count(x->too_large).text, plural(x->too_large));
+	if (x->segments.unreadable)
+		warning("cannot read %zu mapped file%s, such as '%s', so perf will not unwind "
+			"through %s. Export where they are, or record with -d.",
+			x->segments.unreadable, plural(x->segments.unreadable),
+			x->segments.first_unreadable, x->segments.unreadable == 1 ? "it" : "them");
 }
 
 int export_perf(const struct export_job *job, struct error *err)
@@ -326,16 +325,18 @@ int export_perf(const struct export_job *job, struct error *err)
 		put_word(&start, i + 1);
 	header.attrs = (struct perf_section){ start.len, x.events.len * header.attr_size };
 	array_for_each (e, &x.events) {
-		put_attr(&start, e);
+		features_put_attr(&start, e);
 		put_word(&start, sizeof(header) + (e - x.events.items) * sizeof(uint64_t));
 		put_word(&start, sizeof(uint64_t));
 	}
 	fwrite(start.data, 1, start.len, out);
 	put_data(&x);
 	header.data = (struct perf_section){ start.len, ftello(out) - start.len };
-	put_features(&x, &header);
+	features_write(out, &header, a->r, &x.events);
 	fseeko(out, 0, SEEK_SET);
 	fwrite(&header, 1, sizeof(header), out);
+	warn_of_omissions(&x);
+	segments_free(&x.segments);
 	buffer_free(&start);
 	buffer_free(&x.record);
 	array_free(&x.events);
