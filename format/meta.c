@@ -168,6 +168,7 @@ void ledger_entry_add(struct ledger_entry *sum, const struct ledger_entry *part)
 	sum->enabled_ns += part->enabled_ns;
 	sum->running_ns += part->running_ns;
 	stack_counts_add(&sum->stacks, &part->stacks);
+	sum->due_ns += part->due_ns;
 	sum->evicted |= part->evicted;
 }
 

@@ -77,7 +77,8 @@ struct ledger_entry {
 	uint64_t throttle_records, throttled_ns;
 	uint64_t enabled_ns, running_ns;
 	struct stack_counts stacks; /* of the samples, if the event unwinds */
-	bool evicted;		    /* a pinned event lost its counter */
+	uint64_t due_ns; /* not stored: how long it would have run with a counter to itself */
+	bool evicted;	 /* a pinned event lost its counter */
 };
 
 enum gap_kind {

@@ -69,6 +69,7 @@ struct query {
 	struct title title;
 	uint64_t samples, lost_samples; /* whatever the filter */
 	bool complete;
+	bool has_shortfall; /* samples are missing, although no ring lost them */
 	bool only_faults, has_faults, has_periods, has_latency, has_populated, has_addresses,
 		has_stacks;
 	bool has_weights;

@@ -4,6 +4,10 @@
 
 #include <inttypes.h>
 
+#include "format/shortfall.h"
+
+#define MAX_SHORTFALLS 16
+
 /* Frees @text. */
 static void put_text(struct page *p, char *text)
 {
@@ -96,6 +100,21 @@ static void put_client_losses(struct page *p, const struct recording *r)
 	json_end_array(&p->json);
 }
 
+static void put_shortfalls(struct page *p, const struct ledger *l)
+{
+	size_t shown = 0;
+
+	json_begin_array(&p->json, "shortfalls");
+	array_for_each (e, &l->events) {
+		char *text = shown < MAX_SHORTFALLS ? shortfall_explain(e->event, &e->sum) : NULL;
+
+		shown += text != NULL;
+		if (text)
+			put_text(p, text);
+	}
+	json_end_array(&p->json);
+}
+
 static void put_ledger(struct page *p, const struct ledger *l)
 {
 	const struct ledger_event *faults = ledger_faults(l);
@@ -116,6 +135,9 @@ static void put_ledger(struct page *p, const struct ledger *l)
 	json_count(j, "sideband_lost", l->sideband_lost);
 	json_count(j, "throttled_ns", l->throttled_ns);
 	json_string(j, "unseen", unseen);
+	json_count(j, "unaccounted", l->unaccounted);
+	json_bool(j, "multiplexed", l->is_multiplexed);
+	put_shortfalls(p, l);
 	put_client_losses(p, l->r);
 	free(unseen);
 }

@@ -1,17 +1,20 @@
 #include "read/ledger/ledger.h"
 
 #include "base/units.h"
+#include "format/shortfall.h"
 
 uint64_t entry_lost(const struct ledger_entry *entry)
 {
 	return sum_known(entry->lost, entry->dropped);
 }
 
-static void add_account(struct ledger *l, const struct account *account, struct ledger_cpu *cpu)
+static void add_account(struct ledger *l, const struct account *account, struct ledger_cpu *cpu,
+			const struct ledger_entry *sideband)
 {
 	struct ledger_event *e = &l->events.items[account->ledger.event];
 	struct ledger_entry entry = account->ledger;
 
+	ledger_entry_set_due(&entry, sideband ? sideband : &(struct ledger_entry){ 0 });
 	e->checkpointed = sum_known(e->checkpointed, entry.counted);
 	if (e->event->role != ROLE_SIDEBAND && e->event->role != ROLE_SWITCHES) {
 		/* The sum of periods holds only for the samples that the recorder saw. */
@@ -92,6 +95,8 @@ static void add_totals(struct ledger *l)
 	l->mean_lossy_ns =
 		l->lossy_ns == UNKNOWN ? UNKNOWN : l->mean_lossy_ns / MAX(l->cpus.len, 1);
 	array_for_each (e, &l->events) {
+		l->unaccounted += shortfall_unaccounted(e->event, &e->sum);
+		l->is_multiplexed |= shortfall_is_multiplexed(e->event, &e->sum) || e->sum.evicted;
 		if (e->event->role != ROLE_SIDEBAND)
 			ledger_entry_add(&all, &e->sum);
 		else if (e->sum.lost != UNKNOWN)
@@ -107,7 +112,7 @@ void ledger_make(struct ledger *l, const struct recording *r)
 {
 	const struct status *status = &r->status;
 	uint64_t unwritten = recording_is_complete(r) && !r->meta.imported ? 0 : UNKNOWN;
-	struct map cpus = { 0 };
+	struct map cpus = { 0 }, sidebands = { 0 };
 	size_t finals = 0;
 
 	*l = (struct ledger){
@@ -131,7 +136,12 @@ void ledger_make(struct ledger *l, const struct recording *r)
 	array_for_each (cpu, &l->cpus)
 		map_put_ptr(&cpus, cpu->cpu->cpu, cpu);
 	array_for_each (account, &r->accounts) {
-		add_account(l, account, map_get_ptr(&cpus, account->cpu));
+		if (r->meta.events.items[account->ledger.event].role == ROLE_SIDEBAND)
+			map_put_ptr(&sidebands, account->cpu, &account->ledger);
+	}
+	array_for_each (account, &r->accounts) {
+		add_account(l, account, map_get_ptr(&cpus, account->cpu),
+			    map_get_ptr(&sidebands, account->cpu));
 		finals += account->final;
 	}
 	/* A CPU whose last ledger is missing may have counted anything. */
@@ -141,6 +151,7 @@ void ledger_make(struct ledger *l, const struct recording *r)
 	}
 	add_gaps(l, &cpus);
 	add_totals(l);
+	map_free(&sidebands);
 	map_free(&cpus);
 }
 

@@ -23,6 +23,8 @@ struct ledger {
 	uint64_t elapsed_ns;
 	uint64_t samples, lost_samples, lost_records, sideband_lost;
 	uint64_t throttle_records, throttled_ns;
+	uint64_t unaccounted; /* samples that were counted, and are neither kept nor lost */
+	bool is_multiplexed;  /* some event was without a counter for a time */
 	uint64_t lossy_ns, mean_lossy_ns; /* or UNKNOWN */
 	uint64_t disabled_ns;		  /* with any event off on request */
 	uint64_t rusage_faults;		  /* or UNKNOWN */

@@ -74,6 +74,8 @@ static void add_counts(struct ledger_sum *sum, const struct ledger *l)
 	sum->raw_bytes += r->raw_bytes;
 	sum->samples += l->samples;
 	sum->lost_samples += l->lost_samples;
+	sum->unaccounted += l->unaccounted;
+	sum->is_multiplexed |= l->is_multiplexed;
 	sum->lost_records += l->lost_records;
 	sum->throttle_records += l->throttle_records;
 	sum->throttled_ns += l->throttled_ns;

@@ -9,10 +9,11 @@ struct ledger_sum {
 	uint64_t files, incomplete, damaged_chunks, cpus, threads, file_bytes, raw_bytes;
 	uint64_t samples, lost_samples, lost_records, throttle_records, throttled_ns;
 	uint64_t elapsed_ns, lossy_ns, disabled_ns, recorder_cpu_ns, rusage_faults; /* or UNKNOWN */
-	bool plain_writes;
 	uint64_t bpf_files;
 	bool unwinds; /* some file has --stacks */
 	struct stack_counts stacks;
+	uint64_t unaccounted;
+	bool plain_writes, is_multiplexed;
 };
 
 struct merged_cpu {

@@ -6,6 +6,7 @@
 
 #include "base/lock.h"
 #include "events/configure.h"
+#include "format/shortfall.h"
 #include "record/plan/refusal.h"
 
 #define ATTACH_TRIES 8
@@ -362,8 +363,12 @@ struct capture_totals capture_totals(const struct capture *c)
 		const struct reader *r = &c->readers[i];
 
 		array_for_each (events, &r->cpus) {
-			for (size_t e = 0; e < count; e++)
-				ledger_entry_add(&sum.events[e], &events->ledger.entries[e]);
+			for (size_t e = 0; e < count; e++) {
+				struct ledger_entry entry = events->ledger.entries[e];
+
+				ledger_entry_set_due(&entry, &events->ledger.entries[count - 1]);
+				ledger_entry_add(&sum.events[e], &entry);
+			}
 			for (int s = SOURCE_SIDEBAND + 1; s < CPU_SOURCES; s++)
 				sum.lost_in_gaps += events->sources[s]->stream.lost;
 			sum.sideband_lost += events->sideband.source.stream.lost;

@@ -34,30 +34,42 @@ static void add_switch_stacks(struct event_list *events)
 }
 
 /* A task's own sched_switch shows only when it leaves a CPU. Switch records show both ways. */
-void scheduling_add_events(struct event_list *events, const struct machine *m, bool cpu_wide,
-			   bool stacks)
+static void add_switch_records(struct event_list *events)
 {
-	bool has_switches = false;
-	struct error ignored;
-	struct tracefs fs;
-	struct event *e;
+	struct event *e =
+		event_list_add(events, "switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
-	if (machine_permits(m, ACCESS_TRACEPOINTS) && !tracefs_open(&fs, "/sys", &ignored)) {
-		has_switches = cpu_wide && add_tracepoint(events, &fs, "sched", "sched_switch");
-		add_tracepoint(events, &fs, "sched", "sched_waking");
-		if (cpu_wide && !access("/sys/devices/system/cpu/cpu0/cpufreq", F_OK))
-			add_tracepoint(events, &fs, "power", "cpu_frequency");
-		tracefs_close(&fs);
-		if (stacks)
-			add_switch_stacks(events);
-	} else {
-		notice("--sched records only switches here. Wake-ups are tracepoints; use sudo.");
-	}
-	if (has_switches)
-		return;
-	e = event_list_add(events, "switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	e->role = ROLE_SWITCHES;
 	e->modes_given = true;
 	e->attr.sample_period = e->attr.context_switch = 1;
 	e->attr.exclude_kernel = e->attr.exclude_hv = 1;
+}
+
+void scheduling_add_events(struct event_list *events, const struct machine *m, bool cpu_wide,
+			   bool stacks)
+{
+	struct error ignored;
+	struct tracefs fs;
+	size_t before;
+
+	if (!machine_permits(m, ACCESS_TRACEPOINTS) || tracefs_open(&fs, "/sys", &ignored)) {
+		notice("--sched records only switches here. Wake-ups are tracepoints; use sudo.");
+		add_switch_records(events);
+		return;
+	}
+	if (!cpu_wide || !add_tracepoint(events, &fs, "sched", "sched_switch"))
+		add_switch_records(events);
+	before = events->len;
+	add_tracepoint(events, &fs, "sched", "sched_waking");
+	/*
+	 * The kernel counts a wake-up for the woken task too, whose event is asleep and gives no
+	 * sample. It looks for that event only in groups that a tracepoint leads.
+	 */
+	if (!cpu_wide && events->len > before)
+		events->items[before].leader = before - 1;
+	if (cpu_wide && !access("/sys/devices/system/cpu/cpu0/cpufreq", F_OK))
+		add_tracepoint(events, &fs, "power", "cpu_frequency");
+	tracefs_close(&fs);
+	if (stacks)
+		add_switch_stacks(events);
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "format/shortfall.h"
 
 static const char *const nouns[SOURCE_COUNT] = {
 	[SOURCE_ALLOC] = "allocator",
@@ -55,14 +56,22 @@ static uint64_t unaccounted(const struct summary *s)
 {
 	const struct event_list *events = &s->setup->meta.events;
 	uint64_t sum = 0;
-	int64_t rest;
 
-	for (size_t i = 0; i < events->len && !s->options->discard; i++) {
-		if (events->items[i].role == ROLE_SAMPLES &&
-		    ledger_unaccounted(&events->items[i], &s->totals.events[i], &rest))
-			sum += llabs(rest);
-	}
+	for (size_t i = 0; i < events->len && !s->options->discard; i++)
+		sum += shortfall_unaccounted(&events->items[i], &s->totals.events[i]);
 	return sum;
+}
+
+static bool was_multiplexed(const struct summary *s)
+{
+	const struct event_list *events = &s->setup->meta.events;
+
+	for (size_t i = 0; i < events->len; i++) {
+		if (s->totals.events[i].evicted ||
+		    shortfall_is_multiplexed(&events->items[i], &s->totals.events[i]))
+			return true;
+	}
+	return false;
 }
 
 /* Returns "umrec.data (1.2 MB)", or the like for several files. The caller frees it. */
@@ -104,7 +113,11 @@ static void print_headline(const struct summary *s)
 	       user_only ? "user-mode " : "",
 	       counts_only_faults(&meta->events) ? "page fault" : "sample", plural(kept),
 	       format_duration(s->parts->current->status.now.time - meta->start.time).text, scope,
-	       rings_lost_any(s) ? "" : ", none lost", unaccounted(s) ? rest : "", written);
+	       was_multiplexed(s) ? ", multiplexed" : "",
+	       unaccounted(s)				 ? rest
+	       : rings_lost_any(s) || was_multiplexed(s) ? ""
+							 : ", none lost",
+	       written);
 	free(written);
 	free(rest);
 	free(scope);
@@ -189,6 +202,13 @@ static void warn_of_events(const struct summary *s)
 	struct ledger_entry all = sum_of(s, ROLE_SAMPLES);
 
 	for (size_t i = 0; i < events->len; i++) {
+		char *shortfall = s->options->discard ? NULL
+						      : shortfall_explain(&events->items[i],
+									  &s->totals.events[i]);
+
+		if (shortfall)
+			warning("%s", shortfall);
+		free(shortfall);
 		if (s->totals.events[i].evicted)
 			warning("%s is pinned and lost its counter, so it stopped. Record fewer "
 				"events.",

@@ -323,7 +323,10 @@ static void print_title(FILE *out, const struct query *q)
 	if (q->lost_samples)
 		fprintf(out, "   %s lost",
 			format_percent(q->lost_samples, q->samples + q->lost_samples).text);
-	fputs(!q->complete ? "   INCOMPLETE\n" : q->lost_samples ? "\n" : "   none lost\n", out);
+	fputs(!q->complete			    ? "   INCOMPLETE\n"
+	      : q->lost_samples || q->has_shortfall ? "\n"
+						    : "   none lost\n",
+	      out);
 }
 
 static bool has_major_faults(const struct query *q)

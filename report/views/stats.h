@@ -32,6 +32,7 @@ void stats_put_gap(struct json *j, const struct recording *r, const struct gap *
 void stats_put_entry(struct json *j, const struct event *e, const struct ledger_entry *entry);
 void stats_add_event(struct table *t, const struct ledger_event *e);
 void stats_add_kept_and_lost(struct table *t, uint64_t kept, uint64_t lost);
+void stats_print_shortfalls(FILE *out, const struct ledger_event *events, size_t count);
 void stats_print_clients(FILE *out, const struct recording *r);
 void stats_put_clients(struct json *j, const struct recording *r, uint64_t offset);
 

@@ -1,4 +1,5 @@
 #include "base/units.h"
+#include "format/shortfall.h"
 #include "report/views/stats.h"
 
 void stats_put_entry(struct json *j, const struct event *e, const struct ledger_entry *entry)
@@ -32,6 +33,8 @@ void stats_put_totals(struct json *j, const struct ledger_sum *s, const struct l
 	json_count(j, "lost_samples", s->lost_samples);
 	json_count(j, "lost_records", s->lost_records);
 	json_double(j, "lost_percent", percent(s->lost_samples, s->samples + s->lost_samples));
+	json_count(j, "unaccounted_samples", s->unaccounted);
+	json_bool(j, "multiplexed", s->is_multiplexed);
 	json_count(j, "throttle_records", s->throttle_records);
 	json_count(j, "throttled_ns", s->throttled_ns);
 	json_count(j, "paused_ns", s->lossy_ns);
@@ -86,6 +89,10 @@ static void put_events(struct json *j, const struct ledger *l)
 		json_bool(j, "folded", e->event->role != ROLE_SAMPLES);
 		json_count(j, "enabled_ns", e->sum.enabled_ns);
 		json_count(j, "running_ns", e->sum.running_ns);
+		json_double(j, "running_percent",
+			    shortfall_is_multiplexed(e->event, &e->sum)
+				    ? percent(e->sum.running_ns, e->sum.due_ns)
+				    : percent(e->sum.enabled_ns, e->sum.enabled_ns));
 		json_end_object(j);
 	}
 	json_end_array(j);

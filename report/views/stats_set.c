@@ -88,6 +88,8 @@ static const char *trouble_of(const struct ledger *l)
 {
 	if (!recording_is_complete(l->r))
 		return l->r->status.finished ? "DAMAGED" : "UNFINISHED";
+	if (l->unaccounted || l->is_multiplexed)
+		return l->unaccounted ? "samples unaccounted" : "multiplexed";
 	if (has_client_loss(l->r))
 		return "clients lost records";
 	return l->sideband_lost ? "side-band lost" : l->throttle_records ? "throttled" : "";
@@ -163,9 +165,12 @@ void stats_set_print_text(FILE *out, const struct ledger_set *set,
 			format_percent(all->lost_samples, all->samples + all->lost_samples).text,
 			format_duration(all->lossy_ns).text,
 			format_percent(all->lossy_ns, all->elapsed_ns).text);
+	else if (all->unaccounted || all->is_multiplexed)
+		fputs("\nLoss      SAMPLES ARE MISSING, although no ring was full\n", out);
 	else
 		fprintf(out, "\nLoss      no samples %s\n",
 			all->incomplete ? "are known to be lost" : "were lost");
+	stats_print_shortfalls(out, set->events.items, set->events.len);
 	if (all->disabled_ns)
 		fprintf(out, "Disabled  %s on request, which is no loss\n",
 			format_duration(all->disabled_ns).text);

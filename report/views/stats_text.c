@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "format/shortfall.h"
 #include "report/title.h"
 #include "report/views/stats.h"
 
@@ -65,6 +66,9 @@ static void add_remark(struct table *t, const struct ledger_event *e)
 
 	if (e->sum.evicted)
 		table_cells(t, "pinned, and lost its counter to another event");
+	else if (shortfall_is_multiplexed(e->event, &e->sum))
+		table_cell(t, "MULTIPLEXED: ran %s of its time",
+			   format_percent(e->sum.running_ns, e->sum.due_ns).text);
 	else if (ledger_unaccounted(e->event, &e->sum, &unaccounted) && unaccounted)
 		table_cell(t, "%" PRId64 " UNACCOUNTED", unaccounted);
 	else if (ledger_unaccounted(e->event, &e->sum, &unaccounted))
@@ -244,9 +248,25 @@ static void print_unrecorded(FILE *out, const struct ledger *l)
 	}
 }
 
+void stats_print_shortfalls(FILE *out, const struct ledger_event *events, size_t count)
+{
+	for (const struct ledger_event *e = events; e < events + count; e++) {
+		char *text = shortfall_explain(e->event, &e->sum);
+
+		if (!text)
+			continue;
+		fputs("          ", out);
+		text_print(out, text);
+		putc('\n', out);
+		free(text);
+	}
+}
+
 static void print_loss(FILE *out, const struct ledger *l, bool all_gaps)
 {
-	if (!l->lost_samples)
+	if (!l->lost_samples && (l->unaccounted || l->is_multiplexed))
+		fputs("\nLoss      SAMPLES ARE MISSING, although no ring was full\n", out);
+	else if (!l->lost_samples)
 		fprintf(out, "\nLoss      none%s%s\n", recording_is_complete(l->r) ? "" : " known",
 			l->throttle_records ? "" : "; no throttling");
 	else
@@ -264,6 +284,7 @@ static void print_loss(FILE *out, const struct ledger *l, bool all_gaps)
 		print_strip(out, l);
 		print_gaps(out, l, all_gaps);
 	}
+	stats_print_shortfalls(out, l->events.items, l->events.len);
 	print_unrecorded(out, l);
 }
 

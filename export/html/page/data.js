@@ -7,7 +7,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const names = data.names;
 
 /* As in axis.h. */
-const [GPU_FAULTS, CPU_FAULTS, HTOD, DTOH, DTOD, LOST, PAUSED, OFFLINE, SERIES] =
+const [GPU_FAULTS, CPU_FAULTS, HTOD, DTOH, DTOD, LOST, LOSSY, OFFLINE, SERIES] =
 	Array.from({ length: 9 }, (_, i) => 16 + i);
 
 /* Varints in base64. */

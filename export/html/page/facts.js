@@ -11,15 +11,20 @@ function figure(id, title, value, detail, className = "") {
 }
 
 function lossFigure() {
-	const { lost_samples: lost, samples, gaps, paused_ns: paused } = facts;
+	const { lost_samples: lost, samples, gaps, paused_ns: lossy } = facts;
 
+	if (!lost && (facts.unaccounted || facts.multiplexed)) {
+		return figure("lost", "Lost", "Some", facts.unaccounted
+			? `${plural(facts.unaccounted, "sample")} unaccounted`
+			: "events took turns at the counters", "loss");
+	}
 	if (!lost) {
 		return facts.complete
 			? figure("lost", "Lost", "None", "the recording is complete", "good")
 			: figure("lost", "Lost", "Unknown", "the recording is incomplete", "loss");
 	}
-	const when = gaps && paused !== null
-		? `, in ${percent(paused, facts.elapsed_ns)} of the time`
+	const when = gaps && lossy !== null
+		? `, in ${percent(lossy, facts.elapsed_ns)} of the time`
 		: "";
 
 	return figure("lost", "Lost", percent(lost, samples + lost), plural(lost, "sample") + when,
@@ -89,6 +94,7 @@ function warnings() {
 			`Sampling was off on request for ${duration(facts.disabled_ns)}.`,
 		facts.throttled_ns &&
 			`The kernel throttled sampling for ${duration(facts.throttled_ns)}.`,
+		...facts.shortfalls.map(nameOf),
 		...facts.client_losses.map(nameOf),
 		facts.unseen,
 		data.unshown_samples &&

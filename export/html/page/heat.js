@@ -1,7 +1,7 @@
 /* The heat map: address against time. */
 
 const SHADINGS = [
-	{ series: PAUSED, title: "samples were lost", color: "loss" },
+	{ series: LOSSY, title: "samples were lost", color: "loss" },
 	{ series: OFFLINE, title: "sampling was off", color: "quiet" },
 ];
 

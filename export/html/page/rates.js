@@ -160,8 +160,8 @@ class CpuStrip extends Strip {
 			? CPU_PIXELS
 			: clamp(Math.floor(CPU_MAP_PIXELS / this.lines.length), 1, 14);
 		this.bins = new Bins(cpuRates.ns, 3);
-		[this.kept, this.lost, this.paused, this.offline] =
-			[chosenEvent, LOST, PAUSED, OFFLINE].map(
+		[this.kept, this.lost, this.lossy, this.offline] =
+			[chosenEvent, LOST, LOSSY, OFFLINE].map(
 				(series) => this.bins.gather(cpuRates, series, this.lines.length,
 					(row) => lineOf.get(row) ?? -1));
 	}
@@ -218,7 +218,7 @@ class CpuStrip extends Strip {
 			pen.fillStyle = quiet;
 			shade(pen, bins, this.line(this.offline, i), cpus.length, top, height, 0.5);
 			pen.fillStyle = loss;
-			shade(pen, bins, this.line(this.paused, i), cpus.length, top, height, 0.3);
+			shade(pen, bins, this.line(this.lossy, i), cpus.length, top, height, 0.3);
 			this.line(this.lost, i).forEach((lost, bin) => {
 				if (!lost)
 					return;
@@ -246,7 +246,7 @@ class CpuStrip extends Strip {
 				["time", this.bins.stretch(bin)],
 				[`${sampleNoun()}s`, rateText(this.bins, bin, this.kept[at])],
 				["lost, all events", lost],
-				["in a gap", this.paused[at] && duration(this.paused[at])],
+				["in a gap", this.lossy[at] && duration(this.lossy[at])],
 				["offline", this.offline[at] && duration(this.offline[at])],
 			],
 		};

@@ -179,12 +179,12 @@ function cpuTable() {
 		cpu,
 		samples: cpu.sums[chosenEvent],
 		lost: cpu.sums[LOST],
-		paused: cpu.sums[PAUSED],
+		lossy: cpu.sums[LOSSY],
 	}));
 	const columns = [
 		{ key: "samples", title: `${sampleNoun()}s`, format: count },
 		cpuRates.has(LOST) && { key: "lost", title: "lost, all events", format: count },
-		cpuRates.has(PAUSED) && { key: "paused", title: "in gaps", format: duration },
+		cpuRates.has(LOSSY) && { key: "lossy", title: "in gaps", format: duration },
 	].filter(Boolean);
 	const hasNodes = cpuList.some((cpu) => cpu.node);
 
