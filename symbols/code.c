@@ -31,6 +31,14 @@ static bool is_untouched(const struct hit_code *id, const struct symbolizer_opti
 	       changed.tv_sec * NS_PER_S + changed.tv_nsec <= id->seen_realtime_ns;
 }
 
+bool code_is_in(const struct code *code, const struct symbolizer_options *o, const struct binary *b)
+{
+	const struct hit_code *id = &code->id;
+
+	return id->build_id.len ? build_id_equal(&b->build_id, &id->build_id)
+				: is_untouched(id, o, &b->st);
+}
+
 /* Frees @path. */
 static void try_binary(struct code *code, const struct symbolizer_options *o, char *path,
 		       bool trusted)
@@ -39,8 +47,7 @@ static void try_binary(struct code *code, const struct symbolizer_options *o, ch
 	struct binary *b = code->binary ? NULL : binary_open(path);
 
 	free(path);
-	if (b && (id->build_id.len ? build_id_equal(&b->build_id, &id->build_id)
-				   : trusted || is_untouched(id, o, &b->st)))
+	if (b && ((trusted && !id->build_id.len) || code_is_in(code, o, b)))
 		code->binary = b;
 	else
 		binary_close(b);

@@ -8,9 +8,10 @@
 
 /* What decides which files may be trusted, and where they are looked for. */
 struct symbolizer_options {
-	struct intern_pool *pool; /* gets all strings; others use symbolizer_intern() */
-	const char *symfs;	  /* a directory to look under for files, or NULL */
-	bool same_kernel;	  /* the recording was made on this boot of this kernel */
+	struct intern_pool *pool;      /* gets all strings; others use symbolizer_intern() */
+	const char *symfs;	       /* a directory to look under for files, or NULL */
+	struct shared_symbols *shared; /* with earlier symbolizers, or NULL */
+	bool same_kernel;	       /* the recording was made on this boot of this kernel */
 	bool same_host;
 	bool may_download;	  /* from the servers in $DEBUGINFOD_URLS, if that is set */
 	uint64_t end_realtime_ns; /* when the recording ended; 0 if it goes on, or has just ended */
@@ -33,6 +34,10 @@ struct code {
 	bool tried_map, distrusts_map, had_unnamed;
 	uint64_t dump_checked_ns;
 };
+
+/* Whether @b is provably the file that was mapped. */
+bool code_is_in(const struct code *code, const struct symbolizer_options *o,
+		const struct binary *b);
 
 /* Returns the file that was mapped, or NULL. It is opened on first use. */
 struct binary *code_binary(struct code *code, const struct symbolizer_options *options);

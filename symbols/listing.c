@@ -110,6 +110,7 @@ static const char *find_in_core(struct kallsyms *k, uint64_t address)
 		else
 			high = middle - 1;
 	}
+	k->start = strtoull(line_at(k, low), NULL, 16);
 	name = (const char *)memrchr(k->core, ' ', low) + 1;
 	len = k->core + low - name;
 	snprintf(k->name, sizeof(k->name), "%.*s", (int)len, name);
@@ -129,6 +130,7 @@ const char *kallsyms_find(struct kallsyms *k, uint64_t address)
 		load_all(k);
 	k->tried_all = true;
 	found = range_list_find(&k->all, address);
+	k->start = found ? found->start : 0;
 	return found ? (const char *)found->value : NULL;
 }
 

@@ -13,6 +13,7 @@ struct kallsyms {
 	char *text;	       /* all the lines, for modules and BPF programs */
 	struct range_list all; /* maps addresses to names in @text */
 	char name[512];
+	uint64_t start; /* of the symbol that was found last */
 };
 
 /* Returns a name that lasts until the next call, or NULL if the kernel has none or hides it. */

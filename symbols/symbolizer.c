@@ -7,8 +7,8 @@
 
 #include "base/units.h"
 #include "symbols/demangle.h"
-#include "symbols/listing.h"
 #include "symbols/rules.h"
+#include "symbols/shared.h"
 
 #define MAX_NAME_BYTES 2048
 #define UNCERTAIN_MARK " [uncertain]"
@@ -19,8 +19,7 @@
 struct symbolizer {
 	struct symbolizer_options options;
 	pthread_mutex_t lock;
-	struct map codes; /* by their interned identity */
-	struct kallsyms kallsyms;
+	struct map codes;     /* by their interned identity */
 	struct map demangled; /* by interned name */
 	bool named_python;    /* some function of a Python program had a name */
 };
@@ -30,6 +29,7 @@ struct symbolizer *symbolizer_new(const struct symbolizer_options *options)
 	struct symbolizer *s = xcalloc(1, sizeof(*s));
 
 	s->options = *options;
+	s->options.shared = shared_symbols_hold(options->shared);
 	pthread_mutex_init(&s->lock, NULL);
 	return s;
 }
@@ -38,11 +38,9 @@ void symbolizer_free(struct symbolizer *s)
 {
 	if (!s)
 		return;
-	map_for_each (slot, &s->codes)
-		code_free(slot->ptr);
-	map_free(&s->codes);
+	shared_symbols_keep(s->options.shared, &s->codes);
+	shared_symbols_release(s->options.shared);
 	map_free(&s->demangled);
-	kallsyms_free(&s->kallsyms);
 	pthread_mutex_destroy(&s->lock);
 	free(s);
 }
@@ -79,6 +77,7 @@ struct code *symbolizer_code(struct symbolizer *s, const struct hit_code *id)
 		code->id.root = (char *)intern_string(pool, id->root);
 		code->id.jit_dump_path = intern_string(pool, id->jit_dump_path);
 		code->is_kernel = !strcmp(id->path, KERNEL_PATH);
+		shared_symbols_reuse(s->options.shared, code, &s->options);
 	}
 	pthread_mutex_unlock(&s->lock);
 	return code;
@@ -330,9 +329,10 @@ static const struct place *find_place(struct symbolizer *s, struct code *code, u
 		return stored;
 	if (!draft.place.depth)
 		add_frame(s, &draft.place,
-			  (struct source_place){ code->is_kernel && s->options.same_kernel
-							 ? kallsyms_find(&s->kallsyms, offset)
-							 : NULL });
+			  (struct source_place){
+				  code->is_kernel && s->options.same_kernel
+					  ? kallsyms_find(&s->options.shared->kallsyms, offset)
+					  : NULL });
 	if (!code->stored.len)
 		note_if_gone(code);
 	return keep(s, &draft.place);
@@ -357,6 +357,28 @@ const struct place *symbolizer_place(struct symbolizer *s, struct code *code, ui
 	note_name(s, code, &place->frames[place->depth - 1]);
 	pthread_mutex_unlock(&s->lock);
 	return place;
+}
+
+bool symbolizer_function_start(struct symbolizer *s, struct code *code, uint64_t offset,
+			       uint64_t *start)
+{
+	struct kallsyms *kallsyms = &s->options.shared->kallsyms;
+	struct function f;
+	uint64_t address;
+	bool found;
+
+	pthread_mutex_lock(&s->lock);
+	if (code->is_kernel) {
+		found = s->options.same_kernel && kallsyms_find(kallsyms, offset);
+		*start = kallsyms->start;
+	} else {
+		found = code_binary(code, &s->options) &&
+			binary_address(code->binary, offset, &address) &&
+			function_find(&code->functions, address, &f);
+		*start = found ? offset - (address - f.start) : 0;
+	}
+	pthread_mutex_unlock(&s->lock);
+	return found;
 }
 
 uint64_t symbolizer_jit_offset(struct symbolizer *s, struct code *code, uint64_t address,

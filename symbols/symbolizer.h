@@ -55,6 +55,10 @@ void symbolizer_list_loads(struct symbolizer *s, struct code *code, const uint64
 const struct place *symbolizer_place(struct symbolizer *s, struct code *code, uint64_t offset,
 				     enum detail detail);
 
+/* Finds the offset at which the function at @offset begins. Stored names and JITs do not tell. */
+bool symbolizer_function_start(struct symbolizer *s, struct code *code, uint64_t offset,
+			       uint64_t *start);
+
 /* Returns the unwinding rule at a file offset, or NULL. The rule lasts as long as @s. */
 const struct cfi_rule *symbolizer_rule(struct symbolizer *s, struct code *code, uint64_t offset);
 

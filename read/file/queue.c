@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "format/meta.h"
 #include "read/file/scan.h"
+#include "symbols/shared.h"
 
 static void peek(struct queued_file *f)
 {
@@ -60,6 +61,12 @@ void file_queue_init(struct file_queue *q, const char *const *paths, size_t coun
 	}
 	array_sort(&q->files, compare_files);
 	map_free(&first);
+}
+
+void file_queue_free(struct file_queue *q)
+{
+	shared_symbols_release(q->symbols);
+	array_free(&q->files);
 }
 
 const char *file_queue_take_later(struct file_queue *q, uint64_t id, uint32_t part)

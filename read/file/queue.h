@@ -16,15 +16,13 @@ struct queued_file {
 struct file_queue {
 	ARRAY(struct queued_file) files;
 	size_t next;
+	struct shared_symbols *symbols; /* for the analyses of its files; made by the first */
 };
 
 /* Borrows the paths. Files that are not parts keep their order; errors show only on opening. */
 void file_queue_init(struct file_queue *q, const char *const *paths, size_t count);
 
-static inline void file_queue_free(struct file_queue *q)
-{
-	array_free(&q->files);
-}
+void file_queue_free(struct file_queue *q);
 
 static inline bool file_queue_is_empty(const struct file_queue *q)
 {

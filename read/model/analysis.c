@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "read/file/pipe.h"
-#include "symbols/listing.h"
+#include "symbols/shared.h"
 
 uint64_t analysis_realtime(const struct analysis *a, uint64_t time, uint64_t otherwise)
 {
@@ -71,6 +71,9 @@ static int open_analysis(struct analysis *a, struct file_queue *q, const char *p
 	a->same_kernel = options.same_kernel;
 	options.end_realtime_ns =
 		a->r->live ? 0 : analysis_realtime(a, a->r->end_time, a->r->modified_realtime_ns);
+	if (q && !q->symbols)
+		q->symbols = shared_symbols_hold(NULL);
+	options.shared = q ? q->symbols : NULL;
 	a->symbolizer = symbolizer_new(&options);
 	recording_read_symbols(a->r, add_stored, a->symbolizer);
 	return 0;
