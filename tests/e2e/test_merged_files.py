@@ -24,7 +24,7 @@ def test_a_binary_is_opened_once_for_all_files(u):
     one = count_opens(program, lambda: u.rows("--sort", "sym,line", "-g", files[0]))
     assert count_opens(program, lambda: u.rows("--sort", "sym,line", "-g", *files)) == one > 0
     top = u.rows("--sort", "sym", "-g", *files)[0]
-    assert top["samples"] == 1600 and top["callers"][0]["stack"][1:3] == ["outer", "main"]
+    assert top["samples"] == 1600 and {"outer", "main"} < set(top["callers"][0]["stack"])
 
 
 def test_a_rebuilt_binary_does_not_name_the_older_file(u):

@@ -33,6 +33,7 @@ static const char *const cheap_views[] = {
 static const char *const views[] = {
 	"script IN",
 	"script IN --json",
+	"script IN --header -F -trace,+addr,+data_src,+ins_lat,+brstack,+srcline",
 	"report IN -g",
 	"report IN -g --json --sort object,site,marker,tid,line,page",
 	"report IN --csv --sort comm,cpu,node,dso,mapping,kind,level,tlb,snoop,host",
