@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/units.h"
+#include "events/chain.h"
 #include "export/perf/features.h"
 #include "export/perf/segments.h"
 #include "read/file/merge.h"
@@ -132,6 +133,22 @@ static void trim_dump(struct exporter *x, const struct item *item)
 	x->record.len -= excess;
 }
 
+/* perf discards a whole call chain that has a mark which it does not know. */
+static void drop_chain_mark(struct exporter *x, const struct item *item)
+{
+	const struct sample *s = &item->sample;
+	uint64_t last = s->chain_len ? s->chain[s->chain_len - 1] : 0;
+	size_t after = item->record->size - s->parts.after_chain * sizeof(record_word);
+	record_word *end;
+
+	if (last != CHAIN_CUT && last != CHAIN_MISSING)
+		return;
+	end = (record_word *)(x->record.data + x->record.len - after);
+	end[-1 - (ptrdiff_t)s->chain_len]--;
+	memmove(end - 1, end, after);
+	x->record.len -= sizeof(*end);
+}
+
 static void put_sample(struct exporter *x, const struct item *item)
 {
 	const struct sample_layout *layout = &x->r->layouts[item->event];
@@ -151,6 +168,7 @@ static void put_sample(struct exporter *x, const struct item *item)
 		put_word(&x->record, s->period);
 	buffer_append(&x->record, (const uint8_t *)item->record + head_bytes,
 		      item->record->size - head_bytes);
+	drop_chain_mark(x, item);
 	trim_dump(x, item);
 	end_record(x);
 }

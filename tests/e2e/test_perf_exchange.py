@@ -91,6 +91,17 @@ def test_tracing_data_names_a_tracepoint_and_decodes_it(u, carrier):
     assert [(s["event"], s["fields"]) for s in u.samples()] == [("clock:tick", {"count": -5})]
 
 
+@needs_perf
+def test_perf_keeps_the_frames_of_a_cut_stack(u):
+    user, cut, callchain = 2**64 - 512, 2**64 - 4000, 1 << 5
+    body = struct.pack("<QIIQQ4Q", 0x1000, 1, 1, START, 4, user, 0x1000, 0x2000, cut)
+    sample = with_misc(2, record(SAMPLE, body))
+    (u.dir / "umrec.data").write_bytes(perf_pipe(sample, fields=FIELDS | callchain))
+    u.run("export", "-o", "perf.data")
+    assert perf(u, "script", "-F", "ip").split() == ["1000", "2000"]
+    assert u.run("script", "-F", "ip,sym").stdout.split()[-1] == "[cut]"
+
+
 def test_aux_data_is_reported(u):
     trace = record(AUXTRACE, struct.pack("<Q32x", 5000)) + bytes(5000)
     (u.dir / "umrec.data").write_bytes(perf_pipe(trace, perf_sample()))
