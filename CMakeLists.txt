@@ -42,11 +42,30 @@ if(UMREC_CUDA)
   set(roots ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_PATH ENV CUDA_HOME ${beside_nvcc}
             /usr/local/cuda /opt/cuda)
   set(target targets/${CMAKE_SYSTEM_PROCESSOR}-linux)
+  # NVIDIA's wheels, which PyTorch brings, have a folder for each part or for each release.
+  execute_process(COMMAND python3 -c "import nvidia; print(*nvidia.__path__, sep=';', end='')"
+                  OUTPUT_VARIABLE wheel_homes ERROR_QUIET)
+  foreach(home IN LISTS wheel_homes)
+    file(GLOB wheels ${home}/cu[0-9]* ${home}/cuda_cupti ${home}/cuda_runtime ${home}/cuda_nvcc)
+    list(APPEND roots ${wheels})
+  endforeach()
+  find_path(UMREC_CUDA_CRT_INCLUDE crt/host_defines.h HINTS ${roots}
+            PATH_SUFFIXES include ${target}/include)
   find_path(UMREC_CUDA_INCLUDE cuda.h HINTS ${roots} PATH_SUFFIXES include ${target}/include)
   find_path(UMREC_CUPTI_INCLUDE cupti.h HINTS ${roots}
             PATH_SUFFIXES include extras/CUPTI/include ${target}/include)
-  find_library(UMREC_CUPTI_LIBRARY cupti HINTS ${roots}
+  find_library(UMREC_CUPTI_LIBRARY NAMES cupti libcupti.so.13 libcupti.so.12 libcupti.so.11.8
+               NAMES_PER_DIR HINTS ${roots}
                PATH_SUFFIXES lib64 lib extras/CUPTI/lib64 ${target}/lib)
+  set(cuda_includes ${UMREC_CUPTI_INCLUDE} ${UMREC_CUDA_INCLUDE} ${UMREC_CUDA_CRT_INCLUDE})
+  if(UMREC_CUPTI_LIBRARY AND NOT cuda_includes MATCHES NOTFOUND)
+    set(has_cupti ON)
+    message(STATUS "Building --cuda with ${UMREC_CUPTI_LIBRARY}")
+  else()
+    string(REGEX MATCHALL "UMREC_[A-Z_]+" missing "${cuda_includes};${UMREC_CUPTI_LIBRARY}")
+    message(STATUS "Leaving out --cuda: found no ${missing}. To have it, set CUDA_HOME to a toolkit "
+                   "with CUPTI, or install NVIDIA's wheels of CUPTI, the runtime and nvcc.")
+  endif()
 endif()
 
 add_compile_definitions(_GNU_SOURCE)

@@ -53,7 +53,8 @@ static const struct flag flags[] = {
 	  "with --mem, only loads that take this long; default 30" },
 	{ ALLOC, "alloc", "[=mmap]", "record the command's allocations, or only its mappings" },
 	{ ALLOC_LEAST, "alloc-min", "SIZE", "the same, leaving out smaller blocks" },
-	{ CUDA, "cuda", NULL, "record the command's unified memory, kernels, copies and NVTX" },
+	{ CUDA, "cuda", NULL,
+	  "record the command's CUDA calls, kernels, copies, NVTX and unified memory" },
 	{ GPU_COUNTERS, "gpu-counters", NULL, "sample each GPU's load, memory, clocks and PCIe" },
 	{ SCHED, "sched", NULL, "record context switches, wake-ups and CPU frequency" },
 	{ TRACE_MARKER, "trace-marker", NULL, "record what is written to tracefs's trace_marker" },
@@ -190,6 +191,7 @@ static int take_level(int *level, const char *flag, const char *value, uint64_t 
 static int take_clients(struct client_options *c, int id, const char *value, struct error *err)
 {
 	c->cuda |= id == CUDA;
+	c->stacks |= id == STACKS;
 	c->gpu_counters |= id == GPU_COUNTERS;
 	c->trace_marker |= id == TRACE_MARKER;
 	if (id == ALLOC_LEAST && !parse_size(value, &c->alloc_least))

@@ -18,23 +18,28 @@ target_link_libraries(client_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 add_custom_target(product DEPENDS umrec)
 
 # Threads that outlive a dlclose() still run a helper's destructors, so none is ever unloaded.
-function(helper name)
+function(helper name core)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
   add_library(umrec-${name} MODULE ${sources})
-  target_link_libraries(umrec-${name} PRIVATE client_core)
+  target_link_libraries(umrec-${name} PRIVATE ${core})
   target_link_options(umrec-${name} PRIVATE -Wl,-z,now,-z,nodelete,--no-undefined
                       -Wl,-Bsymbolic-functions,--wrap=memcpy)
   add_dependencies(umrec umrec-${name})
   install(TARGETS umrec-${name} DESTINATION ${helper_dir})
 endfunction()
 
-helper(markers)
-helper(alloc)
+helper(markers client_core)
+helper(alloc client_core)
 target_compile_options(umrec-alloc PRIVATE -fno-builtin-malloc -fno-builtin-calloc)
 
-if(UMREC_CUDA AND UMREC_CUPTI_LIBRARY AND UMREC_CUPTI_INCLUDE AND UMREC_CUDA_INCLUDE)
-  helper(cuda)
-  target_include_directories(umrec-cuda SYSTEM PRIVATE ${UMREC_CUPTI_INCLUDE} ${UMREC_CUDA_INCLUDE})
+if(has_cupti)
+  # The driver loads this library late, when a program may have no room left for static TLS.
+  get_target_property(sources client_core SOURCES)
+  add_library(late_client_core STATIC ${sources})
+  target_compile_definitions(late_client_core PUBLIC THREAD_LOCAL=__thread)
+  target_link_libraries(late_client_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+  helper(cuda late_client_core)
+  target_include_directories(umrec-cuda SYSTEM PRIVATE ${cuda_includes})
   target_compile_definitions(umrec-cuda PRIVATE UMREC_CUPTI_PATH="${UMREC_CUPTI_LIBRARY}")
 endif()
 

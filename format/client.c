@@ -44,9 +44,13 @@ uint64_t client_duration(const struct client_record *r)
 	case CLIENT_UM:
 		return r->um.duration;
 	case CLIENT_KERNEL:
-		return r->kernel.duration;
 	case CLIENT_COPY:
-		return r->copy.duration;
+	case CLIENT_MEMSET:
+		return r->work.duration;
+	case CLIENT_CUDA_CALL:
+		return r->call.duration;
+	case CLIENT_SYNC:
+		return r->sync.duration;
 	case CLIENT_ADVICE:
 		return r->advice.duration;
 	default:

@@ -31,6 +31,12 @@ enum client_type {
 	CLIENT_ADVICE = 8,
 	CLIENT_GPU_COUNTERS = 9,
 	CLIENT_UM_DRIVER = 10,
+	CLIENT_CUDA_CALL = 11,
+	CLIENT_LAUNCH = 12,
+	CLIENT_MEMSET = 13,
+	CLIENT_SYNC = 14,
+	CLIENT_GPU_MEMORY = 15,
+	CLIENT_GPU_DEVICE = 16,
 	CLIENT_TYPES = 32,
 };
 
@@ -139,14 +145,68 @@ struct um_values {
 struct kernel_values {
 	uint64_t duration, device, context, stream, correlation;
 	uint64_t grid[3], block[3];
+	uint64_t graph, graph_node; /* 0 outside a graph */
+	uint64_t registers, static_shared_bytes, dynamic_shared_bytes;
 };
 
 struct copy_values {
 	uint64_t duration, device, context, stream, correlation;
 	uint64_t bytes, kind, from_memory, to_memory; /* CUPTI's numbers */
+	uint64_t graph, graph_node;
+};
+
+struct memset_values {
+	uint64_t duration, device, context, stream, correlation;
+	uint64_t bytes, value, memory, graph, graph_node;
+};
+
+/* The values of a kernel, a copy and a memset all begin with these. */
+struct work_values {
+	uint64_t duration, device, context, stream, correlation;
+};
+
+/* These are CUPTI's numbers for kinds of memory. */
+enum gpu_memory {
+	MEMORY_PAGEABLE = 1,
+	MEMORY_PINNED = 2,
+	MEMORY_MANAGED = 5,
+	MEMORY_MANAGED_STATIC = 7,
+	MEMORY_KINDS,
+};
+
+/*
+ * A call of CUDA's runtime or driver has the function's name as its string. A CLIENT_LAUNCH has the
+ * first two of these values, and the stack of the call with that correlation id.
+ */
+struct cuda_call_values {
+	uint64_t duration, correlation, is_runtime, result;
+};
+
+/* A wait for the GPU. Its stream or event is UINT32_MAX where its kind has none. */
+struct sync_values {
+	uint64_t duration, correlation, kind, context, stream, event;
+};
+
+/* An allocation or a release of memory that is not managed. */
+struct gpu_memory_values {
+	uint64_t frees, memory, device, address, bytes, correlation, context;
+};
+
+/* The string is the GPU's name. */
+struct gpu_device_values {
+	uint64_t device, memory_bytes, memory_bytes_per_s, multiprocessors, major, minor;
 };
 
 #define DEVICE_CPU UINT32_MAX
+
+/* CUPTI gives this code, in a NOTE_PROBLEM, when another profiler has it. */
+#define CUDA_PROBLEM_OTHER_PROFILER 39
+
+/* If this variable is set in a program's environment, its launches are recorded with stacks. */
+#define CUDA_STACKS_VARIABLE "UMREC_CUDA_STACKS"
+
+/* This advice is not one of CUDA's numbers. It stands for the calls that discard a range. */
+#define ADVICE_DISCARD 256
 
 /* A prefetch call if @advice is 0, and otherwise a call that gives CUDA's advice of that number. */
 struct advice_values {
@@ -186,6 +246,12 @@ struct client_record {
 		struct um_values um;
 		struct kernel_values kernel;
 		struct copy_values copy;
+		struct memset_values fill;
+		struct work_values work;
+		struct cuda_call_values call;
+		struct sync_values sync;
+		struct gpu_memory_values memory;
+		struct gpu_device_values device;
 		struct advice_values advice;
 		struct gpu_counter_values gpu;
 		struct um_driver_values driver;

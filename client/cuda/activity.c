@@ -1,17 +1,17 @@
 #include "client/cuda/activity.h"
 
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/units.h"
 #include "client/core/link.h"
+#include "client/cuda/buffers.h"
 #include "client/cuda/calls.h"
+#include "client/cuda/counters.h"
 #include "client/cuda/table.h"
-
-/* CUPTI takes one for each thread. It holds 10,000 unified-memory records. */
-#define BUFFER_BYTES (1UL << 20)
+#include "client/cuda/takeover.h"
 
 #define YEAR_NS (NS_PER_S * 3600 * 24 * 365)
 
@@ -28,24 +28,40 @@ struct clocks {
 	uint64_t realtime, from_realtime, from_raw;
 };
 
-static struct id_table ranges = { PTHREAD_MUTEX_INITIALIZER }, lent = { PTHREAD_MUTEX_INITIALIZER };
+static struct id_table ranges = { PTHREAD_MUTEX_INITIALIZER };
+
+/* A GPU's description has no time. It gets that of the first buffer, which is before any work. */
+static _Atomic uint64_t first_buffer_time;
 
 uint64_t activity_clock(void)
 {
 	return clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
-/* Past the program's mmap() and with no fault, so that the buffers are not in the recording. */
 void activity_lend_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
 {
-	long memory = syscall(SYS_mmap, NULL, BUFFER_BYTES, PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0L);
-
-	*buffer = memory == -1 ? NULL : (uint8_t *)memory;
+	*buffer = buffers_lend();
 	*size = *buffer ? BUFFER_BYTES : 0;
 	*most_records = 0;
-	if (*buffer)
-		id_table_add(&lent, memory);
+	takeover_note_buffer(0);
+	if (!first_buffer_time)
+		first_buffer_time = link_now();
+}
+
+/* Kernels whose names differ only past the cut stay apart, through a hash of the whole name. */
+static void send_kernel(struct client_record *r, const char *name)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+	char cut[CLIENT_MAX_TEXT];
+
+	if (name && strlen(name) >= sizeof(cut)) {
+		for (const char *c = name; *c; c++)
+			hash = (hash ^ (unsigned char)*c) * 0x100000001b3;
+		snprintf(cut, sizeof(cut), "%.*s#%016llx", CLIENT_MAX_TEXT - 18, name,
+			 (unsigned long long)hash);
+		name = cut;
+	}
+	link_send_text(r, name);
 }
 
 /* Nothing promises that unified-memory records use our clock, and CUPTI's default is real time. */
@@ -72,13 +88,16 @@ static void take_um(const struct clocks *c, const CUpti_ActivityUnifiedMemoryCou
 {
 	enum um_kind kind = (enum um_kind)a->counterKind;
 	bool lasts = kind != UM_CPU_FAULT && kind != UM_THRASHING && kind != UM_REMOTE_MAP;
+	uint64_t start = a->start || !lasts ? a->start : a->end;
 	struct client_record r = {
 		.type = CLIENT_UM,
 		.value_count = VALUE_COUNT(r.um),
 		.um = { kind, 0, a->address, a->value, a->flags, a->srcId, a->dstId },
 	};
 
-	if (set_times(c, &r, &r.um.duration, a->start, lasts ? a->end : a->start))
+	counters_saw_record();
+	/* A record whose end is wrong still has its bytes, so it is kept without a duration. */
+	if (set_times(c, &r, &r.um.duration, start, lasts && a->start ? MAX(a->end, start) : start))
 		link_send(&r);
 }
 
@@ -92,11 +111,16 @@ static void take_kernel(const struct clocks *c, const CUpti_ActivityKernel8 *a)
 			    .stream = a->streamId,
 			    .correlation = a->correlationId,
 			    .grid = { a->gridX, a->gridY, a->gridZ },
-			    .block = { a->blockX, a->blockY, a->blockZ } },
+			    .block = { a->blockX, a->blockY, a->blockZ },
+			    .graph = a->graphId,
+			    .graph_node = a->graphNodeId,
+			    .registers = a->registersPerThread,
+			    .static_shared_bytes = a->staticSharedMemory,
+			    .dynamic_shared_bytes = a->dynamicSharedMemory },
 	};
 
 	if (set_times(c, &r, &r.kernel.duration, a->start, a->end))
-		link_send_text(&r, a->name);
+		send_kernel(&r, a->name);
 }
 
 /* Copies between two GPUs have a struct of their own, with the same members. */
@@ -104,7 +128,8 @@ static void take_kernel(const struct clocks *c, const CUpti_ActivityKernel8 *a)
 	take_copy(c, (a)->start, (a)->end,                                                         \
 		  (struct copy_values){ 0, (a)->deviceId, (a)->contextId, (a)->streamId,           \
 					(a)->correlationId, (a)->bytes, (a)->copyKind,             \
-					(a)->srcKind, (a)->dstKind })
+					(a)->srcKind, (a)->dstKind, (a)->graphId,                  \
+					(a)->graphNodeId })
 
 static void take_copy(const struct clocks *c, uint64_t start, uint64_t end, struct copy_values copy)
 {
@@ -116,8 +141,76 @@ static void take_copy(const struct clocks *c, uint64_t start, uint64_t end, stru
 		link_send(&r);
 }
 
-/* For managed memory that no call that we saw has made, such as a __managed__ variable. */
-static void take_memory(const struct clocks *c, const CUpti_ActivityMemory3 *a)
+static void take_memset(const struct clocks *c, const CUpti_ActivityMemset4 *a)
+{
+	struct client_record r = {
+		.type = CLIENT_MEMSET,
+		.value_count = VALUE_COUNT(r.fill),
+		.fill = { 0, a->deviceId, a->contextId, a->streamId, a->correlationId, a->bytes,
+			  a->value, a->memoryKind, a->graphId, a->graphNodeId },
+	};
+
+	if (set_times(c, &r, &r.fill.duration, a->start, a->end))
+		link_send(&r);
+}
+
+/* CUDA's own libraries launch kernels through calls that have no public name. */
+static const char *call_name(const CUpti_ActivityAPI *a)
+{
+	const char *name = NULL;
+
+	if (a->kind == CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API)
+		return "InternalLaunch";
+	if (cupti.cuptiGetCallbackName)
+		cupti.cuptiGetCallbackName(a->kind == CUPTI_ACTIVITY_KIND_RUNTIME
+						   ? CUPTI_CB_DOMAIN_RUNTIME_API
+						   : CUPTI_CB_DOMAIN_DRIVER_API,
+					   a->cbid, &name);
+	return name;
+}
+
+static void take_call(const struct clocks *c, const CUpti_ActivityAPI *a)
+{
+	struct client_record r = {
+		.type = CLIENT_CUDA_CALL,
+		.value_count = VALUE_COUNT(r.call),
+		.tid = a->threadId,
+		.call = { 0, a->correlationId, a->kind == CUPTI_ACTIVITY_KIND_RUNTIME,
+			  a->returnValue },
+	};
+
+	if (set_times(c, &r, &r.call.duration, a->start, a->end))
+		link_send_text(&r, call_name(a));
+}
+
+static void take_sync(const struct clocks *c, const CUpti_ActivitySynchronization *a)
+{
+	struct client_record r = {
+		.type = CLIENT_SYNC,
+		.value_count = VALUE_COUNT(r.sync),
+		.sync = { 0, a->correlationId, a->type, a->contextId, a->streamId, a->cudaEventId },
+	};
+
+	if (set_times(c, &r, &r.sync.duration, a->start, a->end))
+		link_send(&r);
+}
+
+/* CUPTI gives the bandwidth in kB/s. */
+static void take_device(const CUpti_ActivityDevice4 *a)
+{
+	link_send_text(
+		&(struct client_record){
+			.type = CLIENT_GPU_DEVICE,
+			.value_count = VALUE_COUNT(struct gpu_device_values),
+			.time = first_buffer_time ? first_buffer_time : link_now(),
+			.device = { a->id, a->globalMemorySize, a->globalMemoryBandwidth * 1000,
+				    a->numMultiprocessors, a->computeCapabilityMajor,
+				    a->computeCapabilityMinor } },
+		a->name);
+}
+
+/* This serves managed memory that no hooked call has made, such as a __managed__ variable. */
+static void take_managed(const struct clocks *c, const CUpti_ActivityMemory3 *a)
 {
 	bool frees = a->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
 	bool is_static = a->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC;
@@ -130,11 +223,28 @@ static void take_memory(const struct clocks *c, const CUpti_ActivityMemory3 *a)
 		.alloc = { .call = CALL_MANAGED, .address = a->address, .size = a->bytes },
 	};
 
-	if (!is_static &&
-	    (a->memoryKind != CUPTI_ACTIVITY_MEMORY_KIND_MANAGED || calls_saw(a->correlationId)))
+	if (!is_static && calls_saw(a->correlationId))
 		return;
 	if (set_times(c, &r, &r.alloc.duration, a->timestamp, a->timestamp))
 		link_send_text(&r, is_static && !frees ? a->name : NULL);
+}
+
+static void take_memory(const struct clocks *c, const CUpti_ActivityMemory3 *a)
+{
+	struct client_record r = {
+		.type = CLIENT_GPU_MEMORY,
+		.value_count = VALUE_COUNT(r.memory),
+		.memory = { a->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE,
+			    a->memoryKind, a->deviceId, a->address, a->bytes, a->correlationId,
+			    a->contextId },
+	};
+	uint64_t no_duration;
+
+	if (a->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED ||
+	    a->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC)
+		take_managed(c, a);
+	else if (set_times(c, &r, &no_duration, a->timestamp, a->timestamp))
+		link_send(&r);
 }
 
 /* A range that ends on another thread is no part of either's time, so it gets a track. */
@@ -208,6 +318,12 @@ void activity_finish(void)
 	}
 }
 
+static bool is_call(const CUpti_Activity *a)
+{
+	return a->kind == CUPTI_ACTIVITY_KIND_RUNTIME || a->kind == CUPTI_ACTIVITY_KIND_DRIVER ||
+	       a->kind == CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API;
+}
+
 /* Each struct is the oldest with the members that are read. Later ones only add to them. */
 static void take_record(const struct clocks *c, const CUpti_Activity *a)
 {
@@ -223,6 +339,22 @@ static void take_record(const struct clocks *c, const CUpti_Activity *a)
 		take_memory(c, (const void *)a);
 	else if (a->kind == CUPTI_ACTIVITY_KIND_MARKER)
 		take_marker(c, (const void *)a);
+	else if (is_call(a))
+		take_call(c, (const void *)a);
+	else if (a->kind == CUPTI_ACTIVITY_KIND_MEMSET)
+		take_memset(c, (const void *)a);
+	else if (a->kind == CUPTI_ACTIVITY_KIND_SYNCHRONIZATION)
+		take_sync(c, (const void *)a);
+	else if (a->kind == CUPTI_ACTIVITY_KIND_DEVICE)
+		take_device((const void *)a);
+}
+
+/* Returns the correlation id of a record that a launch makes, or 0. */
+static uint32_t launch_of(const CUpti_Activity *a)
+{
+	if (a->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
+		return ((const CUpti_ActivityKernel8 *)a)->correlationId;
+	return is_call(a) ? ((const CUpti_ActivityAPI *)a)->correlationId : 0;
 }
 
 void activity_count_drops(CUcontext context, uint32_t stream)
@@ -243,12 +375,16 @@ static void take_records(uint8_t *buffer, size_t used)
 {
 	struct clocks c = { .realtime = clock_ns(CLOCK_REALTIME) };
 	CUpti_Activity *record = NULL;
+	uint32_t last_launch = 0;
 	CUptiResult result;
 
 	c.from_realtime = link_now() - c.realtime;
 	c.from_raw = link_offset_from_raw();
-	while (!(result = cupti.cuptiActivityGetNextRecord(buffer, used, &record)))
+	while (!(result = cupti.cuptiActivityGetNextRecord(buffer, used, &record))) {
 		take_record(&c, record);
+		last_launch = MAX(last_launch, launch_of(record));
+	}
+	takeover_note_buffer(last_launch);
 	if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) {
 		link_note(NOTE_DROPPED, 1, NULL);
 		cupti_complain("the rest of a buffer is missing", result);
@@ -264,7 +400,5 @@ void activity_take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, s
 			take_records(buffer, used);
 		activity_count_drops(context, stream);
 	}
-	/* A program that used CUPTI before us may have had buffers out. */
-	if (id_table_remove(&lent, (uintptr_t)buffer))
-		syscall(SYS_munmap, buffer, BUFFER_BYTES);
+	buffers_take_back(buffer);
 }

@@ -2,6 +2,7 @@
 
 #include "client/core/link.h"
 #include "client/core/unwind.h"
+#include "client/cuda/counters.h"
 #include "client/cuda/table.h"
 
 #define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
@@ -25,6 +26,10 @@ CUptiResult calls_enable(CUpti_SubscriberHandle subscriber)
 #if CUDA_VERSION >= 13000
 		DRIVER(cuMemPrefetchBatchAsync),
 		DRIVER(cuMemPrefetchBatchAsync_ptsz),
+		DRIVER(cuMemDiscardBatchAsync),
+		DRIVER(cuMemDiscardBatchAsync_ptsz),
+		DRIVER(cuMemDiscardAndPrefetchBatchAsync),
+		DRIVER(cuMemDiscardAndPrefetchBatchAsync_ptsz),
 #endif
 	};
 
@@ -92,6 +97,13 @@ static void send_batch(const CUpti_CallbackData *call, const cuMemPrefetchBatchA
 		send_advice(call, p->dptrs[i], p->sizes[i], 0, device_at(p->prefetchLocs[at]));
 	}
 }
+
+static void send_discards(const CUpti_CallbackData *call, const CUdeviceptr *addresses,
+			  const size_t *sizes, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		send_advice(call, addresses[i], sizes[i], ADVICE_DISCARD, DEVICE_CPU);
+}
 #endif
 
 /* The variants for per-thread streams have the same parameters. */
@@ -122,6 +134,20 @@ static void take_advice(CUpti_CallbackId id, const CUpti_CallbackData *call)
 #if CUDA_VERSION >= 13000
 	if (id == DRIVER(cuMemPrefetchBatchAsync) || id == DRIVER(cuMemPrefetchBatchAsync_ptsz))
 		send_batch(call, call->functionParams);
+	if (id == DRIVER(cuMemDiscardBatchAsync) || id == DRIVER(cuMemDiscardBatchAsync_ptsz)) {
+		const cuMemDiscardBatchAsync_params *p = call->functionParams;
+
+		send_discards(call, p->dptrs, p->sizes, p->count);
+	}
+	if (id == DRIVER(cuMemDiscardAndPrefetchBatchAsync) ||
+	    id == DRIVER(cuMemDiscardAndPrefetchBatchAsync_ptsz)) {
+		const cuMemDiscardAndPrefetchBatchAsync_params *p = call->functionParams;
+
+		send_discards(call, p->dptrs, p->sizes, p->count);
+		send_batch(call, &(cuMemPrefetchBatchAsync_params){
+					 p->dptrs, p->sizes, p->count, p->prefetchLocs,
+					 p->prefetchLocIdxs, p->numPrefetchLocs });
+	}
 #endif
 }
 
@@ -148,6 +174,7 @@ void calls_take(CUpti_CallbackId id, const CUpti_CallbackData *call)
 		calls_saw(call->correlationId);
 	} else if (id == DRIVER(cuMemAllocManaged)) {
 		id_table_add(&managed, *made->dptr);
+		counters_saw_allocation();
 		send_block(call, CLIENT_ALLOC, *made->dptr, made->bytesize);
 	} else if (id == DRIVER(cuMemFree_v2)) {
 		send_block(call, CLIENT_FREE, freed->dptr, 0);

@@ -13,7 +13,8 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static CUptiResult untold;
-static bool settled;
+static bool settled, are_on, has_context;
+static atomic_bool saw_allocation, saw_record;
 
 static bool read_parameter(const char *path, uint64_t *value)
 {
@@ -107,7 +108,8 @@ static void tell(void)
 	settled = true;
 }
 
-void counters_try(bool last_chance)
+/* Before a context exists, CUPTI may call the system or the GPU unsupported when it is not. */
+void counters_try(enum counter_chance chance)
 {
 	/* CUPTI may make a driver call of its own meanwhile, and so call us again. */
 	static THREAD_LOCAL bool trying;
@@ -116,15 +118,29 @@ void counters_try(bool last_chance)
 		return;
 	trying = true;
 	pthread_mutex_lock(&lock);
+	has_context |= chance == CHANCE_CONTEXT;
 	if (!settled) {
 		untold = switch_on();
-		if (!untold)
+		are_on = !untold;
+		if (are_on)
 			send_parameters();
-		if (!untold || last_chance || cupti_known_refusal(untold))
+		if (are_on || chance == CHANCE_ALLOCATED ||
+		    (has_context && cupti_known_refusal(untold)))
 			tell();
 	}
 	pthread_mutex_unlock(&lock);
 	trying = false;
+}
+
+void counters_saw_allocation(void)
+{
+	saw_allocation = true;
+}
+
+void counters_saw_record(void)
+{
+	if (!saw_record)
+		saw_record = true;
 }
 
 void counters_forgo(void)
@@ -136,6 +152,15 @@ void counters_finish(void)
 {
 	if (pthread_mutex_trylock(&lock))
 		return;
-	tell();
+	/* A process that never made a context, as one that only counts the GPUs, has lost nothing.
+	 */
+	if (has_context)
+		tell();
+	if (are_on && saw_allocation && !saw_record)
+		link_note(
+			NOTE_PROBLEM, 0,
+			"managed memory was allocated, but CUPTI sent no unified-memory record. If "
+			"the program used that memory, this GPU or driver does not trace it. Use "
+			"--populated for the CPU's side.");
 	pthread_mutex_unlock(&lock);
 }

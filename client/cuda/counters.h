@@ -4,10 +4,19 @@
  */
 #pragma once
 
-#include <stdbool.h>
+enum counter_chance {
+	CHANCE_INITIALISED,
+	CHANCE_CONTEXT,
+	CHANCE_ALLOCATING, /* the call itself may be what makes the first context */
+	CHANCE_ALLOCATED,
+};
 
-/* After a failure at the @last_chance, or one that cannot change, the recorder is told. */
-void counters_try(bool last_chance);
+/* The recorder is told of a failure at the last chance, or of one that cannot change. */
+void counters_try(enum counter_chance chance);
+
+/* These two let counters_finish() tell whether counters that are on have stayed silent. */
+void counters_saw_allocation(void);
+void counters_saw_record(void);
 
 /* Prevents all tries. Call it when CUPTI has refused everything, and the recorder knows. */
 void counters_forgo(void);

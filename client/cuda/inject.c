@@ -14,6 +14,8 @@
 #include "client/cuda/activity.h"
 #include "client/cuda/calls.h"
 #include "client/cuda/counters.h"
+#include "client/cuda/launches.h"
+#include "client/cuda/takeover.h"
 
 #define FLUSH_INTERVAL_US 500000
 
@@ -29,26 +31,52 @@ static _Atomic pid_t owner;
 static pthread_mutex_t flush_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool ended;
 
+/* A launch cannot afford getpid(), so a forked child learns in this way that it is no owner. */
+static void end_in_child(void)
+{
+	ended = true;
+}
+
 static void on_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
 		     const void *data)
 {
 	const CUpti_CallbackData *call = data;
 
 	(void)unused;
-	if (owner != getpid() || ended || !link_is_up())
+	if (ended || !link_is_up() || launches_take(domain, id, call) || owner != getpid())
 		return;
 	if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-		counters_try(false);
+		counters_try(id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ? CHANCE_CONTEXT
+								       : CHANCE_INITIALISED);
 	} else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-		/* The call itself may be what makes the first context. */
 		if (id == CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged)
-			counters_try(call->callbackSite == CUPTI_API_EXIT);
+			counters_try(call->callbackSite == CUPTI_API_EXIT ? CHANCE_ALLOCATED
+									  : CHANCE_ALLOCATING);
 		calls_take(id, call);
 	} else if ((int)domain == DOMAIN_STATE) {
 		ended = true;
 		cupti_complain("CUPTI stopped, so later GPU data is missing",
 			       *(const CUptiResult *)data);
 	}
+}
+
+/* Once another profiler has CUPTI, a flush would disturb that one. Hold flush_lock. */
+static CUptiResult flush(bool forced)
+{
+	static bool is_taken_over;
+	CUptiResult result;
+
+	if (is_taken_over)
+		return CUPTI_SUCCESS;
+	takeover_before_flush();
+	result = cupti.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+	if (!link_is_up())
+		return result;
+	is_taken_over = takeover_after_flush(forced && !result);
+	if (is_taken_over)
+		return CUPTI_SUCCESS;
+	activity_count_drops(NULL, 0);
+	return result;
 }
 
 /* CUPTI's own periodic flush hands over only full buffers. */
@@ -58,8 +86,8 @@ static void *keep_flushing(void *unused)
 	while (!ended) {
 		usleep(FLUSH_INTERVAL_US);
 		pthread_mutex_lock(&flush_lock);
-		if (!ended && !cupti.cuptiActivityFlushAll(0) && link_is_up())
-			activity_count_drops(NULL, 0);
+		if (!ended)
+			flush(false);
 		pthread_mutex_unlock(&flush_lock);
 	}
 	return unused;
@@ -88,9 +116,8 @@ static void finish(void)
 	if (owner != getpid() || atomic_exchange(&ended, true) || !link_is_up())
 		return;
 	pthread_mutex_lock(&flush_lock);
-	result = cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+	result = flush(true);
 	pthread_mutex_unlock(&flush_lock);
-	activity_count_drops(NULL, 0);
 	activity_finish();
 	counters_finish();
 	if (result)
@@ -99,8 +126,8 @@ static void finish(void)
 		link_note(NOTE_BUFFERING, 0, NULL);
 }
 
-/* A refusal usually holds for every kind, and is still told in one line. */
-static void enable_kinds(void)
+/* A refusal usually holds for every kind, and is told in one line. Returns false after one. */
+static bool enable_kinds(void)
 {
 	static const struct {
 		CUpti_ActivityKind kind;
@@ -109,12 +136,18 @@ static void enable_kinds(void)
 		{ CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, "kernels" },
 		{ CUPTI_ACTIVITY_KIND_MEMCPY, "copies" },
 		{ CUPTI_ACTIVITY_KIND_MEMCPY2, "copies between GPUs" },
-		{ CUPTI_ACTIVITY_KIND_MEMORY2, "__managed__ variables" },
+		{ CUPTI_ACTIVITY_KIND_MEMORY2, "allocations" },
+		{ CUPTI_ACTIVITY_KIND_MEMSET, "memsets" },
+		{ CUPTI_ACTIVITY_KIND_RUNTIME, "runtime calls" },
+		{ CUPTI_ACTIVITY_KIND_DRIVER, "driver calls" },
+		{ CUPTI_ACTIVITY_KIND_INTERNAL_LAUNCH_API, "launches by libraries" },
+		{ CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, "synchronisation" },
+		{ CUPTI_ACTIVITY_KIND_DEVICE, "names of GPUs" },
 		{ CUPTI_ACTIVITY_KIND_MARKER, "NVTX ranges" },
 	};
 	size_t count = sizeof(kinds) / sizeof(*kinds), refused = 0;
 	CUptiResult refusal = CUPTI_SUCCESS;
-	char lost[128], *end = lost;
+	char lost[256], *end = lost;
 
 	for (size_t i = 0; i < count; i++) {
 		CUptiResult result = cupti.cuptiActivityEnable(kinds[i].kind);
@@ -128,6 +161,7 @@ static void enable_kinds(void)
 		counters_forgo();
 	if (refused)
 		cupti_complain(refused == count ? "no GPU data" : lost, refusal);
+	return !refused;
 }
 
 static void enable(CUpti_SubscriberHandle subscriber)
@@ -136,7 +170,9 @@ static void enable(CUpti_SubscriberHandle subscriber)
 
 	if (result)
 		cupti_complain("no sites for managed memory", result);
-	enable_kinds();
+	launches_enable(subscriber);
+	if (enable_kinds() && !result)
+		takeover_watch(subscriber);
 	cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
 				  CUPTI_CBID_RESOURCE_CU_INIT_FINISHED);
 	cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
@@ -171,6 +207,7 @@ static void start(void)
 	owner = getpid();
 	enable(subscriber);
 	atexit(finish);
+	pthread_atfork(NULL, NULL, end_in_child);
 	start_flushing();
 }
 

@@ -1,13 +1,14 @@
 #include "client/cuda/library.h"
 
 #include <dlfcn.h>
+#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "client/core/link.h"
 
-#define NEWEST_VERSION 130099 /* CUDA 13.0 */
+#define NEWEST_VERSION 130299 /* CUDA 13.2 */
 
 struct cupti_library cupti;
 
@@ -39,7 +40,7 @@ const char *cupti_known_refusal(CUptiResult code)
 void cupti_complain(const char *lost, CUptiResult code)
 {
 	const char *why = cupti_known_refusal(code), *name = NULL;
-	char text[400];
+	char text[512];
 
 	/* Without a driver, CUPTI says no more than "unknown". */
 	if (!why && (code == CUPTI_ERROR_UNKNOWN || code == CUPTI_ERROR_NOT_INITIALIZED) &&
@@ -55,19 +56,42 @@ void cupti_complain(const char *lost, CUptiResult code)
 	link_note(NOTE_PROBLEM, code, text);
 }
 
-/* Two copies in one process would fight over the driver. */
+/* Returns the newest CUDA that the driver can run, as 12040 for 12.4, or INT_MAX without one. */
+static int driver_version(void)
+{
+	void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+	CUresult (*ask)(int *version) = driver ? dlsym(driver, "cuDriverGetVersion") : NULL;
+	int version;
+
+	return ask && !ask(&version) ? version : INT_MAX;
+}
+
+/*
+ * Two copies in one process would fight over the driver, so one that is loaded comes first. Then
+ * comes the newest that the driver can run, and then any, whose refusal will name the remedy.
+ */
 static void *open_library(void)
 {
-	static const char *const names[] = { "libcupti.so.13", "libcupti.so.12", "libcupti.so.11.8",
-					     "libcupti.so", UMREC_CUPTI_PATH };
+	static const struct {
+		const char *name;
+		int least_driver;
+	} files[] = { { "libcupti.so.13", 13000 },
+		      { "libcupti.so.12", 12000 },
+		      { "libcupti.so.11.8", 11000 },
+		      { "libcupti.so", 0 },
+		      { UMREC_CUPTI_PATH, 0 } };
 	Dl_info loaded;
 	void *handle = NULL, *symbol = dlsym(RTLD_DEFAULT, "cuptiSubscribe");
 
 	if (symbol && dladdr(symbol, &loaded))
 		handle = dlopen(loaded.dli_fname, RTLD_NOW | RTLD_NOLOAD);
-	for (int pass = 0; pass < 2; pass++) {
-		for (size_t i = 0; !handle && i < sizeof(names) / sizeof(*names); i++)
-			handle = dlopen(names[i], RTLD_NOW | (pass ? 0 : RTLD_NOLOAD));
+	for (int pass = 0; !handle && pass < 3; pass++) {
+		int driver = pass == 1 ? driver_version() : INT_MAX;
+
+		for (size_t i = 0; !handle && i < sizeof(files) / sizeof(*files); i++) {
+			if (files[i].least_driver <= driver)
+				handle = dlopen(files[i].name, RTLD_NOW | (pass ? 0 : RTLD_NOLOAD));
+		}
 	}
 	return handle;
 }
@@ -83,9 +107,10 @@ const char *cupti_find(uint32_t *version)
 		return NULL;
 #define FIND(name) whole &= !!(cupti.name = (__typeof__(cupti.name))dlsym(cupti.handle, #name));
 	CUPTI_FUNCTIONS(FIND)
-#undef FIND
 	if (whole)
 		cupti.cuptiGetVersion(version);
+	CUPTI_OPTIONAL_FUNCTIONS(FIND)
+#undef FIND
 	return loaded->l_name;
 }
 
@@ -106,7 +131,7 @@ bool cupti_load(void)
 			  "LD_LIBRARY_PATH.");
 	else if (version > NEWEST_VERSION)
 		link_note(NOTE_PROBLEM, 0,
-			  "this libcupti is newer than CUDA 13.0, whose records umrec knows. Check "
+			  "this libcupti is newer than CUDA 13.2, whose records umrec knows. Check "
 			  "that the GPU figures are plausible.");
 	return version >= CUPTI_OLDEST_VERSION;
 }

@@ -20,10 +20,14 @@
 	EACH(cuptiActivityGetNextRecord)                                                           \
 	EACH(cuptiActivityGetNumDroppedRecords)
 
+/* umrec does without these if the library lacks them. */
+#define CUPTI_OPTIONAL_FUNCTIONS(EACH) EACH(cuptiGetCallbackName) EACH(cuptiGetCallbackState)
+
 struct cupti_library {
 	void *handle;
 #define MEMBER(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */
 	CUPTI_FUNCTIONS(MEMBER)
+	CUPTI_OPTIONAL_FUNCTIONS(MEMBER)
 #undef MEMBER
 };
 

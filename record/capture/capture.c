@@ -111,7 +111,7 @@ static int open_cpus(struct capture *c, struct error *err)
 			any |= cpu_events_are_sampled(events);
 		}
 	}
-	if (any)
+	if (any || (o->target->starts_on_exec && !o->target->tasks.len))
 		return 0;
 	if (o->target->cpu_wide)
 		return fail_usage(

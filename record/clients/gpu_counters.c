@@ -22,6 +22,11 @@ enum {
 
 typedef int by_kind_fn(void *device, int kind, unsigned int *value);
 
+struct nvml_memory {
+	unsigned int version;
+	unsigned long long total, reserved, free, used;
+};
+
 struct nvml {
 	int (*init)(void), (*shutdown)(void);
 	const char *(*describe)(int code);
@@ -29,6 +34,7 @@ struct nvml {
 	int (*device)(unsigned int index, void **device);
 	int (*utilisation)(void *device, unsigned int gpu_and_memory[2]);
 	int (*memory)(void *device, unsigned long long total_free_used[3]);
+	int (*memory_v2)(void *device, struct nvml_memory *memory); /* NULL in older drivers */
 	by_kind_fn *clock, *pcie;
 	unsigned int gpus;
 	int code;
@@ -72,6 +78,8 @@ static bool load(struct nvml *n)
 	void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW);
 
 #define FIND(member, name) (n->member = (__typeof__(n->member))dlsym(library, name))
+	if (library)
+		FIND(memory_v2, "nvmlDeviceGetMemoryInfo_v2");
 	return library && FIND(init, "nvmlInit_v2") && FIND(shutdown, "nvmlShutdown") &&
 	       FIND(describe, "nvmlErrorString") && FIND(count, "nvmlDeviceGetCount_v2") &&
 	       FIND(device, "nvmlDeviceGetHandleByIndex_v2") &&
@@ -100,10 +108,20 @@ static uint64_t ask(by_kind_fn *function, void *device, int kind, uint64_t unit)
 	return function(device, kind, &value) ? UNKNOWN : value * unit;
 }
 
+/* The older call counts what the driver reserves as used, which can be most of a gigabyte. */
+static uint64_t used_memory(const struct nvml *n, void *device)
+{
+	struct nvml_memory memory = { sizeof(memory) | 2 << 24 };
+	unsigned long long total_free_used[3];
+
+	if (n->memory_v2 && !n->memory_v2(device, &memory))
+		return memory.used;
+	return n->memory(device, total_free_used) ? UNKNOWN : total_free_used[2];
+}
+
 static void sample_device(struct sender *s, const struct nvml *n, unsigned int index)
 {
 	struct client_record r = { .type = CLIENT_GPU_COUNTERS, .value_count = VALUE_COUNT(r.gpu) };
-	unsigned long long memory[3];
 	unsigned int busy[2];
 	void *device;
 	bool knows_load;
@@ -115,7 +133,7 @@ static void sample_device(struct sender *s, const struct nvml *n, unsigned int i
 	r.gpu.pcie_rx_bytes_per_s = ask(n->pcie, device, NVML_PCIE_RECEIVED, 1000);
 	r.gpu.sm_mhz = ask(n->clock, device, NVML_CLOCK_SM, 1);
 	r.gpu.memory_mhz = ask(n->clock, device, NVML_CLOCK_MEMORY, 1);
-	r.gpu.memory_used_bytes = n->memory(device, memory) ? UNKNOWN : memory[2];
+	r.gpu.memory_used_bytes = used_memory(n, device);
 	knows_load = !n->utilisation(device, busy);
 	r.gpu.busy_percent = knows_load ? busy[0] : UNKNOWN;
 	r.gpu.memory_busy_percent = knows_load ? busy[1] : UNKNOWN;

@@ -95,7 +95,7 @@ void parts_note_enabled(struct parts *parts, const struct event_set *enabled, ui
 {
 	const struct event_list *events = &parts->setup->meta.events;
 	struct gap pause = { .kind = GAP_DISABLED, .start = parts->enabled_since, .end = time };
-	bool has_lasted = pause.start && time > pause.start;
+	bool has_lasted = pause.start && time > pause.start && !parts->setup->lacks_perf;
 
 	if (has_lasted && event_set_is_empty(&parts->enabled))
 		*array_push(&parts->disabled) = pause;

@@ -100,7 +100,23 @@ static int make_events(struct setup *s, const struct record_options *o, struct e
 	return event_list_configure(&s->meta.events, &sampling, s->machine.max_sample_rate, err);
 }
 
-static int negotiate(struct setup *s, struct error *err)
+/* CUDA's records need no perf event. Only the side-band's is kept, and is opened for no task. */
+static void do_without_perf(struct setup *s, const char *why)
+{
+	struct event_list *events = &s->meta.events;
+	struct event sideband = events->items[--events->len];
+
+	notice("recording only the GPU's side, without samples or names for the CPU's code: %s",
+	       why);
+	event_list_free(events);
+	sideband.leader = 0;
+	*array_push(events) = sideband;
+	s->target.tasks.len = 0;
+	s->meta.populated = false;
+	s->lacks_perf = true;
+}
+
+static int negotiate(struct setup *s, const struct record_options *o, struct error *err)
 {
 	struct event_list *events = &s->meta.events;
 	struct refusal refusal = { .cpu = cpumask_next(&s->target.sampled, 0) };
@@ -119,7 +135,11 @@ static int negotiate(struct setup *s, struct error *err)
 		struct event *e = &events->items[refusal.event];
 
 		e->attr.exclude_kernel |= !e->modes_given;
-		return refusal_explain(&refusal, e, &s->machine, s->target.cpu_wide, err);
+		refusal_explain(&refusal, e, &s->machine, s->target.cpu_wide, err);
+		if (!o->clients.cuda || !s->target.starts_on_exec || o->events.len || o->memory ||
+		    o->sampling.scheduling)
+			return -1;
+		do_without_perf(s, err->text);
 	}
 	s->meta.sp_register = arch ? arch->sp + 1 : 0;
 	s->layouts = meta_layouts(&s->meta);
@@ -170,7 +190,7 @@ int setup_make(struct setup *s, const struct record_options *options, int comman
 		return -1;
 	if (s->target.starts_on_exec)
 		narrow_to_command(s, &allowed);
-	if (negotiate(s, err) || choose_routes(&routes, s, options, err))
+	if (negotiate(s, options, err) || choose_routes(&routes, s, options, err))
 		return -1;
 	if (priority > 0 && !machine_allows_priority(priority))
 		return fail(err,
@@ -254,7 +274,7 @@ void setup_stamp(struct setup *s, const struct record_options *options, int comm
 	m->buffer_budget = s->plan.buffer_budget;
 	m->max_sample_rate = s->machine.max_sample_rate;
 	m->boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
-	m->command_is_target = s->target.starts_on_exec && !options->delay_ns &&
+	m->command_is_target = s->target.starts_on_exec && !s->lacks_perf && !options->delay_ns &&
 			       !options->target.no_inherit && !options->control &&
 			       !rotation_has_parts(&options->rotation);
 	m->cpu_wide = s->target.cpu_wide;

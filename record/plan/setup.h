@@ -54,6 +54,7 @@ struct setup {
 	struct target target;
 	struct cpumask bound; /* the affinity that a command inherits */
 	struct plan plan;
+	bool lacks_perf; /* perf events were refused, so only the clients are recorded */
 	struct record_clock clock;
 	struct meta meta; /* owns the events */
 	struct sample_layout *layouts;

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "format/client.h"
+
 char *helper_library(const char *name)
 {
 	static const char *const places[] = { ".", UMREC_HELPERS_FROM_BIN };
@@ -93,5 +95,7 @@ int environment_make(struct environment *e, const struct client_options *o,
 	free(markers);
 	if (o->cuda)
 		ask_for_cuda(e);
+	if (o->cuda && o->stacks)
+		*array_push(&e->settings) = xstrdup(CUDA_STACKS_VARIABLE "=1");
 	return o->alloc ? ask_for_hooks(e, o, err) : 0;
 }

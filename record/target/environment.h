@@ -15,6 +15,7 @@ struct client_options {
 	enum alloc_mode alloc;
 	uint64_t alloc_least;
 	bool cuda, gpu_counters, trace_marker;
+	bool stacks; /* With --cuda, each launch is recorded with its stack. */
 };
 
 struct environment {

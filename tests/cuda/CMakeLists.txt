@@ -18,7 +18,7 @@ function(cupti_double name soversion folder)
   set_target_properties(${name} PROPERTIES OUTPUT_NAME cupti SOVERSION ${soversion}
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_include_directories(${name} SYSTEM PUBLIC ${UMREC_CUPTI_INCLUDE} ${UMREC_CUDA_INCLUDE})
+  target_include_directories(${name} SYSTEM PUBLIC ${cuda_includes})
   target_compile_definitions(${name} PRIVATE UMREC_CUPTI_PATH="${UMREC_CUPTI_LIBRARY}")
   target_link_libraries(${name} PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 endfunction()
@@ -27,7 +27,11 @@ cupti_double(cupti_double 13 "")
 # As a Python package brings its own, in a place that nothing searches.
 cupti_double(bundled_cupti_double 12 bundled)
 
-add_executable(puppet puppet.c)
+add_library(driver_double SHARED driver_double.c)
+set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
+
+add_executable(puppet puppet.c streams.c)
 target_compile_options(puppet PRIVATE -O1 -g)
 target_link_libraries(puppet PRIVATE cupti_double)
 set_target_properties(puppet PROPERTIES ENABLE_EXPORTS ON)

@@ -11,12 +11,16 @@
 
 #define MAX_THREADS 64
 #define MAX_CALLBACKS 1024
+#define MAX_BATCH 256
 
 #define REFUSE_IF_TOLD()                                                                           \
 	if (!strcmp(double_settings.refused, __func__))                                            \
 	return double_settings.refusal
 
-struct double_settings double_settings = { CUPTI_API_VERSION, STAGE_INITIALISED, 8 };
+struct double_settings double_settings = { .version = CUPTI_API_VERSION,
+					   .um_from = STAGE_CONTEXT,
+					   .early_refusal = CUPTI_ERROR_UM_PROFILING_NOT_SUPPORTED,
+					   .um_kinds = 8 };
 
 struct lent {
 	uint8_t *data;
@@ -35,6 +39,8 @@ static struct {
 	uint32_t um_kinds; /* a bit for each that is configured */
 	atomic_size_t dropped, threads, correlation;
 	struct lent buffers[MAX_THREADS];
+	uint64_t synchronised;			   /* when the two clocks agreed */
+	CUpti_ActivityUnifiedMemoryCounter3 batch; /* that is being served, if it has a value */
 } state;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -69,6 +75,24 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
 CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
 {
 	return ((__typeof__(cuptiGetResultString) *)real_function(__func__))(result, str);
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
+{
+	static __thread __typeof__(cuptiGetCallbackName) *real;
+
+	if (!real)
+		real = real_function(__func__);
+	return real(domain, cbid, name);
+}
+
+CUptiResult cuptiGetCallbackState(uint32_t *enable, CUpti_SubscriberHandle subscriber,
+				  CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
+{
+	if (subscriber != (CUpti_SubscriberHandle)&state || !state.callback)
+		return CUPTI_ERROR_INVALID_PARAMETER;
+	*enable = state.wanted[domain][cbid];
+	return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetVersion(uint32_t *version)
@@ -137,7 +161,8 @@ cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterCon
 	require(!state.enabled[CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER],
 		"the counters were configured while they were on");
 	if (state.stage < double_settings.um_from)
-		return CUPTI_ERROR_NOT_READY;
+		return state.stage < STAGE_CONTEXT ? double_settings.early_refusal
+						   : CUPTI_ERROR_NOT_READY;
 	REFUSE_IF_TOLD();
 	for (uint32_t i = 0; i < count; i++) {
 		if (!config[i].scope || !config[i].kind ||
@@ -180,6 +205,8 @@ static void *deliver(void *lent)
 	return NULL;
 }
 
+static void end_batch(void);
+
 /* The buffers are delivered all at once, each by a thread of its own. */
 CUptiResult cuptiActivityFlushAll(uint32_t flag)
 {
@@ -191,6 +218,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 	REFUSE_IF_TOLD();
 	if (double_settings.holds_buffers && !(flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED))
 		return CUPTI_SUCCESS;
+	if (flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)
+		end_batch();
 	pthread_mutex_lock(&lock);
 	memcpy(taken, state.buffers, sizeof(taken));
 	memset(state.buffers, 0, sizeof(taken));
@@ -208,7 +237,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
 
 static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
-	if (state.wanted[domain][id])
+	if (state.callback && state.wanted[domain][id])
 		state.callback(NULL, domain, id, data);
 }
 
@@ -219,6 +248,13 @@ void double_init(void)
 
 	require(!path || (entry && entry() == 1 && entry() == 1), "the injection failed");
 	state.stage = STAGE_INITIALISED;
+	state.synchronised = double_now(false);
+	double_put(&(CUpti_ActivityDevice5){ CUPTI_ACTIVITY_KIND_DEVICE,
+					     .globalMemoryBandwidth = 900000000,
+					     .globalMemorySize = 16ULL << 30,
+					     .numMultiprocessors = 80, .computeCapabilityMajor = 7,
+					     .name = "Double V100" },
+		   sizeof(CUpti_ActivityDevice5));
 	call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,
 		  &(CUpti_ResourceData){ 0 });
 }
@@ -250,13 +286,27 @@ uint32_t double_call(CUpti_CallbackId id, const void *parameters)
 	return double_call_with(id, parameters, CUDA_SUCCESS);
 }
 
-uint32_t double_call_with(CUpti_CallbackId id, const void *parameters, CUresult result)
+static void put_call(CUpti_ActivityAPI r)
+{
+	static __thread uint32_t pid, tid;
+
+	if (!tid) {
+		pid = getpid();
+		tid = gettid();
+	}
+	r.processId = pid;
+	r.threadId = tid;
+	double_put(&r, sizeof(r));
+}
+
+static void call_driver(CUpti_CallbackId id, const void *parameters, CUresult result,
+			uint32_t correlation)
 {
 	uint64_t scratch = 0;
 	CUpti_CallbackData data = { .callbackSite = CUPTI_API_ENTER,
 				    .functionParams = parameters,
 				    .correlationData = &scratch,
-				    .correlationId = ++state.correlation };
+				    .correlationId = correlation };
 
 	call_back(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
 	if (id == CUPTI_DRIVER_TRACE_CBID_cuMemAllocManaged)
@@ -264,7 +314,66 @@ uint32_t double_call_with(CUpti_CallbackId id, const void *parameters, CUresult 
 	data.callbackSite = CUPTI_API_EXIT;
 	data.functionReturnValue = &result;
 	call_back(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+}
+
+uint32_t double_call_with(CUpti_CallbackId id, const void *parameters, CUresult result)
+{
+	uint32_t correlation = ++state.correlation;
+	uint64_t start = double_now(false);
+
+	call_driver(id, parameters, result, correlation);
+	put_call((CUpti_ActivityAPI){ CUPTI_ACTIVITY_KIND_DRIVER, id, start, double_now(false),
+				      .correlationId = correlation, result });
+	return correlation;
+}
+
+uint32_t double_runtime_call(CUpti_CallbackId id, uint64_t start, uint64_t end, uint32_t result)
+{
+	CUpti_CallbackData data = { .callbackSite = CUPTI_API_ENTER,
+				    .correlationId = ++state.correlation };
+
+	call_back(CUPTI_CB_DOMAIN_RUNTIME_API, id, &data);
+	if (id == CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000)
+		call_driver(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, NULL, result,
+			    data.correlationId);
+	if (id == CUPTI_RUNTIME_TRACE_CBID_cudaGraphLaunch_v10000)
+		call_driver(CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch, NULL, result,
+			    data.correlationId);
+	data.callbackSite = CUPTI_API_EXIT;
+	data.functionReturnValue = &result;
+	call_back(CUPTI_CB_DOMAIN_RUNTIME_API, id, &data);
+	put_call((CUpti_ActivityAPI){ CUPTI_ACTIVITY_KIND_RUNTIME, id, start, end,
+				      .correlationId = data.correlationId, result });
 	return data.correlationId;
+}
+
+static void lend_other_buffer(uint8_t **buffer, size_t *size, size_t *most_records)
+{
+	static uint64_t memory[4096];
+
+	*buffer = (uint8_t *)memory;
+	*size = sizeof(memory);
+	*most_records = 0;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): CUPTI fixes the type. */
+static void take_other_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size,
+			      size_t used)
+{
+	(void)context, (void)stream, (void)buffer, (void)size, (void)used;
+}
+
+void double_start_other_profiler(void)
+{
+	cuptiActivityFlushAll(0);
+	cuptiActivityRegisterCallbacks(lend_other_buffer, take_other_buffer);
+}
+
+void double_finalize(void)
+{
+	cuptiActivityFlushAll(0);
+	state.callback = NULL;
+	memset(state.enabled, 0, sizeof(state.enabled));
 }
 
 bool double_flushed_here(void)
@@ -291,14 +400,12 @@ static bool is_on(const CUpti_Activity *record)
 		(state.um_kinds >> um->counterKind & 1));
 }
 
-void double_put(const void *record, size_t size)
+static void append(const void *record, size_t size)
 {
 	static __thread struct lent *b;
 	struct lent full = { 0 };
 	size_t most;
 
-	if (!is_on(record))
-		return;
 	b = b ? b : &state.buffers[state.threads++ % MAX_THREADS];
 	pthread_mutex_lock(&lock);
 	if (b->used + size > b->size) {
@@ -312,6 +419,68 @@ void double_put(const void *record, size_t size)
 	pthread_mutex_unlock(&lock);
 	if (full.data)
 		deliver(&full);
+}
+
+static uint64_t drifted(uint64_t time)
+{
+	return time + (int64_t)(time - state.synchronised) * double_settings.drift_ppm / 1000000;
+}
+
+static void append_um(CUpti_ActivityUnifiedMemoryCounter3 r)
+{
+	if (double_settings.drift_ppm &&
+	    r.counterKind != CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT) {
+		r.start = drifted(r.start);
+		r.end = drifted(r.end);
+	}
+	append(&r, sizeof(r));
+}
+
+static void end_batch(void)
+{
+	if (state.batch.value)
+		append_um(state.batch);
+	state.batch.value = 0;
+}
+
+/* A batch keeps the address of its first fault, and of the others only their number. */
+static void add_to_batch(const CUpti_ActivityUnifiedMemoryCounter3 *fault)
+{
+	if (state.batch.value && fault->start < state.batch.end &&
+	    fault->srcId == state.batch.srcId && state.batch.value + fault->value <= MAX_BATCH) {
+		state.batch.value += fault->value;
+		return;
+	}
+	end_batch();
+	state.batch = *fault;
+}
+
+void double_put(const void *record, size_t size)
+{
+	const CUpti_ActivityUnifiedMemoryCounter3 *um = record;
+	CUpti_ActivityKind kind = ((const CUpti_Activity *)record)->kind;
+	uint64_t work[64];
+
+	if (!is_on(record))
+		return;
+	if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER) {
+		if (double_settings.batches &&
+		    um->counterKind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT)
+			add_to_batch(um);
+		else
+			append_um(*um);
+	} else if (double_settings.drift_ppm &&
+		   (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL ||
+		    kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_MEMSET)) {
+		/* All three have their start and end in the same place. */
+		CUpti_ActivityMemcpy6 *r = memcpy(work, record, size);
+
+		r->start = drifted(r->start);
+		r->end = drifted(r->end);
+		append(r, size);
+	} else {
+		append(record, size);
+	}
 }
 
 void double_return(void *buffer, size_t size)

@@ -18,9 +18,12 @@ enum driver_stage {
 struct double_settings {
 	uint32_t version;
 	enum driver_stage um_from; /* the earliest at which the counters can be configured */
-	uint32_t um_kinds;	   /* how many this GPU has */
-	bool um_in_real_time;	   /* unified-memory records ignore the timestamp callback */
-	char refused[64];	   /* a function that fails, with @refusal */
+	CUptiResult early_refusal; /* its answer before that stage */
+	int64_t drift_ppm; /* of the GPU's clock, which stamps its work, faults and migrations */
+	bool batches; /* faults that a GPU raises while it waits are one record, as in the driver */
+	uint32_t um_kinds;    /* how many this GPU has */
+	bool um_in_real_time; /* unified-memory records ignore the timestamp callback */
+	char refused[64];     /* a function that fails, with @refusal */
 	CUptiResult refusal;
 	bool one_device;      /* it refuses the scope of all devices */
 	bool holds_buffers;   /* each has an unfinished record, so only a forced flush gives it */
@@ -41,6 +44,14 @@ uint32_t double_call(CUpti_CallbackId id, const void *parameters);
 
 /* The same for a call that ends with @result. */
 uint32_t double_call_with(CUpti_CallbackId id, const void *parameters, CUresult result);
+
+/* A call of the runtime, with the driver's launch within it if it has one. It is stamped as given.
+ */
+uint32_t double_runtime_call(CUpti_CallbackId id, uint64_t start, uint64_t end, uint32_t result);
+
+/* These are what PyTorch's profiler does: it registers its own buffers, and may end CUPTI. */
+void double_start_other_profiler(void);
+void double_finalize(void);
 
 /* Whether the calling thread has flushed. */
 bool double_flushed_here(void);

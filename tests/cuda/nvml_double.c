@@ -47,6 +47,21 @@ int nvmlDeviceGetMemoryInfo(uintptr_t device, unsigned long long *total_free_use
 	return 0;
 }
 
+/* The first GPU has the newer call, which leaves out the 1 GiB that the driver reserves. */
+int nvmlDeviceGetMemoryInfo_v2(uintptr_t device,
+			       unsigned long long *version_total_reserved_free_used)
+{
+	unsigned long long *memory = version_total_reserved_free_used;
+
+	if (device || (unsigned int)memory[0] != (40 | 2 << 24))
+		return NOT_SUPPORTED;
+	memory[1] = 80ULL << 30;
+	memory[2] = 1ULL << 30;
+	memory[4] = 4ULL << 30;
+	memory[3] = memory[1] - memory[2] - memory[4];
+	return 0;
+}
+
 int nvmlDeviceGetClockInfo(uintptr_t device, int kind, unsigned int *mhz)
 {
 	*mhz = 1000 * kind + device;

@@ -1,5 +1,5 @@
 /*
- * A CUDA program for the double: it does what the lines on its standard input say. Times are
+ * A CUDA program for the double: it does what the lines of a file, or of its input, say. Times are
  * nanoseconds after the last "epoch". An address is a number, or @OFFSET into the last "map".
  */
 #include <pthread.h>
@@ -12,31 +12,24 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "tests/cuda/double.h"
+#include "tests/cuda/puppet.h"
 
-#define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
 #define BLOCK_BYTES (2UL << 20)
 #define CPU UINT32_MAX
 
-/* The current version of each struct, as the real libcupti steps over them. */
-#if CUPTI_API_VERSION >= 130000
-typedef CUpti_ActivityKernel10 kernel_record;
-#else
-typedef CUpti_ActivityKernel9 kernel_record;
-#endif
-
-static uint64_t epoch, um_epoch;
+uint64_t epoch;
+static uint64_t um_epoch;
 static char *mapped;
 static bool only_reads;
 static _Atomic useconds_t flush_pause_us;
 static char *rest;
 
-static char *word(void)
+char *word(void)
 {
 	return rest ? strsep(&rest, " \t") : "";
 }
 
-static uint64_t number(void)
+uint64_t number(void)
 {
 	const char *text = word();
 
@@ -45,7 +38,7 @@ static uint64_t number(void)
 }
 
 /* CUPTI keeps its strings for as long as the process lasts. */
-static const char *name(void)
+const char *name(void)
 {
 	return strdup(rest ? rest : "");
 }
@@ -125,38 +118,6 @@ static void unified(void)
 	r.srcId = number();
 	r.dstId = number();
 	r.processId = getpid();
-	double_put(&r, sizeof(r));
-}
-
-/* START DURATION DEVICE STREAM NAME */
-static void kernel(void)
-{
-	kernel_record r = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .contextId = 1 };
-
-	r.start = epoch + number();
-	r.end = r.start + number();
-	r.deviceId = number();
-	r.streamId = number();
-	r.name = name();
-	r.gridX = 64;
-	r.blockX = 256;
-	r.gridY = r.gridZ = r.blockY = r.blockZ = 1;
-	r.correlationId = double_call(DRIVER(cuLaunchKernel), NULL);
-	double_put(&r, sizeof(r));
-}
-
-/* START DURATION DEVICE STREAM KIND BYTES */
-static void copy(void)
-{
-	CUpti_ActivityMemcpy6 r = { .kind = CUPTI_ACTIVITY_KIND_MEMCPY, .contextId = 1 };
-
-	r.start = epoch + number();
-	r.end = r.start + number();
-	r.deviceId = number();
-	r.streamId = number();
-	r.copyKind = number();
-	r.bytes = number();
-	r.correlationId = double_call(DRIVER(cuMemcpyAsync), NULL);
 	double_put(&r, sizeof(r));
 }
 
@@ -278,6 +239,12 @@ static void configure(void)
 		double_settings.version = number();
 	} else if (!strcmp(setting, "um_from")) {
 		double_settings.um_from = number();
+	} else if (!strcmp(setting, "early_refusal")) {
+		double_settings.early_refusal = number();
+	} else if (!strcmp(setting, "drift_ppm")) {
+		double_settings.drift_ppm = (int64_t)number();
+	} else if (!strcmp(setting, "batches")) {
+		double_settings.batches = true;
 	} else if (!strcmp(setting, "um_kinds")) {
 		double_settings.um_kinds = number();
 	} else if (!strcmp(setting, "um_in_real_time")) {
@@ -377,6 +344,36 @@ static void prefetch_batch(void)
 #else
 	puts("no batches");
 #endif
+}
+
+/* ADDRESS BYTES PREFETCHES: with the last, the range then goes to GPU 1. */
+static void discard(void)
+{
+#if CUDA_VERSION >= 13000
+	CUdeviceptr address = number();
+	size_t bytes = number();
+
+	if (number())
+		double_call(DRIVER(cuMemDiscardAndPrefetchBatchAsync),
+			    &(cuMemDiscardAndPrefetchBatchAsync_params){
+				    &address, &bytes, 1,
+				    &(CUmemLocation){ CU_MEM_LOCATION_TYPE_DEVICE, 1 },
+				    &(size_t){ 0 }, 1 });
+	else
+		double_call(DRIVER(cuMemDiscardBatchAsync),
+			    &(cuMemDiscardBatchAsync_params){ &address, &bytes, 1 });
+#else
+	puts("no batches");
+#endif
+}
+
+/* DURATION, of this thread's CPU time */
+static __attribute__((noinline)) void spin(void)
+{
+	for (clock_t end = clock() + (clock_t)(number() / 1000); clock() < end;) {
+		for (volatile int i = 0; i < 100000; i++)
+			continue;
+	}
 }
 
 /* START DURATION DEVICE STREAM BYTES */
@@ -493,6 +490,18 @@ static const struct {
 	{ "own_buffer", return_own_buffer },
 	{ "map_file", map_file },
 	{ "flush_pause", print_flush_pause },
+	{ "call", call },
+	{ "train_step", train_step },
+	{ "graph", graph },
+	{ "memset", fill },
+	{ "sync", synchronise },
+	{ "memory", memory },
+	{ "range", range },
+	{ "launches", launch_many },
+	{ "discard", discard },
+	{ "spin", spin },
+	{ "profiler", double_start_other_profiler },
+	{ "finalize", double_finalize },
 };
 
 static void *obey(void *line)
@@ -511,11 +520,14 @@ static void *obey(void *line)
 	exit(2);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-	char line[4096];
+	char line[16384];
 
-	setvbuf(stdin, NULL, _IONBF, 0);
+	if (argc > 1 && !freopen(argv[1], "r", stdin))
+		return 2;
+	if (argc == 1)
+		setvbuf(stdin, NULL, _IONBF, 0);
 	while (fgets(line, sizeof(line), stdin)) {
 		line[strcspn(line, "\n")] = '\0';
 		obey(line);
