@@ -191,7 +191,6 @@ static int take_level(int *level, const char *flag, const char *value, uint64_t 
 static int take_clients(struct client_options *c, int id, const char *value, struct error *err)
 {
 	c->cuda |= id == CUDA;
-	c->stacks |= id == STACKS;
 	c->gpu_counters |= id == GPU_COUNTERS;
 	c->trace_marker |= id == TRACE_MARKER;
 	if (id == ALLOC_LEAST && !parse_size(value, &c->alloc_least))
@@ -252,6 +251,7 @@ static int take(void *context, int id, const char *value, struct error *err)
 	o->sampling.populated |= id == POPULATED;
 	o->sampling.scheduling |= id == SCHED;
 	o->memory |= id == MEMORY;
+	o->clients.stacks |= id == STACKS;
 	o->no_symbols |= id == NO_SYMBOLS;
 	o->discard |= id == DISCARD;
 	switch (id) {

@@ -3,6 +3,7 @@
 #include "read/file/merge.h"
 #include "read/ordered.h"
 #include "read/passes/causes/causes.h"
+#include "read/passes/gpu/launches.h"
 #include "read/passes/gpu/um.h"
 #include "read/passes/objects/objects.h"
 
@@ -22,7 +23,8 @@ struct timeline {
 	struct objects *objects; /* these three may be NULL */
 	struct slices *slices;
 	struct um *um;
-	struct causes *causes;	/* may be NULL too */
+	struct causes *causes; /* may be NULL too */
+	struct launches *launches;
 	ARRAY(struct gap) gaps; /* by their end */
 	size_t next_gap;
 	struct item gap_item;
@@ -57,9 +59,10 @@ struct timeline *timeline_open(struct resolver *resolver, const struct filter *f
 	if (((wants & WANT_MARKERS) && (r->live || recording_has(r, CLIENT_MARKER))) ||
 	    filter->markers.len)
 		t->slices = slices_new(a, &filter->markers);
-	if ((wants & WANT_UM) && !r->live &&
-	    (recording_has(r, CLIENT_UM) || recording_has(r, CLIENT_KERNEL)))
+	if ((wants & WANT_UM) && !r->live && recording_has(r, CLIENT_UM))
 		t->um = um_build(a);
+	if (wants & (WANT_LAUNCHES | WANT_UM))
+		t->launches = launches_new(a);
 	if ((r->client_types || r->live) && ((wants & WANT_ALL) || t->slices))
 		kinds |= KIND_BIT(CHUNK_CLIENT);
 	t->ordered =
@@ -103,6 +106,11 @@ void timeline_on_slice(struct timeline *t, slice_fn *take, void *context)
 	t->late_kinds = SIDEBAND_KINDS | KIND_BIT(CHUNK_CLIENT);
 }
 
+const struct um *timeline_um(const struct timeline *t)
+{
+	return t->um;
+}
+
 void timeline_close(struct timeline *t)
 {
 	progress_clear();
@@ -111,6 +119,7 @@ void timeline_close(struct timeline *t)
 	causes_free(t->causes);
 	slices_free(t->slices);
 	um_free(t->um);
+	launches_free(t->launches);
 	array_free(&t->gaps);
 	free(t);
 }
@@ -153,7 +162,7 @@ static struct item *next_item(struct timeline *t)
 const struct item *timeline_next(struct timeline *t)
 {
 	for (struct item *item; (item = next_item(t));) {
-		bool within_marker = !t->slices || slices_take(t->slices, item);
+		bool within_marker;
 
 		if (t->causes)
 			causes_take(t->causes, item);
@@ -161,6 +170,11 @@ const struct item *timeline_next(struct timeline *t)
 			objects_take(t->objects, item);
 		if (t->um)
 			um_take(t->um, item);
+		if (t->launches && item->client)
+			launches_take(t->launches, item);
+		within_marker = !t->slices || slices_take(t->slices, item);
+		if (item->client && item->launch)
+			within_marker = launches_place(item, within_marker);
 		if (!(t->wants & WANT_NO_PROGRESS))
 			recording_show_progress(t->r, ++t->seen, item->time);
 		/* A carried fork is no event. It only tells the passes above what a process

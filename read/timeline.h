@@ -8,12 +8,13 @@
 #include "read/sample/filter.h"
 
 enum timeline_wants {
-	/* Each of these four makes the timeline read the recording from its start. */
-	WANT_CLIENTS = 1, /* clients' records come as items */
-	WANT_OBJECTS = 2, /* item->object is set */
-	WANT_MARKERS = 4, /* item->marker is set */
-	WANT_UM = 8,	  /* item->fault and item->kernel are set */
-	WANT_ALL = 15,
+	/* Each of these five makes the timeline read the recording from its start. */
+	WANT_CLIENTS = 1,    /* clients' records come as items */
+	WANT_OBJECTS = 2,    /* item->object is set */
+	WANT_MARKERS = 4,    /* item->marker is set */
+	WANT_UM = 8,	     /* item->fault and item->kernel are set */
+	WANT_LAUNCHES = 256, /* GPU work gets item->launch, and that launch's thread and marker */
+	WANT_ALL = 15 | WANT_LAUNCHES,
 
 	WANT_DISABLED = 16, /* the times when events were off come as ITEM_GAP too */
 	/* Items that the filters reject come too, marked, as far as they are read and within
@@ -41,6 +42,9 @@ void timeline_on_slice(struct timeline *t, slice_fn *take, void *context);
 /* @call comes before each wait for a live recording. If it returns false, the timeline ends. */
 void timeline_before_wait(struct timeline *t, bool (*call)(void *context), void *context);
 void timeline_close(struct timeline *t);
+
+/* Returns the pass of unified memory, or NULL if it was not wanted or has nothing to do. */
+const struct um *timeline_um(const struct timeline *t);
 
 /* Returns the next item, which is valid until the next call, or NULL at the end. */
 const struct item *timeline_next(struct timeline *t);

@@ -4,6 +4,7 @@
 #include "events/configure.h"
 #include "format/shortfall.h"
 #include "read/ledger/ledger.h"
+#include "report/gpu/collect.h"
 
 static void note_event(struct query *q, const struct recording *r, const struct event *e)
 {
@@ -243,6 +244,8 @@ static int add_file(struct query *q, const struct query_request *request, struct
 		group_by_recording(&a, request->filter, used, count);
 		if (q->is_overview && (q->has_faults || thread_times_are_recorded(a.r)))
 			survey_recording(&q->survey, &a, request->filter, &q->parts[PART_CAUSES]);
+		if (q->is_overview && !request->filter->events.len)
+			gpu_collect(&q->gpu, &a, request->filter);
 		q->complete &= recording_is_complete(a.r);
 	}
 	analysis_close(&a);
@@ -388,6 +391,7 @@ int query_make(struct query *q, const struct query_request *request, struct erro
 	sum_coverage(q);
 	if (finish_survey(q, request, err))
 		return -1;
+	gpu_summary_rank(&q->gpu, false);
 	q->shows_event =
 		q->parts[PART_TOTAL].groups.len > 1 || key_list_has(&request->keys, KEY_EVENT);
 	for (int part = 0; part < PART_COUNT; part++) {
@@ -410,6 +414,7 @@ void query_free(struct query *q)
 	array_free(&q->stacks.entries);
 	survey_free(&q->survey);
 	findings_free(&q->findings);
+	gpu_summary_free(&q->gpu);
 	intern_free(&q->pool);
 	names_free(&q->clocks);
 	names_free(&q->header);

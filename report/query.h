@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "report/findings/survey.h"
+#include "report/gpu/summary.h"
 #include "report/group/group_by.h"
 #include "report/group/row_stacks.h"
 #include "report/title.h"
@@ -78,6 +79,7 @@ struct query {
 	bool is_of_command; /* umrec started the program, so it could have loaded its hooks */
 	bool lacks_latency; /* every fault was recorded, but not its completion */
 	bool has_allocations, has_um;
+	struct gpu_summary gpu;	  /* in the overview */
 	struct coverage coverage; /* if its part was made */
 	struct names header;	  /* lines that say where and how each recording was made */
 	struct names notes;

@@ -130,7 +130,7 @@ int command_bench(int argc, char **argv)
 			 "The suite's parts: default stacks storm crowd compile build matrix "
 			 "several "
 			 "unprivileged\n"
-			 "startup memory report latency replay alloc markers export.",
+			 "startup memory report latency replay alloc markers cuda export.",
 		.examples =
 			"  umrec bench -- g++ -O1 -c big.cc\n"
 			"  umrec bench -e cycles -g --sweep-threads 4,numa,cpu --json -- ./app\n"

@@ -4,6 +4,7 @@
 #include "cli/call_graph_form.h"
 #include "cli/commands.h"
 #include "cli/query_flags.h"
+#include "report/views/gpu/print.h"
 #include "report/views/off_cpu.h"
 #include "report/views/report.h"
 #include "report/views/um/print.h"
@@ -22,6 +23,7 @@ enum {
 	HEADER,
 	HEADER_ONLY,
 	UM,
+	GPU,
 	IGNORED,
 };
 
@@ -36,6 +38,7 @@ static const struct flag flags[] = {
 	  "the overview from every fault, with a histogram and the slowest" },
 	{ OFF_CPU, "off-cpu", NULL, "each thread's time: running, in faults, waiting or blocked" },
 	{ HEADER, "header", NULL, "first say where and how the recording was made" },
+	{ GPU, "gpu", NULL, "CUDA kernels, copies and calls, and why the GPU was idle" },
 	{ UM, "um", NULL, "CUDA unified memory, by allocation, kernel and CPU stack" },
 	/* The rest are perf's. Those that are ignored ask for what umrec does anyway. */
 	{ NO_CHILDREN, "no-children", NULL, NULL },
@@ -54,7 +57,7 @@ struct arguments {
 	struct query_flags query;
 	struct call_graph_form form;
 	struct report_options options;
-	bool no_children, inverted, tree, has_percent_limit, header, header_only, um;
+	bool no_children, inverted, tree, has_percent_limit, header, header_only, um, gpu;
 };
 
 static int take(void *context, int id, const char *value, struct error *err)
@@ -64,6 +67,7 @@ static int take(void *context, int id, const char *value, struct error *err)
 	uint64_t depth;
 
 	a->um |= id == UM;
+	a->gpu |= id == GPU;
 	a->inverted |= id == 'G';
 	a->header |= id == HEADER || id == HEADER_ONLY;
 	a->header_only |= id == HEADER_ONLY;
@@ -136,23 +140,27 @@ static void choose_stacks(struct arguments *a)
 		key_list_add(&request->keys, a->tree && !request->children ? KEY_EVENT : KEY_SYM);
 }
 
+static int print_gpu(const struct query_flags *a, struct error *err)
+{
+	struct gpu_query query;
+	int rc = gpu_query_make(&query, &a->request, a->top, err);
+
+	if (!rc && a->csv) {
+		gpu_print_csv(stdout, &query, a->top);
+		array_for_each (note, &query.notes)
+			notice("%s", *note);
+	} else if (!rc) {
+		(a->inputs.json ? gpu_print_json : gpu_print_text)(stdout, &query, a->top);
+	}
+	gpu_query_free(&query);
+	return rc;
+}
+
 static int print_um(const struct query_flags *a, struct error *err)
 {
 	struct um_usage usage;
-	int rc;
+	int rc = um_usage_make(&usage, &a->request, err);
 
-	if (a->request.keys.len)
-		return fail_usage(err,
-				  "--um has tables of its own, so it takes no --sort. Rank them "
-				  "with --by.");
-	if (a->request.filter->events.len)
-		return fail_usage(err,
-				  "--um takes no --event, because CUDA's records belong to none. "
-				  "Leave it out.");
-	if (a->filter.syms.len || a->filter.dsos.len)
-		return fail_usage(err, "--um takes no --sym or --dso, because those choose among "
-				       "samples. Leave them out.");
-	rc = um_usage_make(&usage, &a->request, err);
 	if (!rc && a->csv) {
 		um_print_csv(stdout, &usage, a->top);
 		array_for_each (note, &usage.notes)
@@ -162,6 +170,31 @@ static int print_um(const struct query_flags *a, struct error *err)
 	}
 	um_usage_free(&usage);
 	return rc;
+}
+
+static int print_cuda(const struct arguments *a, struct error *err)
+{
+	const struct query_flags *q = &a->query;
+	const char *flag = a->um ? "--um" : "--gpu";
+
+	if (a->um && a->gpu)
+		return fail_usage(err, "--um and --gpu are two reports. Give one of them.");
+	if (a->tree || q->request.children || a->form.given || a->has_percent_limit)
+		return fail_usage(err,
+				  "%s has tables of its own, so it takes no --children, --tree, "
+				  "--percent-limit or form of -g.",
+				  flag);
+	if (q->request.keys.len)
+		return fail_usage(
+			err,
+			"%s has tables of its own, so it takes no --sort. Rank them with --by.",
+			flag);
+	if (q->request.filter->events.len)
+		return fail_usage(
+			err,
+			"%s takes no --event, because CUDA's records belong to none. Leave it out.",
+			flag);
+	return (a->um ? print_um : print_gpu)(q, err);
 }
 
 static void print_header(const struct arguments *a, const struct query *query)
@@ -188,18 +221,16 @@ static int print_report(struct arguments *a, struct error *err)
 	if (q->csv && q->request.callers)
 		return fail_usage(err, "--csv has no room for stacks. For those, use --json or "
 				       "`umrec export --format folded`.");
-	if (q->request.all_faults && (q->request.keys.len || q->csv || a->um))
+	if (q->request.all_faults && (q->request.keys.len || q->csv || a->um || a->gpu))
 		return fail_usage(err,
 				  "--faults adds to the overview, so it takes no flag that asks "
 				  "for one table. For a table of causes, use --sort cause.");
-	if (q->request.off_cpu && (q->request.keys.len || q->request.all_faults || q->csv || a->um))
+	if (q->request.off_cpu &&
+	    (q->request.keys.len || q->request.all_faults || q->csv || a->um || a->gpu))
 		return fail_usage(err, "--off-cpu has tables of its own, so it takes no flag that "
 				       "asks for others, and no --csv.");
-	if (a->um && (a->tree || q->request.children || a->form.given || a->has_percent_limit))
-		return fail_usage(err, "--um has tables of its own, so it takes no --children, "
-				       "--tree, --percent-limit or form of -g.");
-	if (a->um)
-		return print_um(q, err);
+	if (a->um || a->gpu)
+		return print_cuda(a, err);
 	rc = query_make(&query, &q->request, err);
 	if (!rc && a->header)
 		print_header(a, &query);

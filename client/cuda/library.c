@@ -13,6 +13,7 @@
 struct cupti_library cupti;
 
 /* By number, because older headers lack some of the names. */
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
 static const char *const refusals[] = {
 	[28] = "this system does not support unified-memory tracing. Use --populated for the CPU's "
 	       "side",
@@ -31,6 +32,7 @@ static const char *const refusals[] = {
 	[44] = "CUPTI does not support this under SLI. Turn SLI off",
 	[45] = "CUPTI does not support this under WSL. Run on Linux itself",
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 const char *cupti_known_refusal(CUptiResult code)
 {

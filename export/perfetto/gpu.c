@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "read/passes/gpu/launches.h"
 #include "read/passes/gpu/names.h"
 #include "report/views/record_fields.h"
 
@@ -13,6 +14,7 @@
 #define FLOW_PREFETCH (UINT64_MAX - 1)
 #define FLOW_SAMPLE (UINT64_MAX - 2)
 #define FLOW_COPY (UINT64_MAX - 3)
+#define FLOW_LAUNCH (UINT64_MAX - 4)
 
 void gpu_join_sample(struct draft *d, const struct um_fault *fault)
 {
@@ -58,14 +60,30 @@ static void put_in_row(struct gpu *g, struct row *row, const struct client_recor
 		tracks_put_instant(g->tracks, row, r->time);
 }
 
-/* A kernel's values and a copy's begin alike. */
-static void put_in_stream(struct gpu *g, const struct client_record *r)
+static void add_field(void *draft, const struct row_field *field)
 {
+	if (field->type == FIELD_TEXT)
+		draft_text(draft, field->name, field->text);
+	else if (field->type == FIELD_ADDRESS)
+		draft_address(draft, field->name, field->number);
+	else if (field->type == FIELD_FLAG)
+		draft_flag(draft, field->name, field->number);
+	else
+		draft_count(draft, field->name, field->number);
+}
+
+#define ARGUMENTS_OF(draft) (&(struct fields){ AS_PERFETTO, .take = add_field, .context = (draft) })
+
+static void put_in_stream(struct gpu *g, const struct item *item)
+{
+	const struct client_record *r = item->client;
 	char stream[32];
 
-	snprintf(stream, sizeof(stream), "stream %" PRIu64, r->kernel.stream);
-	draft_count(g->tracks->draft, "correlation", r->kernel.correlation);
-	put_in_row(g, device_row(g, r->kernel.device, stream), r);
+	snprintf(stream, sizeof(stream), "stream %" PRIu64, r->work.stream);
+	gpu_fields_put(ARGUMENTS_OF(g->tracks->draft), item);
+	if (item->launch)
+		draft_flow(g->tracks->draft, FLOW_LAUNCH, item->launch->id, false);
+	put_in_row(g, device_row(g, r->work.device, stream), r);
 }
 
 static void add_shape(struct draft *d, const char *key, const uint64_t *sizes)
@@ -88,17 +106,34 @@ static void put_kernel(struct gpu *g, const struct item *item)
 	add_shape(d, "grid", r->kernel.grid);
 	add_shape(d, "block", r->kernel.block);
 	draft_flow(d, FLOW_KERNEL, add_cause(&g->kernels, cause), false);
-	put_in_stream(g, r);
+	put_in_stream(g, item);
 }
 
-static void put_copy(struct gpu *g, const struct client_record *r)
+static void put_copy_or_memset(struct gpu *g, const struct item *item)
 {
-	char name[32];
+	draft_name(g->tracks->draft, gpu_record_name(item->client), gpu_work_name(item));
+	put_in_stream(g, item);
+}
 
-	snprintf(name, sizeof(name), "copy %s", copy_kind_name(r->copy.kind));
-	draft_name(g->tracks->draft, "copy", name);
-	draft_count(g->tracks->draft, "bytes", r->copy.bytes);
-	put_in_stream(g, r);
+static void put_call(struct gpu *g, const struct item *item)
+{
+	const char *whole = client_string(item->client, 0);
+	char *name = xstrndup(whole, cuda_call_name_len(whole));
+
+	draft_name(g->tracks->draft, "cuda", *name ? name : "[unknown]");
+	gpu_fields_put(ARGUMENTS_OF(g->tracks->draft), item);
+	if (item->launch)
+		draft_flow(g->tracks->draft, FLOW_LAUNCH, item->launch->id, false);
+	put_in_row(g, tracks_row(g->tracks, tracks_thread(g->tracks), "CUDA API"), item->client);
+	free(name);
+}
+
+/* Neither a wait nor an allocation says which thread made it. */
+static void put_in_process(struct gpu *g, const struct item *item, const char *row)
+{
+	draft_name(g->tracks->draft, "cuda", gpu_record_name(item->client));
+	gpu_fields_put(ARGUMENTS_OF(g->tracks->draft), item);
+	put_in_row(g, tracks_row(g->tracks, tracks_process(g->tracks), row), item->client);
 }
 
 static void add_place(struct draft *d, const struct item *item, uint64_t address)
@@ -107,18 +142,6 @@ static void add_place(struct draft *d, const struct item *item, uint64_t address
 	draft_text(d, "object", item->object.origin ? item->object.origin->label : NULL);
 	draft_text(d, "kernel", item->kernel);
 }
-
-static void add_field(void *draft, const struct row_field *field)
-{
-	if (field->type == FIELD_TEXT)
-		draft_text(draft, field->name, field->text);
-	else if (field->type == FIELD_FLAG)
-		draft_flag(draft, field->name, field->number);
-	else
-		draft_count(draft, field->name, field->number);
-}
-
-#define ARGUMENTS_OF(draft) (&(struct fields){ AS_PERFETTO, .take = add_field, .context = (draft) })
 
 static void put_advice(struct gpu *g, const struct item *item)
 {
@@ -250,8 +273,14 @@ void gpu_take(struct gpu *g, const struct item *item)
 		put_um(g, item, index);
 	else if (r->type == CLIENT_KERNEL)
 		put_kernel(g, item);
-	else if (r->type == CLIENT_COPY)
-		put_copy(g, r);
+	else if (client_is_gpu_work(r))
+		put_copy_or_memset(g, item);
+	else if (r->type == CLIENT_CUDA_CALL)
+		put_call(g, item);
+	else if (r->type == CLIENT_SYNC)
+		put_in_process(g, item, "CUDA synchronisation");
+	else if (r->type == CLIENT_GPU_MEMORY || r->type == CLIENT_GPU_DEVICE)
+		put_in_process(g, item, "CUDA memory and devices");
 	else if (r->type == CLIENT_ADVICE)
 		put_advice(g, item);
 	else if (r->type == CLIENT_GPU_COUNTERS)

@@ -1,5 +1,6 @@
 #include "export/sqlite/gpu.h"
 
+#include "read/passes/gpu/launches.h"
 #include "read/passes/gpu/names.h"
 #include "read/passes/gpu/um.h"
 #include "report/views/record_fields.h"
@@ -7,7 +8,8 @@
 void gpu_tables_init(struct gpu_tables *t, struct catalog *catalog)
 {
 	*t = (struct gpu_tables){ catalog, database_insert(catalog->db, "gpu_events"),
-				  database_insert(catalog->db, "gpu_counters") };
+				  database_insert(catalog->db, "gpu_counters"),
+				  database_insert(catalog->db, "gpu_devices") };
 }
 
 /* "void ns::relax<int>(float*)" gives "relax". The caller frees it. */
@@ -52,12 +54,22 @@ static void add_counters(struct gpu_tables *t, const struct client_record *r)
 	}
 }
 
+static void add_device(struct gpu_tables *t, const struct item *item)
+{
+	set_count(t->device, "pid", item->client->pid);
+	gpu_fields_put(&t->device->fields, item);
+	insert_row(t->device);
+}
+
 static void add_event(struct gpu_tables *t, const struct item *item, bool has_thread)
 {
 	const struct client_record *r = item->client;
 	struct catalog *c = t->catalog;
 	struct insert *row = t->event;
 	uint64_t thread = catalog_thread(c); /* in any case, so that the process has a name */
+	const struct launch *l = item->launch;
+	struct client_record launch = { .frames = l ? l->frames : NULL,
+					.frame_count = l ? l->frame_count : 0 };
 
 	set_text(row, "kind", gpu_record_name(r));
 	set_time(row, "start", c, r->time);
@@ -67,17 +79,14 @@ static void add_event(struct gpu_tables *t, const struct item *item, bool has_th
 	set_text(row, "marker", item->marker);
 	set_text(row, "kernel", item->kernel);
 	set_count(row, "object_id", catalog_object(c, item));
-	set_count(row, "stack_id", catalog_client_stack(c, r));
+	set_count(row, "stack_id", catalog_client_stack(c, client_is_gpu_work(r) ? &launch : r));
 	gpu_fields_put(&row->fields, item);
 	if (r->type == CLIENT_KERNEL) {
 		set_kernel(row, item);
-	} else if (r->type == CLIENT_COPY) {
-		set_text(row, "from_memory", gpu_memory_name(r->copy.from_memory));
-		set_text(row, "to_memory", gpu_memory_name(r->copy.to_memory));
 	} else if (r->type == CLIENT_UM && r->um.kind == UM_CPU_FAULT) {
-		struct location l = resolver_locate(&c->resolver, r->um.value);
+		struct location at = resolver_locate(&c->resolver, r->um.value);
 
-		set_count(row, "frame_id", catalog_frame(c, &l));
+		set_count(row, "frame_id", catalog_frame(c, &at));
 	}
 	if (item->fault && um_is_fault(&r->um))
 		fault_size_fields_put(&row->fields, item->fault);
@@ -91,6 +100,8 @@ void gpu_tables_add(struct gpu_tables *t, const struct item *item)
 
 	if (r->type == CLIENT_GPU_COUNTERS)
 		add_counters(t, r);
+	else if (r->type == CLIENT_GPU_DEVICE)
+		add_device(t, item);
 	else if (r->type != CLIENT_UM_DRIVER)
 		add_event(t, item, r->tid || has_sample);
 }

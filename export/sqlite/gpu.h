@@ -5,7 +5,7 @@
 
 struct gpu_tables {
 	struct catalog *catalog;
-	struct insert *event, *counter;
+	struct insert *event, *counter, *device;
 };
 
 void gpu_tables_init(struct gpu_tables *t, struct catalog *catalog);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "perf-bench/suite/clients.h"
+#include "perf-bench/suite/cuda.h"
 #include "perf-bench/suite/reading.h"
 #include "perf-bench/suite/replay.h"
 #include "perf-bench/workloads/workloads.h"
@@ -407,6 +408,7 @@ static const struct {
 	{ "replay", part_replay },
 	{ "alloc", clients_measure_alloc },
 	{ "markers", clients_measure_markers },
+	{ "cuda", cuda_measure },
 	{ "export", reading_measure_export },
 };
 

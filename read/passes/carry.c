@@ -151,7 +151,8 @@ static void read_part(struct carry *c)
 		else if (!item_init(&item, c->a.r, m.chunk, &m.decoded) ||
 			 item.type != ITEM_SIDEBAND)
 			continue;
-		if (m.client && m.client->type == CLIENT_UM_DRIVER)
+		if (m.client &&
+		    (m.client->type == CLIENT_UM_DRIVER || m.client->type == CLIENT_GPU_DEVICE))
 			restate(c, m.client);
 		/* The next part gets these too, and acts on them itself. */
 		if (item.time >= c->time && (!m.client || is_allocator_call(m.client)))

@@ -96,6 +96,11 @@ struct item {
 	bool uncertain;		     /* records of its process's allocations are missing */
 	const char *marker, *kernel; /* interned */
 	const struct um_fault *fault;
+
+	/* These are valid only in the item of a client's record. */
+	const struct um_share *shares; /* of a migration */
+	const struct launch *launch;
+	const struct gpu_state *gpu;
 };
 
 static inline struct item item_of_client(const struct client_record *record)

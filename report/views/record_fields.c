@@ -23,11 +23,15 @@ void fault_size_fields_put(struct fields *f, const struct um_fault *fault)
 {
 	const struct row_field fields[] = {
 		COUNT_IF(true, "fault_id", fault->id),
-		COUNT_IF(true, "fault_bytes", fault->demanded_bytes + fault->extra_bytes),
-		COUNT_IF(true, "demanded_bytes", fault->demanded_bytes),
-		COUNT_IF(true, "extra_bytes", fault->extra_bytes, AS_SCRIPT),
-		COUNT_IF(true, "migrated_bytes", fault->migrated_bytes),
+		COUNT_IF(true, "fault_bytes",
+			 um_fault_size(fault, fault->demanded_bytes + fault->extra_bytes)),
+		COUNT_IF(true, "demanded_bytes", um_fault_size(fault, fault->demanded_bytes)),
+		COUNT_IF(true, "extra_bytes", um_fault_size(fault, fault->extra_bytes), AS_SCRIPT),
+		COUNT_IF(true, "migrated_bytes", um_fault_size(fault, fault->migrated_bytes)),
 		TEXT_IF(true, "size_source", size_source_names[fault->source]),
+		COUNT_IF(fault->came_back_bytes, "came_back_bytes", fault->came_back_bytes,
+			 AS_SCRIPT | AS_PERFETTO),
+		FLAG_IF(fault->is_lower_bound, "lower_bound", true, AS_SCRIPT | AS_PERFETTO),
 		COUNT_IF(true, "latency_ns", fault->latency_ns, AS_SQLITE | AS_PERFETTO),
 	};
 
@@ -166,25 +170,89 @@ static void put_um(struct fields *f, const struct item *item)
 	fields_put(f, fields, ARRAY_LEN(fields));
 }
 
+static void put_work(struct fields *f, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	bool runs = r->type == CLIENT_KERNEL, copies = r->type == CLIENT_COPY,
+	     sets = !runs && !copies;
+	bool has_resources = runs && r->kernel.registers;
+	uint64_t graph = runs ? r->kernel.graph : copies ? r->copy.graph : r->fill.graph;
+	uint64_t node = runs	 ? r->kernel.graph_node
+			: copies ? r->copy.graph_node
+				 : r->fill.graph_node;
+	const struct row_field fields[] = {
+		COUNT_IF(true, "device", r->work.device, NOT_PERFETTO),
+		COUNT_IF(true, "context", r->work.context, AS_SQLITE),
+		COUNT_IF(true, "stream", r->work.stream, NOT_PERFETTO),
+		COUNT_IF(true, "correlation", r->work.correlation),
+		TEXT_IF(copies, "direction", copy_kind_name(r->copy.kind), NOT_PERFETTO),
+		COUNT_IF(!runs, "bytes", copies ? r->copy.bytes : r->fill.bytes),
+		TEXT_IF(copies, "from_memory", gpu_memory_name(r->copy.from_memory)),
+		TEXT_IF(copies, "to_memory", gpu_memory_name(r->copy.to_memory)),
+		COUNT_IF(sets, "value", r->fill.value),
+		TEXT_IF(sets, "memory", gpu_memory_name(r->fill.memory)),
+		COUNT_IF(graph, "graph", graph),
+		COUNT_IF(graph, "graph_node", node),
+		COUNT_IF(has_resources, "registers", r->kernel.registers),
+		COUNT_IF(has_resources, "static_shared_bytes", r->kernel.static_shared_bytes),
+		COUNT_IF(has_resources, "dynamic_shared_bytes", r->kernel.dynamic_shared_bytes),
+		TEXT_IF(item->marker, "marker", item->marker, AS_SCRIPT | AS_PERFETTO),
+	};
+
+	fields_put(f, fields, ARRAY_LEN(fields));
+}
+
+/* CUPTI gives UINT32_MAX for the stream or event of a wait that has none. */
+static uint64_t known_id(uint64_t id)
+{
+	return id == UINT32_MAX ? UNKNOWN : id;
+}
+
 void gpu_fields_put(struct fields *f, const struct item *item)
 {
 	const struct client_record *r = item->client;
 	const struct advice_values *a = &r->advice;
-	bool copies = r->type == CLIENT_COPY, advises = r->type == CLIENT_ADVICE;
-	bool in_stream = copies || r->type == CLIENT_KERNEL; /* their values begin alike */
+	const struct gpu_memory_values *m = &r->memory;
+	const struct gpu_device_values *d = &r->device;
+	bool advises = r->type == CLIENT_ADVICE, calls = r->type == CLIENT_CUDA_CALL;
+	bool waits = r->type == CLIENT_SYNC, allocates = r->type == CLIENT_GPU_MEMORY;
+	bool is_device = r->type == CLIENT_GPU_DEVICE;
 	const struct row_field fields[] = {
-		COUNT_IF(in_stream, "device", r->kernel.device),
-		COUNT_IF(in_stream, "context", r->kernel.context, AS_SQLITE),
-		COUNT_IF(in_stream, "stream", r->kernel.stream),
-		COUNT_IF(in_stream, "correlation", r->kernel.correlation),
-		TEXT_IF(copies, "direction", copy_kind_name(r->copy.kind)),
 		ADDRESS_IF(advises, "addr", a->address),
-		COUNT_IF(copies || advises, "bytes", copies ? r->copy.bytes : a->size),
+		COUNT_IF(advises, "bytes", a->size),
 		TEXT_IF(advises, "advice", a->advice ? advice_name(a->advice) : NULL),
 		COUNT_IF(advises, "device", gpu_number(a->device)),
+
+		TEXT_IF(calls || is_device, "name",
+			*client_string(r, 0) ? client_string(r, 0) : NULL, NOT_PERFETTO),
+		TEXT_IF(calls, "api", r->call.is_runtime ? "runtime" : "driver"),
+		COUNT_IF(calls, "result", r->call.result),
+		COUNT_IF(calls || r->type == CLIENT_LAUNCH, "correlation", r->call.correlation),
+
+		TEXT_IF(waits, "sync", sync_kind_name(r->sync.kind)),
+		COUNT_IF(waits, "context", r->sync.context, AS_SQLITE),
+		COUNT_IF(waits, "stream", known_id(r->sync.stream)),
+		COUNT_IF(waits, "event", known_id(r->sync.event)),
+		COUNT_IF(waits, "correlation", r->sync.correlation),
+
+		TEXT_IF(allocates, "memory", gpu_memory_name(m->memory)),
+		COUNT_IF(allocates, "device", m->device),
+		COUNT_IF(allocates, "context", m->context, AS_SQLITE),
+		ADDRESS_IF(allocates, "addr", m->address),
+		COUNT_IF(allocates, "bytes", m->bytes),
+		COUNT_IF(allocates, "correlation", m->correlation),
+
+		COUNT_IF(is_device, "device", d->device),
+		COUNT_IF(is_device, "memory_bytes", d->memory_bytes),
+		COUNT_IF(is_device, "memory_bytes_per_s", d->memory_bytes_per_s),
+		COUNT_IF(is_device, "multiprocessors", d->multiprocessors),
+		COUNT_IF(is_device, "compute_major", d->major),
+		COUNT_IF(is_device, "compute_minor", d->minor),
 	};
 
 	fields_put(f, fields, ARRAY_LEN(fields));
-	if (r->type == CLIENT_UM)
+	if (client_is_gpu_work(r))
+		put_work(f, item);
+	else if (r->type == CLIENT_UM)
 		put_um(f, item);
 }

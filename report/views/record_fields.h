@@ -9,7 +9,7 @@ void sample_fields_put(struct fields *f, struct resolver *resolver, const struct
 void switch_fields_put(struct fields *f, const struct item *item);
 void allocation_fields_put(struct fields *f, const struct item *item);
 
-/* Writes the fields of a kernel, a copy, an advice or a record of unified memory. */
+/* Writes the fields of any record from CUDA, but for the driver's parameters. */
 void gpu_fields_put(struct fields *f, const struct item *item);
 void fault_size_fields_put(struct fields *f, const struct um_fault *fault);
 void object_fields_put(struct fields *f, const struct item *item);

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "report/views/fields.h"
+#include "report/views/gpu/print.h"
 #include "report/views/report.h"
 #include "report/views/report_stacks.h"
 #include "report/views/slow_faults.h"
@@ -165,6 +166,8 @@ void report_print_json(FILE *out, const struct query *q, const struct report_opt
 	}
 	if (q->parts[PART_COVERAGE].keys.len)
 		put_coverage(j, &q->coverage);
+	if (q->gpu.devices.len)
+		gpu_put_overview(&f, &q->gpu, o->top);
 	json_begin_array(j, "notes");
 	array_for_each (note, &q->notes)
 		json_string(j, NULL, *note);

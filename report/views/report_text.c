@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "report/views/gpu/print.h"
 #include "report/views/report.h"
 #include "report/views/report_stacks.h"
 #include "report/views/short_names.h"
@@ -410,6 +411,8 @@ void report_print_text(FILE *out, const struct query *q, const struct report_opt
 		print_overview(&p);
 	else
 		print_table(&p, &q->parts[PART_ROWS]);
+	if (q->gpu.devices.len)
+		gpu_print_overview(out, &q->gpu, o->top ? o->top : OVERVIEW_ROWS);
 	array_for_each (note, &q->notes) {
 		putc('\n', out);
 		text_print(out, *note);

@@ -271,7 +271,7 @@ static void put_gpu(struct fields *f, const struct item *item)
 	};
 
 	field_string(f, "kind", gpu_record_name(r));
-	if (!counts && !is_driver)
+	if (!counts && !is_driver && r->type != CLIENT_GPU_DEVICE)
 		field_count(f, "duration_ns", client_duration(r));
 	gpu_fields_put(f, item);
 	if (sized)

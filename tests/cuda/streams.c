@@ -170,8 +170,7 @@ void launch_many(void)
 	static const char *const names[] = {
 		"_Z5relaxPfi",
 		"ampere_sgemm_128x64_nn",
-		"_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_15CUDAFunctor_"
-		"addIfEESt5arrayIPcLm3EEEEviT0_T1_",
+		"_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_3AddIfEEEEviT0_",
 	};
 	kernel_record r = { .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .streamId = 7 };
 	uint64_t count = number(), interval = number(), began = elapsed_ns();

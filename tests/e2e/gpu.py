@@ -62,7 +62,11 @@ def ping_pong(rounds=3):
 
 
 def records(u, kind=None):
-    return [r for r in u.script() if r["type"] == "gpu" and kind in (None, r["kind"])]
+    """Calls and the GPU's description come with everything, so they are given only if asked for."""
+    found = [r for r in u.script() if r["type"] == "gpu"]
+    return [
+        r for r in found if (r["kind"] == kind if kind else r["kind"] not in ("call", "device"))
+    ]
 
 
 def report(u, *args):

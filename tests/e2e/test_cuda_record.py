@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def test_all_eight_counters(u):
     assert_has(found["throttling"], bytes=None, cpu_involved=False, device=1)
     assert_has(found["remote_map"], bytes=65536, cause="thrashing", from_device=1, to_device=None)
     assert all(kind in u.run("script").stdout for kind in gpu.KINDS)
-    assert_has(gpu.streams(u)[0], records=9, cut_short=False, source_dropped=0, problems=[])
+    assert_has(gpu.streams(u)[0], records=10, cut_short=False, source_dropped=0, problems=[])
 
 
 @pytest.mark.clients
@@ -123,11 +124,22 @@ def test_nvtx_may_come_before_the_driver(u, setting):
     assert kinds(u) == ["kernel", "htod"]
 
 
-@pytest.mark.parametrize("stage", [1, 2, 3])
-def test_the_counters_are_tried_until_cupti_takes_them(u, stage):
-    lines = [f"set um_from {stage}", *START, "context", f"grid {BASE} {MIB}", f"table {BASE} 1"]
+@pytest.mark.parametrize(("stage", "code"), [(1, 13), (2, 13), (2, 29), (2, 30), (3, 28)])
+def test_the_counters_are_tried_until_cupti_takes_them(u, stage, code):
+    lines = [f"set um_from {stage}", f"set early_refusal {code}", *START, "context"]
+    lines += [f"grid {BASE} {MIB}", f"table {BASE} 1"]
     done = gpu.record(u, [*lines, "epoch", *EIGHT])
     assert kinds(u) == list(gpu.KINDS) and not gpu.warnings_of(done)
+
+
+def test_a_process_without_a_context_has_nothing_to_complain_of(u):
+    assert not gpu.warnings_of(gpu.record(u, ["init"]))
+
+
+def test_managed_memory_without_any_record_is_warned_of(u):
+    done = gpu.record(u, [*START, f"grid {BASE} {MIB}", *KERNEL])
+    assert "CUPTI sent no unified-memory record" in the_warning(u, done)
+    assert not gpu.report(u)["complete"]
 
 
 @pytest.mark.parametrize(("count", "words"), [(4, "no thrashing"), (2, "no faults")])
@@ -162,8 +174,8 @@ def test_gpu_records_are_on_the_recordings_clock(u, clock, setting):
 def test_buffers_from_many_threads_are_all_accounted_for(u):
     gpu.record(u, [*START, "flood 25000"])
     (stream,) = gpu.streams(u)
-    assert stream["records"] + stream["dropped"] == 8 * 25000 + 1
-    assert gpu.report(u)["totals"]["htod_bytes"] == (stream["records"] - 1) * 4096
+    assert stream["records"] + stream["dropped"] == 8 * 25000 + 2
+    assert gpu.report(u)["totals"]["htod_bytes"] == (stream["records"] - 2) * 4096
 
 
 def test_several_processes(u):
@@ -172,7 +184,7 @@ def test_several_processes(u):
     u.run("record", "--cuda", "sh", "-c", f"for f in *.txt; do {PUPPET} <$f & done; wait")
     launches = collections.Counter(r["pid"] for r in gpu.records(u, "kernel"))
     assert sorted(launches.values()) == [1, 2, 3]
-    assert {s["pid"]: s["records"] - 1 for s in gpu.streams(u)} == launches
+    assert {s["pid"]: (s["records"] - 2) / 2 for s in gpu.streams(u)} == launches
 
 
 @pytest.mark.parametrize(
@@ -199,6 +211,8 @@ def test_a_refusal_is_one_line_and_harms_nothing(u, function, code, lost, remedy
     assert gpu.streams(u)[0]["problems"] == [{"code": code, "text": warning}]
     assert kinds(u) == (["kernel"] if function == CONFIGURE else [])
     assert warning in u.run("stats").stdout and warning in u.run("report", "--um").stdout
+    assert not gpu.report(u)["complete"]
+    assert json.loads(u.run("report", "--gpu", "--json").stdout)["complete"] == bool(kinds(u))
 
 
 def test_an_unknown_error_without_a_driver_is_explained(u):
@@ -206,7 +220,7 @@ def test_an_unknown_error_without_a_driver_is_explained(u):
     assert "no NVIDIA driver is loaded" in the_warning(u, done)
 
 
-@pytest.mark.parametrize(("version", "words", "kept"), [(17, "older", 0), (130100, "newer", 1)])
+@pytest.mark.parametrize(("version", "words", "kept"), [(17, "older", 0), (130300, "newer", 1)])
 def test_a_libcupti_of_an_unknown_version(u, version, words, kept):
     done = gpu.record(u, [f"set version {version}", *START, *KERNEL])
     assert words in the_warning(u, done)
@@ -227,11 +241,25 @@ def test_the_programs_own_libcupti_is_used(u):
         cupti = ctypes.CDLL("{BUILD}/tests/cuda/bundled/libcupti.so.12")
         ctypes.c_uint32.in_dll(cupti, "double_settings").value = 24
         cupti.double_init()
+        cupti.double_make_context()
         print(open("/proc/self/maps").read())
     """
     done = u.run("record", "--cuda", sys.executable, "-c", program)
     assert "libcupti.so.12" in done.stdout and "libcupti.so.13" not in done.stdout
-    assert_has(gpu.streams(u)[0], version=24, records=1, problems=[], cut_short=False)
+    assert_has(gpu.streams(u)[0], version=24, records=2, problems=[], cut_short=False)
+
+
+@pytest.mark.parametrize(("driver", "chosen"), [(12080, "12"), (13000, "13")])
+def test_the_newest_libcupti_that_the_driver_can_run_is_chosen(u, driver, chosen):
+    folders = ":".join(str(PUPPET.parent / folder) for folder in ("", "bundled", "driver"))
+    found = checks(u, env=nvml(LD_LIBRARY_PATH=folders, DRIVER_DOUBLE_VERSION=str(driver)))
+    assert f"libcupti.so.{chosen}," in found["cupti"][1]
+
+
+def test_the_library_needs_no_static_tls(u):
+    """The driver loads it late, when other libraries may have used up that room."""
+    dynamic = subprocess.check_output(["readelf", "-d", BUILD / "libumrec-cuda.so"], text=True)
+    assert "NOW" in dynamic and "STATIC_TLS" not in dynamic
 
 
 def test_the_programs_own_buffer_is_left_alone(u):
@@ -319,7 +347,14 @@ def test_gpu_counters(u):
     wait_for(lambda: u.run("script", "--json", status=None).stdout.count('"counters"') >= 4)
     finish(recorder)
     first, second, third = gpu.records(u, "counters")[:3]
-    assert_has(first, device=0, busy_percent=90, memory_busy_percent=40, sm_mhz=1000)
+    assert_has(
+        first,
+        device=0,
+        memory_used_bytes=4 * KIB * MIB,
+        busy_percent=90,
+        memory_busy_percent=40,
+        sm_mhz=1000,
+    )
     assert_has(first, memory_mhz=2000, pcie_tx_bytes_per_s=7000, pcie_rx_bytes_per_s=8000)
     assert_has(second, device=1, memory_used_bytes=6 * KIB * MIB, pcie_tx_bytes_per_s=None)
     assert third["device"] == 0 and third["time"] > second["time"]

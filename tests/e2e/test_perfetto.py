@@ -459,7 +459,7 @@ def test_overlapping_gpu_work_keeps_its_durations(u):
     (slices,) = query(
         u,
         """select t.name, s.name, dur, depth from slice s join process_track t on t.id = track_id
-            where category != 'fault'""",
+            where category not in ('fault', 'cuda')""",
     )
     expected = [(f"GPU {d} stream {s}", "relax(float*, int)", b, 0) for _, b, d, s in kernels]
     expected += [("GPU 0 stream 7", "copy htod", 90000, 0), ("GPU 0 stream 7", "copy dtoh", 10, 0)]
@@ -484,6 +484,7 @@ def test_arrows_lead_from_causes_to_migrations(u):
     # The double gives a CPU fault and its copies one time, so their arrows may point either way.
     assert collections.Counter(map(frozenset, flows)) == {
         frozenset(("prefetch", "htod")): 1,
+        frozenset(("cuLaunchKernel", "relax(float*, int)")): 3,
         frozenset(("relax(float*, int)", "gpu_fault")): 3,
         frozenset(("gpu_fault", "htod")): 6,
         frozenset(("cpu_fault", "dtoh")): 6,
@@ -508,7 +509,7 @@ def test_gpu_counters(u):
     )
     assert [(name, unit, low) for name, unit, low, high in values if low == high] == [
         ("GPU 0 busy_percent", None, 90),
-        ("GPU 0 memory_used_bytes", "bytes", 5 << 30),
+        ("GPU 0 memory_used_bytes", "bytes", 4 << 30),
         ("GPU 0 pcie_rx_bytes_per_s", None, gpu.records(u)[0]["pcie_rx_bytes_per_s"]),
         ("GPU 0 pcie_tx_bytes_per_s", None, gpu.records(u)[0]["pcie_tx_bytes_per_s"]),
         ("GPU 1 busy_percent", None, 91),

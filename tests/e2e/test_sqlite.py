@@ -253,7 +253,8 @@ def test_gpu_events_are_those_of_script(u):
     gpu.record(u, [*gpu.ping_pong(3), "epoch", *extra, "copy 0 90 0 7 2 512", "drop 5"])
     query = assert_samples_are_those_of_script(u)
     rows = query(f"""select start, end - start, kernel, o.name, g.{", ".join(GPU_KEYS)}
-        from gpu_events g left join objects o on o.id = object_id order by g.id""")
+        from gpu_events g left join objects o on o.id = object_id where g.kind != 'call'
+        order by g.id""")
     assert len(rows) == 27 and rows == [
         (
             r["time"],

@@ -44,6 +44,8 @@ static const char *const views[] = {
 	"report IN -g folded --sym touch --json",
 	"diff IN IN --sort pid,sym,page",
 	"report IN --um",
+	"report IN --gpu",
+	"report IN --gpu --json",
 	"report IN --um --json",
 	"export IN -f perfetto -o /dev/null",
 	"export IN -f perfetto -o /dev/null --time 0.001,0.02",

@@ -37,14 +37,37 @@ const char *copy_kind_name(uint64_t kind)
 		       "dtod", "htoh", "ptop");
 }
 
+const char *copy_label(uint64_t kind)
+{
+	return NAME_OF(kind, "copy unknown", "copy htod", "copy dtoh", "copy htoa", "copy atoh",
+		       "copy atoa", "copy atod", "copy dtoa", "copy dtod", "copy htoh",
+		       "copy ptop");
+}
+
 const char *gpu_memory_name(uint64_t kind)
 {
 	return NAME_OF(kind, "unknown", "pageable", "pinned", "device", "array", "managed",
 		       "device_static", "managed_static");
 }
 
+const char *sync_kind_name(uint64_t kind)
+{
+	return NAME_OF(kind, "unknown", "event", "stream_wait_event", "stream", "context");
+}
+
+/* The driver's own suffixes, such as _v2, are a part of its functions' names. */
+size_t cuda_call_name_len(const char *name)
+{
+	const char *suffix = strrchr(name, '_');
+	size_t digits = suffix && suffix[1] == 'v' ? strspn(suffix + 2, "0123456789") : 0;
+
+	return digits >= 4 && !suffix[2 + digits] ? (size_t)(suffix - name) : strlen(name);
+}
+
 const char *advice_name(uint64_t advice)
 {
+	if (advice == ADVICE_DISCARD)
+		return "discard";
 	return NAME_OF(advice, "unknown", "set_read_mostly", "unset_read_mostly",
 		       "set_preferred_location", "unset_preferred_location", "set_accessed_by",
 		       "unset_accessed_by");
@@ -69,6 +92,18 @@ const char *gpu_record_name(const struct client_record *r)
 		return r->advice.advice ? "advise" : "prefetch";
 	case CLIENT_GPU_COUNTERS:
 		return "counters";
+	case CLIENT_CUDA_CALL:
+		return "call";
+	case CLIENT_LAUNCH:
+		return "launch";
+	case CLIENT_MEMSET:
+		return "memset";
+	case CLIENT_SYNC:
+		return "sync";
+	case CLIENT_GPU_MEMORY:
+		return r->memory.frees ? "memory_free" : "memory_alloc";
+	case CLIENT_GPU_DEVICE:
+		return "device";
 	default:
 		return "driver";
 	}

@@ -48,6 +48,40 @@ unsigned int page_set_count(struct page_set s)
 	return count;
 }
 
+/* Returns the first page at or after @page whose bit differs from those of @skipped. */
+static unsigned int skip_pages(const struct page_set *s, unsigned int page, uint64_t skipped)
+{
+	for (unsigned int i = page / 64; i < WORDS; i++) {
+		uint64_t others = (s->bits[i] ^ skipped) & ~bits_below(page, i);
+
+		if (others)
+			return i * 64 + __builtin_ctzll(others);
+	}
+	return UM_BLOCK_PAGES;
+}
+
+bool page_set_next_run(const struct page_set *s, unsigned int *first, unsigned int *end)
+{
+	*first = skip_pages(s, *end, 0);
+	*end = skip_pages(s, *first, ~0ULL);
+	return *first < *end;
+}
+
+bool block_part_next(struct block_part *part)
+{
+	uint64_t offset = part->next % UM_BLOCK_BYTES,
+		 len = MIN(part->left, UM_BLOCK_BYTES - offset);
+
+	if (!len)
+		return false;
+	part->start = part->next;
+	part->pages = page_range(offset / UM_PAGE_BYTES,
+				 (offset + len + UM_PAGE_BYTES - 1) / UM_PAGE_BYTES);
+	part->next += len;
+	part->left -= len;
+	return true;
+}
+
 struct um_driver_values prefetch_parameters(struct um_driver_values given)
 {
 	if (given.prefetch_threshold > 100)

@@ -30,6 +30,19 @@ struct page_set page_set_or(struct page_set a, struct page_set b);
 struct page_set page_set_minus(struct page_set a, struct page_set b);
 unsigned int page_set_count(struct page_set s);
 
+/* Finds the first run of pages at or after @end, and sets @first and @end to its bounds. */
+bool page_set_next_run(const struct page_set *s, unsigned int *first, unsigned int *end);
+
+/* A block part steps through a range of addresses. Set the first two members to the range. */
+struct block_part {
+	uint64_t next, left;
+	uint64_t start;	       /* of the part that lies in one block */
+	struct page_set pages; /* of that part */
+};
+
+/* Moves on to the range's next block. Returns false once nothing is left. */
+bool block_part_next(struct block_part *part);
+
 /* Returns the parameters in force: the driver replaces one that is out of range. */
 struct um_driver_values prefetch_parameters(struct um_driver_values given);
 

@@ -21,8 +21,12 @@ enum {
 
 static void free_block(void *block)
 {
-	array_free(&((struct um_block *)block)->holders);
-	free(block);
+	struct um_block *b = block;
+
+	array_free(&b->holders);
+	array_free(&b->claims);
+	array_free(&b->suspects);
+	free(b);
 }
 
 void residency_free(struct residency *r)
@@ -64,41 +68,52 @@ static void give(struct um_block *b, struct page_set pages, uint32_t processor, 
 	*own = page_set_or(*own, pages);
 }
 
-static uint64_t allow(struct residency *r, uint64_t bytes)
+static struct block_part parts_of(struct residency *r, uint64_t address, uint64_t bytes)
 {
 	uint64_t most = FIRST_STEPS + ++r->ranges * STEPS_PER_RANGE - r->steps;
 
 	bytes = MIN(bytes, most * UM_BLOCK_BYTES);
 	r->steps += bytes / UM_BLOCK_BYTES;
-	return bytes;
-}
-
-/* Takes the part of a range that is in its first block off it. False once nothing is left. */
-static bool next_part(uint64_t *address, uint64_t *bytes, uint64_t *start, struct page_set *pages)
-{
-	uint64_t offset = *address % UM_BLOCK_BYTES, len = MIN(*bytes, UM_BLOCK_BYTES - offset);
-
-	*start = *address;
-	*pages = page_range(offset / UM_PAGE_BYTES,
-			    (offset + len + UM_PAGE_BYTES - 1) / UM_PAGE_BYTES);
-	*address += len;
-	*bytes -= len;
-	return len > 0;
+	return (struct block_part){ address, bytes };
 }
 
 void residency_move(struct residency *r, uint64_t address, uint64_t bytes, uint32_t processor)
 {
-	struct page_set pages;
+	for (struct block_part part = parts_of(r, address, bytes); block_part_next(&part);)
+		give(residency_block(r, part.start), part.pages, processor, true);
+}
 
-	bytes = allow(r, bytes);
-	for (uint64_t start; next_part(&address, &bytes, &start, &pages);)
-		give(residency_block(r, start), pages, processor, true);
+/* On a GPU, a prefetch explains only the pages that no batch can have touched before it. */
+static void prefetch(struct residency *r, const struct block_part *part, uint32_t processor)
+{
+	const struct extent *allocation = extents_find(r->allocations, part->start);
+	struct um_block *b = residency_block(r, part->start);
+
+	give(b, part->pages, processor, true);
+	if (processor == DEVICE_CPU ||
+	    (allocation && allocation->object.serial > r->made_before_batch))
+		b->explained = page_set_or(b->explained, part->pages);
+	if (processor != DEVICE_CPU && !page_set_count(b->prefetched))
+		b->prefetched_to = processor;
+	if (processor != DEVICE_CPU)
+		b->prefetched = page_set_or(b->prefetched, part->pages);
+}
+
+/* Discarded pages have no contents, so the next touch is a first one. */
+static void discard(struct um_block *b, struct page_set pages)
+{
+	array_for_each (h, &b->holders)
+		h->pages = page_set_minus(h->pages, pages);
+	b->copied = page_set_minus(b->copied, pages);
+	b->explained = page_set_minus(b->explained, pages);
+	b->prefetched = page_set_minus(b->prefetched, pages);
+	b->claims.len = b->suspects.len = 0;
 }
 
 static void advise(struct um_block *b, struct page_set pages, const struct advice_values *advice)
 {
-	if (!advice->advice)
-		give(b, pages, advice->device, true);
+	if (advice->advice == ADVICE_DISCARD)
+		discard(b, pages);
 	if (advice->advice == SET_READ_MOSTLY)
 		b->read_mostly = page_set_or(b->read_mostly, pages);
 	if (advice->advice == UNSET_READ_MOSTLY)
@@ -116,7 +131,8 @@ static void allocate(struct residency *r, uint64_t address, uint64_t bytes)
 	const struct extent *old = extents_find(r->allocations, address);
 
 	residency_block(r, address)->allocations += !old || old->start != address;
-	extents_put(&r->allocations, &(struct extent){ address, address + bytes }, false);
+	extents_put(&r->allocations,
+		    &(struct extent){ address, address + bytes, { .serial = ++r->made } }, false);
 }
 
 /* Its pages are untouched again. Small allocations share a block, which lasts until the last. */
@@ -125,16 +141,15 @@ static void release(struct residency *r, uint64_t address)
 	const struct extent *e = extents_find(r->allocations, address);
 	uint64_t bytes = e && e->start == address ? e->end - e->start : 0;
 	struct um_block *first = residency_block(r, address);
-	struct page_set pages;
 
 	first->allocations -= bytes && first->allocations;
 	extents_clear(&r->allocations, address, address + bytes, false);
-	bytes = allow(r, bytes);
-	for (uint64_t start; next_part(&address, &bytes, &start, &pages);) {
-		struct um_block *b = map_get_ptr(&r->blocks, start / UM_BLOCK_BYTES);
+	for (struct block_part part = parts_of(r, address, bytes); block_part_next(&part);) {
+		struct um_block *b = map_get_ptr(&r->blocks, part.start / UM_BLOCK_BYTES);
 
 		/* Copies that are yet to be joined still need its faults. */
 		if (b && !b->allocations) {
+			discard(b, page_range(0, UM_BLOCK_PAGES));
 			b->holders.len = b->faults_in_row = b->thrashing_until = 0;
 			b->read_mostly = b->preferring = (struct page_set){ 0 };
 		}
@@ -143,24 +158,31 @@ static void release(struct residency *r, uint64_t address)
 
 static void note_thrashing(struct residency *r, const struct client_record *record)
 {
-	uint64_t address = record->um.address, bytes = allow(r, record->um.value), start;
-	struct page_set pages;
+	struct block_part part = parts_of(r, record->um.address, record->um.value);
 
-	while (next_part(&address, &bytes, &start, &pages)) {
-		struct um_block *b = residency_block(r, start);
+	while (block_part_next(&part)) {
+		struct um_block *b = residency_block(r, part.start);
 
-		b->thrashing = record->time < b->thrashing_until ? page_set_or(b->thrashing, pages)
-								 : pages;
+		b->thrashing = record->time < b->thrashing_until
+				       ? page_set_or(b->thrashing, part.pages)
+				       : part.pages;
 		b->thrashing_until = record->time + THRASHING_NS;
+	}
+}
+
+static void take_advice(struct residency *r, const struct advice_values *a)
+{
+	for (struct block_part part = parts_of(r, a->address, a->size); block_part_next(&part);) {
+		if (a->advice)
+			advise(residency_block(r, part.start), part.pages, a);
+		else
+			prefetch(r, &part, a->device);
 	}
 }
 
 void residency_take(struct residency *r, const struct client_record *record)
 {
-	uint64_t address = record->advice.address, start;
-	uint64_t bytes = record->type == CLIENT_ADVICE ? allow(r, record->advice.size) : 0;
 	const struct alloc_values *a = &record->alloc;
-	struct page_set pages;
 
 	if (record->type == CLIENT_UM_DRIVER)
 		r->driver = prefetch_parameters(record->driver);
@@ -170,8 +192,8 @@ void residency_take(struct residency *r, const struct client_record *record)
 		release(r, a->address);
 	if (record->type == CLIENT_UM && record->um.kind == UM_THRASHING)
 		note_thrashing(r, record);
-	while (next_part(&address, &bytes, &start, &pages))
-		advise(residency_block(r, start), pages, &record->advice);
+	if (record->type == CLIENT_ADVICE)
+		take_advice(r, &record->advice);
 }
 
 /* The last block of an allocation is shorter, and is rounded up to a power of two. */

@@ -21,13 +21,22 @@ struct um_block {
 	uint64_t faults_in_row;		/* by that processor */
 	uint64_t allocations;		/* that start in it */
 	uint64_t recent[RECENT_FAULTS]; /* the ids of its latest faults, the newest first */
+
+	/* These are for first_touch.h, and are reset with the block. */
+	struct page_set copied;	   /* at least once */
+	struct page_set explained; /* it is known what populated them */
+	struct page_set prefetched;
+	uint32_t prefetched_to;
+	ARRAY(size_t) claims;
+	ARRAY(uint64_t) suspects; /* the ids of GPU faults */
 };
 
 /* To start a residency, set @driver and zero the other members. */
 struct residency {
 	struct um_driver_values driver;
-	struct extents *allocations;
-	struct map blocks;	/* by address */
+	struct extents *allocations;	  /* whose serials count from 1 */
+	uint64_t made, made_before_batch; /* the last serial, now and at a GPU's last batch */
+	struct map blocks;		  /* by address */
 	uint64_t ranges, steps; /* how many ranges were walked, and how many blocks in them */
 };
 

@@ -8,7 +8,6 @@
 
 #include "read/passes/objects/extents.h"
 #include "read/timeline.h"
-#include "report/views/um/stacks.h"
 
 /* One unified-memory record. */
 struct entry {
@@ -16,6 +15,7 @@ struct entry {
 	uint64_t time, serial;
 	const struct origin *origin;
 	const struct um_fault *fault;
+	const struct um_share *shares; /* of a migration */
 	const char *kernel;
 	struct um_row *prefetcher; /* the stack of the call that asked for it */
 	uint32_t pid;
@@ -77,6 +77,15 @@ static struct um_row *kernel_row(struct charger *c, const char *name)
 	return row;
 }
 
+static struct um_row *stack_row(struct charger *c, const struct cpu_stack *stack)
+{
+	struct um_row *row = um_rows_find_or_add(&c->u->tables[UM_STACKS], stack);
+
+	row->name = stack ? stack->code : NULL;
+	row->stack = stack;
+	return row;
+}
+
 static void count(struct um_row *row, uint64_t amount, bool is_wanted)
 {
 	row->count++;
@@ -89,7 +98,7 @@ static void take_sample(struct charger *c, const struct item *item, bool wanted)
 	struct fault_charge *v = charge_of(c, item->fault);
 
 	v->passes = wanted;
-	v->stack = wanted ? um_stack_of_sample(&c->u->tables[UM_STACKS], &c->resolver, item) : NULL;
+	v->stack = wanted ? stack_row(c, cpu_stack_of_sample(&c->resolver, item)) : NULL;
 }
 
 static struct extents **prefetches_to(struct charger *c, uint32_t pid, uint32_t device)
@@ -100,8 +109,7 @@ static struct extents **prefetches_to(struct charger *c, uint32_t pid, uint32_t 
 static void take_prefetch(struct charger *c, const struct client_record *r, bool wanted)
 {
 	const struct advice_values *a = &r->advice;
-	struct um_row *stack =
-		wanted ? um_stack_of_call(&c->u->tables[UM_STACKS], &c->resolver, r) : NULL;
+	struct um_row *stack = wanted ? stack_row(c, cpu_stack_of_call(&c->resolver, r)) : NULL;
 
 	extents_put(prefetches_to(c, r->pid, a->device),
 		    &(struct extent){ a->address & -UM_PAGE_BYTES,
@@ -127,6 +135,7 @@ static void take_um(struct charger *c, const struct item *item, bool wanted)
 		.serial = item->object.serial,
 		.origin = item->object.origin,
 		.fault = item->fault,
+		.shares = item->shares,
 		.kernel = item->kernel,
 		.prefetcher = call ? (struct um_row *)call->object.serial : NULL,
 		.pid = r->pid,
@@ -180,8 +189,7 @@ static void filter_fault(struct charger *c, const struct entry *e)
 	v->passes = e->passes;
 	if (v->passes && e->um.kind == UM_CPU_FAULT) {
 		resolver_enter_thread(&c->resolver, e->pid, e->pid, e->time);
-		v->stack = um_stack_of_instruction(&c->u->tables[UM_STACKS], &c->resolver,
-						   e->um.value);
+		v->stack = stack_row(c, cpu_stack_of_instruction(&c->resolver, e->um.value));
 	}
 }
 
@@ -202,13 +210,8 @@ static void add_gpu_stall(struct charger *c, struct um_figures *f, const struct 
 static void add_fault(struct charger *c, struct um_figures *f, const struct entry *e)
 {
 	const struct um_fault *fault = e->fault;
-	struct um_sizes *sizes = &f->sizes[fault->source];
 
-	sizes->faults++;
-	sizes->demanded_bytes += fault->demanded_bytes;
-	sizes->extra_bytes += fault->extra_bytes;
-	sizes->first_touch_bytes +=
-		fault->demanded_bytes + fault->extra_bytes - fault->migrated_bytes;
+	f->sizes[fault->source].faults++;
 	if (e->um.kind == UM_GPU_FAULT) {
 		f->gpu_faults++;
 		f->gpu_fault_groups += e->um.value;
@@ -229,14 +232,9 @@ static void add_entry(struct charger *c, struct um_figures *f, const struct entr
 	if (um_is_fault(um) && e->fault) {
 		add_fault(c, f, e);
 	} else if (um_is_migration(um)) {
-		enum um_direction direction = um->kind == UM_HTOD   ? TO_GPU
-					      : um->kind == UM_DTOH ? TO_CPU
-								    : BETWEEN_GPUS;
-
 		f->migrations++;
 		f->migration_ns += um->duration;
-		f->migrated_bytes[direction][um->flags < UM_CAUSES ? um->flags : CAUSE_UNKNOWN] +=
-			um->value;
+		f->unjoined_migrations += !e->fault && um_is_for_fault(um);
 	} else if (um->kind == UM_THRASHING) {
 		f->thrashes++;
 	} else if (um->kind == UM_THROTTLING) {
@@ -245,6 +243,63 @@ static void add_entry(struct charger *c, struct um_figures *f, const struct entr
 	} else if (um->kind == UM_REMOTE_MAP) {
 		f->remote_maps++;
 		f->remote_mapped_bytes += um->value;
+	}
+}
+
+static void add_share(struct um_figures *f, const struct entry *e, const struct um_share *share)
+{
+	const struct um_values *um = &e->um;
+	enum um_direction direction = um->kind == UM_HTOD   ? TO_GPU
+				      : um->kind == UM_DTOH ? TO_CPU
+							    : BETWEEN_GPUS;
+	struct um_sizes *sizes = e->fault ? &f->sizes[e->fault->source] : NULL;
+
+	if (um_is_migration(um))
+		f->migrated_bytes[direction][um->flags < UM_CAUSES ? um->flags : CAUSE_UNKNOWN] +=
+			share->bytes;
+	if (!sizes) {
+		f->unjoined_bytes += um_is_for_fault(um) ? share->bytes : 0;
+		return;
+	}
+	sizes->demanded_bytes += share->demanded_bytes;
+	sizes->extra_bytes += share->bytes - share->demanded_bytes;
+	sizes->first_touch_bytes += share->kind != SHARE_MIGRATED ? share->bytes : 0;
+	f->came_back_bytes += share->kind == SHARE_CAME_BACK ? share->bytes : 0;
+}
+
+/* Bytes go to the allocation that holds them, which need not be the one that their record names. */
+static void charge_shares(struct charger *c, const struct entry *e, struct um_row *const *rows)
+{
+	const struct um_fault *f = e->fault;
+	const struct um_share *share = um_is_migration(&e->um) ? e->shares : f->shares;
+	struct um_share populated[2] = { 0 };
+
+	if (f && f->source == SIZE_POPULATED) {
+		populated[0] =
+			(struct um_share){ NULL, f->address, f->demanded_bytes + f->extra_bytes,
+					   f->demanded_bytes,
+					   f->migrated_bytes ? SHARE_MIGRATED : SHARE_FIRST_TOUCH };
+		share = populated;
+	}
+	for (; share->bytes; share++) {
+		struct client_record range = { .type = CLIENT_UM,
+					       .um = { UM_HTOD, 0, share->address, share->bytes } };
+
+		if (!filter_takes_addresses(c->filter, &range))
+			continue;
+		add_share(&c->u->total, e, share);
+		for (int table = 0; table < UM_TABLES; table++) {
+			struct um_row *row =
+				table != UM_ALLOCATIONS
+					? rows[table]
+					: allocation_row(c, share->object ? share->object->origin
+									  : e->origin);
+
+			if (row) {
+				row->is_wanted = true;
+				add_share(&row->figures, e, share);
+			}
+		}
 	}
 }
 
@@ -291,11 +346,20 @@ static void charge(struct charger *c, const struct entry *e)
 	const struct fault_charge *v = e->fault ? charge_of(c, e->fault) : NULL;
 	struct um_row *rows[UM_TABLES] = { [UM_STACKS] = v ? v->stack : e->prefetcher };
 
-	if (!(v ? v->passes : e->passes) || !e->passes_address)
+	if (!(v ? v->passes : e->passes))
 		return;
-	rows[UM_ALLOCATIONS] = allocation_row(c, e->origin);
 	if (e->kernel || (e->fault && e->fault->processor != DEVICE_CPU))
 		rows[UM_KERNELS] = kernel_row(c, e->kernel);
+	if (e->fault || (e->shares && um_is_migration(&e->um)))
+		charge_shares(c, e, rows);
+	if (!e->passes_address)
+		return;
+	rows[UM_ALLOCATIONS] = allocation_row(c, e->origin);
+	c->u->untimed_migrations += um_is_migration(&e->um) && !e->um.duration;
+	if (e->fault && e->fault->is_lower_bound && um_is_fault(&e->um)) {
+		c->u->total.is_lower_bound = true;
+		rows[UM_KERNELS]->figures.is_lower_bound = true;
+	}
 	add_entry(c, &c->u->total, e);
 	for (int table = 0; table < UM_TABLES; table++) {
 		if (rows[table]) {
@@ -329,6 +393,20 @@ static void free_charger(struct charger *c)
 	resolver_free(&c->resolver);
 }
 
+static void take_doubts(struct charger *c, const struct um *um)
+{
+	struct um_skew skew = um ? um_skew(um) : c->u->skew;
+
+	if (skew.ns > c->u->skew.ns || (!c->u->skew.ns && !isnan(skew.drift_ppm)))
+		c->u->skew = skew;
+	for (size_t i = 0; um && um_allocation(um, i); i++) {
+		const struct um_allocation *a = um_allocation(um, i);
+
+		if (a->is_lower_bound)
+			allocation_row(c, a->object.origin)->figures.is_lower_bound = true;
+	}
+}
+
 void um_charge_recording(struct um_usage *u, const struct analysis *a, const struct filter *filter)
 {
 	struct charger c = { .u = u, .filter = filter, .resolver.analysis = a };
@@ -340,6 +418,7 @@ void um_charge_recording(struct um_usage *u, const struct analysis *a, const str
 		timeline_open(&c.resolver, &all_but_address,
 			      WANT_CLIENTS | WANT_OBJECTS | WANT_UM | WANT_REJECTED | WANT_WHOLE);
 	collect(&c, timeline);
+	take_doubts(&c, timeline_um(timeline));
 	array_for_each (e, &c.entries) {
 		if (e->fault && um_is_fault(&e->um))
 			filter_fault(&c, e);

@@ -1,8 +1,7 @@
 /* Writes `umrec report --um` as JSON or CSV. Both get their figures from the same calls. */
-#include <inttypes.h>
-
 #include "read/passes/gpu/names.h"
 #include "report/views/fields.h"
+#include "report/views/gpu/code.h"
 #include "report/views/um/print.h"
 
 #define SCHEMA_VERSION 1
@@ -18,10 +17,14 @@ static const struct {
 static void put_sizes(struct fields *c, const struct um_figures *f)
 {
 	const struct um_sizes all = um_figures_sizes(f), *modelled = &f->sizes[SIZE_MODELLED];
-	const char *source = !all.faults		      ? NULL
-			     : !modelled->faults	      ? "measured"
-			     : modelled->faults == all.faults ? "modelled"
-							      : "mixed";
+	uint64_t sized = all.faults - f->sizes[SIZE_UNKNOWN].faults;
+	uint64_t bytes = all.demanded_bytes + all.extra_bytes;
+	uint64_t modelled_bytes = modelled->demanded_bytes + modelled->extra_bytes;
+	bool has_modelled = modelled->faults || modelled_bytes;
+	bool has_measured = sized > modelled->faults || bytes > modelled_bytes;
+	const char *source = has_modelled   ? (has_measured ? "mixed" : "modelled")
+			     : has_measured ? "measured"
+					    : NULL;
 
 	field_count(c, "demanded_bytes", all.demanded_bytes);
 	field_count(c, "extra_bytes", all.extra_bytes);
@@ -69,6 +72,11 @@ static void put_figures(struct fields *c, const struct um_figures *f)
 	field_count(c, "throttled_ns", f->throttled_ns);
 	field_count(c, "remote_maps", f->remote_maps);
 	field_count(c, "remote_mapped_bytes", f->remote_mapped_bytes);
+	field_count(c, "came_back_bytes", f->came_back_bytes);
+	field_count(c, "first_touch_lower_bound", f->is_lower_bound);
+	field_count(c, "unsized_faults", f->sizes[SIZE_UNKNOWN].faults);
+	field_count(c, "unjoined_migrations", f->unjoined_migrations);
+	field_count(c, "unjoined_bytes", f->unjoined_bytes);
 }
 
 static size_t shown(size_t len, size_t top)
@@ -79,18 +87,14 @@ static size_t shown(size_t len, size_t top)
 /* The name of a stack is its frames, leaf first, as in the text. */
 static void put_csv_row(struct fields *f, const char *table, const struct um_row *row)
 {
-	struct buffer name = { 0 };
+	char *stack = cpu_stack_describe(row->stack);
 
-	buffer_printf(&name, "%s", row->name ? row->name : "");
-	for (size_t i = 1; i < row->depth; i++)
-		buffer_printf(&name, " < %s",
-			      row->frames[i].function ? row->frames[i].function : "[unknown]");
 	fields_begin(f);
 	field_put(f, "table", FIELD_WORD, .text = table);
-	field_string(f, "name", row->name ? buffer_string(&name) : NULL);
+	field_string(f, "name", stack ? stack : row->name);
 	put_figures(f, &row->figures);
 	fields_end(f);
-	buffer_free(&name);
+	free(stack);
 }
 
 void um_print_csv(FILE *out, const struct um_usage *u, size_t top)
@@ -104,23 +108,6 @@ void um_print_csv(FILE *out, const struct um_usage *u, size_t top)
 		for (size_t i = 0; i < shown(u->tables[table].len, top); i++)
 			put_csv_row(&f, tables[table].word, u->tables[table].items[i]);
 	}
-}
-
-static void put_stack(struct json *j, const struct um_row *row)
-{
-	json_begin_array(j, "stack");
-	for (size_t i = 0; i < row->depth; i++) {
-		const struct um_frame *f = &row->frames[i];
-		char *line = f->file ? xasprintf("%s:%" PRIu64, f->file, f->line) : NULL;
-
-		json_begin_object(j, NULL);
-		json_string(j, "sym", f->function);
-		json_string(j, "dso", f->dso);
-		json_string(j, "line", line);
-		json_end_object(j);
-		free(line);
-	}
-	json_end_array(j);
 }
 
 static void put_row(struct fields *f, enum um_table table, const struct um_row *row)
@@ -138,7 +125,7 @@ static void put_row(struct fields *f, enum um_table table, const struct um_row *
 	json_count(j, tables[table].amount, row->amount);
 	put_figures(f, &row->figures);
 	if (table == UM_STACKS)
-		put_stack(j, row);
+		json_put_cpu_stack(j, row->stack);
 	json_end_object(j);
 }
 
@@ -188,6 +175,8 @@ void um_print_json(FILE *out, const struct um_usage *u, size_t top)
 	for (size_t i = 0; i < shown(u->bounces.len, top); i++)
 		put_bounce(j, &u->bounces.items[i]);
 	json_end_array(j);
+	json_count(j, "clock_skew_ns", u->skew.ns);
+	json_double(j, "clock_drift_ppm", u->skew.drift_ppm);
 	json_begin_array(j, "notes");
 	array_for_each (note, &u->notes)
 		json_string(j, NULL, *note);

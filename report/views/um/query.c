@@ -1,42 +1,8 @@
 #include "report/views/um/query.h"
 
+#include "read/passes/gpu/join.h"
+#include "report/gpu/notes.h"
 #include "report/views/um/charge.h"
-
-/* Takes @text. */
-static void add_note(struct um_usage *u, char *text)
-{
-	array_for_each (note, &u->notes) {
-		if (!strcmp(*note, text)) {
-			free(text);
-			return;
-		}
-	}
-	*array_push(&u->notes) = text;
-}
-
-static void note_clients(struct um_usage *u, const struct recording *r)
-{
-	struct client_total total = recording_client_total(r, SOURCE_CUDA);
-	char *loss = client_total_describe_loss(&total);
-
-	if (!total.clients)
-		add_note(u,
-			 xasprintf("%s has nothing from CUDA. Record with --cuda; `umrec doctor` "
-				   "says whether that can work.",
-				   r->name));
-	array_for_each (client, &r->clients) {
-		for (size_t i = 0; client->source == SOURCE_CUDA && i < client->problems.len; i++)
-			add_note(u, xasprintf("%s: %s", r->name, client->problems.items[i].text));
-	}
-	if (*loss)
-		add_note(
-			u,
-			xasprintf("%s lost CUDA records (%s), so the figures are lower bounds, and "
-				  "modelled sizes may be wrong. When: umrec stats",
-				  r->name, loss));
-	u->complete &= !*loss;
-	free(loss);
-}
 
 static void note_recording(struct um_usage *u, const struct recording *r, size_t files)
 {
@@ -46,12 +12,45 @@ static void note_recording(struct um_usage *u, const struct recording *r, size_t
 		u->has_stacks |=
 			event_is_fault(e) &&
 			(e->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
-	note_clients(u, r);
-	if (recording_is_complete(r))
-		return;
-	u->complete = false;
-	add_note(u, xasprintf("%s is %s, so the figures are lower bounds.", r->name,
-			      r->status.finished ? "damaged" : "unfinished"));
+	u->complete &= cuda_note_missing(&u->notes, r, true);
+}
+
+static void add_note(struct um_usage *u, char *text)
+{
+	*array_push(&u->notes) = text;
+}
+
+static void note_joins(struct um_usage *u)
+{
+	const struct um_figures *f = &u->total;
+
+	if (f->is_lower_bound)
+		add_note(u, xstrdup("First touch on the GPU is a lower bound (>=). CUPTI names one "
+				    "page of each batch of faults, and the others show only if "
+				    "they are copied off the GPU later."));
+	if (f->unjoined_migrations)
+		add_note(u, xasprintf("%s of %s migrations (%s) were joined to no fault, so they "
+				      "are in no fault's size.",
+				      format_count(f->unjoined_migrations).text,
+				      format_count(f->migrations).text,
+				      format_memory(f->unjoined_bytes).text));
+	if (f->sizes[SIZE_UNKNOWN].faults)
+		add_note(u, xasprintf("%s faults were outside managed memory and copied nothing, "
+				      "so their size is unknown.",
+				      format_count(f->sizes[SIZE_UNKNOWN].faults).text));
+	if (u->untimed_migrations)
+		add_note(
+			u,
+			xasprintf("%s migrations had no valid duration, so only their bytes count.",
+				  format_count(u->untimed_migrations).text));
+	if (u->skew.ns > JITTER_NS && isnan(u->skew.drift_ppm))
+		add_note(u, xasprintf("A GPU's clock was up to %s off the CPU's. The joins allow "
+				      "for that.",
+				      format_duration(u->skew.ns).text));
+	else if (u->skew.ns > JITTER_NS)
+		add_note(u, xasprintf("A GPU's clock drifted by %.0f ppm, and was up to %s off the "
+				      "CPU's. The joins allow for that.",
+				      u->skew.drift_ppm, format_duration(u->skew.ns).text));
 }
 
 static void note_doubts(struct um_usage *u)
@@ -65,11 +64,11 @@ static void note_doubts(struct um_usage *u)
 		add_note(u, xstrdup("For the callers of CPU faults, record with -g or --call-graph "
 				    "dwarf."));
 	if (u->guessed_faults)
-		add_note(u,
-			 xasprintf("%s of %s GPU faults came while different kernels ran. Each is "
-				   "charged to the last that started.",
-				   format_count(u->guessed_faults).text,
-				   format_count(u->total.gpu_faults).text));
+		add_note(u, xasprintf("%s of %s GPU faults came while different kernels ran, "
+				      "counting a batch as one. Each is charged to the kernel that "
+				      "it overlaps most, or else to the last that started.",
+				      format_count(u->guessed_faults).text,
+				      format_count(u->total.gpu_faults).text));
 	if (u->assumes_driver)
 		add_note(u, xstrdup("The parameters of nvidia_uvm could not be read, so modelled "
 				    "sizes assume its defaults."));
@@ -101,7 +100,7 @@ static void rank(struct um_rows *rows, enum ranking by)
 
 		(*row)->weight = by == BY_BYTES	 ? bytes_of(f)
 				 : by == BY_TIME ? f->cpu_stall_ns + f->gpu_stall_ns
-						 : um_figures_faults(f);
+						 : f->cpu_faults + f->gpu_fault_groups;
 		if ((*row)->is_wanted)
 			rows->items[kept++] = *row;
 	}
@@ -114,7 +113,7 @@ int um_usage_make(struct um_usage *u, const struct query_request *request, struc
 	struct file_queue q;
 	int rc = 0;
 
-	*u = (struct um_usage){ .complete = true };
+	*u = (struct um_usage){ .complete = true, .skew.drift_ppm = NAN };
 	file_queue_init(&q, request->paths, request->path_count);
 	while (!rc && !file_queue_is_empty(&q)) {
 		struct analysis a;
@@ -132,6 +131,7 @@ int um_usage_make(struct um_usage *u, const struct query_request *request, struc
 	if (rc)
 		return -1;
 	note_doubts(u);
+	note_joins(u);
 	for (int table = 0; table < UM_TABLES; table++)
 		rank(&u->tables[table], request->by);
 	bounces_rank(&u->bounces);

@@ -2,13 +2,11 @@
 
 #include "base/table.h"
 #include "base/text.h"
+#include "report/views/gpu/code.h"
 #include "report/views/um/print.h"
 
 #define ROWS_SHOWN 10
-#define NAME_BYTES 80
-#define CALLERS_SHOWN 6
 #define SIDES_SHOWN 4
-#define DETAIL "      "
 
 static const char *const directions[UM_DIRECTIONS] = { "to a GPU", "to the CPU", "between GPUs" };
 
@@ -23,18 +21,6 @@ static const struct {
 	{ CAUSE_ACCESS_COUNTERS, "access counters" },
 	{ CAUSE_UNKNOWN, "unknown cause" },
 };
-
-/* C++ names can fill a screen. The JSON has them whole. */
-static void put_name(struct buffer *text, const char *name, const char *otherwise)
-{
-	size_t len;
-
-	name = name ? name : otherwise;
-	len = strnlen(name, NAME_BYTES);
-	while (len && (name[len] & 0xc0) == 0x80)
-		len--;
-	buffer_printf(text, "%.*s%s", (int)len, name, name[len] ? "..." : "");
-}
 
 static void add_bytes(struct table *t, uint64_t bytes, bool modelled)
 {
@@ -53,7 +39,7 @@ static void add_name(struct table *t, enum um_table table, const struct um_row *
 	struct figure count = format_count(row->count);
 	struct buffer text = { 0 };
 
-	put_name(&text, row->name, table == UM_KERNELS ? "[no kernel]" : "[unknown]");
+	put_short_name(&text, row->name, table == UM_KERNELS ? "[no kernel]" : "[unknown]");
 	if (row->count && table == UM_ALLOCATIONS)
 		buffer_printf(&text, " (%s in %s block%s)", format_memory(row->amount).text,
 			      count.text, plural(row->count));
@@ -64,22 +50,6 @@ static void add_name(struct table *t, enum um_table table, const struct um_row *
 		buffer_printf(&text, " (%s prefetch%s)", count.text, row->count == 1 ? "" : "es");
 	table_cell(t, "%s", buffer_string(&text));
 	buffer_free(&text);
-}
-
-static void add_callers(struct table *t, const struct um_row *row)
-{
-	struct buffer line = { 0 };
-
-	for (size_t i = 1; i < MIN(row->depth, CALLERS_SHOWN + 1); i++) {
-		const char *name = row->frames[i].function ? row->frames[i].function : "[unknown]";
-
-		buffer_printf(&line, "< %.*s ", (int)MAX(strcspn(name, "("), *name == '(' ? 60 : 0),
-			      name);
-	}
-	if (line.len)
-		table_line(t, DETAIL "%s%s", text_trim(buffer_string(&line)),
-			   row->depth > CALLERS_SHOWN + 1 ? " < ..." : "");
-	buffer_free(&line);
 }
 
 /* Empty if the driver did nothing of the kind. The caller frees it. */
@@ -130,12 +100,16 @@ static void add_row(struct table *t, enum um_table table, const struct um_row *r
 	if (table != UM_KERNELS)
 		add_faults(t, f->cpu_faults, f->timed_cpu_faults, f->cpu_stall_ns);
 	if (table != UM_STACKS)
-		add_faults(t, f->gpu_faults, f->gpu_faults, f->gpu_stall_ns);
+		add_faults(t, f->gpu_fault_groups, f->gpu_fault_groups, f->gpu_stall_ns);
 	add_bytes(t, all.demanded_bytes, modelled->demanded_bytes);
 	add_bytes(t, all.extra_bytes, modelled->extra_bytes);
-	add_bytes(t, all.first_touch_bytes, modelled->first_touch_bytes);
+	if (f->is_lower_bound)
+		table_cell(t, ">= %s", format_memory(all.first_touch_bytes).text);
+	else
+		add_bytes(t, all.first_touch_bytes,
+			  modelled->first_touch_bytes > f->came_back_bytes);
 	add_name(t, table, row);
-	add_callers(t, row);
+	table_add_callers(t, row->stack);
 	add_details(t, f);
 }
 
@@ -203,7 +177,7 @@ static void add_side(struct table *t, const struct bounce_side *side)
 		      side->reason == MOVE_PREFETCH   ? "prefetched by"
 		      : side->reason == MOVE_EVICTION ? "evicted for"
 						      : "for");
-	put_name(&line, side->code, "[unknown]");
+	put_short_name(&line, side->code, "[unknown]");
 	table_line(t, DETAIL "%s", buffer_string(&line));
 	buffer_free(&line);
 }
@@ -235,7 +209,7 @@ static void print_bounces(FILE *out, const struct bounces *bounces, size_t top)
 	     b++) {
 		struct buffer name = { 0 };
 
-		put_name(&name, b->object, "[unknown]");
+		put_short_name(&name, b->object, "[unknown]");
 		table_cell(&t, "%s", format_count(b->moves).text);
 		add_bytes(&t, b->bytes, false);
 		add_bytes(&t, b->end - b->start, false);
@@ -262,11 +236,13 @@ static void print_title(FILE *out, const struct um_usage *u)
 
 	title_print(out, &u->title);
 	if (u->has_records)
-		fprintf(out, "   %s CPU fault%s   %s GPU fault%s%s",
-			format_count(f->cpu_faults).text, plural(f->cpu_faults),
-			format_count(f->gpu_faults).text, plural(f->gpu_faults),
-			u->complete ? "   none lost" : "");
-	fputs(u->complete ? "\n" : "   INCOMPLETE\n", out);
+		fprintf(out, "   %s CPU fault%s   %s GPU fault%s", format_count(f->cpu_faults).text,
+			plural(f->cpu_faults), format_count(f->gpu_fault_groups).text,
+			plural(f->gpu_fault_groups));
+	if (f->gpu_fault_groups != f->gpu_faults)
+		fprintf(out, " in %s batch%s", format_count(f->gpu_faults).text,
+			f->gpu_faults == 1 ? "" : "es");
+	fputs(!u->complete ? "   INCOMPLETE\n" : u->has_records ? "   none lost\n" : "\n", out);
 }
 
 static void print_sources(FILE *out, const struct um_figures *f)

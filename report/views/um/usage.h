@@ -3,6 +3,7 @@
 
 #include "read/passes/gpu/bounces.h"
 #include "read/passes/gpu/um.h"
+#include "report/gpu/stacks.h"
 #include "report/query.h"
 
 enum um_direction {
@@ -21,13 +22,10 @@ struct um_figures {
 	uint64_t gpu_faults, gpu_fault_groups, gpu_stall_ns;
 	struct um_sizes sizes[SIZE_SOURCES];
 	uint64_t migrations, migration_ns, migrated_bytes[UM_DIRECTIONS][UM_CAUSES];
+	uint64_t came_back_bytes; /* of the first touches, those on a GPU that a copy proved */
+	bool is_lower_bound;	  /* batches may have touched more pages first than are counted */
+	uint64_t unjoined_migrations, unjoined_bytes; /* that a fault caused, but none was found */
 	uint64_t thrashes, throttles, throttled_ns, remote_maps, remote_mapped_bytes;
-};
-
-/* The strings of a frame are interned, or NULL. */
-struct um_frame {
-	const char *function, *dso, *file;
-	uint64_t line;
 };
 
 enum um_table {
@@ -40,8 +38,7 @@ enum um_table {
 struct um_row {
 	const char *name; /* an object, a kernel, or a stack's leaf; NULL for what has none */
 	const char *site; /* of an allocation */
-	const struct um_frame *frames;
-	size_t depth;
+	const struct cpu_stack *stack;
 	uint64_t count;	 /* blocks allocated, launches, or calls that prefetch */
 	uint64_t amount; /* their bytes, or for launches their time */
 	struct um_figures figures;
@@ -62,6 +59,9 @@ struct um_usage {
 	struct bounces bounces;		  /* ranked */
 	uint64_t unjoined_faults;	  /* on the CPU, with no perf sample */
 	uint64_t guessed_faults;	  /* on a GPU, while different kernels ran */
+
+	uint64_t untimed_migrations; /* whose end was not after their start */
+	struct um_skew skew;
 
 	struct title title;
 	bool has_records; /* of unified memory, whatever the filter */

@@ -1,5 +1,6 @@
-#include "report/views/um/stacks.h"
+#include "report/gpu/stacks.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "read/passes/objects/sites.h"
@@ -7,17 +8,24 @@
 #define MAX_DEPTH 128
 
 struct stack {
-	struct um_frame frames[MAX_DEPTH];
+	struct cpu_frame frames[MAX_DEPTH];
 	size_t depth;
 	uint64_t leaf_offset;
 };
 
-static bool belongs_to_cuda(const struct resolver *r, const struct um_frame *f)
+static bool belongs_to_cuda(const struct resolver *r, const struct cpu_frame *f)
 {
 	static const char *const libraries[] = { "libcuda", "libcupti", "libumrec" };
+	static const char *const functions[] = { "cuda[A-Z]*", "cudaError cuda[A-Z]*", "__cuda*",
+						 "*cudart*", "*__device_stub_*" };
 
 	for (size_t i = 0; f->dso && i < ARRAY_LEN(libraries); i++) {
 		if (!strncmp(basename(f->dso), libraries[i], strlen(libraries[i])))
+			return true;
+	}
+	/* The runtime is often linked into the program, with its launch stubs. */
+	for (size_t i = 0; f->function && i < ARRAY_LEN(functions); i++) {
+		if (!fnmatch(functions[i], f->function, 0))
 			return true;
 	}
 	return f->function && is_allocator_wrapper(f->function, f->file, r->analysis->wrappers);
@@ -31,7 +39,7 @@ static void list_frames(struct stack *s, struct resolver *r, bool skips_cuda)
 
 		for (size_t i = 0; i < place->depth && s->depth < MAX_DEPTH; i++) {
 			const struct source_place *at = &place->frames[i];
-			struct um_frame frame = { at->function, l->dso, at->file, at->line };
+			struct cpu_frame frame = { at->function, l->dso, at->file, at->line };
 
 			if (!s->depth && skips_cuda && belongs_to_cuda(r, &frame))
 				continue;
@@ -44,7 +52,7 @@ static void list_frames(struct stack *s, struct resolver *r, bool skips_cuda)
 
 static char *describe_leaf(const struct stack *s)
 {
-	const struct um_frame *f = s->frames;
+	const struct cpu_frame *f = s->frames;
 	const char *dso = f->dso ? basename(f->dso) : "unknown";
 
 	if (!f->function)
@@ -54,45 +62,40 @@ static char *describe_leaf(const struct stack *s)
 	return xasprintf("%s %s:%" PRIu64, f->function, basename(f->file), f->line);
 }
 
-static struct um_row *row_of_stack(struct um_rows *rows, struct resolver *r, bool skips_cuda)
+/* Code without a name is told apart by the offset in its description. */
+static const struct cpu_stack *intern_stack(struct resolver *r, bool skips_cuda)
 {
 	struct symbolizer *names = r->analysis->symbolizer;
-	struct um_row *row;
+	struct cpu_stack found;
 	struct stack s;
-	const void *key[2];
 	char *leaf;
 
 	list_frames(&s, r, skips_cuda);
 	if (!s.depth)
-		return um_rows_find_or_add(rows, NULL);
+		return NULL;
 	leaf = describe_leaf(&s);
-	key[0] = symbolizer_intern(names, leaf, strlen(leaf));
-	key[1] = symbolizer_intern(names, s.frames, s.depth * sizeof(*s.frames));
+	found = (struct cpu_stack){ symbolizer_intern(names, leaf, strlen(leaf)),
+				    symbolizer_intern(names, s.frames, s.depth * sizeof(*s.frames)),
+				    s.depth };
 	free(leaf);
-	row = um_rows_find_or_add(rows, symbolizer_intern(names, key, sizeof(key)));
-	row->name = key[0];
-	row->frames = key[1];
-	row->depth = s.depth;
-	return row;
+	return symbolizer_intern(names, &found, sizeof(found));
 }
 
-struct um_row *um_stack_of_sample(struct um_rows *rows, struct resolver *r,
-				  const struct item *sample)
+const struct cpu_stack *cpu_stack_of_sample(struct resolver *r, const struct item *sample)
 {
 	resolver_unwind(r, sample);
-	return row_of_stack(rows, r, false);
+	return intern_stack(r, false);
 }
 
-struct um_row *um_stack_of_instruction(struct um_rows *rows, struct resolver *r, uint64_t ip)
+const struct cpu_stack *cpu_stack_of_instruction(struct resolver *r, uint64_t ip)
 {
 	r->stack.len = 0;
 	*array_push(&r->stack) = resolver_locate(r, ip);
-	return row_of_stack(rows, r, false);
+	return intern_stack(r, false);
 }
 
-struct um_row *um_stack_of_call(struct um_rows *rows, struct resolver *r,
-				const struct client_record *call)
+const struct cpu_stack *cpu_stack_of_call(struct resolver *r, const struct client_record *call)
 {
 	resolver_take_frames(r, call);
-	return row_of_stack(rows, r, true);
+	return intern_stack(r, true);
 }

@@ -1,0 +1,45 @@
+/*
+ * The GPU runs its work long after a thread has asked for it. This pass finds that call again, by
+ * CUPTI's correlation id, so that the work gets the thread, the marker and the stack of its launch.
+ */
+#pragma once
+
+#include "read/model/analysis.h"
+#include "read/sample/item.h"
+
+struct launch {
+	uint64_t id; /* from 1, within the recording */
+	uint32_t tid;
+	uint8_t frame_count;
+	const uint64_t *frames; /* interned; NULL without --stacks */
+
+	/* These are set once the timeline has passed the call. */
+	bool is_placed, within_marker;
+	const char *marker;
+};
+
+/* This is the state of a GPU, for one process, at the start of some work. */
+struct gpu_state {
+	const char *name;      /* of the GPU; interned, or NULL */
+	uint64_t idle_ns;      /* since the process's earlier work there ended */
+	const char *last_work; /* the name of the work that ended last */
+};
+
+/* Returns the kernel's name, or a label for a copy or a memset. */
+const char *gpu_work_name(const struct item *work);
+
+struct launches *launches_new(const struct analysis *a);
+void launches_free(struct launches *l);
+
+/*
+ * Takes every client's item in time order, after unified memory has. Sets item->launch for a call
+ * that can start GPU work, for that work, and for the faults that the work raised. Work also gets
+ * item->gpu and item->kernel, and its record, which must be writable, gets the launch's thread.
+ */
+void launches_take(struct launches *l, struct item *item);
+
+/*
+ * Takes an item that has a launch, after the slices have, with their answer. A call keeps that and
+ * its marker, and its work gets them in place of its own. Returns the answer that holds.
+ */
+bool launches_place(struct item *item, bool within_marker);
