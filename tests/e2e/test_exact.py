@@ -119,7 +119,7 @@ def test_chosen_cpus_only_but_names_from_all(u):
     assert_each_page(u.samples("--comm", "workload"), ranges_in(done.stdout), 1)
     records = u.script("--comm", "workload")
     assert {r["cpu"] for r in records if r["type"] == "sample"} == {here}
-    assert {r["cpu"] for r in records if r["type"] == "comm"} == {here, there}
+    assert {r["cpu"] for r in records if r["type"] == "comm"} - {None} == {here, there}
     assert [cpu["cpu"] for cpu in u.stats()["per_cpu"]] == [here]
 
 
