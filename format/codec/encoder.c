@@ -468,6 +468,22 @@ static inline void note_record(struct chunk_header *header, uint16_t size, uint6
 	header->raw_bytes += size;
 }
 
+/* Finds the parts of the body that the codec needs. Returns false if the record is too short. */
+static inline bool find_body(const struct sample_layout *layout,
+			     const struct perf_event_header *record, struct sample *sample)
+{
+	const record_word *body = (const record_word *)record + layout->head_words;
+	size_t words = record->size / 8;
+
+	if (layout->type & (PERF_SAMPLE_READ | PERF_SAMPLE_STACK_USER))
+		return sample_parse(layout, record, sample);
+	if (words <= layout->head_words)
+		return false;
+	sample->chain = body + 1;
+	sample->chain_len = *body;
+	return !(layout->type & PERF_SAMPLE_CALLCHAIN) || *body < words - layout->head_words;
+}
+
 bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_header *record,
 		 uint64_t time)
 {
@@ -489,11 +505,18 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 		last->event = event;
 		tag = TAG_EVENT;
 	}
-	if (codable && (has_body ? sample_parse(layout, record, &sample)
+	if (codable && (has_body ? find_body(layout, record, &sample)
 				 : record->size == 8 * layout->head_words)) {
 		tag |= put_head(enc, layout, e, record, interval);
-		if (has_body)
+		/* The default events have just a page size there, which seldom changes. */
+		if (has_body && record->size == 8 * layout->head_words + 8 &&
+		    !(layout->type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER)) &&
+		    ((const record_word *)record)[layout->head_words] == e->spans[SPAN_LAST][0]) {
+			*enc->cursors.tags++ = 1;
+			*enc->cursors.masks++ = 0;
+		} else if (has_body) {
 			put_body(enc, layout, e, record, &sample);
+		}
 	} else {
 		tag |= TAG_VERBATIM;
 		enc->cursors.times = varint_put(enc->cursors.times, zigzag(interval));

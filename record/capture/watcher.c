@@ -9,9 +9,14 @@
 #include "base/file.h"
 #include "record/capture/priority.h"
 
-/* A storm of faults fills the second half of a default ring in twice the first of these. */
+/*
+ * A storm of faults fills the second half of a default ring in twice the first of these. The
+ * watcher looks that often at the start, and for a while after any ring was BUSY_FILL full.
+ */
 #define BUSY_PERIOD_MS 10
-#define IDLE_PERIOD_MS 50
+#define IDLE_PERIOD_MS 40
+#define BUSY_FILL 0.3
+#define BUSY_PERIODS 50
 
 /* A real-time reader is woken at half a ring at the latest, and then runs within microseconds. */
 #define OVERDUE_FILL 0.56
@@ -69,8 +74,8 @@ static bool is_starved(const struct reader *r, struct observation *seen, double 
 	       (r->shared->priority && activity == READER_POLLING && fill >= OVERDUE_FILL);
 }
 
-/* Returns whether the reader is parked. */
-static bool look_after(struct reader *r, struct observation *seen, bool is_punctual, bool wake)
+/* Returns the share in use of the reader's fullest ring. */
+static double look_after(struct reader *r, struct observation *seen, bool is_punctual, bool wake)
 {
 	uint64_t now = record_clock_now(r->shared->clock);
 	bool is_parked = false;
@@ -95,7 +100,7 @@ static bool look_after(struct reader *r, struct observation *seen, bool is_punct
 		displace(r);
 		seen->periods = 0;
 	}
-	return is_parked && !fill;
+	return fill;
 }
 
 static void *watcher_main(void *arg)
@@ -108,13 +113,13 @@ static void *watcher_main(void *arg)
 
 	pthread_setname_np(pthread_self(), "umrec-watch");
 	priority_raise_fair(shared->priority);
-	for (int period_ms = BUSY_PERIOD_MS;;) {
+	for (int busy_periods = BUSY_PERIODS;; busy_periods -= busy_periods > 0) {
+		int period_ms = busy_periods ? BUSY_PERIOD_MS : IDLE_PERIOD_MS;
 		bool stops = poll(&(struct pollfd){ w->stop_fd, POLLIN, 0 }, 1, period_ms) > 0;
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
 		/* After the whole recorder was stopped, a full ring says nothing about its reader.
 		 */
-		bool is_punctual = now - last < 3 * NS_PER_MS * period_ms, all_parked = true,
-		     wake = false;
+		bool is_punctual = now - last < 3 * NS_PER_MS * period_ms, wake = false;
 
 		if (stops)
 			break;
@@ -126,11 +131,10 @@ static void *watcher_main(void *arg)
 			wake = devices != before;
 		}
 		for (size_t i = 0; i < w->count; i++) {
-			if (reader_state(&w->readers[i]) != READER_DONE)
-				all_parked &=
-					look_after(&w->readers[i], &seen[i], is_punctual, wake);
+			if (reader_state(&w->readers[i]) != READER_DONE &&
+			    look_after(&w->readers[i], &seen[i], is_punctual, wake) >= BUSY_FILL)
+				busy_periods = BUSY_PERIODS;
 		}
-		period_ms = all_parked ? IDLE_PERIOD_MS : BUSY_PERIOD_MS;
 		last = now;
 	}
 	free(seen);

@@ -34,7 +34,7 @@ static void submit(struct hit_set *set, bool ends_part)
 	} else {
 		map_free(&set->seen);
 	}
-	set->last = 0;
+	set->last = set->chain_len = 0;
 }
 
 void hit_set_add(struct hit_set *set, uint32_t pid, uint64_t address)
@@ -49,6 +49,24 @@ void hit_set_add(struct hit_set *set, uint32_t pid, uint64_t address)
 	*array_push(&set->batch.hits) = (struct hit){ address, pid };
 }
 
+/* Returns how many of the chain's outermost words the last chain had too, and remembers this one.
+ */
+static uint64_t count_known_callers(struct hit_set *set, uint32_t pid, const record_word *chain,
+				    uint64_t len)
+{
+	uint64_t kept = MIN(len, HIT_CHAIN_WORDS), same = 0;
+	uint64_t most = pid == set->chain_pid ? MIN(kept, set->chain_len) : 0;
+
+	while (same < most && set->chain[same] == chain[len - 1 - same])
+		same++;
+	for (uint64_t i = same; i < kept; i++)
+		set->chain[i] = chain[len - 1 - i];
+	set->chain_pid = pid;
+	set->chain_len = kept;
+	/* The innermost of them may have been a return address in only one of the chains. */
+	return same ? same - 1 : 0;
+}
+
 void hit_set_take(struct hit_set *set, const struct sample_layout *layout,
 		  const struct perf_event_header *sample)
 {
@@ -58,6 +76,8 @@ void hit_set_take(struct hit_set *set, const struct sample_layout *layout,
 	uint32_t pid = (uint32_t)words[layout->tid_at];
 	bool is_return = false;
 
+	if (len)
+		len -= count_known_callers(set, pid, chain, len);
 	hit_set_add(set, kernel ? HIT_KERNEL : pid, words[layout->ip_at]);
 	for (uint64_t i = 0; i < len; i++) {
 		if (chain[i] >= PERF_CONTEXT_MAX)

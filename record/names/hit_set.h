@@ -18,6 +18,8 @@
 /* A hit stays in its set for less than this, as long as its reader calls hit_set_tick(). */
 #define HIT_SET_AGE_NS 4000000000ULL
 
+#define HIT_CHAIN_WORDS 64
+
 struct hit {
 	uint64_t address;
 	uint32_t pid;
@@ -40,6 +42,8 @@ struct hit_queue {
 struct hit_set {
 	struct hit_queue *queue;
 	uint64_t last; /* the last sample's key */
+	uint32_t chain_pid, chain_len;
+	uint64_t chain[HIT_CHAIN_WORDS]; /* the last sample's outermost words, from the outermost */
 	struct map seen;
 	struct hit_batch batch;
 	uint64_t ticked_at;
