@@ -4,7 +4,9 @@
 #include "cli/call_graph_form.h"
 #include "cli/commands.h"
 #include "cli/query_flags.h"
+#include "report/heap/collect.h"
 #include "report/views/gpu/print.h"
+#include "report/views/heap_print.h"
 #include "report/views/off_cpu.h"
 #include "report/views/report.h"
 #include "report/views/um/print.h"
@@ -24,6 +26,7 @@ enum {
 	HEADER_ONLY,
 	UM,
 	GPU,
+	HEAP,
 	IGNORED,
 };
 
@@ -38,6 +41,8 @@ static const struct flag flags[] = {
 	  "the overview from every fault, with a histogram and the slowest" },
 	{ OFF_CPU, "off-cpu", NULL, "each thread's time: running, in faults, waiting or blocked" },
 	{ HEADER, "header", NULL, "first say where and how the recording was made" },
+	{ HEAP, "heap", NULL,
+	  "from --alloc: the peak and who held it, leaks, and short-lived blocks" },
 	{ GPU, "gpu", NULL, "CUDA kernels, copies and calls, and why the GPU was idle" },
 	{ UM, "um", NULL, "CUDA unified memory, by allocation, kernel and CPU stack" },
 	/* The rest are perf's. Those that are ignored ask for what umrec does anyway. */
@@ -57,7 +62,7 @@ struct arguments {
 	struct query_flags query;
 	struct call_graph_form form;
 	struct report_options options;
-	bool no_children, inverted, tree, has_percent_limit, header, header_only, um, gpu;
+	bool no_children, inverted, tree, has_percent_limit, header, header_only, um, gpu, heap;
 };
 
 static int take(void *context, int id, const char *value, struct error *err)
@@ -68,6 +73,7 @@ static int take(void *context, int id, const char *value, struct error *err)
 
 	a->um |= id == UM;
 	a->gpu |= id == GPU;
+	a->heap |= id == HEAP;
 	a->inverted |= id == 'G';
 	a->header |= id == HEADER || id == HEADER_ONLY;
 	a->header_only |= id == HEADER_ONLY;
@@ -197,6 +203,34 @@ static int print_cuda(const struct arguments *a, struct error *err)
 	return (a->um ? print_um : print_gpu)(q, err);
 }
 
+static int print_heap(const struct arguments *a, struct error *err)
+{
+	const struct query_flags *q = &a->query;
+	struct heap_print_options options = { q->top, q->request.callers };
+	struct heap_usage usage;
+	int rc;
+
+	if (a->um || a->gpu || q->request.all_faults || q->request.off_cpu || a->tree ||
+	    a->form.given || a->has_percent_limit || q->request.children || q->request.keys.len ||
+	    q->request.by != BY_SAMPLES)
+		return fail_usage(
+			err,
+			"--heap is a report with tables of its own, so it takes no --sort, --by, "
+			"--children, --tree, --percent-limit, form of -g or other report.");
+	if (q->filter.events.len || q->filter.syms.len || q->filter.dsos.len || q->filter.cpus)
+		return fail_usage(err, "--heap takes no --event, --cpu, --sym or --dso, because "
+				       "those choose among samples. Leave them out.");
+	rc = heap_usage_make(&usage, &q->request, err);
+	if (!rc)
+		(q->csv		  ? heap_print_csv
+		 : q->inputs.json ? heap_print_json
+				  : heap_print_text)(stdout, &usage, &options);
+	for (size_t i = 0; !rc && q->csv && i < usage.notes.len; i++)
+		notice("%s", usage.notes.items[i]);
+	heap_usage_free(&usage);
+	return rc;
+}
+
 static void print_header(const struct arguments *a, const struct query *query)
 {
 	bool is_text = !a->query.csv && !a->query.inputs.json;
@@ -229,6 +263,8 @@ static int print_report(struct arguments *a, struct error *err)
 	    (q->request.keys.len || q->request.all_faults || q->csv || a->um || a->gpu))
 		return fail_usage(err, "--off-cpu has tables of its own, so it takes no flag that "
 				       "asks for others, and no --csv.");
+	if (a->heap)
+		return print_heap(a, err);
 	if (a->um || a->gpu)
 		return print_cuda(a, err);
 	rc = query_make(&query, &q->request, err);

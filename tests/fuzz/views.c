@@ -43,6 +43,7 @@ static const char *const views[] = {
 	"report IN --children --tree top-down --sort sym,line --header",
 	"report IN -g folded --sym touch --json",
 	"diff IN IN --sort pid,sym,page",
+	"report IN --heap -g",
 	"report IN --um",
 	"report IN --gpu",
 	"report IN --gpu --json",

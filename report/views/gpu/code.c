@@ -24,12 +24,14 @@ static const char *function_at(const struct cpu_stack *stack, size_t index)
 	return stack->frames[index].function ? stack->frames[index].function : "[unknown]";
 }
 
-void table_add_callers(struct table *t, const struct cpu_stack *stack)
+void table_add_callers(struct table *t, const char *figure, const struct cpu_stack *stack)
 {
 	struct buffer line = { 0 };
 
 	if (!stack || stack->depth < 2)
 		return;
+	if (figure)
+		buffer_printf(&line, "%s  ", figure);
 	for (size_t i = 1; i < MIN(stack->depth, CALLERS_SHOWN + 1); i++) {
 		const char *name = function_at(stack, i);
 

@@ -1,4 +1,4 @@
-/* The two CUDA reports show names and stacks in the same way, through these functions. */
+/* The heap and CUDA reports show names and stacks in the same way, through these functions. */
 #pragma once
 
 #include "base/json.h"
@@ -11,9 +11,11 @@
 /* Appends @name, cut to a line's width, or @otherwise if it is NULL. The JSON has names whole. */
 void put_short_name(struct buffer *text, const char *name, const char *otherwise);
 
-/* Adds a line with the stack's nearest callers, if it has any. @stack may be NULL, here and below.
+/*
+ * Adds a line with @figure and the stack's nearest callers, if it has any. @figure may be NULL, and
+ * so may @stack, here and below.
  */
-void table_add_callers(struct table *t, const struct cpu_stack *stack);
+void table_add_callers(struct table *t, const char *figure, const struct cpu_stack *stack);
 
 /* Returns the leaf and all its callers on one line. The caller frees it. */
 char *cpu_stack_describe(const struct cpu_stack *stack);

@@ -46,7 +46,7 @@ static void add_name(struct table *t, const struct gpu_row *row)
 	if (row->failed)
 		buffer_printf(&text, " (%s with an error)", format_count(row->failed).text);
 	table_cell(t, "%s", buffer_string(&text));
-	table_add_callers(t, row->stack);
+	table_add_callers(t, NULL, row->stack);
 	buffer_free(&text);
 }
 

@@ -109,7 +109,7 @@ static void add_row(struct table *t, enum um_table table, const struct um_row *r
 		add_bytes(t, all.first_touch_bytes,
 			  modelled->first_touch_bytes > f->came_back_bytes);
 	add_name(t, table, row);
-	table_add_callers(t, row->stack);
+	table_add_callers(t, NULL, row->stack);
 	add_details(t, f);
 }
 
