@@ -289,9 +289,13 @@ def test_a_million_records_are_all_kept(u):
 
 
 def test_stacks_say_who_launched_each_kernel(u):
-    gpu.record(u, program())
+    """A stack has the real time of its call, so each kernel gets a time after that."""
+    lines = [*START, "epoch"]
+    for launcher, name in [("train_step", "_Z5relaxPfi"), ("call", "reduce")] * 3:
+        lines += [f"{launcher} 0 10 cudaLaunchKernel", "epoch", f"kernel 0 10 0 7 {name}"]
+    gpu.record(u, lines)
     assert report(u)["launches"] == [] and "--stacks" in u.run("report", "--gpu").stdout
-    gpu.record(u, program(), "--stacks")
+    gpu.record(u, lines, "--stacks")
     found = report(u)
     callers = {r["name"]: [frame["sym"] for frame in r["stack"][:2]] for r in found["launches"]}
     assert callers["relax(float*, int)"] == ["call", "train_step"]
