@@ -59,9 +59,9 @@ struct fork_point {
 struct explanation {
 	enum cause cause;
 	enum fault_access access;
-	bool is_repeat;		   /* the process is known to have faulted on the page before */
-	bool is_first_repeat;	   /* and this is the first time that it found the page gone */
-	bool opens_region;	   /* it is the process's first fault in that aligned 2 MiB */
+	bool is_repeat;	      /* the process is known to have had the page before, and lost it */
+	bool is_first_repeat; /* and this is the first time that it found the page gone */
+	bool opens_region;    /* it is the process's first fault in that aligned 2 MiB */
 	uint64_t amounts[AMOUNTS]; /* any of them may be UNKNOWN */
 	struct fork_point fork;	   /* of a copy-on-write; zeros for a private page of a file */
 };

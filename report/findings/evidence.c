@@ -129,6 +129,8 @@ void evidence_add(struct evidence *e, struct key_reader *k, const struct item *f
 	if (why->cause == CAUSE_REFAULT) {
 		p->refaulted_bytes += fault->completion.page_bytes;
 		p->distinct_refaulted_bytes += why->is_first_repeat * fault->completion.page_bytes;
+	} else if (why->cause == CAUSE_ZERO_PAGE_WRITE && why->is_repeat) {
+		cost_add(&p->zero_after_refault, latency);
 	} else if (why->cause == CAUSE_COPY_ON_WRITE && why->fork.child_pid) {
 		add_copy(e, p, k->resolver.analysis->r, fault);
 	} else if (why->cause == CAUSE_DISK_READ && why->is_repeat) {

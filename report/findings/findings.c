@@ -24,7 +24,8 @@ static void consider(struct findings *f, const struct evidence *e, const struct 
 		rule->of_memory(&v, p, m);
 	else
 		rule->of_program(&v, p);
-	if (v.cost.faults >= rule->least_faults && matters(v.cost.time_ns, e->elapsed_ns)) {
+	if (v.cost.faults >= rule->least_faults &&
+	    (v.costs_memory || matters(v.cost.time_ns, e->elapsed_ns))) {
 		*array_push(f) = (struct finding){ rule->id, buffer_string(&v.summary),
 						   buffer_string(&v.remedy), v.cost };
 		return;

@@ -35,6 +35,8 @@ static void refault(struct verdict *v, const struct program_evidence *p)
 	while (kept < 2 * distinct / p->processes)
 		kept *= 2;
 	v->cost = p->by_cause[CAUSE_REFAULT];
+	v->cost.faults += p->zero_after_refault.faults;
+	v->cost.time_ns += p->zero_after_refault.time_ns;
 	say(v, "gave the same %s back to the kernel and faulted it in again, %s times over",
 	    format_memory(distinct).text,
 	    format_count((p->refaulted_bytes + distinct / 2) / distinct).text);
@@ -59,6 +61,7 @@ static void copy_on_write(struct verdict *v, const struct program_evidence *p)
 	const struct fork_point *first = &p->first_fork;
 
 	v->cost = p->after_fork;
+	v->costs_memory = p->copied_bytes / MAX(p->forks, 1) >= 32 * MIB;
 	say(v, "wrote to pages that were shared since ");
 	if (p->forks > 1)
 		say(v, "%s forks, the first when", format_count(p->forks).text);
@@ -195,6 +198,8 @@ static void compaction(struct verdict *v, const struct program_evidence *p)
 static void zero_page(struct verdict *v, const struct program_evidence *p)
 {
 	v->cost = p->by_cause[CAUSE_ZERO_PAGE_WRITE];
+	v->cost.faults -= p->zero_after_refault.faults;
+	v->cost.time_ns -= p->zero_after_refault.time_ns;
 	say(v, "read new memory before writing it, so each page faulted twice");
 	say_where(v, p, CAUSE_ZERO_PAGE_WRITE);
 	advise(v, "Write the memory first, or map it with MAP_POPULATE.");

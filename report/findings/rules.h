@@ -9,6 +9,7 @@
 struct verdict {
 	struct cost cost;
 	struct buffer summary, remedy;
+	bool costs_memory; /* so much that it matters however little time it took */
 };
 
 /* A rule has one of the two functions, which leaves the verdict empty if it has nothing to say. */

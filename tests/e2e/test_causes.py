@@ -60,6 +60,7 @@ def test_each_fault_has_its_cause(u, causes, user):
     assert found["from_disk"][0]["read_bytes"] is None
 
 
+@pytest.mark.usefixtures("capture")
 def test_a_process_that_was_running_already(u, causes):
     program = u.spawn(causes, "wait")
     read_until(program)
@@ -155,3 +156,30 @@ def test_an_older_recording_gets_what_can_be_derived(u):
     found = {(r["comm"], r["cause"]) for r in rows if r["sym"] == "touch"}
     # It lacks the size of the page at each fault's start, so a child's page may be its parent's.
     assert found == {("scenes", "first touch"), ("helper", "first touch"), ("child", "unknown")}
+
+
+def test_another_file_at_the_same_address_was_not_evicted(u, causes):
+    u.run("record", "--", causes, "files")
+    overview = json.loads(u.run("report", "--json", *COUNTED).stdout)
+    assert {r["cause"]: r["samples"] for r in overview["causes"]} == {"disk read": 10 * PAGES}
+    assert "reclaim" not in [finding["id"] for finding in overview["findings"]]
+
+
+@pytest.mark.slow
+def test_a_full_history_is_reported(u, causes):
+    u.run("record", "--", causes, "sparse")
+    done = u.run("report", "--json", "--sort", "sym,cause")
+    assert "history of pages reached its limit" in done.stderr
+    rows = json.loads(done.stdout)["rows"]
+    found = {r["cause"]: r["samples"] for r in rows if r["sym"] == "first_touch"}
+    assert found["first touch"] > 100000 and found["unknown"] > 1000
+
+
+@pytest.mark.slow
+def test_the_overview_says_when_its_budget_ran_out(u):
+    u.record(workload="faultstorm 1 16384 62")
+    quick, whole = (json.loads(u.run("report", "--json", *f).stdout) for f in ([], ["--faults"]))
+    assert any("report --faults" in note for note in quick["notes"])
+    assert not any("report --faults" in note for note in whole["notes"])
+    counted = [sum(row["samples"] for row in report["causes"]) for report in (quick, whole)]
+    assert counted[0] <= 1_000_000 < counted[1] == whole["totals"][0]["samples"]

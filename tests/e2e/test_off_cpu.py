@@ -35,8 +35,9 @@ def test_an_ordinary_user_sees_the_wait_for_a_cpu(u):
 
 
 @needs_root
-def test_the_stacks_where_threads_left_their_cpus(u):
-    report = record(u, "--sched", "-g")
+@pytest.mark.parametrize("stacks", ["-g", "--stacks"])
+def test_the_stacks_where_threads_left_their_cpus(u, stacks):
+    report = record(u, "--sched", stacks)
     assert any(row["stack"][0] == "spin" for row in report["waiting_stacks"])
     assert report["blocked_stacks"] and report["fault_stacks"]
     assert {row["event"] for row in u.rows("--sort", "event")} == {"page-faults"}

@@ -105,11 +105,10 @@ static void touch_anonymous(void)
 	after_spawn(p + PAGES / 2 * PAGE, PAGES / 2);
 }
 
-static void touch_files(void)
+static int uncached_file(void)
 {
 	static char block[PAGE] = { 1 };
 	int fd = open("causes.tmp", O_RDWR | O_CREAT | O_TRUNC, 0600);
-	char *p;
 
 	for (int i = 0; i < PAGES; i++) {
 		if (write(fd, block, PAGE) != PAGE)
@@ -117,6 +116,14 @@ static void touch_files(void)
 	}
 	fsync(fd);
 	posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+	return fd;
+}
+
+static void touch_files(void)
+{
+	int fd = uncached_file();
+	char *p;
+
 	from_disk(map(PAGES, PROT_READ, MAP_PRIVATE, fd), PAGES);
 	from_cache(map(PAGES, PROT_READ, MAP_PRIVATE, fd), 1);
 	p = map(PAGES, READ_WRITE, MAP_PRIVATE, fd);
@@ -214,10 +221,38 @@ static int touch_again(long pages)
 	return 0;
 }
 
+/* Reads each of many files once, all at one address. */
+static int touch_many_files(void)
+{
+	for (int i = 0; i < 10; i++) {
+		from_disk(
+			map_at((char *)0x60000000, PAGES, PROT_READ, MAP_PRIVATE, uncached_file()),
+			PAGES);
+		unlink("causes.tmp");
+	}
+	return 0;
+}
+
+/* Touches one page in each of more regions of 2 MiB than the history of pages has room for. */
+static int touch_sparsely(void)
+{
+	for (long i = 0; i < 140000; i++) {
+		char *p = map_at((char *)(1L << 40) + (i << 21), 1, READ_WRITE, MAP_PRIVATE, -1);
+
+		first_touch(p, 1);
+		munmap(p, PAGE);
+	}
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	char *p = anonymous();
 
+	if (argc > 1 && !strcmp(argv[1], "files"))
+		return touch_many_files();
+	if (argc > 1 && !strcmp(argv[1], "sparse"))
+		return touch_sparsely();
 	if (argc > 1 && strcmp(argv[1], "wait") != 0)
 		return touch_again(strcmp(argv[1], "swap") ? 1024 : 4096);
 	prepare_write(p, PAGES);

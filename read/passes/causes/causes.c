@@ -102,8 +102,10 @@ static void take_sideband(struct causes *c, const struct item *item)
 	struct identity parent, child;
 	struct sideband s;
 
-	if (item->record->type == PERF_RECORD_MMAP2 || !sideband_parse(item->record, &s))
+	if (!sideband_parse(item->record, &s))
 		return;
+	if (s.type == PERF_RECORD_MMAP2 && mapping_kind_of(s.name) != MAPPING_ANONYMOUS)
+		history_forget_files(&c->history, s.pid, s.start, s.start + s.len);
 	history_expire(&c->history, s.pid, item->time);
 	if (s.type != PERF_RECORD_FORK || s.pid != s.tid || s.pid == s.parent_pid)
 		return;
@@ -362,7 +364,9 @@ static void remember(struct causes *c, const struct facts *f, struct explanation
 	bool is_anonymous = f->backing == BACKING_ANONYMOUS;
 
 	why->opens_region = !f->state && !history_has_region(f->memory, f->item->sample.addr);
-	why->is_repeat = f->state && is_anonymous == !!(f->state & PAGE_ANONYMOUS);
+	why->is_repeat = f->was_mapped == YES
+				 ? f->state & PAGE_REPEATED
+				 : f->state && is_anonymous == !!(f->state & PAGE_ANONYMOUS);
 	if (why->is_repeat && f->was_mapped != YES) {
 		why->is_first_repeat = !(f->state & PAGE_REPEATED);
 		flags |= PAGE_REPEATED;

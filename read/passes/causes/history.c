@@ -154,6 +154,38 @@ bool history_set_page(struct history *h, struct memory *m, uint64_t address, uin
 	return true;
 }
 
+static void forget_files_in(const struct history *h, struct region *region, uint64_t number,
+			    uint64_t start, uint64_t end)
+{
+	uint64_t count = pages_in_region(h), first = number * count;
+
+	if (!region || number < start >> REGION_SHIFT || number > (end - 1) >> REGION_SHIFT)
+		return;
+	if (!(region->whole & PAGE_ANONYMOUS))
+		region->whole = 0;
+	for (uint64_t page = MAX(first, start >> h->page_shift);
+	     region->pages && page < MIN(first + count, end >> h->page_shift); page++) {
+		if (!(region->pages[page - first] & PAGE_ANONYMOUS))
+			region->pages[page - first] = 0;
+	}
+}
+
+void history_forget_files(struct history *h, uint32_t pid, uint64_t start, uint64_t end)
+{
+	const struct memory *m = map_get_ptr(&h->memories, pid);
+
+	if (!m || end <= start)
+		return;
+	/* A mapping can span far more regions than the process has touched. */
+	if ((end - start) >> REGION_SHIFT > m->regions.len) {
+		map_for_each (slot, &m->regions)
+			forget_files_in(h, slot->ptr, slot->key, start, end);
+		return;
+	}
+	for (uint64_t at = start >> REGION_SHIFT; at <= (end - 1) >> REGION_SHIFT; at++)
+		forget_files_in(h, map_get_ptr(&m->regions, at), at, start, end);
+}
+
 /* Looks among the children of @parent from forks @first to @last for one that has not faulted. */
 static enum sharing ask_children(const struct history *h, const struct memory *parent,
 				 const struct memory *self, uint64_t address, uint32_t first,

@@ -67,6 +67,9 @@ bool history_has_region(const struct memory *m, uint64_t address);
 bool history_set_page(struct history *h, struct memory *m, uint64_t address, uint64_t bytes,
 		      unsigned int flags);
 
+/* Forgets the pages of files from @start up to @end, because another file has been mapped there. */
+void history_forget_files(struct history *h, uint32_t pid, uint64_t start, uint64_t end);
+
 enum sharing {
 	SHARING_NONE,  /* no fork has come since the page's last fault */
 	SHARING_ENDED, /* every other process has ended or has its own copy, so no copy is needed */
