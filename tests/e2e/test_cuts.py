@@ -273,6 +273,7 @@ class Terminal:
 
 
 @pytest.mark.parametrize("to", ["", ">&2", ">/dev/tty"])
+@pytest.mark.alone
 def test_the_live_line_stops_when_the_command_uses_the_terminal(u, to):
     script = f"read go; printf 'Delete? ' {to}; read answer"
     terminal = Terminal(u, "--", "sh", "-c", script)

@@ -39,6 +39,7 @@ def test_each_page_of_a_command(u, threads):
 @needs_root
 @pytest.mark.threads
 @pytest.mark.parametrize("threads", LAYOUTS)
+@pytest.mark.alone
 def test_each_page_system_wide(u, threads):
     done = u.record("-a", threads, "-e", "page-faults", workload="faultstorm 4 1000 3")
     assert_each_page(u.samples("--comm", "workload"), ranges_in(done.stdout), 3)
@@ -111,6 +112,7 @@ def test_system_wide_knows_processes_that_were_already_there(u):
 
 @needs_root
 @needs_two_cpus
+@pytest.mark.alone
 def test_chosen_cpus_only_but_names_from_all(u):
     here, there = CPUS[:2]
     storm = f"{u.workload} faultstorm 1 700 1"

@@ -178,7 +178,6 @@ def test_dropped_records_make_objects_uncertain(u):
     assert "uncertain" in u.run("report", "--sort", "site").stdout
 
 
-@pytest.mark.clients
 def test_hooks_and_markers_leave_the_program_as_it_is(u):
     plugins = [
         u.compile("plugin.cc", f"{n}.so", "-shared", "-fPIC", f"-D{n}") for n in ("OWN", "PLAIN")

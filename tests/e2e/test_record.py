@@ -80,6 +80,7 @@ def test_the_file_is_finished_even_if_the_command_ignores_signals(u):
     assert u.stats()["complete"]
 
 
+@pytest.mark.alone
 def test_a_terminal_shows_a_live_line_and_ctrl_c_finishes(u):
     def own_terminal():
         signal.signal(signal.SIGINT, signal.SIG_DFL)

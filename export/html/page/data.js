@@ -92,7 +92,8 @@ function currentEvent() {
 
 /* Where periods vary, every chart sums them, and so counts events and not samples. */
 function isWeighed(event = currentEvent()) {
-	return Boolean(event.period_noun) && event.total.period !== event.total.samples;
+	return Boolean(event.period_noun && event.total.samples) &&
+		event.total.period !== event.total.samples;
 }
 
 function sampleNoun() {
