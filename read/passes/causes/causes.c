@@ -413,7 +413,7 @@ static void take_fault(struct causes *c, struct item *item)
 	why->access = access_of(c, &f, races ? CAUSE_NOT_KNOWN : why->cause);
 	set_amounts(&f, why);
 	if (races) {
-		why->amounts[AMOUNT_NEW_BYTES] = 0;
+		why->amounts[AMOUNT_NEW_BYTES] = why->cause == CAUSE_NOT_KNOWN ? UNKNOWN : 0;
 		recent->end = MAX(recent->end, item->time + item->completion.latency_ns);
 	} else if (f.memory && why->cause != CAUSE_PROTECTION) {
 		remember(c, &f, why);
