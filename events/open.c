@@ -112,7 +112,7 @@ static bool drop_newest_feature(struct event_list *list)
 	array_for_each (e, list) {
 		if (e->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
 			e->attr.sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
-		if (e->role == ROLE_COMPLETION)
+		if (e->role == ROLE_COMPLETION || event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS))
 			e->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_DATA_PAGE_SIZE;
 	}
 	return true;
