@@ -13,7 +13,12 @@ PANELS = [
     ("cpu_ns_per_sample", "recorder CPU, ns per sample"),
     ("bytes_per_sample", "bytes per sample"),
 ]
-COLOURS = {"umrec": "#1f6feb", "umrec -z": "#79b8ff", "perf tuned": "#8b949e"}
+COLOURS = {
+    "umrec": "#1f6feb",
+    "umrec -z": "#79b8ff",
+    "umrec --stacks": "#2da44e",
+    "perf tuned": "#8b949e",
+}
 LABEL_WIDTH, PANEL_WIDTH, BAR_WIDTH, ROW_HEIGHT = 110, 330, 230, 20
 
 

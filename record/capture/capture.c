@@ -41,7 +41,7 @@ static void add_readers(struct capture *c)
 		};
 		/* The items point into themselves, so the array must never move. */
 		r->cpus.cap = cpumask_count(&r->place->cpus);
-		r->cpus.items = pages_alloc(r->cpus.cap * sizeof(*r->cpus.items));
+		r->cpus.items = xcalloc(r->cpus.cap, sizeof(*r->cpus.items));
 		cpumask_for_each (cpu, &r->place->cpus) {
 			struct cpu_events *events = &r->cpus.items[r->cpus.len++];
 
@@ -316,7 +316,7 @@ void capture_close(struct capture *c)
 
 		array_for_each (events, &r->cpus)
 			cpu_events_fini(events);
-		pages_free(r->cpus.items, r->cpus.cap * sizeof(*r->cpus.items));
+		array_free(&r->cpus);
 		sink_close(r->drain.sink);
 		free(r->report.status.affinity);
 	}

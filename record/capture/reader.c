@@ -288,6 +288,16 @@ static void disable_events(struct reader *r, const struct event_set *which)
 	}
 }
 
+/* The CPUs before @cpu may already have written their last ledger for this output. */
+static int drain_from(struct reader *r, struct cpu_events *cpu)
+{
+	int rc = 0;
+
+	for (; cpu < r->cpus.items + r->cpus.len; cpu++)
+		rc |= cpu_events_drain(cpu);
+	return rc;
+}
+
 /*
  * Waits until the CPU's stack dumps are unwound. While the events run, more keep coming, so after
  * two rounds the queue is closed, and those few go without their stacks.
@@ -298,13 +308,12 @@ static void wait_for_unwinder(struct reader *r, struct cpu_events *cpu)
 
 	for (int round = 0; q->memory && round < 3; round++) {
 		q->is_closed = round == 2;
-		drain_rings(r, true);
-		for (uint64_t end = q->head; q->taken < end; drain_rings(r, true)) {
+		drain_from(r, cpu);
+		for (uint64_t end = q->head; q->taken < end;) {
 			set_activity(r, READER_WAITING);
-			if (r->starved)
+			usleep(UNWINDER_POLL_US);
+			if (drain_from(r, cpu))
 				wait_for_output(r);
-			else
-				usleep(UNWINDER_POLL_US);
 		}
 		set_activity(r, READER_WORKING);
 	}

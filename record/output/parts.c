@@ -185,7 +185,8 @@ static void end_status(struct status *status, const struct setup *setup, uint64_
 	status->finished = true;
 	status->max_sample_rate = machine_max_sample_rate();
 	cpumask_read(&late, "/sys/devices/system/cpu/online");
-	cpumask_subtract(&late, &setup->topology.online);
+	cpumask_subtract(&late,
+			 setup->has_escaped ? &setup->topology.watched : &setup->topology.online);
 	if (cpumask_count(&late))
 		status->unwatched_cpus = cpumask_format(&late);
 }

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "events/open.h"
 #include "events/regs.h"
 #include "events/syntax/parse.h"
@@ -171,6 +172,8 @@ static int choose_routes(struct routes *r, const struct setup *s, const struct r
 				? (size_t)cpumask_count(&s->target.sampled) == s->topology.cpus.len
 				: !o->target.no_inherit && !o->target.tids.len,
 	};
+	/* The event that reveals replaced code is opened in one control group only. */
+	r->sees_all_threads &= s->target.cgroup_fds.len <= 1;
 	return routes_choose(r, &s->meta.events, &s->machine, err);
 }
 
@@ -214,6 +217,15 @@ int setup_make(struct setup *s, const struct record_options *options, int comman
 				 .routes = routes,
 			 },
 			 err);
+}
+
+/* A task's event is enabled wherever the task runs, and is running only on its own CPU. */
+void setup_note_escape(struct setup *s, const struct ledger_entry *sideband)
+{
+	uint64_t ran_ns = sideband->enabled_ns / s->topology.cpus.len;
+
+	s->has_escaped =
+		s->target.starts_on_exec && sideband->running_ns + NS_PER_MS < ran_ns - ran_ns / 50;
 }
 
 void setup_free(struct setup *s)

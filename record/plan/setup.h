@@ -53,6 +53,7 @@ struct setup {
 	struct topology topology;
 	struct target target;
 	struct cpumask bound; /* the affinity that a command inherits */
+	bool has_escaped;     /* the command has run outside the cpuset that it started in */
 	struct plan plan;
 	bool lacks_perf; /* perf events were refused, so only the clients are recorded */
 	struct record_clock clock;
@@ -67,3 +68,6 @@ void setup_free(struct setup *s);
 
 /* Completes the metadata, once the plan is final. The recording's time starts now. */
 void setup_stamp(struct setup *s, const struct record_options *options, int command_pid);
+
+/* Sets s->has_escaped, from the side-band event's totals over all CPUs. */
+void setup_note_escape(struct setup *s, const struct ledger_entry *sideband);

@@ -428,6 +428,7 @@ static void take_totals(struct session *s)
 
 	s->summary.totals = capture_totals(&s->capture);
 	s->summary.clients = clients_totals(s->clients);
+	setup_note_escape(&s->setup, &s->summary.totals.events[s->setup.meta.events.len - 1]);
 	parts_take_reports(&s->parts, s->parts.current, &s->capture);
 	/* At a limit, the command's status and faults cover more than was recorded. */
 	if (s->summary.limit)

@@ -220,7 +220,10 @@ static void warn_of_events(const struct summary *s)
 			format_count(all.throttle_records).text, plural(all.throttle_records),
 			format_duration(all.throttled_ns).text);
 	if (s->parts->current->status.unwatched_cpus)
-		warning("CPU %s came online after the start and was not recorded. Record again.",
+		warning(s->setup->has_escaped ? "the command left its cpuset, and CPU %s was not "
+						"recorded. Start umrec outside the cpuset."
+					      : "CPU %s came online after the start and was not "
+						"recorded. Record again.",
 			s->parts->current->status.unwatched_cpus);
 }
 

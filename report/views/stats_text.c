@@ -241,7 +241,8 @@ static void print_unrecorded(FILE *out, const struct ledger *l)
 		fprintf(out, "          %zu more such times: umrec stats --json\n",
 			offline - WORST_SHOWN);
 	if (l->r->status.unwatched_cpus) {
-		fputs("          not recorded, because they came online after the start: CPU ",
+		fputs("          not recorded, because they came online or into the cpuset after "
+		      "the start: CPU ",
 		      out);
 		text_print(out, l->r->status.unwatched_cpus);
 		putc('\n', out);

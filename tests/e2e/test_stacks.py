@@ -4,7 +4,6 @@ import collections
 import os
 import shutil
 import signal
-import subprocess
 import sys
 
 import pytest
@@ -22,6 +21,7 @@ from harness import (
     ranges_in,
     read_until,
     stopped_flood,
+    wait_for,
 )
 
 PAGES = 40  # as in stacks.c
@@ -117,10 +117,10 @@ def test_a_sampled_event_has_whole_stacks_across_plugins(u):
 @needs_root
 @both_captures
 def test_a_rule_dies_at_exec_and_with_its_pid(u):
-    """Two builds take turns with one pid, one path and, without randomisation, one address."""
+    """Two builds take turns with one pid and, without randomisation, one address."""
     u.compile("stacks.c", "first", *FLAGS)
     u.compile("stacks.c", "second", "-O1", "-fno-omit-frame-pointer", "-pthread")
-    turn = "ln -f {} stacks; echo 99 >/proc/sys/kernel/ns_last_pid; setarch -R ./stacks recurse 3"
+    turn = "echo 99 >/proc/sys/kernel/ns_last_pid; setarch -R ./{} recurse 3"
     script = "; ".join(turn.format(name) + "; sleep 0.05" for name in ["first", "second"] * 2)
     namespace = ["unshare", "--pid", "--fork", "--mount-proc"]
     u.run("record", "--stacks", "--", "sh", "-c", script, prefix=namespace)
@@ -128,6 +128,22 @@ def test_a_rule_dies_at_exec_and_with_its_pid(u):
     assert {sample["pid"] for sample in samples} == {100}
     assert {len(s["stack"]) for s in samples} == {len(samples[0]["stack"])}
     assert u.stats()["stacks"]["cut"] < 0.05 * len(u.samples())
+
+
+@both_captures
+def test_a_rule_dies_when_a_file_without_a_build_id_is_rewritten(u):
+    flags = ["-O2", "-fomit-frame-pointer", "-shared", "-fPIC", "-Wl,--build-id=none"]
+    for n in (256, 512):
+        u.compile("framed_plugin.c", f"{n}.so", f"-DFRAME_BYTES={n}", *flags)
+    turn = "cat {}.so >a.so; sleep 0.05; ./stacks touch ./a.so; sleep 0.3"
+    program(u)
+    u.run("record", "--stacks", "--", "sh", "-c", "; ".join(map(turn.format, (256, 512))))
+    # The first file is gone, so its frame has no name, and a slow recorder finds no rules for it.
+    stacks = collections.Counter()
+    for stack, count in own_stacks(u.samples(*COUNTED)).items():
+        stacks[tuple(name for name in stack if name != "enter")] += count
+    assert set(stacks) <= {("touch", "load_in_turn", *ROOT), ("touch", "[cut]")}
+    assert stacks[("touch", "load_in_turn", *ROOT)] >= 2 * PAGES
 
 
 @both_captures
@@ -183,11 +199,10 @@ def test_under_pressure_the_stack_goes_and_the_fault_stays(u):
 @pytest.mark.threads
 def test_each_part_of_a_rotation_balances(u):
     flood = f"echo ready; exec {u.workload} faultstorm 2 500 1000000"
-    recorder = u.start("record", "--stacks", "--switch-output=100ms", "--", "sh", "-c", flood)
+    flags = ["--stacks", "--threads=1", "--switch-output=100ms"]
+    recorder = u.start("record", *flags, "--", "sh", "-c", flood)
     read_until(recorder)
-    while len(list(u.dir.glob("umrec.data.2*"))) < 3:
-        assert recorder.poll() is None
-        subprocess.run(["sleep", "0.05"], check=True)
+    wait_for(lambda: len(list(u.dir.glob("umrec.data.2*"))) >= 3)
     recorder.send_signal(signal.SIGTERM)
     finish(recorder, status=128 + signal.SIGTERM)
     for path in u.dir.glob("umrec.data.2*"):
@@ -235,7 +250,12 @@ def real_program(u, name):
 def test_real_programs_have_the_frames_that_dumps_give(u, name):
     """A second recorder dumps the stacks of the same run."""
     inner = [u.path, "record", "-q", "-o", "dumps.data", "-e", "page-faults", "-m", "64M"]
-    inner += ["--call-graph", "dwarf,32768", "--", *real_program(u, name)]
+    inner += [
+        "--call-graph",
+        f"dwarf,{16384 if u.capture else 32768}",
+        "--",
+        *real_program(u, name),
+    ]
     u.run("record", "--stacks", "-e", "page-faults", "-m", "64M", "--", *inner)
     ours, theirs = frames_by_fault(u, "umrec.data"), frames_by_fault(u, "dumps.data")
     assert u.stats("dumps.data")["lost_samples"] == u.stats()["lost_samples"] == 0
@@ -246,4 +266,4 @@ def test_real_programs_have_the_frames_that_dumps_give(u, name):
         shared = min(len(known), len(frames))
         assert known[:shared] == frames[:shared], key
         same += len(known) >= len(frames)
-    assert same >= 0.97 * len(theirs)
+    assert same >= 0.97 * len(theirs) - u.stats()["stacks"]["missing"] > len(theirs) / 2

@@ -58,6 +58,9 @@ scenario() {
 	echo 1-2 >/sys/fs/cgroup/two/cpuset.cpus
 	scenario cpuset root "echo \$\$ >/sys/fs/cgroup/two/cgroup.procs; $RECORD --capture perf -- sh -c '$EVENTS'"
 
+	scenario escape root "echo \$\$ >/sys/fs/cgroup/two/cgroup.procs; $RECORD --capture perf -- sh -c '
+		echo \$\$ >/sys/fs/cgroup/cgroup.procs; taskset -c 0 workload faultstorm 1 300 1'"
+
 	echo 2 >/proc/sys/kernel/perf_event_paranoid
 	# All sixteen recorders are running before any rank ends.
 	cat >ranks.sh <<-'EOF'

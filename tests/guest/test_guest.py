@@ -185,3 +185,9 @@ def test_sixteen_ranks_each_have_a_recorder(guest, cpus):
         assert stats["threads"] == cpus // 16
     (ring_bytes,) = {stats["ring_bytes"] for stats in ranks}
     print(f"\nranks: rings of {ring_bytes >> 10} KiB each")
+
+
+def test_a_command_that_leaves_its_cpuset_is_reported(guest, cpus):
+    assert stats_of(guest, "cpuset")["unwatched_cpus"] is None
+    assert stats_of(guest, "escape")["unwatched_cpus"] == f"0,3-{cpus - 1}"
+    assert "left its cpuset" in guest["escape.err"]

@@ -68,6 +68,7 @@ struct bpf_record {
 struct bpf_dump {
 	__u64 regs[BPF_SAVED_REGS]; /* as the kernel's struct pt_regs has them */
 	__u64 missed, salt;	    /* the address that had no rule, and its range's salt or 0 */
+	__u64 absent;		    /* a bit for each page of the stack that could not be read */
 	__u64 stack[];		    /* from the stack pointer to the end of the record */
 };
 

@@ -10,6 +10,8 @@
 /* For each of perf's x86 registers that a dump has, its place in the kernel's struct pt_regs. */
 static const uint8_t saved_at[] = { 10, 5, 11, 12, 13, 14, 4, 19, 16, 9, 8, 7, 6, 3, 2, 1, 0 };
 #define SAVED_MASK 0xff01ffULL
+#define SAVED_SP 7
+#define STACK_PAGE_BYTES 4096
 
 static void close_wakeups(struct bpf_source *b)
 {
@@ -113,6 +115,16 @@ static inline const struct perf_event_header *build_sample(struct bpf_source *b,
 	return (const struct perf_event_header *)words;
 }
 
+/* They were dumped as zeros, and a return address of zero would pass for the end of the stack. */
+static void spoil_absent_pages(struct stack_job *job, uint64_t sp, uint64_t absent)
+{
+	for (uint64_t at = 0, step; absent && at < job->stack_bytes; at += step, absent >>= 1) {
+		step = MIN(STACK_PAGE_BYTES - (sp + at) % STACK_PAGE_BYTES, job->stack_bytes - at);
+		if (absent & 1)
+			memset((uint8_t *)stack_job_stack(job) + at, 0xff, step);
+	}
+}
+
 static bool queue_dump(struct bpf_source *b, uint32_t event, const struct perf_event_header *sample,
 		       const struct bpf_record *r)
 {
@@ -131,6 +143,7 @@ static bool queue_dump(struct bpf_source *b, uint32_t event, const struct perf_e
 	if (job) {
 		job->missed = dump->missed;
 		job->salt = dump->salt;
+		spoil_absent_pages(job, regs[SAVED_SP], dump->absent);
 	}
 	return job;
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/lock.h"
@@ -10,6 +11,8 @@
 
 /* What has ended is kept this long. A sample that waits longer still gets no frames. */
 #define HISTORY_NS (10 * NS_PER_S)
+
+#define LONGEST_EXEC_NS NS_PER_S
 
 struct change {
 	struct sideband record; /* it owns the name */
@@ -62,6 +65,7 @@ void programs_fini(struct programs *p)
 	array_free(&p->feeds);
 	map_free_with(&p->by_pid, free_runs);
 	map_free_with(&p->files, free_file);
+	map_free(&p->rewrites);
 }
 
 static void note(struct programs *p, const struct sideband *r, uint64_t time, bool from_proc)
@@ -101,6 +105,18 @@ void sideband_feed_attach(struct sideband_feed *f, const struct perf_ring *ring)
 	pthread_mutex_unlock(&f->lock);
 }
 
+static void note_loss(struct sideband_feed *f, uint64_t until)
+{
+	struct programs *p = f->programs;
+
+	pthread_mutex_lock(&p->pending_lock);
+	if (!p->lost_until || f->last_time < p->lost_from)
+		p->lost_from = f->last_time;
+	if (until > p->lost_until)
+		p->lost_until = until;
+	pthread_mutex_unlock(&p->pending_lock);
+}
+
 void sideband_feed_catch_up(struct sideband_feed *f, void *scratch)
 {
 	struct sideband parsed;
@@ -110,9 +126,18 @@ void sideband_feed_catch_up(struct sideband_feed *f, void *scratch)
 		perf_ring_refresh(&f->ring);
 	for (const struct perf_event_header *record; (record = perf_ring_peek(&f->ring, scratch));
 	     perf_ring_consume(&f->ring, record)) {
-		if (sideband_parse(record, &parsed))
-			note(f->programs, &parsed, record_time(f->programs->layout, record), false);
+		uint64_t time = record_time(f->programs->layout, record);
+
+		if (record->type == PERF_RECORD_LOST)
+			note_loss(f, time);
+		else if (sideband_parse(record, &parsed))
+			note(f->programs, &parsed, time, false);
+		f->last_time = time;
 	}
+	/* The kernel reports a loss only once the ring has room again. */
+	if (f->ring.control &&
+	    (1 - perf_ring_fill(&f->ring)) * (double)f->ring.size < SIDEBAND_MAX_BYTES)
+		note_loss(f, record_clock_now(f->programs->clock));
 	pthread_mutex_unlock(&f->lock);
 }
 
@@ -138,16 +163,27 @@ static struct program_run *latest_run(struct programs *p, uint32_t pid)
 	return run ? run : start_run(p, pid, 0, NULL);
 }
 
-static const struct mapped_file *file_of(struct programs *p, const struct sideband *m)
+static const struct mapped_file *file_of(struct programs *p, const struct change *c)
 {
+	const struct sideband *m = &c->record;
 	uint64_t seed = XXH3_64bits_withSeed(m->build_id.bytes, m->build_id.len, m->inode);
-	struct mapped_code *code = map_find_or_add(
-		&p->files, XXH3_64bits_withSeed(m->name, strlen(m->name), seed), sizeof(*code));
+	uint64_t identity = XXH3_64bits_withSeed(m->name, strlen(m->name), seed);
+	struct mapped_code *code;
+	struct stat st = { 0 };
 
+	/* A file without a build id can be rebuilt under the same path and inode. */
+	if (!m->build_id.len && m->inode)
+		stat(m->name, &st);
+	code = map_find_or_add(&p->files,
+			       identity + st.st_ctim.tv_sec * NS_PER_S + st.st_ctim.tv_nsec,
+			       sizeof(*code));
 	if (!code->file.path) {
 		code->file = (struct mapped_file){ xstrdup(m->name), m->inode, m->build_id,
 						   mapping_kind_of(m->name) };
-		code->seen_realtime_ns = clock_ns(CLOCK_REALTIME);
+		code->seen_realtime_ns =
+			clock_ns(CLOCK_REALTIME) - (record_clock_now(p->clock) - c->time);
+		code->rewrites = map_get(&p->rewrites, identity);
+		map_put(&p->rewrites, identity, code->rewrites + 1);
 	}
 	return &code->file;
 }
@@ -168,7 +204,7 @@ static struct program_run *apply(struct programs *p, const struct change *c)
 		return NULL;
 	}
 	space_add(&run->space, &(struct mapping){ r->start, r->start + r->len, r->offset,
-						  c->from_proc ? 0 : c->time, file_of(p, r) });
+						  c->from_proc ? 0 : c->time, file_of(p, c) });
 	return run;
 }
 
@@ -284,4 +320,11 @@ const struct space *programs_find(const struct programs *p, uint32_t pid, uint64
 	while (run && run->from > time)
 		run = run->earlier;
 	return run ? &run->space : NULL;
+}
+
+bool programs_is_starting(const struct space *space, uint64_t time)
+{
+	const struct program_run *run = (const struct program_run *)space;
+
+	return run && run->from && !space->parent && time - run->from < LONGEST_EXEC_NS;
 }

@@ -16,6 +16,8 @@
 struct mapped_code {
 	struct mapped_file file; /* first, so that a mapping leads to the rest */
 	uint64_t seen_realtime_ns;
+	unsigned int
+		rewrites; /* how often a file without a build id had been rewritten before this */
 	_Atomic uint64_t key; /* by which the BPF program knows the file; 0 until it has told */
 };
 
@@ -29,6 +31,7 @@ struct sideband_feed {
 	struct programs *programs; /* NULL if no stacks are unwound */
 	pthread_mutex_t lock;
 	struct perf_ring ring; /* a copy with its own position; never released */
+	uint64_t last_time;
 };
 
 struct programs {
@@ -36,11 +39,15 @@ struct programs {
 	const struct sample_layout *layout; /* of the side-band */
 	ARRAY(struct sideband_feed *) feeds;
 
+	/* Side-band records may have been lost between these times. Both are 0 if none ever were.
+	 */
+	_Atomic uint64_t lost_from, lost_until;
+
 	pthread_mutex_t pending_lock;
 	ARRAY(struct change) pending;
 
 	pthread_rwlock_t lock; /* for the rest */
-	struct map by_pid, files;
+	struct map by_pid, files, rewrites;
 	uint64_t pruned_at;
 };
 
@@ -56,6 +63,9 @@ void programs_update(struct programs *p);
 
 /* Returns the address space of @pid at @time, or NULL. Hold p->lock for reading while using it. */
 const struct space *programs_find(const struct programs *p, uint32_t pid, uint64_t time);
+
+/* Returns whether the program of @space, from programs_find(), may be within its exec at @time. */
+bool programs_is_starting(const struct space *space, uint64_t time);
 
 /* Call it before any unwinder starts. */
 void sideband_feed_init(struct sideband_feed *f, struct programs *p);

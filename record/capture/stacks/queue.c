@@ -81,9 +81,14 @@ void stack_queue_submit(struct stack_queue *q)
 
 uint64_t stack_queue_oldest(const struct stack_queue *q)
 {
-	uint64_t at = q->taken;
+	uint64_t oldest = UINT64_MAX;
 
-	return at == q->head ? UINT64_MAX : stack_queue_next(q, &at)->time;
+	for (uint64_t at = q->taken; at != q->head;) {
+		uint64_t time = stack_queue_next(q, &at)->time;
+
+		oldest = MIN(oldest, time);
+	}
+	return oldest;
 }
 
 static int drain(struct cpu_source *source)

@@ -30,7 +30,6 @@ struct stack_job {
 	uint64_t reg_mask, regs[STACK_MAX_REGS];
 };
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps the threads apart */
 struct stack_queue {
 	struct cpu_source source;
 	uint8_t *memory; /* NULL if no stacks are unwound */
@@ -38,8 +37,7 @@ struct stack_queue {
 	int wake_fd;	/* the unwinder's eventfd */
 	bool is_closed; /* it refuses jobs, so that it can run empty */
 	uint64_t taken, head;
-	_Atomic uint64_t added;
-	_Alignas(64) _Atomic uint64_t done;
+	_Atomic uint64_t added, done;
 };
 
 extern const struct cpu_source_ops stack_queue_ops;

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "events/chain.h"
 #include "record/capture/priority.h"
 #include "symbols/symbolizer.h"
@@ -30,7 +32,9 @@ struct unwinder {
 	pthread_t thread;
 	int wake_fd;
 	ARRAY(struct stack_queue *) queues;
-	struct map files; /* by struct mapped_code */
+	struct map files;     /* by struct mapped_code */
+	struct map confirmed; /* mappings that /proc has shown since the last loss of side-band */
+	uint64_t confirmed_since;
 	unsigned int next_victim;
 
 	/* For the job in hand. */
@@ -63,6 +67,33 @@ void unwinders_serve(struct unwinders *u, struct stack_queue *queue, size_t byte
 	*array_push(&thread->queues) = queue;
 }
 
+static char *link_to_mapping(const struct unwinder *u, const struct mapping *m)
+{
+	return xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, u->job->pid, m->start, m->end);
+}
+
+/* The record that replaced @m may have been lost. If so, only /proc can tell that it still holds.
+ */
+static bool still_holds(struct unwinder *u, const struct mapping *m)
+{
+	const struct programs *p = &u->all->programs;
+	uint64_t until = p->lost_until, key = m->start ^ m->from ^ (uint64_t)u->job->pid << 40;
+	char target[PATH_MAX] = "", *link;
+
+	if (m->from >= until || u->job->time < p->lost_from || m->file->kind != MAPPING_FILE)
+		return true;
+	if (u->confirmed_since != until)
+		map_free(&u->confirmed);
+	u->confirmed_since = until;
+	if (map_get(&u->confirmed, key))
+		return true;
+	link = link_to_mapping(u, m);
+	if (readlink(link, target, sizeof(target) - 1) > 0 && !strcmp(target, m->file->path))
+		map_put(&u->confirmed, key, 1);
+	free(link);
+	return map_get(&u->confirmed, key);
+}
+
 /* The process's own view finds a file of another mount namespace; root's finds a deleted one. */
 static struct code *open_code(const struct unwinder *u, const struct mapping *m)
 {
@@ -71,16 +102,22 @@ static struct code *open_code(const struct unwinder *u, const struct mapping *m)
 			       .inode = m->file->inode,
 			       .build_id = m->file->build_id,
 			       .seen_realtime_ns = mapped->seen_realtime_ns };
+	struct buffer path = { 0 };
 	struct code *code;
 
-	id.reachable_path =
-		xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, u->job->pid, m->start, m->end);
+	/* The symbolizer knows a file by its path, so each rewrite gets another spelling of it. */
+	for (unsigned int i = 0; i < mapped->rewrites && *id.path == '/'; i++)
+		buffer_printf(&path, "/.");
+	buffer_printf(&path, "%s", id.path);
+	id.path = buffer_string(&path);
+	id.reachable_path = link_to_mapping(u, m);
 	if (access(id.reachable_path, R_OK)) {
 		free(id.reachable_path);
 		id.reachable_path = xasprintf("/proc/%u/root%s", u->job->pid, id.path);
 	}
 	code = symbolizer_code(u->all->symbolizer, &id);
 	free(id.reachable_path);
+	buffer_free(&path);
 	return code;
 }
 
@@ -141,7 +178,7 @@ static const struct cfi_rule *take_frame(void *context, uint64_t ip, bool is_ret
 	const struct known_rule *known;
 	struct mapped_code *file;
 
-	if (!m)
+	if (!m || !still_holds(u, m))
 		return NULL;
 	if (!is_return)
 		u->chain[u->words++] = PERF_CONTEXT_USER;
@@ -171,7 +208,8 @@ static bool is_within_exec(const struct unwinder *u, const struct stack_job *job
 	const struct perf_event_header *sample = (const void *)(job + 1);
 
 	return (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
-	       job->regs[0] == (uint64_t)-ENOSYS && (!job->stack_bytes || !u->words);
+	       programs_is_starting(u->space, job->time) && job->regs[0] == (uint64_t)-ENOSYS &&
+	       (!job->stack_bytes || !u->words);
 }
 
 /* Replaces the job's dump with the end of its call chain. */
@@ -183,7 +221,7 @@ static void unwind(struct unwinder *u, const struct arch_regs *arch, struct stac
 				   .stack = stack_job_stack(job),
 				   .stack_len = job->stack_bytes };
 	size_t room = stack_job_room_words(job);
-	bool is_whole;
+	bool is_whole, has_no_stack;
 
 	u->job = job;
 	u->words = 0;
@@ -191,8 +229,9 @@ static void unwind(struct unwinder *u, const struct arch_regs *arch, struct stac
 	pthread_rwlock_rdlock(&u->all->programs.lock);
 	u->space = programs_find(&u->all->programs, job->pid, job->time);
 	is_whole = unwind_stack(&dump, MAX_FRAMES, take_frame, u) == UNWIND_WHOLE;
+	has_no_stack = is_within_exec(u, job);
 	pthread_rwlock_unlock(&u->all->programs.lock);
-	if (is_within_exec(u, job)) {
+	if (has_no_stack) {
 		u->words = 0;
 	} else if (!is_whole || u->words > room) {
 		u->words = MIN(u->words, room - 1);
@@ -276,6 +315,7 @@ void unwinders_close(struct unwinders *u)
 
 		close(thread->wake_fd);
 		array_free(&thread->queues);
+		map_free(&thread->confirmed);
 		map_free_with(&thread->files, free_known_file);
 	}
 	free(u->threads);

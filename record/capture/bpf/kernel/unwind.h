@@ -134,7 +134,8 @@ __noinline int add_dump(__u64 room)
 	bpf_probe_read_kernel(dump->regs, sizeof(dump->regs), regs);
 	dump->missed = ring->walk.ip;
 	dump->salt = ring->walk.salt;
-	/* A page that is absent, as when the stack is growing, reads as zeros. */
+	/* A page can be absent below a return address, as in a large frame that is not yet used. */
+	dump->absent = 0;
 	WRITE_ONCE(ring->walk.window_start, 0);
 	for (int i = 0; i <= BPF_DUMP_BYTES / PAGE_BYTES; i++) {
 		__u64 done = READ_ONCE(ring->walk.window_start);
@@ -144,8 +145,10 @@ __noinline int add_dump(__u64 room)
 			break;
 		if (step > bytes - done)
 			step = bytes - done;
-		bpf_probe_read_user((__u8 *)dump->stack + done, ((step - 1) % PAGE_BYTES) + 1,
-				    (void *)(sp + done));
+		dump->absent |= (__u64)bpf_probe_read_user((__u8 *)dump->stack + done,
+							   ((step - 1) % PAGE_BYTES) + 1,
+							   (void *)(sp + done)) >>
+				63 << i;
 		WRITE_ONCE(ring->walk.window_start, done + step);
 	}
 	record->flags |= BPF_RECORD_DUMP;
