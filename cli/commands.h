@@ -12,6 +12,7 @@ int command_record(int argc, char **argv);
 int command_stats(int argc, char **argv);
 int command_report(int argc, char **argv);
 int command_diff(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_pack(int argc, char **argv);
 int command_script(int argc, char **argv);

@@ -16,6 +16,7 @@ static const struct {
 	{ "record", command_record, "record page faults or other events" },
 	{ "report", command_report, "who faulted, where, how long and how much" },
 	{ "diff", command_diff, "what changed between two recordings" },
+	{ "top", command_top, "who is faulting now, in a live table" },
 	{ "stats", command_stats, "what a recording kept, lost and cost" },
 	{ "script", command_script, "every record, in time order" },
 	{ "export", command_export,

@@ -6,7 +6,8 @@ _umrec_values() {
 	-e | --event) "$1" list --json 2>/dev/null | grep -o '"name":"[^"]*' | cut -d'"' -f4 ;;
 	--sort | -s) "$1" report --help | sed -n 's/.*--sort KEYS *//p' ;;
 	--tree) echo top-down bottom-up ;;
-	--by) echo samples time bytes ;;
+	--by) [[ ${COMP_WORDS[1]} == top ]] && echo faults time major || echo samples time bytes ;;
+	--view) echo processes programs code causes ;;
 	--format) echo perfetto sqlite html perf folded ;;
 	--call-graph) echo fp dwarf ;;
 	--capture) echo auto bpf perf ;;

@@ -265,7 +265,8 @@ static int finish_cut(struct finisher *f)
 			   rc ? &(struct error){ 0 } : &f->error) ||
 	    rc)
 		return -1;
-	announce_file(old->destination.path, bytes);
+	if (!parts->options->rotation.is_quiet)
+		announce_file(old->destination.path, bytes);
 	parts->closing = NULL;
 	code = part_close(old);
 	return code ? destination_explain(&parts->current->destination, code, &f->error) : 0;

@@ -18,6 +18,7 @@ struct rotation_options {
 	struct length each; /* --switch-output; with neither, only a signal cuts */
 	struct length kept; /* --flight-recorder */
 	uint64_t max_files; /* or 0 */
+	bool is_quiet;	    /* finished files are not announced */
 };
 
 static inline bool rotation_has_parts(const struct rotation_options *o)
