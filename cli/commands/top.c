@@ -2,8 +2,8 @@
 
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/commands/top/loop.h"
 #include "cli/record_flags.h"
-#include "cli/top/loop.h"
 
 #define LEAST_INTERVAL_NS (100 * NS_PER_MS)
 

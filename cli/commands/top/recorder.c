@@ -1,4 +1,4 @@
-#include "cli/top/recorder.h"
+#include "cli/commands/top/recorder.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "cli/top/loop.h"
+#include "cli/commands/top/loop.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cli/commands.h"
-#include "cli/top/recorder.h"
+#include "cli/commands/top/recorder.h"
 #include "record/session/signals.h"
 #include "report/top/screen.h"
 
