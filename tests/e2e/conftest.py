@@ -52,7 +52,7 @@ def u(programs, run_folder, request):
         umrec.end_processes()
 
 
-@pytest.fixture(params=["auto", "perf"])
+@pytest.fixture(params=["auto", pytest.param("perf", marks=[pytest.mark.slow, pytest.mark.asan])])
 def capture(u, request):
     """Runs a test twice: through BPF where that is possible, and through perf rings."""
     u.capture = ["--capture=perf"] if request.param == "perf" else []

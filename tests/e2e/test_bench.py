@@ -13,6 +13,7 @@ def bench(u, *args):
     return result
 
 
+@pytest.mark.slow
 def test_a_command_is_swept_over_threads_and_periods(u):
     flags = ["--runs=2", "--no-perf", "-e", "page-faults", "--sweep-threads", "1, cpu", "-m", "1M"]
     script = f"echo run >>runs; {u.workload} faultstorm 2 2000 2"

@@ -24,7 +24,9 @@ def flood(recorder):
     assert recorder.stdout.readline() == "flooded\n"
 
 
-@pytest.mark.parametrize("how", ["scribble", "lie", "shrink"])
+@pytest.mark.parametrize(
+    "how", ["scribble", pytest.param("lie", marks=[pytest.mark.slow, pytest.mark.asan]), "shrink"]
+)
 def test_rubbish_harms_neither_the_recorder_nor_any_view(u, how):
     hostile, sound = u.compile("hostile.c", "hostile", *RING), u.compile("markers.c", "sound")
     done = u.run("record", "--", "sh", "-c", f"{hostile} {how} && {sound}")

@@ -88,6 +88,8 @@ def test_short_and_interrupted_writes_lose_nothing(u, output):
     assert stats["events"][0]["counted"] > 40000
 
 
+@pytest.mark.slow
+@pytest.mark.asan
 def test_a_byte_flipped_in_any_chunk_costs_that_chunk_alone(u):
     u.record("-e", "page-faults", workload="faultstorm 2 16384 4")
     data, whole = (u.dir / "umrec.data").read_bytes(), u.stats()

@@ -201,6 +201,7 @@ def test_the_flame_graph_has_the_folded_stacks(u, show):
 
 
 @needs_root
+@pytest.mark.slow
 def test_populated_bytes_are_those_of_report(u, show):
     record_solver(u, "--populated")
     page = show()
@@ -209,6 +210,7 @@ def test_populated_bytes_are_those_of_report(u, show):
     assert number(page.text("#figure-populated .value")) == round(expected / 2**20)
 
 
+@pytest.mark.slow
 def test_a_cell_is_where_its_faults_were(u, show):
     low, high = 0x10000000, 0x7F0000000000
     with PerfData(u.dir / "umrec.data") as data:
@@ -235,6 +237,7 @@ def test_a_cell_is_where_its_faults_were(u, show):
     assert (opacity[420], opacity[360]) == (255, 0)
 
 
+@pytest.mark.slow
 def test_the_timeline_zooms_by_mouse(u, show):
     record_solver(u, "--alloc")
     page = show()
@@ -270,6 +273,7 @@ def test_the_timeline_zooms_by_mouse(u, show):
     assert "libc.so.6" in heat_labels(page) and "mesh" not in heat_labels(page)
 
 
+@pytest.mark.slow
 def test_the_flame_graph_zooms_and_searches(u, show):
     record_solver(u)
     page = show(*COUNTED)
@@ -292,6 +296,7 @@ def test_the_flame_graph_zooms_and_searches(u, show):
     assert re.match(r"[\d.]+ m?s \(", page.text("#matches"))
 
 
+@pytest.mark.slow
 def test_everything_works_by_keyboard(u, show):
     record_solver(u, "--alloc")
     page = show()
@@ -327,6 +332,7 @@ def test_everything_works_by_keyboard(u, show):
     assert len(page.table("objects")) > 9
 
 
+@pytest.mark.slow
 def test_themes_and_narrow_windows(u, show):
     record_solver(u, "--alloc")
     page = show(dark=True)
@@ -387,6 +393,7 @@ def test_slices_that_begin_together_both_stay_under_their_marker(u, show):
     assert show("--marker", "a").text("#marks .aside") == "2 markers"
 
 
+@pytest.mark.slow
 def test_events_are_shown_one_at_a_time(u, show):
     u.record("-e", "page-faults,cpu-clock", "-g", workload="faultstorm 1 2000 30")
     totals = [row["samples"] for row in u.rows("--sort", "event")]

@@ -87,6 +87,8 @@ def test_max_size(u, flags):
 @pytest.mark.parametrize(
     "flags", [["--switch-output=100ms"], ["--switch-output=16K", "--threads=1"]]
 )
+@pytest.mark.slow
+@pytest.mark.asan
 def test_rotation_loses_nothing_and_each_part_stands_alone(u, flags):
     ranges = ranges_in(u.record(*flags, "-m", "8M", workload="faultstorm 2 4000 40").stdout)
     names = parts(u)

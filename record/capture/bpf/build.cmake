@@ -10,12 +10,12 @@ if(UMREC_BPF AND UMREC_CLANG AND libbpf_FOUND AND CMAKE_SYSTEM_PROCESSOR STREQUA
   list(REMOVE_ITEM record_sources ${bpf_dir}/program_absent.c)
   file(GLOB bpf_inputs ${bpf_dir}/kernel/* ${bpf_dir}/abi.h ${bpf_dir}/../stacks/rule_cache.h
        ${PROJECT_SOURCE_DIR}/events/chain.h)
-  foreach(unwinds 0 1)
-    set(object ${CMAKE_BINARY_DIR}/capture${unwinds}.bpf.o)
+  foreach(variant 0 1 2)
+    set(object ${CMAKE_BINARY_DIR}/capture${variant}.bpf.o)
     add_custom_command(OUTPUT ${object} DEPENDS ${bpf_inputs} COMMAND_EXPAND_LISTS
       COMMAND ${UMREC_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall -Wextra
               $<$<BOOL:${UMREC_WERROR}>:-Werror> -fdebug-prefix-map=${PROJECT_SOURCE_DIR}/=
-              -D__x86_64__ -DUNWINDS=${unwinds} -I${PROJECT_SOURCE_DIR} ${libbpf_CFLAGS}
+              -D__x86_64__ -DVARIANT=${variant} -I${PROJECT_SOURCE_DIR} ${libbpf_CFLAGS}
               -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
               -c ${bpf_dir}/kernel/capture.bpf.c -o ${object})
     list(APPEND bpf_objects ${object})

@@ -22,7 +22,14 @@
 	extern const char name[], name##_end[] /* NOLINT(bugprone-macro-parentheses) */
 
 EMBED(plain_object, BPF_OBJECTS "/capture0.bpf.o");
-EMBED(unwinding_object, BPF_OBJECTS "/capture1.bpf.o");
+EMBED(portable_object, BPF_OBJECTS "/capture1.bpf.o");
+EMBED(unwinding_object, BPF_OBJECTS "/capture2.bpf.o");
+
+static const struct variant {
+	const char *start, *end;
+} variants[] = { { plain_object, plain_object_end },
+		 { portable_object, portable_object_end },
+		 { unwinding_object, unwinding_object_end } };
 
 #define RULES_BYTES (sizeof(struct bpf_rule_set) << BPF_RULE_BITS)
 
@@ -102,13 +109,13 @@ static void *map_memory(const struct loaded_bpf *b, const char *name, size_t byt
 
 static int load(struct loaded_bpf *b, bool unwinds)
 {
+	const struct variant *v =
+		&variants[unwinds ? 2 : !b->settings->is_prepared || b->settings->in_pid_namespace];
 	struct bpf_map *rings;
 	int rc;
 
 	libbpf_set_print(show_log);
-	b->object = bpf_object__open_mem(unwinds ? unwinding_object : plain_object,
-					 unwinds ? unwinding_object_end - unwinding_object
-						 : plain_object_end - plain_object,
+	b->object = bpf_object__open_mem(v->start, v->end - v->start,
 					 &(struct bpf_object_open_opts){
 						 .sz = sizeof(struct bpf_object_open_opts),
 						 .object_name = "umrec",

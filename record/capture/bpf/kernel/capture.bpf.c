@@ -1,7 +1,11 @@
 /*
- * The program that runs in place of the kernel's writing of a sample. It is built twice, with and
- * without UNWINDS, because the unwinder takes several times as long to load as the rest.
+ * The program that runs in place of the kernel's writing of a sample. libbpf searches all of the
+ * kernel's types for each struct that a program reads, so it is built in three variants, and the
+ * smallest that will do is loaded.
  */
+#define PORTABLE (VARIANT >= 1) /* it also runs before Linux 6.3, and in a pid namespace */
+#define UNWINDS (VARIANT >= 2)
+
 #include "events/chain.h"
 #include "record/capture/bpf/kernel/maps.h"
 #if UNWINDS
@@ -10,6 +14,8 @@
 
 /* The reader is woken after this many dumps, so that rules are learned soon. */
 #define DUMPS_PER_WAKEUP 16
+
+#define IS_PREPARED (!PORTABLE || settings.is_prepared)
 
 #define ENTRY_PRESENT 0x1
 #define ENTRY_PROTECTED 0x100
@@ -48,8 +54,8 @@ static __always_inline __u64 walk_page_tables(__u64 address)
 
 static __always_inline __u8 page_shift(struct bpf_perf_event_data *ctx)
 {
-	__u64 bytes = settings.is_prepared ? kernel_context(ctx)->data->data_page_size
-					   : walk_page_tables(ctx->addr);
+	__u64 bytes = IS_PREPARED ? kernel_context(ctx)->data->data_page_size
+				  : walk_page_tables(ctx->addr);
 
 	return bytes >> 30 ? 30 : bytes >> 21 ? 21 : bytes ? 12 : 0;
 }
@@ -76,7 +82,7 @@ static __always_inline __u32 id_in(struct pid_namespace *ns, struct task_struct 
 }
 
 /* Returns the process's id in the high half, and the thread's in the low. */
-__noinline __u64 ids_in_namespace(struct bpf_perf_event_data *ctx)
+static __noinline __u64 ids_in_namespace(struct bpf_perf_event_data *ctx)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
 	struct perf_event *event = event_of(ctx), *parent = BPF_CORE_READ(event, parent);
@@ -193,7 +199,7 @@ int umrec_capture(struct bpf_perf_event_data *ctx)
 	if (!ring)
 		return 0;
 	/* An inherited event copies its attributes, and this one is free when no ring is woken. */
-	if (settings.is_prepared) {
+	if (IS_PREPARED) {
 		tag = kernel_context(ctx)->event->attr.wakeup_events;
 		sample.time = kernel_context(ctx)->data->time;
 	} else {
@@ -210,7 +216,8 @@ int umrec_capture(struct bpf_perf_event_data *ctx)
 	if (tag & BPF_TAG_SILENT)
 		return 0;
 #endif
-	ids = settings.in_pid_namespace ? ids_in_namespace(ctx) : bpf_get_current_pid_tgid();
+	ids = PORTABLE && settings.in_pid_namespace ? ids_in_namespace(ctx)
+						    : bpf_get_current_pid_tgid();
 	sample.pid = ids >> 32;
 	sample.tid = ids;
 	sample.ip = ctx->regs.rip;
