@@ -11,9 +11,6 @@
 
 #define ATTACH_TRIES 8
 
-/* The most memory in which one CPU's stack dumps wait for an unwinder. */
-#define MOST_QUEUE_BYTES (16 * MIB)
-
 static void add_readers(struct capture *c)
 {
 	const struct capture_options *o = &c->options;
@@ -57,7 +54,7 @@ static void add_unwinders(struct capture *c)
 {
 	const struct capture_options *o = &c->options;
 	const struct arch_regs *arch = arch_regs_native();
-	size_t queue_bytes = MIN(MAX(2 * o->plan->ring_bytes, MIB), MOST_QUEUE_BYTES);
+	size_t queue_bytes = MAX(4 * o->plan->ring_bytes, MIB);
 	bool has_dumps = false;
 
 	for (size_t i = 0; i < o->events->len; i++) {

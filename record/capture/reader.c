@@ -19,7 +19,9 @@
 #define OFFLINE_TICK_NS (50 * NS_PER_MS)
 #define BACKLOG_TICK_NS (2 * NS_PER_MS)
 
-#define UNWINDER_POLL_US 200
+/* A reader that waits for an unwinder looks ever less often, to leave it the CPU. */
+#define FIRST_POLL_US 200
+#define LONGEST_POLL_US 10000
 
 #define STACK_BYTES (512 * KIB)
 
@@ -309,9 +311,10 @@ static void wait_for_unwinder(struct reader *r, struct cpu_events *cpu)
 	for (int round = 0; q->memory && round < 3; round++) {
 		q->is_closed = round == 2;
 		drain_from(r, cpu);
-		for (uint64_t end = q->head; q->taken < end;) {
+		for (uint64_t end = q->head, us = FIRST_POLL_US; q->taken < end; us += us / 2) {
+			us = MIN(us, LONGEST_POLL_US);
 			set_activity(r, READER_WAITING);
-			usleep(UNWINDER_POLL_US);
+			usleep(us);
 			if (drain_from(r, cpu))
 				wait_for_output(r);
 		}

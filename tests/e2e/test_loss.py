@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -138,6 +139,8 @@ def test_a_stalled_pipe_costs_counted_samples_and_no_memory(u):
     flags = ["--buffer-budget", "512K", "--threads=1", "-m", "64K", "-o", "-"]
     recorder = u.start("record", *flags, "--", "sh", "-c", script, text=False)
     wait_for((u.dir / "started").exists)
+    # This forgets the peak of loading the BPF program.
+    Path(f"/proc/{recorder.pid}/clear_refs").write_text("5")
     before_kib = int(proc_field(recorder.pid, "VmRSS"))
     recorder.stdin.write(b"go\n")
     recorder.stdin.flush()

@@ -1,7 +1,6 @@
 """Figures, names and hints of `umrec report` that are easy to get wrong."""
 
 import json
-import os
 import re
 
 import pytest
@@ -84,10 +83,10 @@ def test_the_overview_keeps_the_part_of_a_name_that_differs(u):
 def test_a_table_of_pages_takes_little_memory_for_each(u):
     pages = 500_000
     u.run("record", "--fail-on-loss", uneven(u), "read", pages)
+    # A child of this process would start with this process's peak, so `time` stands between.
     with open(u.dir / "table", "w") as table:
-        report = u.start("report", "--sort", "page", stdout=table)
-        _, status, usage = os.wait4(report.pid, 0)
-    assert status == 0 and usage.ru_maxrss * 1024 < pages * 200
+        done = u.run("report", "--sort", "page", stdout=table, prefix=["time", "-f", "%M"])
+    assert int(done.stderr.split()[-1]) * 1024 < pages * 200
     assert (u.dir / "table").read_text().count(" 0x") > pages
     rows = json.loads(u.run("report", "--json", "--sort", "page", "--top", 1).stdout)
     assert rows["totals"][0]["samples"] > pages

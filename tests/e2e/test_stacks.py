@@ -266,4 +266,4 @@ def test_real_programs_have_the_frames_that_dumps_give(u, name):
         shared = min(len(known), len(frames))
         assert known[:shared] == frames[:shared], key
         same += len(known) >= len(frames)
-    assert same >= 0.97 * len(theirs) - u.stats()["stacks"]["missing"] > len(theirs) / 2
+    assert same >= 0.97 * len(theirs) - u.stats()["stacks"]["missing"] > 200

@@ -100,7 +100,6 @@ scenario() {
 	umrec report --json --sort kind populated.data >out/populated.report
 
 	# The recorder stays outside the cgroup that is short of memory.
-	mount -t cgroup2 cgroup2 /sys/fs/cgroup
 	echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 	mkdir /sys/fs/cgroup/small
 	echo 8M >/sys/fs/cgroup/small/memory.max

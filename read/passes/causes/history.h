@@ -7,7 +7,7 @@
 #include "read/model/model.h"
 #include "read/sample/cause.h"
 
-#define MAX_HISTORY_BYTES (256 * MIB)
+#define MAX_HISTORY_BYTES (64 * MIB)
 
 /* A page's state has these flags. Above them is the number of forks before its last fault. */
 enum page_flag {

@@ -52,8 +52,7 @@ static void measure_offset(struct bpf_source *b)
 		int64_t before = record_clock_now(b->clock), at = clock_ns(CLOCK_MONOTONIC);
 		int64_t after = record_clock_now(b->clock);
 
-		if (!latest->at || latest->ns < before - at || latest->ns > after - at)
-			latest->ns = (before - at) + (after - before) / 2;
+		latest->ns = MAX(before - at, MIN(latest->at ? latest->ns : INT64_MAX, after - at));
 		latest->at = at;
 	}
 }

@@ -9,7 +9,7 @@
 #include "base/lock.h"
 #include "base/units.h"
 
-/* What has ended is kept this long. A sample that waits longer still gets no frames. */
+/* What has ended is kept this long. A sample that stays longer in its ring gets no frames. */
 #define HISTORY_NS (10 * NS_PER_S)
 
 #define LONGEST_EXEC_NS NS_PER_S
@@ -275,7 +275,7 @@ static void prune(struct programs *p, uint64_t horizon)
 	p->by_pid = kept;
 }
 
-void programs_update(struct programs *p)
+void programs_update(struct programs *p, uint64_t done_until)
 {
 	ARRAY(struct change) due = { 0 };
 	ARRAY(struct program_run *) changed = { 0 };
@@ -305,7 +305,7 @@ void programs_update(struct programs *p)
 			space_index(&(*run)->space);
 	}
 	if (now - p->pruned_at > HISTORY_NS) {
-		prune(p, now - MIN(now, HISTORY_NS));
+		prune(p, done_until - MIN(done_until, HISTORY_NS));
 		p->pruned_at = now;
 	}
 	pthread_rwlock_unlock(&p->lock);

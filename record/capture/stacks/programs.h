@@ -58,8 +58,8 @@ void programs_fini(struct programs *p);
 /* Notes a mapping that /proc showed at @time. Any thread may call it. */
 void programs_note_snapshot(struct programs *p, const struct sideband *record, uint64_t time);
 
-/* Takes in all that has happened until now, on any CPU. */
-void programs_update(struct programs *p);
+/* Takes in all that has happened until now, on any CPU. No sample from before @done_until waits. */
+void programs_update(struct programs *p, uint64_t done_until);
 
 /* Returns the address space of @pid at @time, or NULL. Hold p->lock for reading while using it. */
 const struct space *programs_find(const struct programs *p, uint32_t pid, uint64_t time);

@@ -31,6 +31,7 @@ struct unwinder {
 	struct unwinders *all;
 	pthread_t thread;
 	int wake_fd;
+	_Atomic uint64_t done_until; /* it has unwound all that was queued before this time */
 	ARRAY(struct stack_queue *) queues;
 	struct map files;     /* by struct mapped_code */
 	struct map confirmed; /* mappings that /proc has shown since the last loss of side-band */
@@ -242,6 +243,18 @@ static void unwind(struct unwinder *u, const struct arch_regs *arch, struct stac
 	memcpy(stack_job_stack(job), u->chain, 8 * u->words);
 }
 
+static uint64_t all_done_until(const struct unwinders *all)
+{
+	uint64_t time = UINT64_MAX;
+
+	for (size_t i = 0; i < all->count; i++) {
+		uint64_t own = all->threads[i].done_until;
+
+		time = MIN(time, own);
+	}
+	return time;
+}
+
 static void *unwinder_main(void *arg)
 {
 	struct unwinder *u = arg;
@@ -253,12 +266,14 @@ static void *unwinder_main(void *arg)
 	/* The sooner dumps are unwound, the fewer go missing, and the sooner rules are learned. */
 	priority_raise_fair(u->all->is_eager);
 	while (!u->all->stop) {
+		uint64_t began = record_clock_now(u->all->programs.clock);
+
 		/* The jobs are chosen first, so that the update covers all that came before them.
 		 */
 		for (size_t i = 0; i < u->queues.len; i++)
 			ends[i] = atomic_load_explicit(&u->queues.items[i]->added,
 						       memory_order_acquire); /* B */
-		programs_update(&u->all->programs);
+		programs_update(&u->all->programs, all_done_until(u->all));
 		for (size_t i = 0; i < u->queues.len; i++) {
 			struct stack_queue *q = u->queues.items[i];
 
@@ -270,6 +285,7 @@ static void *unwinder_main(void *arg)
 				atomic_store_explicit(&q->done, at, memory_order_release); /* C */
 			}
 		}
+		u->done_until = began;
 		poll(&(struct pollfd){ u->wake_fd, POLLIN, 0 }, 1, IDLE_MS);
 		eventfd_read(u->wake_fd, &count);
 	}

@@ -186,8 +186,12 @@ static void put_stack(struct printer *p, const struct item *item)
 {
 	putc('\n', p->out);
 	resolver_unwind(&p->resolver, item);
-	array_for_each (l, &p->resolver.stack)
-		put_frame(p, *l, item->sample.stack && !l->kernel);
+	array_for_each (l, &p->resolver.stack) {
+		/* perf does not unwind an empty dump, which a fault on the stack's own top gives.
+		 */
+		if (l->kernel || !item->sample.stack || item->sample.stack_used)
+			put_frame(p, *l, item->sample.stack && !l->kernel);
+	}
 }
 
 static void put_data_source(struct printer *p, uint64_t data_src)
