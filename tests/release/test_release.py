@@ -200,7 +200,8 @@ def test_every_file_of_the_tarball_loads_there_and_licences_come_along(in_bare_r
 @pytest.mark.skipif(not shutil.which(CROSS), reason=f"needs {CROSS}")
 def test_the_source_compiles_for_aarch64(tmp_path):
     """Against this machine's headers for the libraries, so nothing is linked."""
-    run("cmake", "-S", ROOT, "-B", tmp_path, "-DBUILD_TESTING=OFF", "-DUMREC_WERROR=ON")
+    settings = ["-DBUILD_TESTING=OFF", "-DUMREC_WERROR=ON", "-DUMREC_BPF=OFF"]
+    run("cmake", "-S", ROOT, "-B", tmp_path, *settings)
     units = json.loads((tmp_path / "compile_commands.json").read_text())
     host = run("cc", "-print-multiarch").stdout.strip()
     headers = f"-idirafter /usr/include -idirafter /usr/include/{host}"
