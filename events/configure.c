@@ -72,6 +72,9 @@ static int set_call_graph(struct event *e, const struct sampling *s, struct erro
 	if (graph.mode == CALL_GRAPH_FP) {
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 		attr->sample_max_stack = graph.max_frames;
+		/* A leaf function has its caller in that register, and not in a frame. */
+		if (arch_regs_native() && arch_regs_native()->link)
+			attr->sample_regs_user |= 1ULL << arch_regs_native()->link;
 	} else if (graph.mode == CALL_GRAPH_UNWIND) {
 		if (s->user_regs || !arch_regs_native())
 			return fail_usage(err, "--stacks %s. Use --call-graph dwarf or -g.",
@@ -125,6 +128,8 @@ static int configure(struct event *e, const struct sampling *s, uint64_t max_rat
 	bool hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
 
 	set_common(e, s);
+	if (e->role == ROLE_HELPER)
+		return 0;
 	set_rate(e, s, max_rate);
 	if (event_is_fault(e))
 		attr->sample_type |= PERF_SAMPLE_ADDR;
@@ -144,7 +149,7 @@ static int configure(struct event *e, const struct sampling *s, uint64_t max_rat
 	attr->sample_type |= s->fields & ~(uint64_t)(hardware ? 0 : PERF_SAMPLE_PERIOD);
 	if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
 		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_WEIGHT; /* the kernel takes only one */
-	if (hardware && (s->fields & PERF_SAMPLE_ADDR))
+	if (hardware && !e->memory_only && (s->fields & PERF_SAMPLE_ADDR))
 		attr->sample_type |= PERF_SAMPLE_DATA_SRC;
 	if (hardware && (attr->precise_ip || e->max_precise) && !attr->exclude_host)
 		attr->exclude_guest = 1;

@@ -19,7 +19,7 @@ enum event_role {
 	ROLE_COMPLETION = 1, /* only tells how the page-faults sample before it ended */
 	ROLE_SIDEBAND = 2,   /* carries names and mappings, in a ring of its own */
 	ROLE_RESIDENT = 3,   /* a tracepoint that only tells what a fault did, for --populated */
-	ROLE_HELPER = 4,     /* only leads a group that needs it; its samples mean nothing */
+	ROLE_HELPER = 4,     /* only leads a group that needs it; any samples mean nothing */
 	ROLE_SCHEDULING = 5, /* a tracepoint of --sched; reports skip it unless asked */
 	ROLE_SWITCHES = 6,   /* gives SWITCH records and no samples; the kernel keeps no count */
 };
@@ -53,6 +53,7 @@ struct event {
 	bool is_grouped;
 	bool modes_given; /* u, k or h was asked for */
 	bool max_precise; /* P */
+	bool is_ibs;	  /* --mem's event on AMD */
 };
 
 struct event_list {

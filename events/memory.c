@@ -6,7 +6,10 @@
 
 /* For values that older headers lack. */
 #define LEVEL_NUMBER_SHIFT 33
+#define ANY_CACHE 11
 #define SNOOP_EXTRA_SHIFT 38
+#define HOPS_SHIFT 43
+#define HOPS_SAME_NODE 1
 
 struct level {
 	const char *hit, *miss, *remote;
@@ -24,18 +27,20 @@ const char *memory_operation(uint64_t data_src)
 	return data_src & PERF_MEM_OP_STORE ? "store" : NULL;
 }
 
+static const char remote_cache[] = "remote cache";
+
 /* Newer CPUs give a number, and a bit for "on another node". */
 static const struct level numbered[16] = {
-	[1] = { "L1", "L1 miss", "remote cache" },
-	[2] = { "L2", "L2 miss", "remote cache" },
-	[3] = { "L3", "L3 miss", "remote cache" },
-	[4] = { "L4", "L4 miss", "remote cache" },
+	[1] = { "L1", "L1 miss", remote_cache },
+	[2] = { "L2", "L2 miss", remote_cache },
+	[3] = { "L3", "L3 miss", remote_cache },
+	[4] = { "L4", "L4 miss", remote_cache },
 	[5] = { "L2 miss buffer", NULL, NULL },
-	[6] = { "memory-side cache", NULL, "remote cache" },
+	[6] = { "memory-side cache", NULL, remote_cache },
 	[8] = { "uncached", NULL, NULL },
 	[9] = { "CXL", NULL, "remote CXL" },
 	[10] = { "I/O", NULL, "remote I/O" },
-	[11] = { "another core's cache", NULL, "remote cache" },
+	[ANY_CACHE] = { "another core's cache", NULL, remote_cache },
 	[12] = { "LFB", NULL, NULL },
 	[13] = { "local DRAM", NULL, "remote DRAM" },
 	[14] = { "PMEM", NULL, "remote PMEM" },
@@ -44,8 +49,8 @@ static const struct level numbered[16] = {
 /* Older ones give a bit for each level, from PERF_MEM_LVL_L1 upwards. */
 static const struct level flagged[] = {
 	{ "L1", "L1 miss" }, { "LFB" },		{ "L2", "L2 miss" }, { "L3", "L3 miss" },
-	{ "local DRAM" },    { "remote DRAM" }, { "remote DRAM" },   { "remote cache" },
-	{ "remote cache" },  { "I/O" },		{ "uncached" },
+	{ "local DRAM" },    { "remote DRAM" }, { "remote DRAM" },   { remote_cache },
+	{ remote_cache },    { "I/O" },		{ "uncached" },
 };
 
 const char *memory_level(uint64_t data_src)
@@ -56,6 +61,11 @@ const char *memory_level(uint64_t data_src)
 
 	if (!level->hit && places)
 		level = &flagged[__builtin_ctzll(places)];
+	/* AMD and POWER call another core of the same node remote, too. */
+	if (bits(data_src, HOPS_SHIFT, 3) == HOPS_SAME_NODE)
+		return level->remote == remote_cache || level->hit == remote_cache
+			       ? numbered[ANY_CACHE].hit
+			       : level->hit;
 	if (level->remote && bits(data_src, PERF_MEM_REMOTE_SHIFT, 1))
 		return level->remote;
 	return missed && level->miss ? level->miss : level->hit;

@@ -53,12 +53,22 @@ struct trial {
 	int pid, cpu, group_fd;
 };
 
+/*
+ * Recent Intel cores offer precision 3 on one counter only, which loads and stores would then take
+ * in turns. Precision 2 already gives the very instruction.
+ */
+static unsigned int highest_precision(const struct event *e)
+{
+	return e->attr.type == PERF_TYPE_SOFTWARE ? 0 : e->memory_only ? 2 : 3;
+}
+
 static int try_precisions(struct event *e, const struct trial *t)
 {
+	unsigned int asked = e->attr.precise_ip;
 	int fd;
 
 	if (e->max_precise)
-		e->attr.precise_ip = e->attr.type == PERF_TYPE_SOFTWARE ? 0 : 3;
+		e->attr.precise_ip = highest_precision(e);
 	for (;;) {
 		struct perf_event_attr attr = e->attr;
 
@@ -71,10 +81,18 @@ static int try_precisions(struct event *e, const struct trial *t)
 			e->attr.exclude_guest = fd < 0;
 		}
 		/* Without any precision a memory sample has no address. */
-		if (fd >= 0 || !e->max_precise || e->attr.precise_ip <= e->memory_only)
-			return fd;
+		if (fd >= 0 || e->attr.precise_ip <= e->memory_only ||
+		    !(e->max_precise || (fd == -EOPNOTSUPP && is_cycles(e))))
+			break;
 		e->attr.precise_ip--;
 	}
+	if (fd < 0 && !e->max_precise)
+		e->attr.precise_ip = asked;
+	else if (!e->max_precise && e->attr.precise_ip < asked)
+		notice("this machine cannot sample %s that precisely, so umrec samples it at "
+		       "precision %u.",
+		       e->name, (unsigned int)e->attr.precise_ip);
+	return fd;
 }
 
 static int try_event(struct event *e, const struct trial *t)

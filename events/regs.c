@@ -23,8 +23,9 @@ static const char *const arm64_names[] = {
 
 static const struct arch_regs architectures[] = {
 	{ "x86_64", x86_names, ARRAY_LEN(x86_names), .ip = 8, .sp = 7, .fp = 6,
-	  .dwarf = x86_dwarf },
-	{ "aarch64", arm64_names, ARRAY_LEN(arm64_names), .ip = 32, .sp = 31, .fp = 29 },
+	  .address_mask = UINT64_MAX, .dwarf = x86_dwarf },
+	{ "aarch64", arm64_names, ARRAY_LEN(arm64_names), .ip = 32, .sp = 31, .fp = 29, .link = 30,
+	  .address_mask = (1ULL << 48) - 1 },
 };
 
 const struct arch_regs *arch_regs_find(const char *machine)

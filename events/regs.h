@@ -10,6 +10,8 @@ struct arch_regs {
 	const char *const *names; /* by number; NULL for one that cannot be sampled */
 	int count;
 	int ip, sp, fp;
+	int link;		  /* holds the return address after a call; 0 if the stack does */
+	uint64_t address_mask;	  /* strips pointer authentication from a return address */
 	const signed char *dwarf; /* DWARF's number for each, or -1; NULL where they are the same */
 };
 

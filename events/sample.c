@@ -165,8 +165,10 @@ static void parse_body(const struct sample_layout *l, struct reader *r, struct s
 		take_stack(r, s);
 	s->parts.after_stack = r->at - r->start;
 	s->weight = take_if(r, l->type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
-	if (l->type & PERF_SAMPLE_WEIGHT_STRUCT)
+	if (l->type & PERF_SAMPLE_WEIGHT_STRUCT) {
+		s->instruction_latency = s->weight >> 32;
 		s->weight = (uint32_t)s->weight;
+	}
 	s->data_src = take_if(r, l->type & PERF_SAMPLE_DATA_SRC);
 	take_if(r, l->type & PERF_SAMPLE_TRANSACTION);
 	s->parts.intr_regs = r->at - r->start;

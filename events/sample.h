@@ -51,6 +51,7 @@ struct sample {
 	const record_word *regs;
 	const record_word *stack; /* from the stack pointer upwards */
 	uint32_t stack_size, stack_used;
+	uint16_t instruction_latency; /* in cycles, where @weight is the access's alone */
 	uint64_t weight, data_src, phys_addr, data_page_size, code_page_size;
 	struct sample_parts parts;
 };

@@ -163,8 +163,6 @@ enum unwind_end unwind_stack(const struct stack_dump *dump, size_t max_frames,
 	const record_word *value = dump->regs;
 	uint64_t needed = 1ULL << arch->ip | 1ULL << arch->sp;
 	uint64_t mask = dump->reg_mask ? dump->reg_mask : needed | 1ULL << arch->fp;
-	/* Pointer authentication signs a saved return address in the bits above a user address. */
-	uint64_t address_mask = strcmp(arch->machine, "aarch64") ? UINT64_MAX : (1ULL << 48) - 1;
 	struct machine m = { .dump = dump,
 			     .sp = arch_regs_dwarf(arch, arch->sp),
 			     .fp = arch_regs_dwarf(arch, arch->fp) };
@@ -189,7 +187,7 @@ enum unwind_end unwind_stack(const struct stack_dump *dump, size_t max_frames,
 			return rule ? UNWIND_WHOLE : UNWIND_NO_RULE;
 		if (!(rule->follows_frame_pointer ? follow_frame_pointer(&m) : apply(&m, rule)))
 			return m.ran_out ? UNWIND_OUT_OF_STACK : UNWIND_NO_RULE;
-		m.pc &= address_mask;
+		m.pc &= arch->address_mask;
 		if (!m.pc)
 			return UNWIND_WHOLE;
 		is_return = !rule->is_signal_frame;

@@ -15,6 +15,8 @@ target_include_directories(programs PRIVATE ${PROJECT_SOURCE_DIR} ../client/incl
 
 add_library(old_kernel MODULE workloads/old_kernel.c)
 target_link_libraries(old_kernel PRIVATE ${CMAKE_DL_LIBS})
+add_library(pmu_double MODULE workloads/pmu_double.c)
+target_link_libraries(pmu_double PRIVATE ${CMAKE_DL_LIBS})
 add_library(short_writes MODULE workloads/short_writes.c)
 
 # All that a sanitizer's build needs. The tests take the programs that they record from the plain one.

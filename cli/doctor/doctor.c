@@ -105,6 +105,29 @@ static void check_hardware(struct doctor *d)
 	add_check(d, "hardware_events", "hardware events", buffer_string(&names), fix);
 }
 
+/* The answer is that of `record --mem` itself, on a command. */
+static void check_memory_samples(struct doctor *d)
+{
+	struct buffer names = { 0 };
+	struct record_options options;
+	struct setup setup;
+	struct error err;
+	int rc;
+
+	record_options_init(&options);
+	options.memory = true;
+	rc = setup_make(&setup, &options, getpid(), &err);
+	array_for_each (e, &setup.meta.events) {
+		if (!rc && e->memory_only)
+			buffer_printf(&names, "%s%s", names.len ? " " : "", e->name);
+	}
+	add_check(d, "memory_samples", "memory samples (--mem)",
+		  rc ? xstrdup("unavailable") : buffer_string(&names),
+		  rc ? xstrdup(err.text) : NULL);
+	setup_free(&setup);
+	record_options_free(&options);
+}
+
 static void check_io_uring(struct doctor *d)
 {
 	struct uring *uring;
@@ -307,6 +330,7 @@ static void examine(struct doctor *d)
 	check_access(d, "whole_cpus", "whole CPUs (-a)", ACCESS_WHOLE_CPUS);
 	check_tracepoints(d);
 	check_hardware(d);
+	check_memory_samples(d);
 	check_io_uring(d);
 	check_capture(d);
 	check_priority(d);

@@ -59,7 +59,8 @@ static int choose_events(struct event_fds *t, const struct cpumask *cpus, struct
 	rc = event_list_negotiate(&t->events, cpus, false, &failed);
 	if (rc)
 		return explain(rc, t->events.items[failed].name, err);
-	sample_layout_init(&t->layout, &t->events.items[0].attr, -1);
+	/* The first event may only lead a group. The last is the side-band's. */
+	sample_layout_init(&t->layout, &t->events.items[t->events.len - 2].attr, -1);
 	return 0;
 }
 

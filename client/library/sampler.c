@@ -124,9 +124,12 @@ static bool decode(struct umrec_sampler *s, const struct perf_event_header *reco
 				      .cpu = in.cpu,
 				      .period = is_fault ? MAX(o->period, 1) : in.period,
 				      .weight = in.weight,
-				      .operation =
-					      is_fault ? "fault" : memory_operation(in.data_src),
-				      .level = is_fault ? NULL : memory_level(in.data_src) };
+				      .operation = is_fault ? "fault" : "load" };
+	/* Hardware that gives no source samples only loads. */
+	if (s->events.layout.type & PERF_SAMPLE_DATA_SRC) {
+		out->operation = memory_operation(in.data_src);
+		out->level = memory_level(in.data_src);
+	}
 	return out->operation;
 }
 

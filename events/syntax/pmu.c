@@ -46,6 +46,19 @@ const struct pmu *pmu_find(const struct pmu_list *list, const char *name)
 	return NULL;
 }
 
+/* Nothing in sysfs tells this, so such PMUs are known by the start of their names. */
+bool pmu_needs_aux_ring(const struct pmu *pmu)
+{
+	static const char *const tracers[] = { "intel_pt", "intel_bts", "arm_spe",
+					       "cs_etm",   "hisi_ptt",	"vpa_dtl" };
+
+	for (size_t i = 0; i < ARRAY_LEN(tracers); i++) {
+		if (!strncmp(pmu->name, tracers[i], strlen(tracers[i])))
+			return true;
+	}
+	return false;
+}
+
 struct event *pmu_add_event(const struct pmu *pmu, struct event_list *list, const char *name)
 {
 	struct event *e = event_list_add(list, name, pmu->type, 0);

@@ -23,6 +23,9 @@ void pmu_list_load(struct pmu_list *list, const char *sysfs);
 void pmu_list_free(struct pmu_list *list);
 const struct pmu *pmu_find(const struct pmu_list *list, const char *name);
 
+/* Returns whether @pmu writes a trace to an AUX ring, and so gives no samples. */
+bool pmu_needs_aux_ring(const struct pmu *pmu);
+
 /* Appends an event of @pmu as event_list_add() does. Its config is still zero. */
 struct event *pmu_add_event(const struct pmu *pmu, struct event_list *list, const char *name);
 

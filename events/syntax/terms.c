@@ -149,6 +149,13 @@ static int apply_list(struct event *e, const struct pmu *pmu, const char *terms,
 
 int event_apply_terms(struct event *e, const struct pmu *pmu, const char *terms, struct error *err)
 {
+	if (pmu && pmu_needs_aux_ring(pmu))
+		return fail(
+			err,
+			"%s writes a trace to an AUX ring, which umrec neither maps nor decodes. "
+			"Record it with perf, run `perf inject --itrace`, and give umrec that "
+			"file.",
+			pmu->name);
 	return apply_list(e, pmu, terms, false, err);
 }
 

@@ -32,7 +32,8 @@ static bool init_sample(struct item *item, const struct recording *r)
 	const struct sample_layout *layout = &r->layouts[item->event];
 
 	if (!sample_parse(layout, item->record, &item->sample) || e->role == ROLE_HELPER ||
-	    (e->memory_only && !memory_operation(item->sample.data_src)))
+	    (e->memory_only && (layout->type & PERF_SAMPLE_DATA_SRC) &&
+	     !memory_operation(item->sample.data_src)))
 		return false;
 	item->pid = item->sample.pid;
 	item->tid = item->sample.tid;

@@ -234,6 +234,30 @@ static void unwind_dump(struct resolver *r, const struct item *item)
 		unwind_stack(&dump, MAX_FRAMES - MIN(r->stack.len, MAX_FRAMES), take_frame, r);
 }
 
+/* Frame pointers skip the caller of the frame just pushed, if that has not saved its link. */
+static void add_leaf_caller(struct resolver *r, const struct item *item, uint64_t next_in_chain)
+{
+	const struct arch_regs *arch = arch_regs_find(r->analysis->r->meta.machine);
+	uint64_t mask = r->analysis->r->layouts[item->event].user_regs, caller;
+	const struct location *leaf = &r->stack.items[r->stack.len - 1];
+	const struct cfi_rule *rule;
+
+	if (!arch || !arch->link || !(mask >> arch->link & 1) || !leaf->code ||
+	    is_jit(leaf->mapping) || item->sample.regs_abi != PERF_SAMPLE_REGS_ABI_64)
+		return;
+	rule = rule_at(r, leaf);
+	if (!rule || rule->is_outermost || rule->follows_frame_pointer)
+		return;
+	for (size_t i = 0; i < rule->count; i++) {
+		if (rule->restores[i].reg == rule->return_reg)
+			return;
+	}
+	caller = item->sample.regs[__builtin_popcountll(mask & ((1ULL << arch->link) - 1))] &
+		 arch->address_mask;
+	if (caller && caller != next_in_chain)
+		*array_push(&r->stack) = locate(r, caller, false, true);
+}
+
 void resolver_unwind(struct resolver *r, const struct item *item)
 {
 	uint64_t context = PERF_CONTEXT_USER, mark = 0;
@@ -255,6 +279,10 @@ void resolver_unwind(struct resolver *r, const struct item *item)
 				locate(r, ip, context == PERF_CONTEXT_KERNEL, !first);
 		else
 			*array_push(&r->stack) = (struct location){ .ip = ip };
+		if (first && context == PERF_CONTEXT_USER && item->sample.regs)
+			add_leaf_caller(r, item,
+					i + 1 < item->sample.chain_len ? item->sample.chain[i + 1]
+								       : 0);
 		first = false;
 	}
 	if (!has_user && item->sample.stack && item->sample.regs)

@@ -39,8 +39,10 @@ static int explain_permission(const struct refusal *r, const struct event *e,
 		    e->name);
 }
 
-static const char *invalid_hint(const struct event *e)
+static const char *invalid_hint(const struct event *e, bool cpu_wide)
 {
+	if (e->is_ibs && !cpu_wide)
+		return "Before Linux 6.2, IBS records only whole CPUs: add -a.";
 	if (e->attr.precise_ip)
 		return "Try fewer p modifiers, or P.";
 	if (e->attr.use_clockid && e->attr.clockid != CLOCK_MONOTONIC &&
@@ -66,10 +68,15 @@ int refusal_explain(const struct refusal *refusal, const struct event *event,
 	case ENOENT:
 	case ENXIO:
 	case EOPNOTSUPP:
-		return fail(err,
-			    "this machine cannot sample '%s'. Virtual machines often have no PMU; "
-			    "`umrec doctor` lists what there is. Try -e cpu-clock.",
-			    name);
+		return fail(
+			err,
+			"this machine cannot sample '%s'. %sVirtual machines often have no PMU; "
+			"`umrec doctor` lists what there is. Try -e cpu-clock.",
+			name,
+			refusal->code == -EOPNOTSUPP && event->attr.precise_ip &&
+					!event->memory_only
+				? "It may lack that precision: try fewer p modifiers, or P. "
+				: "");
 	case ENODEV:
 		return fail(err,
 			    "cannot open '%s' on CPU %d: the CPU went offline, or lacks the "
@@ -91,6 +98,6 @@ int refusal_explain(const struct refusal *refusal, const struct event *event,
 			    "less, or raise that.");
 	default:
 		return fail(err, "the kernel refused event '%s': %s. %s", name,
-			    strerror(-refusal->code), invalid_hint(event));
+			    strerror(-refusal->code), invalid_hint(event, cpu_wide));
 	}
 }

@@ -9,6 +9,7 @@
 #include "events/regs.h"
 #include "events/syntax/parse.h"
 #include "events/syntax/precise.h"
+#include "record/plan/ibs_probe.h"
 #include "record/plan/memory_facts.h"
 #include "record/plan/refusal.h"
 #include "record/plan/resident_probe.h"
@@ -45,8 +46,17 @@ static int add_memory_events(struct event_list *events, const struct record_opti
 	if (!events->len)
 		event_list_add(events, "page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS)
 			->attr.sample_period = 1;
-	return event_list_add_memory(events, "/sys", o->least_latency,
-				     !sampling->period && !sampling->frequency, err);
+	if (event_list_add_memory(events, "/sys", o->least_latency,
+				  !sampling->period && !sampling->frequency, err))
+		return -1;
+	array_for_each (e, events) {
+		if (e->is_ibs && e->modes_given && (sampling->user_only || sampling->kernel_only))
+			warning("IBS records both user and kernel mode on this kernel, in spite of "
+				"--all-%s. "
+				"Linux 6.14 can tell them apart.",
+				sampling->user_only ? "user" : "kernel");
+	}
+	return 0;
 }
 
 /* --latency needs every fault, so -c and -F are meant for the other events. */
@@ -141,6 +151,10 @@ static int negotiate(struct setup *s, const struct record_options *o, struct err
 		    o->sampling.scheduling)
 			return -1;
 		do_without_perf(s, err->text);
+	}
+	array_for_each (e, events) {
+		if (e->is_ibs && ibs_probe(e, s->target.cpu_wide, err))
+			return -1;
 	}
 	s->meta.sp_register = arch ? arch->sp + 1 : 0;
 	s->layouts = meta_layouts(&s->meta);

@@ -93,6 +93,7 @@ void sample_fields_put(struct fields *f, struct resolver *resolver, const struct
 		TEXT_IF(measured, "populated_source", populated_source_names[populated->source]),
 		COUNT_IF(type & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT), "weight",
 			 s->weight),
+		COUNT_IF(s->instruction_latency, "instruction_latency", s->instruction_latency),
 		ADDRESS_IF(type & PERF_SAMPLE_DATA_SRC, "data_src", s->data_src, AS_SCRIPT),
 		TEXT_IF(op, "op", op),
 		TEXT_IF(op, "level", memory_level(s->data_src)),

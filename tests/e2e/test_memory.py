@@ -6,10 +6,12 @@ import json
 import os
 import platform
 import re
+import struct
 from pathlib import Path
 
 import pytest
 from harness import SAMPLES, needs_perf, needs_root, needs_samples, perf
+from test_limits import FIELDS, SAMPLE, START, perf_pipe, record
 
 PMUS = Path("/sys/bus/event_source/devices")
 HAS_HARDWARE = (PMUS / "ibs_op").exists() or any(
@@ -49,6 +51,18 @@ def test_real_pebs_samples_agree_with_perf(u):
     lines = {row["cacheline"] for row in u.rows(SKYLAKE, "--sort", "cacheline")}
     assert lines == {hex(int(s["addr"], 16) & ~63) for s in samples}
     assert "LFB" in u.run("report", SKYLAKE).stdout
+
+
+def test_a_hit_without_a_latency_leaves_the_percentiles_alone(u):
+    """IBS times only the loads that miss the L1, and gives the instruction's latency beside."""
+    load, data_src, weight_struct = 2, 1 << 15, 1 << 24
+    weights = [0] * 9 + [300 | 340 << 32]
+    samples = [record(SAMPLE, struct.pack("<QIIQQQ", 1, 1, 1, START, w, load)) for w in weights]
+    fields = FIELDS | data_src | weight_struct
+    (u.dir / "umrec.data").write_bytes(perf_pipe(*samples, fields=fields))
+    (row,) = u.rows("--sort", "pid")
+    assert (row["samples"], row["weight"], row["weight_p50"]) == (10, 300, 300)
+    assert [s.get("instruction_latency") for s in u.samples()] == [None] * 9 + [340]
 
 
 @needs_samples

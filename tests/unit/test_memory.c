@@ -86,7 +86,8 @@ static void sapphire_rapids_needs_a_leader(void **state)
 
 	put_golden_cove(*state, "cpu", NULL);
 	list = events_of(*state, 100, (struct sampling){ .period = 5003 });
-	assert_pebs(&list.items[0], "mem-loads-aux", 4, 0x8203, 0, 0);
+	assert_int_equal(list.items[0].attr.config, 0x8203);
+	assert_false(list.items[0].max_precise || list.items[0].attr.sample_period);
 	assert_pebs(&list.items[1], "mem-loads", 4, 0x1cd, 100, 0);
 	assert_pebs(&list.items[2], "mem-stores", 4, 0x2cd, 0, 2);
 	assert_true(list.items[0].role == ROLE_HELPER && list.items[1].attr.sample_period == 5003);
@@ -129,6 +130,12 @@ static void zen_4(void **state)
 	assert_contains(err.text, "Leave out --ldlat");
 	event_list_free(&list);
 
+	put_file(*state, "config1:0-11", PMU "/format/ldlat", "ibs_op");
+	assert_int_equal(event_list_add_memory(&list, *state, 2048, true, &err), 0);
+	assert_int_equal(event_list_add_memory(&list, *state, 2049, true, &err), -1);
+	assert_contains(err.text, "128 to 2048");
+	event_list_free(&list);
+
 	put_file(*state, "config2:0", PMU "/format/swfilt", "ibs_op");
 	list = events_of(*state, 0, (struct sampling){ .user_only = true });
 	assert_true(list.items[0].attr.config2 == 1 && list.items[0].attr.exclude_kernel);
@@ -149,6 +156,9 @@ static void a_guest_without_precision_is_told_to_sample_faults(void **state)
 static void data_sources_in_words(void **state)
 {
 	const uint64_t hit = PERF_MEM_S(LVL, HIT), ram = PERF_MEM_S(LVLNUM, RAM);
+	/* How Zen 4 reports the cache of another core complex. */
+	const uint64_t peer = hit | PERF_MEM_S(LVL, REM_CCE1) | PERF_MEM_S(LVLNUM, ANY_CACHE) |
+			      PERF_MEM_S(REMOTE, REMOTE);
 
 	(void)state;
 	assert_string_equal(memory_level(hit | PERF_MEM_S(LVL, LOC_RAM) | ram), "local DRAM");
@@ -156,6 +166,8 @@ static void data_sources_in_words(void **state)
 	assert_string_equal(memory_level(hit | PERF_MEM_S(LVL, REM_RAM2)), "remote DRAM");
 	assert_string_equal(memory_level(hit | PERF_MEM_S(LVL, REM_CCE1)), "remote cache");
 	assert_string_equal(memory_level(PERF_MEM_S(LVL, MISS) | PERF_MEM_S(LVL, L1)), "L1 miss");
+	assert_string_equal(memory_level(peer | PERF_MEM_S(HOPS, 0)), "another core's cache");
+	assert_string_equal(memory_level(peer | PERF_MEM_S(HOPS, 1)), "remote cache");
 	assert_null(memory_level(PERF_MEM_S(LVL, NA) | PERF_MEM_S(LVLNUM, NA)));
 	assert_string_equal(memory_snoop(PERF_MEM_S(SNOOP, HITM)), "hit modified");
 	assert_string_equal(memory_snoop(PERF_MEM_S(SNOOPX, FWD)), "forwarded");

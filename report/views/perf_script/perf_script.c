@@ -305,8 +305,7 @@ static void put_sample(struct printer *p, const struct item *item)
 	if (HAS(p, WEIGHT))
 		fprintf(p->out, "%16" PRIu64, s->weight);
 	if (HAS(p, INS_LAT))
-		fprintf(p->out, "%16u",
-			(uint16_t)(record_field(item->record, s->parts.after_stack) >> 32));
+		fprintf(p->out, "%16u", s->instruction_latency);
 	if (HAS(p, IP))
 		(has_stack ? put_stack : put_instruction)(p, item);
 	if (HAS(p, BRSTACK))
