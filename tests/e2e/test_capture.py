@@ -116,7 +116,11 @@ def test_ids_are_those_of_the_recorders_namespace(u, nested):
     command = [*namespace * nested, u.workload, "faultstorm", 2, 50, 1]
     inner = [u.path, "record", "-q", "--capture", "perf", "-o", "perf-rings.data", "--", *command]
     ranges = ranges_in(u.run("record", "--", *inner, prefix=namespace).stdout)
-    ours, theirs = (within(u.samples(path), ranges) for path in ("umrec.data", "perf-rings.data"))
+    # Without address randomisation, the other programs use the same addresses.
+    ours, theirs = (
+        within(u.samples(path, "--comm", "workload"), ranges)
+        for path in ("umrec.data", "perf-rings.data")
+    )
     assert u.stats()["capture"] == "bpf"
     ids = {(s["pid"], s["tid"], s["comm"]) for s in ours}
     assert ids == {(s["pid"], s["tid"], s["comm"]) for s in theirs} and len(ids) == 2

@@ -76,7 +76,7 @@ def test_the_header_and_the_fields(u):
 
 
 @pytest.mark.parametrize("expression,text", [(b"REC->count", "n=0"), (b"1/REC->count", "count=0")])
-def test_a_print_format_that_crashes_gives_the_fields(u, expression, text):
+def test_a_print_format_that_crashes_gives_the_fields(u, monkeypatch, expression, text):
     ending = b'"n=%d", ' + expression
     old = FORMAT[FORMAT.index(b'"count') : -1]
     data = tracing_data(0).replace(old, ending.ljust(len(old)))
@@ -84,4 +84,7 @@ def test_a_print_format_that_crashes_gives_the_fields(u, expression, text):
     sample = record(SAMPLE, struct.pack("<QIIQIHh", 0x1000, 1, 1, START, 4, 77, 0))
     start = b"PERFILE2" + struct.pack("<Q", 16) + attr + record(TRACING_DATA, sized(data))
     (u.dir / "umrec.data").write_bytes(start + sample * 2)
+    # A sanitizer would take the signal for itself.
+    for name in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        monkeypatch.setenv(name, "handle_sigfpe=0", prepend=":")
     assert u.run("script", "-F", "trace").stdout.split() == [text] * 2
