@@ -188,8 +188,10 @@ bool launches_place(struct item *item, bool within_marker)
 	bool is_call =
 		item->client->type == CLIENT_CUDA_CALL || item->client->type == CLIENT_LAUNCH;
 
-	if (is_call && !launch->is_placed) {
+	/* CUPTI stamps calls and ranges with one clock, and umrec stamps stacks with its own. */
+	if (is_call && !launch->is_placed_by_call) {
 		launch->is_placed = true;
+		launch->is_placed_by_call = item->client->type == CLIENT_CUDA_CALL;
 		launch->within_marker = within_marker;
 		launch->marker = item->marker;
 	}

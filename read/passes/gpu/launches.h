@@ -14,7 +14,7 @@ struct launch {
 	const uint64_t *frames; /* interned; NULL without --stacks */
 
 	/* These are set once the timeline has passed the call. */
-	bool is_placed, within_marker;
+	bool is_placed, is_placed_by_call, within_marker;
 	const char *marker;
 };
 
