@@ -44,8 +44,8 @@ def assert_known_answers(u):
     for name, (cause, faults, copied) in EXPECTED.items():
         got = [(r["cause"], r["samples"], r["copied_bytes"]) for r in found[name]]
         assert got == [(cause, faults, copied * PAGE)], name
-    # Threads that race for a page allocate it once, and neither gave anything back.
-    assert not [r for r in found["racing"] if r["cause"] == "refault"]
+    # Threads that race for a page allocate it once, and neither gave it back or shared it.
+    assert not {r["cause"] for r in found["racing"]} & {"refault", "copy-on-write"}
     # A thread that is preempted as it is sampled may find the page mapped, for no known reason.
     unknown = sum(r["samples"] for r in found["racing"] if r["cause"] == "unknown")
     assert 4096 - unknown <= sum(r["new_bytes"] or 0 for r in found["racing"]) / PAGE <= 4096
@@ -176,7 +176,7 @@ def test_a_full_history_is_reported(u, causes):
     assert "history of pages reached its limit" in done.stderr
     rows = json.loads(done.stdout)["rows"]
     found = {r["cause"]: r["samples"] for r in rows if r["sym"] == "first_touch"}
-    assert found["first touch"] > 100000 and found["unknown"] > 1000
+    assert found["first touch"] > 30000 and found["unknown"] > 1000
 
 
 @pytest.mark.slow

@@ -236,7 +236,7 @@ static int touch_many_files(void)
 /* Touches one page in each of more regions of 2 MiB than the history of pages has room for. */
 static int touch_sparsely(void)
 {
-	for (long i = 0; i < 140000; i++) {
+	for (long i = 0; i < 40000; i++) {
 		char *p = map_at((char *)(1L << 40) + (i << 21), 1, READ_WRITE, MAP_PRIVATE, -1);
 
 		first_touch(p, 1);

@@ -54,7 +54,8 @@ struct facts {
 	enum answer was_mapped, is_major, grew_anonymous;
 	uint64_t page_bytes;  /* once it has ended, or UNKNOWN */
 	uint32_t state;	      /* of its page, before */
-	bool follows_closely; /* its thread has only just faulted on the same page */
+	bool follows_closely; /* there has only just been a fault on the same page */
+	bool may_race;	      /* and that was another thread's */
 };
 
 struct causes *causes_new(const struct analysis *a)
@@ -207,6 +208,19 @@ static enum cause explain_absent_anonymous(const struct causes *c, const struct 
 	return history_has_holes(c, f) ? CAUSE_NOT_KNOWN : CAUSE_FIRST_TOUCH;
 }
 
+/*
+ * Anonymous mappings are reported again whenever they grow, so their own time proves nothing. The
+ * first fault on a page can find it mapped, if it is sampled just as another thread maps the page.
+ */
+static bool is_newer_than(const struct facts *f, bool is_of_file, uint64_t fork_time)
+{
+	if (is_of_file)
+		return f->mapping->from > fork_time;
+	return f->memory && !f->state && fork_time &&
+	       !space_search(&f->memory->program->space, f->item->sample.addr, fork_time,
+			     &(struct space_cache){ 0 });
+}
+
 /* A private page that is mapped and faults was write-protected, or else hidden for balancing. */
 static enum cause explain_mapped_private(struct causes *c, const struct facts *f,
 					 struct explanation *why)
@@ -220,7 +234,7 @@ static enum cause explain_mapped_private(struct causes *c, const struct facts *f
 	if (f->memory)
 		sharing = history_sharing(&c->history, f->memory, f->item->sample.addr, f->state,
 					  &why->fork);
-	if (is_of_file && f->mapping->from > why->fork.time) {
+	if (is_newer_than(f, is_of_file, why->fork.time)) {
 		sharing = SHARING_NONE;
 		why->fork = (struct fork_point){ 0 };
 	}
@@ -239,6 +253,8 @@ static enum cause explain_mapped_private(struct causes *c, const struct facts *f
 		return CAUSE_ZERO_PAGE_WRITE;
 	if (is_written)
 		return balancing ? CAUSE_NUMA_HINT : CAUSE_NOT_KNOWN;
+	if (f->may_race)
+		return CAUSE_NOT_KNOWN;
 	return f->state && (!balancing || f->follows_closely) ? CAUSE_ZERO_PAGE_WRITE
 							      : CAUSE_NOT_KNOWN;
 }
@@ -405,7 +421,8 @@ static void take_fault(struct causes *c, struct item *item)
 	is_same = f.memory && recent->program == f.memory->program && recent->page == page;
 	f.follows_closely = is_same && item->time < recent->end + BETWEEN_SCANS_NS;
 	/* Of two threads that fault on one page at once, the second finds the work done. */
-	races = is_same && recent->tid != item->tid && f.is_major == NO &&
+	f.may_race = f.follows_closely && recent->tid != item->tid;
+	races = f.may_race && f.is_major == NO &&
 		item->time < recent->end + (f.was_mapped == YES ? SAMPLING_DELAY_NS : 0);
 	if (f.memory)
 		history_confirm_forks(f.memory, item->tid, f.was_mapped == YES);
@@ -413,7 +430,13 @@ static void take_fault(struct causes *c, struct item *item)
 	why->access = access_of(c, &f, races ? CAUSE_NOT_KNOWN : why->cause);
 	set_amounts(&f, why);
 	if (races) {
-		why->amounts[AMOUNT_NEW_BYTES] = why->cause == CAUSE_NOT_KNOWN ? UNKNOWN : 0;
+		/* The one that began later may be the one that allocates. */
+		if (f.grew_anonymous == YES)
+			c->unremembered +=
+				!history_set_page(&c->history, f.memory, page, 1,
+						  PAGE_SEEN | PAGE_ANONYMOUS | PAGE_WRITTEN);
+		else if (why->cause != CAUSE_NOT_KNOWN)
+			why->amounts[AMOUNT_NEW_BYTES] = 0;
 		recent->end = MAX(recent->end, item->time + item->completion.latency_ns);
 	} else if (f.memory && why->cause != CAUSE_PROTECTION) {
 		remember(c, &f, why);
