@@ -109,7 +109,8 @@ void _start(volatile int *p) { caller(p); *p = 3; }
 
 def test_the_link_register_gives_the_caller_of_a_leaf_on_aarch64(u):
     flags = "--target=aarch64-linux-gnu -O1 -fno-omit-frame-pointer -nostdlib -static -fuse-ld=lld"
-    build = f"clang {flags} -Wl,-N,--image-base=0x400000,--build-id=0x{'ab' * 20} -xc - -o arm && nm -S arm"
+    layout = f"-Wl,-N,--image-base=0x400000,--build-id=0x{'ab' * 20}"
+    build = f"clang {flags} {layout} -xc - -o arm && nm -S arm"
     listing = subprocess.run(
         build, shell=True, cwd=u.dir, input=ARM_PROGRAM, text=True, capture_output=True, check=True
     ).stdout
