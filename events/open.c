@@ -27,9 +27,10 @@ int event_read(int fd, struct event_reading *reading)
 	return got ? 0 : -ENODATA;
 }
 
+/* No clock has branch stacks, so it cannot stand in for cycles that are to have them. */
 static bool is_cycles(const struct event *e)
 {
-	return e->attr.type == PERF_TYPE_HARDWARE &&
+	return e->attr.type == PERF_TYPE_HARDWARE && !e->attr.branch_sample_type &&
 	       (uint32_t)e->attr.config == PERF_COUNT_HW_CPU_CYCLES;
 }
 
