@@ -1,5 +1,11 @@
 #include "cli/input_flags.h"
 
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/personality.h"
+
 enum {
 	SYMFS = FLAG_LONG_ONLY,
 	WRAPPER,
@@ -76,6 +82,19 @@ struct flag_group filter_flag_group(struct filter *filter)
 	return (struct flag_group){ filter_flags, take_filter, filter };
 }
 
+/* perf reads a pipe on standard input without being told to. One that ends empty is no recording.
+ */
+static const char *default_input(void)
+{
+	struct pollfd in = { STDIN_FILENO, POLLIN, 0 };
+	struct stat st;
+
+	if (acts_as_perf() && !fstat(in.fd, &st) && S_ISFIFO(st.st_mode) && poll(&in, 1, -1) > 0 &&
+	    (in.revents & POLLIN))
+		return "-";
+	return default_recording();
+}
+
 int inputs_parse(struct inputs *inputs, const struct command_line *line, int argc, char **argv,
 		 struct error *err)
 {
@@ -84,8 +103,8 @@ int inputs_parse(struct inputs *inputs, const struct command_line *line, int arg
 
 	for (; !rc && *operands; operands++)
 		*array_push(&inputs->paths) = *operands;
-	if (!inputs->paths.len)
-		*array_push(&inputs->paths) = "umrec.data";
+	if (!rc && !inputs->paths.len)
+		*array_push(&inputs->paths) = default_input();
 	return rc;
 }
 

@@ -16,7 +16,7 @@ struct flag_group input_flag_group(struct inputs *inputs);
 struct flag_group symfs_flag_group(struct inputs *inputs);
 struct flag_group filter_flag_group(struct filter *filter);
 
-/* Calls flags_parse() and takes the operands as paths. Without any, the path is umrec.data. */
+/* Calls flags_parse() and takes the operands as paths. Without any, the path is the default. */
 int inputs_parse(struct inputs *inputs, const struct command_line *line, int argc, char **argv,
 		 struct error *err);
 

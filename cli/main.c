@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/manual.h"
+#include "cli/personality.h"
 
 static const struct {
 	const char *name;
@@ -44,6 +45,10 @@ static void print_usage(FILE *out)
 		fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].about);
 	fputs("\n`umrec COMMAND --help` says more. Start with: umrec record -- ./your-program\n",
 	      out);
+	if (acts_as_perf())
+		fputs("Under this name the defaults are perf's: cycles, its rates, perf.data and "
+		      "its layouts.\n",
+		      out);
 }
 
 static int run(int argc, char **argv)
@@ -58,7 +63,9 @@ static int run(int argc, char **argv)
 		return 0;
 	}
 	if (!strcmp(argv[0], "--version") || !strcmp(argv[0], "version")) {
-		puts("umrec " UMREC_VERSION);
+		/* Tools choose their flags by the version, and these are the flags of that one. */
+		puts(acts_as_perf() ? "perf version 6.1 (umrec " UMREC_VERSION ")"
+				    : "umrec " UMREC_VERSION);
 		return 0;
 	}
 	for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
@@ -69,7 +76,14 @@ static int run(int argc, char **argv)
 			manual_print_title(commands[i].name, commands[i].about);
 		return commands[i].run(argc, argv);
 	}
-	if (near.best)
+	if (acts_as_perf())
+		error_format(
+			&err, true,
+			"umrec has no command '%s'; see `umrec --help`. For perf's other "
+			"commands, run perf itself, on `umrec export -o FILE.perf` if they read "
+			"a recording.",
+			argv[0]);
+	else if (near.best)
 		error_format(&err, true, "unknown command '%s'. Did you mean %s?", argv[0],
 			     near.best);
 	else

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "events/branches.h"
 #include "events/regs.h"
 #include "events/syntax/terms.h"
 
@@ -32,6 +33,13 @@ enum {
 	SCHED,
 	CAPTURE,
 	STACKS,
+	FILTER,
+	EXCLUDE_PERF,
+	SWITCH_EVENTS,
+	PER_THREAD,
+	USER_CALLCHAINS,
+	KERNEL_CALLCHAINS,
+	STRICT_FREQ,
 	IGNORED,
 };
 
@@ -40,12 +48,18 @@ static const struct flag flags[] = {
 	{ 'C', "cpu", "LIST", "record these CPUs, such as 0-3,8" },
 	{ 'p', "pid", "LIST", "record these running processes" },
 	{ 't', "tid", "LIST", "record these running threads" },
+	{ 'u', "uid", "USER", "record the running processes of this user" },
 	{ 'G', "cgroup", "NAME", "record this control group; a list gives one for each event" },
 	{ 'i', "no-inherit", NULL, "leave out new threads and child processes" },
+	{ PER_THREAD, "per-thread", NULL, "the same as -i" },
 	{ 'e', "event", "EVENTS",
 	  "in perf's syntax; default: every page fault with its completion" },
+	{ FILTER, "filter", "TEST",
+	  "keep what matches, of the tracepoints of the last -e: 'count > 4096'" },
+	{ EXCLUDE_PERF, "exclude-perf", NULL, "leave umrec's own out of those tracepoints" },
 	{ 'c', "count", "N", "sample every Nth event; default 1 for faults and tracepoints" },
 	{ 'F', "freq", "HZ", "sample at this rate, or max; default 4000 for other events" },
+	{ STRICT_FREQ, "strict-freq", NULL, "fail if that is above the kernel's limit" },
 	{ LATENCY, "latency", NULL, "record the default events too, beside those of -e" },
 	{ POPULATED, "populated", NULL, "record the bytes that each fault mapped" },
 	{ MEMORY, "mem", NULL, "sample loads and stores too, with latency and source (PEBS, IBS)" },
@@ -57,12 +71,17 @@ static const struct flag flags[] = {
 	  "record the command's CUDA calls, kernels, copies, NVTX and unified memory" },
 	{ GPU_COUNTERS, "gpu-counters", NULL, "sample each GPU's load, memory, clocks and PCIe" },
 	{ SCHED, "sched", NULL, "record context switches, wake-ups and CPU frequency" },
+	{ SWITCH_EVENTS, "switch-events", NULL, "record context switches alone" },
 	{ TRACE_MARKER, "trace-marker", NULL, "record what is written to tracefs's trace_marker" },
 	{ STACKS, "stacks", NULL,
 	  "whole call stacks, unwound while recording; needs no frame pointers" },
 	{ 'g', NULL, NULL, "call stacks from frame pointers" },
 	{ CALL_GRAPH, "call-graph", "MODE",
-	  "fp[,DEPTH], or dwarf[,BYTES] to dump the stack (8192)" },
+	  "fp[,DEPTH], lbr, or dwarf[,BYTES] to dump the stack (8192)" },
+	{ USER_CALLCHAINS, "user-callchains", NULL, "only the user's part of each stack" },
+	{ KERNEL_CALLCHAINS, "kernel-callchains", NULL, "only the kernel's part of each stack" },
+	{ 'b', "branch-any", NULL, "record the last branches with each hardware event (LBR)" },
+	{ 'j', "branch-filter", "LIST", "the same, for these branches: any_call,u" },
 	{ USER_REGS, "user-regs", "[=LIST]", "record these user registers, or all" },
 	{ 'd', "data", NULL, "record data addresses; faults always have them" },
 	{ PHYS_DATA, "phys-data", NULL, "record physical addresses" },
@@ -144,6 +163,20 @@ static int take_sampling(struct sampling *s, int id, const char *value, struct e
 		return 0;
 	case CALL_GRAPH:
 		return call_graph_parse(&s->call_graph, value, err);
+	case USER_CALLCHAINS:
+	case KERNEL_CALLCHAINS:
+		*(id == USER_CALLCHAINS ? &s->user_chains_only : &s->kernel_chains_only) = true;
+		if (s->user_chains_only && s->kernel_chains_only)
+			return fail_usage(err,
+					  "--user-callchains and --kernel-callchains each leave "
+					  "out the other's part. For both parts, give -g.");
+		return 0;
+	case 'b':
+	case 'j':
+		if (s->branches)
+			return fail_usage(err, "-b and -j both choose the branches. Give one -j "
+					       "with a list, such as -j any_call,u.");
+		return branch_filter_parse(id == 'b' ? "any" : value, &s->branches, err);
 	case USER_REGS:
 		return regs_parse(value, &s->user_regs, err);
 	case 'k':
@@ -246,7 +279,10 @@ static int take(void *context, int id, const char *value, struct error *err)
 	struct record_options *o = context;
 
 	o->target.all_cpus |= id == 'a';
-	o->target.no_inherit |= id == 'i';
+	o->target.no_inherit |= id == 'i' || id == PER_THREAD;
+	o->sampling.switches |= id == SWITCH_EVENTS;
+	o->sampling.strict_frequency |= id == STRICT_FREQ;
+	o->resources.avoids_io_uring |= id == EXCLUDE_PERF;
 	o->sampling.completions |= id == LATENCY;
 	o->sampling.populated |= id == POPULATED;
 	o->sampling.scheduling |= id == SCHED;
@@ -265,6 +301,13 @@ static int take(void *context, int id, const char *value, struct error *err)
 		return id_list_parse(&o->target.pids, value, "-p", err);
 	case 't':
 		return id_list_parse(&o->target.tids, value, "-t", err);
+	case 'u':
+		o->target.user = value;
+		return 0;
+	case FILTER:
+	case EXCLUDE_PERF:
+		*array_push(&o->filters) = (struct filter_option){ value, o->events.len };
+		return 0;
 	case 'e':
 		*array_push(&o->events) = value;
 		return 0;

@@ -46,7 +46,8 @@ endif()
 file(GLOB library_sources CONFIGURE_DEPENDS library/*.c)
 foreach(shared base/alloc base/buffer base/cpumask base/error base/file base/text base/units
         ringbuf/perf_ring
-        events/configure events/event events/memory events/open events/regs events/sample
+        events/branches events/configure events/event events/memory events/open events/regs
+        events/sample
         events/syntax/generic events/syntax/pmu events/syntax/precise events/syntax/terms)
   list(APPEND library_sources ../${shared}.c)
 endforeach()

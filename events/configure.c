@@ -30,25 +30,38 @@ static void add_fault_details(struct event_list *list, const struct sampling *s)
 		list->items[i].attr.sample_period = 1;
 	/* Whether a page was mapped when its fault began tells much of the fault's cause. */
 	for (size_t i = 0; i < first; i++) {
-		if (event_is_software(&list->items[i], PERF_COUNT_SW_PAGE_FAULTS))
+		if (event_is_software(&list->items[i], PERF_COUNT_SW_PAGE_FAULTS) &&
+		    !list->items[i].is_follower)
 			list->items[i].attr.sample_type |= PERF_SAMPLE_DATA_PAGE_SIZE;
 	}
 }
 
-static void set_rate(struct event *e, const struct sampling *s, uint64_t max_rate)
+static bool defaults_to_every_occurrence(const struct event *e, const struct sampling *s)
+{
+	return e->attr.type == PERF_TYPE_TRACEPOINT || e->attr.type == PERF_TYPE_BREAKPOINT ||
+	       (event_is_fault(e) && !s->perfs_rates);
+}
+
+static int set_rate(struct event *e, const struct sampling *s, uint64_t max_rate, struct error *err)
 {
 	struct perf_event_attr *attr = &e->attr;
 	bool tracepoint = attr->type == PERF_TYPE_TRACEPOINT;
 	bool chosen = attr->sample_period || s->frequency;
 
 	if (!attr->sample_period) {
-		attr->freq = s->frequency || (!s->period && !tracepoint && !event_is_fault(e));
+		attr->freq = s->frequency || (!s->period && !defaults_to_every_occurrence(e, s));
 		if (attr->freq)
 			attr->sample_freq = s->frequency ? s->frequency : DEFAULT_FREQUENCY;
 		else
 			attr->sample_period = s->period ? s->period : 1;
 	}
 	if (attr->freq && attr->sample_freq > max_rate) {
+		if (s->strict_frequency && attr->sample_freq != FREQUENCY_MAX)
+			return fail(
+				err,
+				"cannot sample %s at %llu Hz: kernel.perf_event_max_sample_rate "
+				"is %" PRIu64 ". Raise that, or leave out --strict-freq.",
+				e->name, attr->sample_freq, max_rate);
 		if (chosen && attr->sample_freq != FREQUENCY_MAX)
 			notice("sampling %s at %" PRIu64 " Hz, the limit that "
 			       "kernel.perf_event_max_sample_rate sets.",
@@ -61,44 +74,93 @@ static void set_rate(struct event *e, const struct sampling *s, uint64_t max_rat
 	 */
 	if (attr->freq || (tracepoint && attr->sample_period == 1))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	return 0;
 }
 
-static int set_call_graph(struct event *e, const struct sampling *s, struct error *err)
+/* An event's own terms go before the flags. A flag or term that limits stacks asks for them too. */
+static struct call_graph call_graph_of(const struct event *e, const struct sampling *s)
 {
 	struct call_graph graph = e->call_graph.mode ? e->call_graph : s->call_graph;
-	struct perf_event_attr *attr = &e->attr;
 
-	attr->sample_regs_user = s->user_regs;
-	if (graph.mode == CALL_GRAPH_FP) {
-		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-		attr->sample_max_stack = graph.max_frames;
-		/* A leaf function has its caller in that register, and not in a frame. */
-		if (arch_regs_native() && arch_regs_native()->link)
-			attr->sample_regs_user |= 1ULL << arch_regs_native()->link;
-	} else if (graph.mode == CALL_GRAPH_UNWIND) {
-		if (s->user_regs || !arch_regs_native())
-			return fail_usage(err, "--stacks %s. Use --call-graph dwarf or -g.",
-					  s->user_regs ? "keeps no registers for --user-regs"
-						       : "does not know this architecture");
-		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-		attr->exclude_callchain_user = e->unwinds = true;
-	} else if (graph.mode == CALL_GRAPH_DWARF) {
+	if (e->call_graph.stack_bytes)
+		graph.stack_bytes = e->call_graph.stack_bytes;
+	if (e->call_graph.max_frames)
+		graph.max_frames = e->call_graph.max_frames;
+	if (!graph.mode && (graph.max_frames || s->user_chains_only || s->kernel_chains_only))
+		graph.mode = CALL_GRAPH_FP;
+	/* The other modes differ only in how they find the callers in user mode. */
+	if (graph.mode > CALL_GRAPH_FP && s->kernel_chains_only)
+		graph.mode = CALL_GRAPH_FP;
+	if (graph.mode == CALL_GRAPH_LBR && !e->call_graph.mode && !event_is_hardware(e))
+		graph.mode = CALL_GRAPH_FP;
+	return graph;
+}
+
+static int ask_for_dumps(struct perf_event_attr *attr, uint32_t bytes, struct error *err)
+{
+	if (!attr->sample_regs_user || !arch_regs_native()) {
 		uint64_t all;
 
 		if (regs_parse(NULL, &all, err))
 			return -1;
-		attr->sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER;
-		attr->exclude_callchain_user = 1;
-		attr->sample_stack_user =
-			e->call_graph.stack_bytes ? e->call_graph.stack_bytes : graph.stack_bytes;
-		/* No stack can be unwound without these two. */
-		attr->sample_regs_user |= 1ULL << arch_regs_native()->ip;
-		attr->sample_regs_user |= 1ULL << arch_regs_native()->sp;
-		if (!s->user_regs)
-			attr->sample_regs_user = all;
+		attr->sample_regs_user = all;
 	}
+	/* No stack can be unwound without these two. */
+	attr->sample_regs_user |= 1ULL << arch_regs_native()->ip | 1ULL << arch_regs_native()->sp;
+	attr->sample_type |= PERF_SAMPLE_STACK_USER;
+	attr->exclude_callchain_user = 1;
+	attr->sample_stack_user = bytes;
+	return 0;
+}
+
+static int ask_for_unwinding(struct event *e, struct error *err)
+{
+	const char *obstacle = e->attr.sample_regs_user ? "keeps no registers for --user-regs"
+			       : !arch_regs_native()	? "does not know this architecture"
+			       : e->reads_group		? "cannot unwind for a group that has :S"
+							: NULL;
+
+	if (obstacle)
+		return fail_usage(err, "--stacks %s. Use --call-graph dwarf or -g.", obstacle);
+	e->attr.exclude_callchain_user = e->unwinds = true;
+	return 0;
+}
+
+/* The chain keeps its part in user mode, which has the sample's own address there. */
+static int ask_for_lbr_calls(struct event *e, struct error *err)
+{
+	if (e->attr.branch_sample_type)
+		return fail_usage(err, "--call-graph lbr needs the branch stack for itself. Leave "
+				       "out -b and -j, or use --stacks.");
+	e->attr.branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+				     PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_NO_FLAGS;
+	return 0;
+}
+
+static int set_call_graph(struct event *e, const struct sampling *s, struct error *err)
+{
+	struct call_graph graph = call_graph_of(e, s);
+	struct perf_event_attr *attr = &e->attr;
+
+	attr->sample_regs_user = s->user_regs;
+	if (graph.mode >= CALL_GRAPH_FP) {
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+		attr->sample_max_stack = graph.max_frames;
+		attr->exclude_callchain_kernel |= s->user_chains_only;
+		attr->exclude_callchain_user |= s->kernel_chains_only;
+	}
+	if (graph.mode > CALL_GRAPH_FP && e->call_graph.max_frames)
+		notice("max-stack= limits only the kernel's part of the stacks of %s. To limit all "
+		       "of it, use -g, or `umrec report --max-stack`.",
+		       e->name);
+	if ((graph.mode == CALL_GRAPH_UNWIND && ask_for_unwinding(e, err)) ||
+	    (graph.mode == CALL_GRAPH_DWARF && ask_for_dumps(attr, graph.stack_bytes, err)) ||
+	    (graph.mode == CALL_GRAPH_LBR && ask_for_lbr_calls(e, err)))
+		return -1;
 	if (attr->sample_regs_user)
 		attr->sample_type |= PERF_SAMPLE_REGS_USER;
+	if (attr->branch_sample_type)
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 	return 0;
 }
 
@@ -125,12 +187,19 @@ static int configure(struct event *e, const struct sampling *s, uint64_t max_rat
 		     struct error *err)
 {
 	struct perf_event_attr *attr = &e->attr;
-	bool hardware = attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+	bool hardware = event_is_hardware(e);
 
 	set_common(e, s);
 	if (e->role == ROLE_HELPER)
 		return 0;
-	set_rate(e, s, max_rate);
+	if (e->is_follower) {
+		attr->sample_period = attr->freq = attr->branch_sample_type = 0;
+		return 0;
+	}
+	if (set_rate(e, s, max_rate, err))
+		return -1;
+	if (e->reads_group)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (event_is_fault(e))
 		attr->sample_type |= PERF_SAMPLE_ADDR;
 	if (e->role == ROLE_COMPLETION) {
@@ -153,7 +222,29 @@ static int configure(struct event *e, const struct sampling *s, uint64_t max_rat
 		attr->sample_type |= PERF_SAMPLE_DATA_SRC;
 	if (hardware && (attr->precise_ip || e->max_precise) && !attr->exclude_host)
 		attr->exclude_guest = 1;
+	if (hardware && !e->branches_given && e->role == ROLE_SAMPLES)
+		attr->branch_sample_type = s->branches;
 	return set_call_graph(e, s, err);
+}
+
+static int check_branches(const struct event_list *list, const struct sampling *s,
+			  struct error *err)
+{
+	bool has_hardware = false;
+
+	array_for_each (e, list) {
+		if (e->attr.branch_sample_type && !event_is_hardware(e))
+			return fail_usage(
+				err,
+				"%s cannot have branch stacks, which only hardware events "
+				"have. Try -e cycles.",
+				e->name);
+		has_hardware |= event_is_hardware(e) && !e->is_follower;
+	}
+	if (!has_hardware && (s->branches || s->call_graph.mode == CALL_GRAPH_LBR))
+		return fail_usage(err, "%s a hardware event. Add one, such as -e cycles.",
+				  s->branches ? "-b and -j need" : "--call-graph lbr needs");
+	return 0;
 }
 
 static void add_sideband(struct event_list *list, const struct sampling *s)
@@ -185,6 +276,7 @@ int event_list_configure(struct event_list *list, const struct sampling *samplin
 	for (size_t i = 0, asked = list->len; i < list->len; i++) {
 		struct event *e = &list->items[i];
 
+		e->is_follower = e->leader != i && list->items[e->leader].reads_group;
 		if (configure(e, sampling, max_rate, err))
 			return -1;
 		e->is_grouped = e->leader != i || (i + 1 < list->len && e[1].leader == i);
@@ -198,7 +290,7 @@ int event_list_configure(struct event_list *list, const struct sampling *samplin
 			err, "--populated needs every page fault. Leave out -c and -F, and with -e "
 			     "add page-faults/period=1/.");
 	add_sideband(list, sampling);
-	return 0;
+	return check_branches(list, sampling, err);
 }
 
 struct perf_event_attr event_dump_attr(const struct event *e)
@@ -228,12 +320,17 @@ char *event_describe(const struct event *e)
 		{ "config2", a->config2 },
 		{ "sample_regs_user", a->sample_regs_user },
 		{ "sample_stack_user", a->sample_stack_user },
+		{ "sample_max_stack", a->sample_max_stack },
+		{ "branch_sample_type", a->branch_sample_type },
+		{ "bp_type", a->bp_type },
 		{ "precise_ip", a->precise_ip },
 		{ "pinned", a->pinned },
 		{ "exclude_user", a->exclude_user },
 		{ "exclude_kernel", a->exclude_kernel },
 		{ "exclude_hv", a->exclude_hv },
 		{ "exclude_guest", a->exclude_guest },
+		{ "exclude_callchain_user", a->exclude_callchain_user },
+		{ "exclude_callchain_kernel", a->exclude_callchain_kernel },
 		{ "clockid", a->clockid },
 	};
 	struct buffer line = { 0 };
@@ -246,5 +343,7 @@ char *event_describe(const struct event *e)
 				      fields[i].value < 10 ? " %s=%" PRIu64 : " %s=%#" PRIx64,
 				      fields[i].name, fields[i].value);
 	}
+	if (e->filter)
+		buffer_printf(&line, " filter=%s", e->filter);
 	return buffer_string(&line);
 }

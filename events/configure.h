@@ -19,11 +19,15 @@ struct sampling {
 	uint64_t frequency; /* -F, or 0 */
 	uint64_t fields;    /* PERF_SAMPLE_* bits asked for by flags */
 	uint64_t user_regs;
+	uint64_t branches; /* PERF_SAMPLE_BRANCH_* bits, for the hardware events */
 	struct call_graph call_graph;
+	bool user_chains_only, kernel_chains_only;
+	bool strict_frequency; /* a frequency above the kernel's limit is an error */
+	bool perfs_rates;      /* faults are sampled at a frequency by default, as in perf */
 	clockid_t clock;
 	bool user_only, kernel_only;
 	bool populated;
-	bool scheduling;
+	bool scheduling, switches;
 	bool completions; /* add faults and their completions even beside other events */
 	uint64_t resident_tracepoint; /* the id of kmem:rss_stat if it is to be recorded, or 0 */
 };

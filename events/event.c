@@ -18,6 +18,7 @@ void event_list_free(struct event_list *list)
 	array_for_each (e, list) {
 		free(e->name);
 		free(e->format);
+		free(e->filter);
 		free(e->cpus);
 	}
 	array_free(list);
@@ -38,7 +39,7 @@ bool event_is_exact(const struct event *e)
 	if (e->attr.type == PERF_TYPE_SOFTWARE)
 		return e->attr.config != PERF_COUNT_SW_CPU_CLOCK &&
 		       e->attr.config != PERF_COUNT_SW_TASK_CLOCK;
-	return e->attr.type == PERF_TYPE_TRACEPOINT;
+	return !event_is_hardware(e);
 }
 
 bool event_list_unwinds(const struct event_list *list)

@@ -30,12 +30,13 @@ enum call_graph_mode {
 	CALL_GRAPH_FP,
 	CALL_GRAPH_DWARF,
 	CALL_GRAPH_UNWIND, /* --stacks */
+	CALL_GRAPH_LBR,
 };
 
 struct call_graph {
 	enum call_graph_mode mode;
 	uint32_t stack_bytes; /* dwarf */
-	uint16_t max_frames;  /* fp; 0 for the kernel's limit */
+	uint16_t max_frames;  /* of the chain that the kernel walks; 0 for its limit */
 };
 
 struct event {
@@ -45,15 +46,19 @@ struct event {
 	bool memory_only; /* only its samples of loads and stores are wanted */
 	bool unwinds;	  /* its call chains were unwound while recording; see chain.h */
 	char *format;	  /* of a tracepoint, as tracefs gives it; or NULL */
+	char *filter;	  /* of a tracepoint: only what matches is counted and sampled; or NULL */
 
 	/* The members below say how to open the event. Recordings do not store them. */
 	size_t leader;	      /* index of its group's leader; its own if it has none */
 	struct cpumask *cpus; /* where its PMU exists; NULL for everywhere */
 	struct call_graph call_graph;
 	bool is_grouped;
-	bool modes_given; /* u, k or h was asked for */
-	bool max_precise; /* P */
-	bool is_ibs;	  /* --mem's event on AMD */
+	bool modes_given;    /* u, k or h was asked for */
+	bool max_precise;    /* P */
+	bool reads_group;    /* S: it leads a group, and its samples stand for the members too */
+	bool is_follower;    /* a member of such a group, which only counts */
+	bool branches_given; /* it has a branch_type= */
+	bool is_ibs;	     /* --mem's event on AMD */
 };
 
 struct event_list {
@@ -69,6 +74,14 @@ void event_list_free(struct event_list *list);
 static inline bool event_is_software(const struct event *e, uint64_t config)
 {
 	return e->attr.type == PERF_TYPE_SOFTWARE && e->attr.config == config;
+}
+
+/* Returns whether a PMU counts @e. The kernel itself counts the others, one occurrence at a time.
+ */
+static inline bool event_is_hardware(const struct event *e)
+{
+	return e->attr.type != PERF_TYPE_SOFTWARE && e->attr.type != PERF_TYPE_TRACEPOINT &&
+	       e->attr.type != PERF_TYPE_BREAKPOINT;
 }
 
 static inline bool event_runs_on(const struct event *e, int cpu)

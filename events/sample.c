@@ -5,6 +5,8 @@
 /* PERF_SAMPLE_BRANCH_COUNTERS, from Linux 6.8. */
 #define BRANCH_COUNTERS (1U << 19)
 
+_Static_assert(sizeof(struct branch_entry) == 3 * sizeof(record_word), "as the kernel writes it");
+
 #define HEAD_FIELDS                                                                                \
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |            \
 	 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU |             \
@@ -64,6 +66,7 @@ void sample_layout_init(struct sample_layout *layout, const struct perf_event_at
 		.sp_index = -1,
 		.branch_index = attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX,
 		.branch_counters = attr->branch_sample_type & BRANCH_COUNTERS,
+		.branches_are_calls = attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK,
 		.has_body = attr->sample_type & ~(uint64_t)HEAD_FIELDS,
 	};
 	if (sp_register >= 0 && sp_register < 64 && (regs >> sp_register & 1))
@@ -152,10 +155,10 @@ static void parse_body(const struct sample_layout *l, struct reader *r, struct s
 	if (l->type & PERF_SAMPLE_RAW)
 		take_raw(r, s);
 	if (l->type & PERF_SAMPLE_BRANCH_STACK) {
-		uint64_t branches = take_word(r);
-
+		s->branch_count = take_word(r);
 		take_if(r, l->branch_index);
-		take(r, branches, 3 + l->branch_counters);
+		s->branches = (const struct branch_entry *)take(r, s->branch_count,
+								3 + l->branch_counters);
 	}
 	s->parts.user_regs = r->at - r->start;
 	s->regs_abi = take_if(r, l->type & PERF_SAMPLE_REGS_USER);

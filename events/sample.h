@@ -18,6 +18,7 @@ struct sample_layout {
 	uint8_t user_reg_count, intr_reg_count;
 	int8_t sp_index; /* among the user registers, or -1 */
 	bool branch_index, branch_counters;
+	bool branches_are_calls; /* the branch stack has the open calls of user mode */
 
 	/* The head of a sample: its header and the fields that have a fixed place. */
 	uint8_t head_words;
@@ -39,6 +40,19 @@ struct sample_parts {
 	uint16_t chain, after_chain, user_regs, after_stack, intr_regs, after_intr_regs, aux;
 };
 
+/* One entry of a branch stack. It may alias, like a record_word. */
+struct __attribute__((may_alias)) branch_entry {
+	uint64_t from, to;
+	uint64_t mispredicted : 1, predicted : 1, in_transaction : 1, aborts : 1, cycles : 16,
+		type : 4; /* PERF_BR_* */
+};
+
+/* A branch stack does not say in which mode an address is. The kernel has the upper half. */
+static inline bool address_is_kernels(uint64_t address)
+{
+	return address >> 63;
+}
+
 /* A parsed sample. Absent fields are 0 or NULL; the pointers borrow the record. */
 struct sample {
 	uint64_t ip, time, addr, period;
@@ -51,6 +65,8 @@ struct sample {
 	const record_word *regs;
 	const record_word *stack; /* from the stack pointer upwards */
 	uint32_t stack_size, stack_used;
+	const struct branch_entry *branches; /* the latest first */
+	uint64_t branch_count;
 	uint16_t instruction_latency; /* in cycles, where @weight is the access's alone */
 	uint64_t weight, data_src, phys_addr, data_page_size, code_page_size;
 	struct sample_parts parts;

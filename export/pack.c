@@ -92,6 +92,12 @@ static const struct perf_event_header *pack_sample(struct packing *p, const stru
 	note_location(p, &own);
 	array_for_each (l, &p->resolver.stack)
 		note_location(p, l);
+	for (size_t i = 0; i < item->sample.branch_count; i++) {
+		own = resolver_locate_branch(&p->resolver, item->sample.branches[i].from);
+		note_location(p, &own);
+		own = resolver_locate_branch(&p->resolver, item->sample.branches[i].to);
+		note_location(p, &own);
+	}
 	return p->a->r->layouts[item->event].type & DROPPED_FIELDS ? rewrite(p, item)
 								   : item->record;
 }

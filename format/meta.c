@@ -9,13 +9,10 @@
 #define RUSAGE_NOISE 500
 
 static const struct field event_schema[] = {
-	FIELD(1, STRING, struct event, name),
-	FIELD(2, BYTES, struct event, attr),
-	FIELD(3, NUMBER, struct event, role),
-	FIELD(4, NUMBER, struct event, memory_only),
-	FIELD(5, STRING, struct event, format),
-	FIELD(6, NUMBER, struct event, unwinds),
-	{ 0 },
+	FIELD(1, STRING, struct event, name),	FIELD(2, BYTES, struct event, attr),
+	FIELD(3, NUMBER, struct event, role),	FIELD(4, NUMBER, struct event, memory_only),
+	FIELD(5, STRING, struct event, format), FIELD(6, NUMBER, struct event, unwinds),
+	FIELD(7, STRING, struct event, filter), { 0 },
 };
 
 static const struct field cpu_schema[] = {

@@ -29,8 +29,7 @@ uint64_t shortfall_unaccounted(const struct event *e, const struct ledger_entry 
 
 bool shortfall_is_multiplexed(const struct event *e, const struct ledger_entry *sum)
 {
-	return e->role == ROLE_SAMPLES && e->attr.type != PERF_TYPE_SOFTWARE &&
-	       e->attr.type != PERF_TYPE_TRACEPOINT && !sum->evicted &&
+	return e->role == ROLE_SAMPLES && event_is_hardware(e) && !sum->evicted &&
 	       sum->running_ns < sum->due_ns / 100 * (100 - LEAST_WAITING_PERCENT);
 }
 

@@ -1,12 +1,21 @@
 # What is installed beside the program and its libraries, and the Debian package.
 install(TARGETS umrec)
 install(FILES umrec.bash RENAME umrec DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+
+# Under the name umrec-perf, the program has perf's defaults. Bash looks for completions by name.
+file(CREATE_LINK umrec ${CMAKE_BINARY_DIR}/umrec-perf SYMBOLIC)
+install(FILES ${CMAKE_BINARY_DIR}/umrec-perf TYPE BIN)
+install(FILES ${CMAKE_BINARY_DIR}/umrec-perf
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+
 install(FILES ../README.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC)
 
 configure_file(umrec.1.in umrec.1 @ONLY)
+configure_file(umrec-perf.1.in umrec-perf.1 @ONLY)
 configure_file(libumrec.3.in libumrec.3 @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/umrec.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/umrec.1 ${CMAKE_CURRENT_BINARY_DIR}/umrec-perf.1
+        DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libumrec.3 DESTINATION ${CMAKE_INSTALL_MANDIR}/man3)
 
 # The program writes its subcommands' pages, so it must be able to run where it is built.

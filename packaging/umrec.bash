@@ -9,7 +9,9 @@ _umrec_values() {
 	--by) [[ ${COMP_WORDS[1]} == top ]] && echo faults time major || echo samples time bytes ;;
 	--view) echo processes programs code causes ;;
 	--format) echo perfetto sqlite html perf folded ;;
-	--call-graph) echo fp dwarf ;;
+	--call-graph) echo fp dwarf lbr ;;
+	-j | --branch-filter) echo any any_call any_ret call ind_call ind_jmp cond u k save_type ;;
+	-u | --uid) compgen -u ;;
 	--capture) echo auto bpf perf ;;
 	--threads) echo cpu core package numa ;;
 	-k | --clockid) echo monotonic_raw monotonic realtime boottime tai perf ;;
@@ -47,4 +49,4 @@ _umrec() {
 	mapfile -t COMPREPLY < <(compgen -P "$listed" -W "$choices" -- "${word#"$listed"}")
 }
 
-complete -o default -F _umrec umrec
+complete -o default -F _umrec umrec umrec-perf

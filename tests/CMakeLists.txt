@@ -17,6 +17,8 @@ add_library(old_kernel MODULE workloads/old_kernel.c)
 target_link_libraries(old_kernel PRIVATE ${CMAKE_DL_LIBS})
 add_library(pmu_double MODULE workloads/pmu_double.c)
 target_link_libraries(pmu_double PRIVATE ${CMAKE_DL_LIBS})
+add_library(lbr_double MODULE workloads/lbr_double.c)
+target_link_libraries(lbr_double PRIVATE ${CMAKE_DL_LIBS})
 add_library(short_writes MODULE workloads/short_writes.c)
 
 # All that a sanitizer's build needs. The tests take the programs that they record from the plain one.

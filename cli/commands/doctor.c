@@ -1,5 +1,6 @@
 #include "cli/doctor/doctor.h"
 #include "cli/commands.h"
+#include "cli/perf_flags.h"
 #include "cli/record_flags.h"
 
 int command_doctor(int argc, char **argv)
@@ -12,7 +13,8 @@ int command_doctor(int argc, char **argv)
 			 "thing missing.\n"
 			 "With record's flags, it shows the plan for that recording.",
 		.examples = "  umrec doctor\n  umrec doctor -a --threads=numa --call-graph dwarf\n",
-		.groups = { json_flag_group(&as_json), record_flag_group(&options) },
+		.groups = { json_flag_group(&as_json), record_flag_group(&options),
+			    perf_flag_group() },
 	};
 	struct error err;
 	char **operands;

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/call_graph_form.h"
 #include "cli/commands.h"
+#include "cli/personality.h"
 #include "cli/query_flags.h"
 #include "report/heap/collect.h"
 #include "report/views/gpu/print.h"
@@ -146,6 +147,18 @@ static void choose_stacks(struct arguments *a)
 		key_list_add(&request->keys, a->tree && !request->children ? KEY_EVENT : KEY_SYM);
 }
 
+/* perf has no overview. Its table is what any report without tables of its own then gives. */
+static void take_perfs_keys(struct arguments *a)
+{
+	struct query_request *request = &a->query.request;
+
+	if (request->keys.len || request->all_faults || request->off_cpu || a->tree || a->heap ||
+	    a->um || a->gpu)
+		return;
+	key_list_add(&request->keys, KEY_COMM);
+	key_list_add(&request->keys, KEY_SYM);
+}
+
 static int print_gpu(const struct query_flags *a, struct error *err)
 {
 	struct gpu_query query;
@@ -250,6 +263,8 @@ static int print_report(struct arguments *a, struct error *err)
 	struct query query;
 	int rc;
 
+	if (acts_as_perf())
+		take_perfs_keys(a);
 	choose_stacks(a);
 	a->options.top = q->top;
 	if (q->csv && q->request.callers)

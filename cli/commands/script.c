@@ -1,6 +1,7 @@
 #include "report/views/script.h"
 #include "cli/commands.h"
 #include "cli/input_flags.h"
+#include "cli/personality.h"
 #include "report/views/perf_script/perf_script.h"
 
 enum {
@@ -9,22 +10,24 @@ enum {
 	NANOSECONDS,
 	INLINE,
 	NO_INLINE,
+	SWITCHES,
 };
 
 struct layout {
-	bool is_perfs;
+	bool is_chosen, is_perfs;
 	struct perf_script_options perf;
 };
 
 static const struct flag layout_flags[] = {
 	{ FORMAT, "format", "NAME",
-	  "umrec, or perf for the layout of perf script, which the next five imply" },
+	  "umrec, or perf for the layout of perf script, which the next six imply" },
 	{ 'F', "fields", "LIST",
 	  "these fields, as in comm,tid,ip,sym; or more or fewer, as in +pid,-period" },
 	{ HEADER, "header", NULL, "begin with comments on the machine and the events" },
 	{ NANOSECONDS, "ns", NULL, "times in nanoseconds" },
 	{ 'G', "hide-call-graph", NULL, "no stacks" },
 	{ NO_INLINE, "no-inline", NULL, "no inlined functions in stacks" },
+	{ SWITCHES, "show-switch-events", NULL, "context switches too" },
 	{ INLINE, "inline" },
 	{ 'f', "force" },
 	{ 0 },
@@ -37,8 +40,11 @@ static int take_layout(void *context, int id, const char *value, struct error *e
 	if (id == FORMAT && strcasecmp(value, "perf") != 0 && strcasecmp(value, "umrec") != 0)
 		return fail_usage(err, "bad --format '%s'. Give umrec or perf; JSON is --json.",
 				  value);
-	if (id != 'f') /* perf's check of the file's owner, which umrec does not make */
-		l->is_perfs = id != FORMAT || !strcasecmp(value, "perf");
+	if (id == 'f') /* perf's check of the file's owner, which umrec does not make */
+		return 0;
+	l->is_chosen = true;
+	l->is_perfs = id != FORMAT || !strcasecmp(value, "perf");
+	l->perf.shows_switches |= id == SWITCHES;
 	l->perf.header |= id == HEADER;
 	l->perf.nanoseconds |= id == NANOSECONDS;
 	l->perf.hides_stacks |= id == 'G';
@@ -89,6 +95,8 @@ int command_script(int argc, char **argv)
 	struct error err;
 	int rc = inputs_parse(&inputs, &line, argc, argv, &err);
 
+	if (!layout.is_chosen)
+		layout.is_perfs = acts_as_perf() && !inputs.json;
 	if (!rc && layout.is_perfs && inputs.json)
 		rc = fail_usage(&err, "--json and perf's layout are two formats. Choose one.");
 	if (!rc)

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "events/syntax/breakpoint.h"
 #include "events/syntax/generic.h"
 #include "events/syntax/pfm.h"
 #include "events/syntax/terms.h"
@@ -32,6 +33,11 @@ static char *next_item(char **rest)
 	int braces = 0;
 
 	for (at = item; *at; at++) {
+		/* The slash before a breakpoint's length opens no terms. */
+		if (!in_terms && (at == item || strchr("{, ", at[-1])) && breakpoint_span(at)) {
+			at += breakpoint_span(at) - 1;
+			continue;
+		}
 		in_terms ^= *at == '/';
 		braces += (*at == '{') - (*at == '}');
 		if (!in_terms && !braces && (*at == ',' || isspace((unsigned char)*at)))
@@ -57,13 +63,16 @@ static bool is_pmu_event(const struct parser *p, const char *name)
 
 static int split(const struct parser *p, char *text, const char *typed, struct parts *parts)
 {
-	char *after_name = text, *head = strsep(&after_name, "/");
+	size_t breakpoint = breakpoint_span(text);
+	char *after_name = text + breakpoint, *head = strsep(&after_name, "/");
 	uint64_t config;
 	uint32_t type;
 
 	*parts = (struct parts){ .name = strsep(&head, ":"), .terms = "", .modifiers = "" };
-	if (head && !is_modifier_list(head) && !generic_event_find(parts->name, &type, &config) &&
-	    !is_pmu_event(p, parts->name))
+	if (breakpoint && *parts->name)
+		parts->modifiers = parts->name;
+	if (head && !breakpoint && !is_modifier_list(head) &&
+	    !generic_event_find(parts->name, &type, &config) && !is_pmu_event(p, parts->name))
 		parts->tracepoint = strsep(&head, ":");
 	if (head)
 		parts->modifiers = head;
@@ -175,6 +184,11 @@ static int add_events(struct parser *p, const struct parts *parts, const char *t
 	uint64_t config;
 	uint32_t type;
 
+	if (breakpoint_span(typed))
+		return breakpoint_add(p->list, typed, p->err)
+			       ? -1
+			       : event_apply_terms(&p->list->items[p->list->len - 1], NULL,
+						   parts->terms, p->err);
 	if (pmu && !parts->tracepoint && strchr(typed, '/'))
 		return event_apply_terms(pmu_add_event(pmu, p->list, typed), pmu, parts->terms,
 					 p->err);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "events/branches.h"
 #include "events/syntax/generic.h"
 
 #define DEFAULT_STACK_BYTES 8192
@@ -37,11 +38,14 @@ int call_graph_parse(struct call_graph *graph, const char *text, struct error *e
 	} else if (!strcasecmp(mode, "fp") &&
 		   (!rest || (parse_u64(rest, &frames) && frames <= UINT16_MAX))) {
 		graph->mode = CALL_GRAPH_FP;
-		graph->max_frames = frames;
+		graph->max_frames = rest ? frames : graph->max_frames;
+	} else if (!strcasecmp(mode, "lbr") && !rest) {
+		graph->mode = CALL_GRAPH_LBR;
 	} else if (!strcasecmp(mode, "no") && !rest) {
 		graph->mode = CALL_GRAPH_NONE;
 	} else {
-		rc = fail_usage(err, "bad call graph '%s'. Use fp, fp,DEPTH, dwarf or dwarf,SIZE.",
+		rc = fail_usage(err,
+				"bad call graph '%s'. Use fp, fp,DEPTH, dwarf, dwarf,SIZE or lbr.",
 				text);
 	}
 	free(copy);
@@ -67,6 +71,30 @@ static int set_rate(struct event *e, const char *term, const char *text, struct 
 				  text, e->name);
 	e->attr.freq = !strcmp(term, "freq");
 	e->attr.sample_period = value;
+	return 0;
+}
+
+static int set_max_stack(struct event *e, const char *text, struct error *err)
+{
+	uint64_t frames;
+
+	if (!parse_u64(text, &frames) || !frames || frames > UINT16_MAX)
+		return fail_usage(err,
+				  "bad max-stack '%s' in event '%s'. Give a number of frames, such "
+				  "as 32.",
+				  text, e->name);
+	e->call_graph.max_frames = frames;
+	return 0;
+}
+
+static int set_branches(struct event *e, const char *text, struct error *err)
+{
+	uint64_t bits = 0;
+
+	if (strcasecmp(text, "no") != 0 && branch_filter_parse(text, &bits, err))
+		return -1;
+	e->attr.branch_sample_type |= bits;
+	e->branches_given = true;
 	return 0;
 }
 
@@ -107,6 +135,10 @@ static int apply_term(struct event *e, const struct pmu *pmu, const char *term, 
 		return call_graph_parse(&e->call_graph, text, err);
 	if (text && !strcmp(term, "stack-size"))
 		return parse_stack_size(&e->call_graph, text, err);
+	if (text && !strcmp(term, "max-stack"))
+		return set_max_stack(e, text, err);
+	if (text && !strcmp(term, "branch_type"))
+		return set_branches(e, text, err);
 	if (text && !strcmp(term, "name")) {
 		text += *text == '\'';
 		free(e->name);
@@ -116,7 +148,7 @@ static int apply_term(struct event *e, const struct pmu *pmu, const char *term, 
 	if (!pmu)
 		return fail_usage(err,
 				  "event '%s' takes no term '%s'. It takes period=, freq=, name=, "
-				  "call-graph= and stack-size=.",
+				  "call-graph=, stack-size=, max-stack= and branch_type=.",
 				  e->name, term);
 	if (!text && !from_sysfs)
 		return apply_bare_term(e, pmu, term, err);
@@ -161,7 +193,7 @@ int event_apply_terms(struct event *e, const struct pmu *pmu, const char *terms,
 
 bool is_modifier_list(const char *text)
 {
-	return !text[strspn(text, "ukhpPDGHIe")];
+	return !text[strspn(text, "ukhpPDGHIeS")];
 }
 
 int event_apply_modifiers(struct event *e, const char *letters, bool leads, struct error *err)
@@ -172,7 +204,7 @@ int event_apply_modifiers(struct event *e, const char *letters, bool leads, stru
 	if (!is_modifier_list(letters))
 		return fail_usage(
 			err,
-			"bad modifier '%s' on event '%s'. The letters are u k h p P D G H I e.",
+			"bad modifier '%s' on event '%s'. The letters are u k h p P D G H I e S.",
 			letters, e->name);
 	if (strpbrk(letters, "ukh") && !e->modes_given) {
 		attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = 1;
@@ -189,6 +221,7 @@ int event_apply_modifiers(struct event *e, const char *letters, bool leads, stru
 		attr->exclude_idle |= *letters == 'I';
 		attr->pinned |= leads && *letters == 'D';
 		attr->exclusive |= leads && *letters == 'e';
+		e->reads_group |= leads && *letters == 'S';
 		e->max_precise |= *letters == 'P';
 		precise += *letters == 'p';
 	}

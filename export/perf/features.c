@@ -108,7 +108,9 @@ static bool put_feature(struct buffer *b, enum perf_feature feature, const struc
 
 	array_for_each (e, events) {
 		has_tracepoints |= e->attr.type == PERF_TYPE_TRACEPOINT;
-		has_branches |= !!(e->attr.sample_type & PERF_SAMPLE_BRANCH_STACK);
+		/* This feature makes perf report rank branches, which is wrong for call stacks. */
+		has_branches |= (e->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
+				!(e->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 	}
 	switch (feature) {
 	case FEATURE_TRACING_DATA:

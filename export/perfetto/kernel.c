@@ -20,7 +20,7 @@ static enum tracepoint_use use_of(const struct trace *t, const struct event *e)
 	if (e->attr.type != PERF_TYPE_TRACEPOINT)
 		return USE_NONE;
 	if (is_named(e, "sched:sched_switch") && t->r->meta.cpu_wide && event_is_exact(e) &&
-	    !t->filter->markers.len)
+	    !e->filter && !t->filter->markers.len)
 		return USE_SWITCH;
 	if (is_named(e, "sched:sched_waking"))
 		return USE_WAKING;

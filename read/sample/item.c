@@ -47,7 +47,8 @@ static bool init_sample(struct item *item, const struct recording *r)
 						  : ITEM_SAMPLE;
 	item->completion.major = event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 	item->awaits_completion = item->type == ITEM_SAMPLE && r->has_completions &&
-				  event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS);
+				  event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) &&
+				  e->attr.sample_period;
 	return true;
 }
 

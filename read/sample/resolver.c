@@ -166,6 +166,11 @@ struct location resolver_locate(struct resolver *r, uint64_t ip)
 	return locate(r, ip, false, false);
 }
 
+struct location resolver_locate_branch(struct resolver *r, uint64_t ip)
+{
+	return locate(r, ip, address_is_kernels(ip), false);
+}
+
 void resolver_take_frames(struct resolver *r, const struct client_record *record)
 {
 	r->stack.len = 0;
@@ -262,6 +267,10 @@ void resolver_unwind(struct resolver *r, const struct item *item)
 {
 	uint64_t context = PERF_CONTEXT_USER, mark = 0;
 	bool first = true, has_user = false;
+	/* The hardware's record of open calls replaces the callers that frame pointers gave. */
+	size_t calls = r->analysis->r->layouts[item->event].branches_are_calls
+			       ? item->sample.branch_count
+			       : 0;
 
 	r->stack.len = 0;
 	for (uint32_t i = 0; i < item->sample.chain_len; i++) {
@@ -273,6 +282,8 @@ void resolver_unwind(struct resolver *r, const struct item *item)
 			first = true;
 			continue;
 		}
+		if (calls && has_user)
+			break;
 		has_user |= context == PERF_CONTEXT_USER;
 		if (context == PERF_CONTEXT_USER || context == PERF_CONTEXT_KERNEL)
 			*array_push(&r->stack) =
@@ -285,6 +296,8 @@ void resolver_unwind(struct resolver *r, const struct item *item)
 								       : 0);
 		first = false;
 	}
+	for (size_t i = 0; has_user && i < calls; i++)
+		*array_push(&r->stack) = resolver_locate(r, item->sample.branches[i].from);
 	if (!has_user && item->sample.stack && item->sample.regs)
 		unwind_dump(r, item);
 	if (!r->stack.len)

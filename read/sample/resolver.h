@@ -52,12 +52,15 @@ static inline void resolver_enter(struct resolver *r, const struct item *item)
 /* Locates an instruction in user space. */
 struct location resolver_locate(struct resolver *r, uint64_t ip);
 
+/* Locates one end of a branch, which may be in either mode. */
+struct location resolver_locate_branch(struct resolver *r, uint64_t ip);
+
 /* Fills r->stack from a client's record. The stack may be empty. */
 void resolver_take_frames(struct resolver *r, const struct client_record *record);
 
 struct location resolver_locate_sample(struct resolver *r, const struct item *item);
 
-/* Fills r->stack, leaf first, from the call chain and the stack dump. It is never left empty. */
+/* Fills r->stack, leaf first, from the call chain and any dump or LBR. It is never left empty. */
 void resolver_unwind(struct resolver *r, const struct item *item);
 
 /* Returns the functions and lines at a location. It never returns NULL. */

@@ -6,6 +6,7 @@
 
 #include "base/lock.h"
 #include "events/configure.h"
+#include "events/group_reads.h"
 #include "format/shortfall.h"
 #include "record/plan/refusal.h"
 
@@ -164,6 +165,23 @@ static int load_bpf(struct capture *c, struct error *err)
 	return plan_fall_back(o->plan, why.text, err);
 }
 
+/* Returns the layouts in which the kernel writes for leaders that have :S, or NULL without any. */
+static struct sample_layout *group_layouts_of(const struct event_list *events)
+{
+	struct sample_layout *layouts = NULL;
+
+	for (size_t i = 0; i < events->len; i++) {
+		struct perf_event_attr attr = events->items[i].attr;
+
+		if (!events->items[i].reads_group)
+			continue;
+		layouts = layouts ? layouts : xcalloc(events->len, sizeof(*layouts));
+		group_reads_open_attr(&events->items[i], &attr);
+		sample_layout_init(&layouts[i], &attr, -1);
+	}
+	return layouts;
+}
+
 int capture_open(struct capture *c, const struct capture_options *options, struct error *err)
 {
 	*c = (struct capture){
@@ -187,6 +205,7 @@ int capture_open(struct capture *c, const struct capture_options *options, struc
 		return -1;
 	c->setup.dump_layouts = c->dump_layouts =
 		xcalloc(options->events->len, sizeof(*c->dump_layouts));
+	c->setup.group_layouts = c->group_layouts = group_layouts_of(options->events);
 	/* io_uring goes first: once the perf rings are charged to this user, it may be refused. */
 	add_readers(c);
 	add_unwinders(c);
@@ -322,6 +341,7 @@ void capture_close(struct capture *c)
 	unwinders_close(&c->unwinders);
 	bpf_program_unload(&c->bpf.loaded);
 	free(c->dump_layouts);
+	free(c->group_layouts);
 	close(c->shared.stop_fd);
 	close(c->shared.notify_fd);
 	c->shared.notify_fd = -1;

@@ -29,7 +29,7 @@ struct capture {
 	struct bpf_events bpf;
 	struct task_events tasks;
 	struct unwinders unwinders;
-	struct sample_layout *dump_layouts;
+	struct sample_layout *dump_layouts, *group_layouts;
 	uint64_t epochs;
 };
 

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "events/open.h"
+#include "events/group_reads.h"
 
 void counters_switch(const struct counter_list *list, const struct event_set *which, bool on)
 {
@@ -21,7 +21,7 @@ void counters_switch(const struct counter_list *list, const struct event_set *wh
 uint64_t counter_read(const struct counter *c, struct ledger_entry *entry)
 {
 	struct event_reading reading;
-	int rc = event_read(c->fd, &reading);
+	int rc = (c->reads_group ? group_reads_read_leader : event_read)(c->fd, &reading);
 
 	if (rc) {
 		entry->evicted |= rc == -ENODATA;

@@ -8,6 +8,7 @@ struct counter {
 	uint32_t event;
 	bool is_leader;
 	bool runs_bpf;
+	bool reads_group; /* read() gives the counts of its members too */
 	uint64_t skipped; /* of its lost samples, those that are booked as dropped */
 };
 

@@ -5,6 +5,8 @@
 
 #include "base/units.h"
 #include "events/configure.h"
+#include "events/filter.h"
+#include "events/group_reads.h"
 #include "events/open.h"
 
 /* More than two clocks drift apart between checks. */
@@ -18,6 +20,7 @@ void cpu_events_init(struct cpu_events *cpu, const struct cpu_setup *setup, int 
 		.sideband.source.ops = &perf_source_ops,
 		.samples.source.ops = &perf_source_ops,
 		.samples.dumps = { setup->events, setup->dump_layouts },
+		.samples.groups = { setup->events, setup->group_layouts, !setup->target->cpu_wide },
 		.bpf = { .source.ops = &bpf_source_ops,
 			 .tasks = setup->tasks,
 			 .routes = &setup->plan->request.routes,
@@ -67,6 +70,7 @@ struct opening {
 static struct opening opening_of(const struct cpu_setup *setup, const struct task *task, int cpu,
 				 size_t index, struct perf_event_attr attr)
 {
+	group_reads_open_attr(&setup->events->items[index], &attr);
 	attr.disabled = setup->events->items[index].leader == index;
 	attr.inherit = task->inherit;
 	attr.enable_on_exec =
@@ -78,14 +82,15 @@ static struct opening opening_of(const struct cpu_setup *setup, const struct tas
 /* Returns the descriptor, or a negative errno. */
 static int open_into(struct counter_list *list, const struct opening *o, int leader_fd)
 {
-	bool sideband = o->setup->events->items[o->index].role == ROLE_SIDEBAND;
-	int cgroup = sideband ? -1 : target_cgroup_fd(o->setup->target, o->index);
+	const struct event *e = &o->setup->events->items[o->index];
+	int cgroup = e->role == ROLE_SIDEBAND ? -1 : target_cgroup_fd(o->setup->target, o->index);
 	int fd = event_open(&o->attr, cgroup >= 0 ? cgroup : o->task->tid, o->cpu,
 			    o->attr.disabled ? -1 : leader_fd,
 			    cgroup >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 
 	if (fd >= 0)
-		*array_push(list) = (struct counter){ fd, o->index, o->attr.disabled };
+		*array_push(list) = (struct counter){ fd, o->index, o->attr.disabled,
+						      .reads_group = e->reads_group };
 	return fd;
 }
 
@@ -199,6 +204,10 @@ static int open_task(struct cpu_events *cpu, const struct task *task, struct ref
 		if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_ID, &id)) {
 			*refusal =
 				(struct refusal){ fd < 0 ? fd : -errno, i, cpu->number, task->tid };
+			return -1;
+		}
+		if (event_set_filter(e, fd)) {
+			*refusal = (struct refusal){ -EINVAL, i, cpu->number, task->tid, true };
 			return -1;
 		}
 		map_put(&cpu->ledger.events_by_id, id, i + 1);

@@ -17,7 +17,8 @@ struct cpu_setup {
 	const struct plan *plan;
 	const struct record_clock *clock;
 	const struct task_events *tasks;
-	const struct sample_layout *dump_layouts; /* see struct dumps */
+	const struct sample_layout *dump_layouts;  /* see struct dumps */
+	const struct sample_layout *group_layouts; /* see struct group_reads */
 	bool delayed; /* samples are enabled some time after the side-band */
 };
 

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/units.h"
+#include "events/group_reads.h"
 #include "events/sideband.h"
 
 static inline uint32_t event_of(const struct stream *s, uint64_t id)
@@ -72,6 +73,36 @@ static inline void take_repeats(struct perf_source *p, uint32_t event,
 	stream_count_samples(s, event, words + count * layout->head_words, count);
 }
 
+/* Returns false if the stream filled first. The same record must then be given again. */
+static bool take_group(struct perf_source *p, uint32_t leader,
+		       const struct perf_event_header *record)
+{
+	struct group_reads *groups = &p->groups;
+	struct stream *s = &p->source.stream;
+	struct group_sample g = { &groups->layouts[leader], record, groups->by_thread };
+	record_word *out = (record_word *)((uint8_t *)s->drain->scratch + SCRATCH_BYTES / 2);
+
+	for (bool whole = group_sample_parse(&g); whole && groups->next_member < g.members;
+	     groups->next_member++) {
+		size_t i = groups->next_member;
+		uint32_t event = event_of(s, group_sample_id(&g, i));
+		const struct sample_layout *layout = &s->drain->layouts[event];
+		uint64_t period;
+
+		if (s->full)
+			return false;
+		period = group_sample_advance(&g, i, &groups->counts);
+		/* The ledger books what an exact leader lost, so its periods must not. */
+		if (event_is_exact(&groups->events->items[event]))
+			period = g.parsed.period;
+		if ((period || !i) && group_sample_fits(&g, layout))
+			stream_take_sample(s, event,
+					   group_sample_build(&g, i, period, layout, out));
+	}
+	groups->next_member = 0;
+	return true;
+}
+
 static int drain(struct cpu_source *source)
 {
 	struct perf_source *p = (struct perf_source *)source;
@@ -106,7 +137,10 @@ static int drain(struct cpu_source *source)
 		if (record->type == PERF_RECORD_SAMPLE) {
 			uint32_t event = event_of(s, ((const record_word *)record)[1]);
 
-			if (p->dumps.queue) {
+			if (p->groups.layouts && p->groups.events->items[event].reads_group) {
+				if (!take_group(p, event, record))
+					continue;
+			} else if (p->dumps.queue) {
 				dumps_take_sample(&p->dumps, s, event, record, ring);
 			} else {
 				stream_take_sample(s, event, record);
@@ -179,6 +213,8 @@ static void close_ring(struct cpu_source *source)
 	perf_ring_unmap(&p->ring);
 	perf_ring_unmap(&p->dumps.ring);
 	counters_close(&p->dumps.counters);
+	map_free(&p->groups.counts);
+	p->groups.next_member = 0;
 	p->dumps.polled = 0;
 	p->polled = 0;
 }

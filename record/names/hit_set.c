@@ -67,6 +67,19 @@ static uint64_t count_known_callers(struct hit_set *set, uint32_t pid, const rec
 	return same ? same - 1 : 0;
 }
 
+static void take_branches(struct hit_set *set, const struct sample_layout *layout,
+			  const struct perf_event_header *record)
+{
+	struct sample s;
+
+	if (!sample_parse(layout, record, &s))
+		return;
+	for (const struct branch_entry *b = s.branches; b < s.branches + s.branch_count; b++) {
+		hit_set_add(set, address_is_kernels(b->from) ? HIT_KERNEL : s.pid, b->from);
+		hit_set_add(set, address_is_kernels(b->to) ? HIT_KERNEL : s.pid, b->to);
+	}
+}
+
 void hit_set_take(struct hit_set *set, const struct sample_layout *layout,
 		  const struct perf_event_header *sample)
 {
@@ -86,6 +99,8 @@ void hit_set_take(struct hit_set *set, const struct sample_layout *layout,
 			hit_set_add(set, kernel ? HIT_KERNEL : pid, chain[i] - is_return);
 		is_return = chain[i] < PERF_CONTEXT_MAX;
 	}
+	if (layout->type & PERF_SAMPLE_BRANCH_STACK)
+		take_branches(set, layout, sample);
 }
 
 /* The same address can be other code after an exec or a dlclose(), so the set starts afresh. */

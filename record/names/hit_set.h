@@ -65,7 +65,7 @@ static inline void hit_set_note(struct hit_set *set, const struct sample_layout 
 	const record_word *words = (const record_word *)sample;
 	uint64_t key = hit_key((uint32_t)words[layout->tid_at], words[layout->ip_at]);
 
-	if (key != set->last ||
+	if (key != set->last || (layout->type & PERF_SAMPLE_BRANCH_STACK) ||
 	    ((layout->type & PERF_SAMPLE_CALLCHAIN) && words[layout->head_words]))
 		hit_set_take(set, layout, sample);
 	set->last = key;

@@ -1,5 +1,6 @@
 #include "record/output/parts.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -7,11 +8,31 @@
 
 #define META_INTERVAL_NS (60 * NS_PER_S)
 
+/* Returns the name of the output, for the caller to free; or NULL. */
+static char *output_path(const struct record_options *options, int pid, struct error *err)
+{
+	char *path = file_name_expand(options->output, pid, err), *stamped = NULL;
+	struct stat st;
+
+	/* Rotation puts the time into every name anyway. */
+	if (!path || !options->stamps_output || options->rotation.rotates)
+		return path;
+	if (!strcmp(path, "-") || (!stat(path, &st) && !S_ISREG(st.st_mode)))
+		error_format(err, true,
+			     "--timestamp-filename names a file, and '%s' is none. Name a file "
+			     "with -o.",
+			     path);
+	else
+		stamped = rotation_next_name(&(struct rotation){ path });
+	free(path);
+	return stamped;
+}
+
 int parts_open(struct parts *parts, const struct record_options *options, const struct setup *setup,
 	       int command_pid, struct error *err)
 {
 	const struct rotation_options *o = &options->rotation;
-	char *path = file_name_expand(options->output, command_pid ? command_pid : getpid(), err);
+	char *path = output_path(options, command_pid ? command_pid : getpid(), err);
 	struct part *first = path ? part_open(path, err) : NULL;
 
 	*parts = (struct parts){ options,

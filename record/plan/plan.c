@@ -209,7 +209,7 @@ static int plan_descriptors(struct plan *plan, const struct plan_request *r, str
 			". Raise it with `ulimit -n %" PRIu64 "` as root, or record fewer events.",
 			plan->descriptors, events, plan->watched_cpus, r->tasks, plural(r->tasks),
 			limit, plan->descriptors + rings);
-	plan->plain_writes = plan->descriptors + rings > limit;
+	plan->plain_writes = r->options.avoids_io_uring || plan->descriptors + rings > limit;
 	plan->descriptors += plan->plain_writes ? 0 : rings;
 	return 0;
 }
@@ -280,7 +280,7 @@ void plan_announce(const struct plan *plan, const struct resource_options *optio
 	else if (options->ring_bytes && plan->ring_bytes != options->ring_bytes)
 		notice("rings are rounded up to %s: a power of two that holds a sample.",
 		       format_memory(plan->ring_bytes).text);
-	if (plan->plain_writes)
+	if (plan->plain_writes && !options->avoids_io_uring)
 		notice("using plain writes: the descriptor limit (ulimit -n) leaves none for "
 		       "io_uring.");
 	detail("capturing through %s, because %s",

@@ -15,6 +15,7 @@ struct resource_options {
 	uint64_t buffer_budget;
 	int priority; /* real-time; 0 for none, or PRIORITY_DEFAULT */
 	enum capture_choice capture;
+	bool avoids_io_uring; /* whose workers no filter can tell from those of other programs */
 };
 
 struct plan_request {
@@ -46,7 +47,7 @@ struct plan {
 	uint64_t page_bytes, locked_bytes, lock_allowance;
 	uint64_t buffer_budget, sink_bytes;
 	uint64_t descriptors;
-	bool plain_writes; /* there are no descriptors to spare for io_uring */
+	bool plain_writes; /* io_uring is not wanted, or there are no descriptors to spare for it */
 };
 
 /* Returns the number of threads that unwind the stack dumps of @cpus. */

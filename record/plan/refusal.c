@@ -3,13 +3,16 @@
 #include <errno.h>
 #include <time.h>
 
+#include "events/filter.h"
+
 static enum access access_needed(const struct event *e, bool cpu_wide)
 {
 	if (e->attr.type == PERF_TYPE_TRACEPOINT)
 		return ACCESS_TRACEPOINTS;
 	if (cpu_wide)
 		return ACCESS_WHOLE_CPUS;
-	if (!e->attr.exclude_kernel || (e->attr.sample_type & PERF_SAMPLE_PHYS_ADDR))
+	if (!e->attr.exclude_kernel || (e->attr.sample_type & PERF_SAMPLE_PHYS_ADDR) ||
+	    (e->attr.branch_sample_type & (PERF_SAMPLE_BRANCH_KERNEL | PERF_SAMPLE_BRANCH_HV)))
 		return ACCESS_KERNEL_MODE;
 	return ACCESS_OWN_USER_MODE;
 }
@@ -43,6 +46,11 @@ static const char *invalid_hint(const struct event *e, bool cpu_wide)
 {
 	if (e->is_ibs && !cpu_wide)
 		return "Before Linux 6.2, IBS records only whole CPUs: add -a.";
+	if (e->attr.type == PERF_TYPE_BREAKPOINT)
+		return "Its length must be 1, 2, 4 or 8, and its address a multiple of that. x86 "
+		       "watches w or rw, but not r alone. A kernel address needs sudo.";
+	if (e->attr.branch_sample_type)
+		return "The CPU may not have that branch filter. Try -b.";
 	if (e->attr.precise_ip)
 		return "Try fewer p modifiers, or P.";
 	if (e->attr.use_clockid && e->attr.clockid != CLOCK_MONOTONIC &&
@@ -57,6 +65,19 @@ int refusal_explain(const struct refusal *refusal, const struct event *event,
 {
 	const char *name = event->name;
 
+	if (refusal->of_filter)
+		return event_explain_filter(event, err);
+	if (refusal->code == -ENOSPC && event->attr.type == PERF_TYPE_BREAKPOINT)
+		return fail(err,
+			    "the CPU has no debug register left for '%s'; x86 has four. Record "
+			    "fewer breakpoints, or end the debugger that holds some.",
+			    name);
+	/* Only the real opening names a task. The trial before it asks for no counts. */
+	if (refusal->code == -EINVAL && event->reads_group && refusal->tid > 0)
+		return fail(err,
+			    "before Linux 6.12, :S on '%s' cannot follow new threads. Leave those "
+			    "out with -i, or record with -a.",
+			    name);
 	switch (-refusal->code) {
 	case EACCES:
 	case EPERM:
@@ -68,6 +89,13 @@ int refusal_explain(const struct refusal *refusal, const struct event *event,
 	case ENOENT:
 	case ENXIO:
 	case EOPNOTSUPP:
+		if (event->attr.branch_sample_type)
+			return fail(
+				err,
+				"this machine cannot record those branch stacks with '%s'. They "
+				"need Intel's LBR, or the like on AMD or Arm, which virtual "
+				"machines often hide. For call stacks, use --stacks.",
+				name);
 		return fail(
 			err,
 			"this machine cannot sample '%s'. %sVirtual machines often have no PMU; "

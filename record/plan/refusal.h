@@ -10,6 +10,7 @@ struct refusal {
 	int code; /* a negative errno */
 	size_t event;
 	int cpu, tid;
+	bool of_filter; /* the event was opened, and its filter refused */
 };
 
 /* Always returns -1. */

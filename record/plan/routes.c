@@ -39,7 +39,7 @@ static bool suits_bpf(const struct event_list *events, size_t index)
 
 	return (e->role == ROLE_SAMPLES || e->role == ROLE_COMPLETION) &&
 	       (e->attr.type == PERF_TYPE_SOFTWARE || is_core) && !e->attr.precise_ip &&
-	       !e->attr.context_switch && !e->is_grouped;
+	       !e->attr.context_switch && !e->is_grouped && !e->reads_group;
 }
 
 /* Returns why @e, which suits BPF in kind, cannot go through it; or NULL. */
@@ -49,10 +49,12 @@ static const char *obstacle_of(const struct event *e)
 
 	if (a->sample_type & PERF_SAMPLE_STACK_USER)
 		return "--call-graph dwarf needs the kernel's own samples";
+	if (a->sample_type & PERF_SAMPLE_BRANCH_STACK)
+		return "only the kernel's own samples have branch stacks";
 	if ((a->sample_type & ~(uint64_t)BPF_FIELDS) ||
 	    ((a->sample_type & PERF_SAMPLE_ADDR) && a->type != PERF_TYPE_SOFTWARE))
 		return "only the kernel's own samples have all the fields that were asked for";
-	if ((a->sample_type & PERF_SAMPLE_CALLCHAIN) && !e->unwinds &&
+	if ((a->sample_type & PERF_SAMPLE_CALLCHAIN) && (!e->unwinds || a->sample_max_stack) &&
 	    (a->sample_max_stack ? a->sample_max_stack : file_read_number(0, MAX_STACK_SYSCTL)) >
 		    MOST_BPF_FRAMES)
 		return "the program follows frame pointers for 127 frames at most";
@@ -69,16 +71,18 @@ int routes_choose(struct routes *r, const struct event_list *events, const struc
 	for (size_t i = 0; i < events->len; i++) {
 		const char *obstacle = suits_bpf(events, i) ? obstacle_of(&events->items[i]) : NULL;
 
-		if (events->items[i].is_grouped && event_is_fault(&events->items[i]))
+		if ((events->items[i].is_grouped || events->items[i].reads_group) &&
+		    event_is_fault(&events->items[i]))
 			obstacle = "a group of events needs the kernel's own samples";
 		if (obstacle)
 			return routes_fall_back(r, obstacle, err);
 		suited += suits_bpf(events, i);
 	}
 	if (!suited)
-		return routes_fall_back(
-			r, "precise events, tracepoints and groups need the kernel's own samples",
-			err);
+		return routes_fall_back(r,
+					"precise events, tracepoints, breakpoints and groups need "
+					"the kernel's own samples",
+					err);
 	if (suited > MOST_BPF_EVENTS)
 		return routes_fall_back(r, "the program takes 16 events at most", err);
 	if (!machine_permits_bpf(m))

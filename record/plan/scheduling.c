@@ -12,7 +12,7 @@ static bool add_tracepoint(struct event_list *events, const struct tracefs *fs, 
 	struct error ignored;
 
 	array_for_each (e, events)
-		present |= !strcmp(e->name, full);
+		present |= !strcmp(e->name, full) && !e->filter;
 	free(full);
 	if (present || tracefs_add_events(fs, system, name, events, &ignored))
 		return present;
@@ -34,11 +34,15 @@ static void add_switch_stacks(struct event_list *events)
 }
 
 /* A task's own sched_switch shows only when it leaves a CPU. Switch records show both ways. */
-static void add_switch_records(struct event_list *events)
+void scheduling_add_switches(struct event_list *events)
 {
-	struct event *e =
-		event_list_add(events, "switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+	struct event *e;
 
+	array_for_each (other, events) {
+		if (other->role == ROLE_SWITCHES)
+			return;
+	}
+	e = event_list_add(events, "switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 	e->role = ROLE_SWITCHES;
 	e->modes_given = true;
 	e->attr.sample_period = e->attr.context_switch = 1;
@@ -54,11 +58,11 @@ void scheduling_add_events(struct event_list *events, const struct machine *m, b
 
 	if (!machine_permits(m, ACCESS_TRACEPOINTS) || tracefs_open(&fs, "/sys", &ignored)) {
 		notice("--sched records only switches here. Wake-ups are tracepoints; use sudo.");
-		add_switch_records(events);
+		scheduling_add_switches(events);
 		return;
 	}
 	if (!cpu_wide || !add_tracepoint(events, &fs, "sched", "sched_switch"))
-		add_switch_records(events);
+		scheduling_add_switches(events);
 	before = events->len;
 	add_tracepoint(events, &fs, "sched", "sched_waking");
 	/*

@@ -1,10 +1,13 @@
 #include "record/plan/setup.h"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "events/filter.h"
+#include "events/group_reads.h"
 #include "events/open.h"
 #include "events/regs.h"
 #include "events/syntax/parse.h"
@@ -30,6 +33,7 @@ void record_options_init(struct record_options *options)
 void record_options_free(struct record_options *options)
 {
 	array_free(&options->events);
+	array_free(&options->filters);
 	array_free(&options->target.pids);
 	array_free(&options->target.tids);
 }
@@ -66,7 +70,8 @@ static void add_timed_faults(struct event_list *events)
 
 	array_for_each (e, events) {
 		if (event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) && !e->attr.freq &&
-		    e->attr.sample_period <= 1)
+		    e->attr.sample_period <= 1 &&
+		    (e->reads_group || !events->items[e->leader].reads_group))
 			faults = e;
 	}
 	if (!faults)
@@ -75,20 +80,51 @@ static void add_timed_faults(struct event_list *events)
 	faults->attr.sample_period = 1;
 }
 
+/* A filter is set before the recorder's other threads exist, so it knows those by their names. */
+static int add_filters(struct event_list *events, size_t first, const struct record_options *o,
+		       size_t arguments, struct error *err)
+{
+	char *not_ours = xasprintf("common_pid != %d && !(COMM ~ \"umrec-*\")", getpid());
+	int rc = 0;
+
+	array_for_each (f, &o->filters) {
+		if (!rc && f->events == arguments)
+			rc = event_list_add_filter(
+				events, first, f->expression ? f->expression : not_ours,
+				f->expression ? "--filter" : "--exclude-perf", err);
+	}
+	free(not_ours);
+	return rc;
+}
+
+static int parse_events(struct event_list *events, const struct record_options *o,
+			struct error *err)
+{
+	if (add_filters(events, 0, o, 0, err))
+		return -1;
+	for (size_t i = 0; i < o->events.len; i++) {
+		size_t first = events->len;
+
+		if (event_list_parse(events, o->events.items[i], "/sys", err) ||
+		    add_filters(events, first, o, i + 1, err))
+			return -1;
+	}
+	return 0;
+}
+
 static int make_events(struct setup *s, const struct record_options *o, struct error *err)
 {
 	struct sampling sampling = o->sampling;
 	struct error why;
 
-	array_for_each (text, &o->events) {
-		if (event_list_parse(&s->meta.events, *text, "/sys", err))
-			return -1;
-	}
+	if (parse_events(&s->meta.events, o, err))
+		return -1;
 	if (sampling.completions)
 		add_timed_faults(&s->meta.events);
 	if (add_memory_events(&s->meta.events, o, &sampling, err))
 		return -1;
-	if ((sampling.scheduling || sampling.populated) && !s->meta.events.len) {
+	if ((sampling.scheduling || sampling.switches || sampling.populated) &&
+	    !s->meta.events.len) {
 		event_list_add(&s->meta.events, "page-faults", PERF_TYPE_SOFTWARE,
 			       PERF_COUNT_SW_PAGE_FAULTS);
 		sampling.completions = true;
@@ -96,6 +132,8 @@ static int make_events(struct setup *s, const struct record_options *o, struct e
 	if (sampling.scheduling)
 		scheduling_add_events(&s->meta.events, &s->machine, target_is_cpu_wide(&o->target),
 				      sampling.call_graph.mode > CALL_GRAPH_NONE);
+	if (sampling.switches)
+		scheduling_add_switches(&s->meta.events);
 	if (sampling.populated && machine_permits(&s->machine, ACCESS_TRACEPOINTS))
 		memory_facts_add_events(&s->meta.events);
 	s->meta.populated = sampling.populated;
@@ -109,6 +147,17 @@ static int make_events(struct setup *s, const struct record_options *o, struct e
 		s->meta.resident = (struct resident_fields){ 0 };
 	}
 	return event_list_configure(&s->meta.events, &sampling, s->machine.max_sample_rate, err);
+}
+
+int setup_check_events(const struct record_options *options, struct error *err)
+{
+	struct setup s = { 0 };
+	int rc;
+
+	machine_prepare(&s.machine);
+	rc = make_events(&s, options, err);
+	event_list_free(&s.meta.events);
+	return rc;
 }
 
 /* CUDA's records need no perf event. Only the side-band's is kept, and is opened for no task. */
@@ -135,6 +184,7 @@ static int negotiate(struct setup *s, const struct record_options *o, struct err
 
 	refusal.code = event_list_negotiate(events, &s->target.sampled, s->target.cpu_wide,
 					    &refusal.event);
+	group_reads_align(events);
 	array_for_each (e, events) {
 		char *text = event_describe(e);
 
@@ -148,10 +198,14 @@ static int negotiate(struct setup *s, const struct record_options *o, struct err
 		e->attr.exclude_kernel |= !e->modes_given;
 		refusal_explain(&refusal, e, &s->machine, s->target.cpu_wide, err);
 		if (!o->clients.cuda || !s->target.starts_on_exec || o->events.len || o->memory ||
-		    o->sampling.scheduling)
+		    o->sampling.scheduling || o->sampling.switches)
 			return -1;
 		do_without_perf(s, err->text);
 	}
+	if (o->sampling.kernel_chains_only && events->items->attr.exclude_kernel)
+		warning("--kernel-callchains gives no stacks, because %s is recorded in user mode "
+			"only. Use -g, or record kernel mode with sudo.",
+			events->items->name);
 	array_for_each (e, events) {
 		if (e->is_ibs && ibs_probe(e, s->target.cpu_wide, err))
 			return -1;

@@ -26,9 +26,17 @@ static inline bool rotation_has_parts(const struct rotation_options *o)
 	return o->rotates || o->is_flight;
 }
 
+/* A --filter, or without an expression an --exclude-perf. */
+struct filter_option {
+	const char *expression;
+	size_t events; /* how many -e came before it */
+};
+
 struct record_options {
 	const char *output;
+	bool stamps_output;	    /* the time is added to its name */
 	ARRAY(const char *) events; /* the arguments of -e */
+	ARRAY(struct filter_option) filters;
 	struct sampling sampling;
 	struct target_options target;
 	struct resource_options resources;
@@ -61,6 +69,9 @@ struct setup {
 	struct meta meta; /* owns the events */
 	struct sample_layout *layouts;
 };
+
+/* Checks the events and their settings, and opens none of them. */
+int setup_check_events(const struct record_options *options, struct error *err);
 
 /* Raises this process's limits, so fork the command first. Free @s even after a failure. */
 int setup_make(struct setup *s, const struct record_options *options, int command_pid,

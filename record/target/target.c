@@ -10,6 +10,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "record/target/user.h"
 
 int id_list_parse(struct id_list *ids, const char *text, const char *flag, struct error *err)
 {
@@ -49,27 +50,49 @@ static void add_task(struct target *t, struct map *seen, struct task task)
 	*array_push(&t->tasks) = task;
 }
 
+static void add_process(struct target *t, struct map *seen, int id)
+{
+	struct names threads = file_list("/proc/%d/task", id);
+	int pid = process_of(id);
+
+	array_for_each (name, &threads)
+		add_task(t, seen,
+			 (struct task){ pid, (int)strtol(*name, NULL, 10),
+					!t->options->no_inherit });
+	names_free(&threads);
+}
+
+static void add_users_processes(struct target *t, struct map *seen)
+{
+	struct names entries = file_list("/proc");
+
+	t->protected_processes = 0;
+	array_for_each (name, &entries) {
+		int pid = (int)strtol(*name, NULL, 10);
+		enum user_process kind = pid > 0 ? user_classify(t->uid, pid) : PROCESS_OF_ANOTHER;
+
+		t->protected_processes += kind == PROCESS_PROTECTED;
+		if (kind == PROCESS_OF_USER)
+			add_process(t, seen, pid);
+	}
+	names_free(&entries);
+}
+
 size_t target_rescan(struct target *t)
 {
 	const struct target_options *o = t->options;
 	struct map before = { 0 }, seen = { 0 };
 	size_t fresh = 0;
 
-	if (!o->pids.len && !o->tids.len)
+	if (!o->pids.len && !o->tids.len && !o->user)
 		return 0;
 	array_for_each (task, &t->tasks)
 		map_put(&before, task->tid, 1);
 	t->tasks.len = 0;
-	array_for_each (id, &o->pids) {
-		struct names threads = file_list("/proc/%d/task", *id);
-		int pid = process_of(*id);
-
-		array_for_each (name, &threads)
-			add_task(
-				t, &seen,
-				(struct task){ pid, (int)strtol(*name, NULL, 10), !o->no_inherit });
-		names_free(&threads);
-	}
+	if (o->user)
+		add_users_processes(t, &seen);
+	array_for_each (id, &o->pids)
+		add_process(t, &seen, *id);
 	array_for_each (tid, &o->tids)
 		add_task(t, &seen, (struct task){ process_of(*tid), *tid, false });
 	array_for_each (task, &t->tasks)
@@ -171,10 +194,28 @@ int target_cgroup_fd(const struct target *t, size_t index)
 	return index < t->cgroup_fds.len ? t->cgroup_fds.items[index] : -1;
 }
 
+static int check_user(const struct target *t, struct error *err)
+{
+	const char *user = t->options->user;
+	size_t protected = t->protected_processes;
+
+	if (!t->tasks.len && protected)
+		return fail(err, "no permission to record the processes of user %s. Use sudo.",
+			    user);
+	if (!t->tasks.len)
+		return fail(err, "user %s has no process. Start one first, or record with -a.",
+			    user);
+	if (protected)
+		warning("leaving out %zu process%s of user %s, for raised privileges or a ban on "
+			"tracing. To record all, use sudo.",
+			protected, protected == 1 ? "" : "es", user);
+	return 0;
+}
+
 int target_open(struct target *t, const struct target_options *options, int command_pid,
 		const struct cpumask *online, const struct event_list *events, struct error *err)
 {
-	bool attaches = options->pids.len || options->tids.len;
+	bool attaches = options->pids.len || options->tids.len || options->user;
 
 	*t = (struct target){
 		.options = options,
@@ -182,13 +223,15 @@ int target_open(struct target *t, const struct target_options *options, int comm
 	};
 	if (t->cpu_wide && attaches)
 		return fail_usage(err,
-				  "-p and -t choose tasks, and -a, -C and -G choose CPUs. Give "
+				  "-p, -t and -u choose tasks, and -a, -C and -G choose CPUs. Give "
 				  "one kind or the other.");
 	if (!t->cpu_wide && !attaches && !command_pid)
 		return fail_usage(
 			err, "no command to record. Give one after --, or use -a, -C, -p or -t.");
 	if (choose_cpus(t, online, err) || check_ids(&options->pids, "process", err) ||
 	    check_ids(&options->tids, "thread", err))
+		return -1;
+	if (options->user && user_parse(options->user, &t->uid, err))
 		return -1;
 	t->starts_on_exec = !t->cpu_wide && !attaches;
 	if (t->cpu_wide)
@@ -197,6 +240,8 @@ int target_open(struct target *t, const struct target_options *options, int comm
 		*array_push(&t->tasks) =
 			(struct task){ command_pid, command_pid, !options->no_inherit };
 	target_rescan(t);
+	if (options->user)
+		return check_user(t, err);
 	return options->cgroups ? open_cgroups(t, events, err) : 0;
 }
 
@@ -231,6 +276,8 @@ char *target_describe(const struct target *t)
 		buffer_printf(&text, "all CPUs");
 	if (o->cgroups)
 		buffer_printf(&text, ", control group %s", o->cgroups);
+	if (o->user)
+		buffer_printf(&text, "user %s", o->user);
 	describe_ids(&text, "process", &o->pids);
 	describe_ids(&text, "thread", &o->tids);
 	return buffer_string(&text);

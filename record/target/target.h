@@ -1,5 +1,7 @@
-/* What is recorded: whole CPUs, control groups, processes, threads or a command. */
+/* What is recorded: whole CPUs, control groups, a user, processes, threads or a command. */
 #pragma once
+
+#include <sys/types.h>
 
 #include "base/message.h"
 #include "events/event.h"
@@ -18,6 +20,7 @@ struct target_options {
 	const char *cpus;
 	const char *cgroups; /* one for all events, or a list with one for each */
 	struct id_list pids, tids;
+	const char *user; /* or NULL */
 	bool no_inherit;
 	char *const *command; /* or NULL */
 };
@@ -36,7 +39,9 @@ struct task {
 struct target {
 	const struct target_options *options;
 	bool cpu_wide;
-	bool starts_on_exec; /* the target is the held command */
+	bool starts_on_exec;	    /* the target is the held command */
+	uid_t uid;		    /* of -u */
+	size_t protected_processes; /* of that user, which may not be recorded */
 	struct cpumask sampled;
 	ARRAY(struct task) tasks;
 	ARRAY(int) cgroup_fds; /* -1 for an event without one */
@@ -47,7 +52,7 @@ int target_open(struct target *t, const struct target_options *options, int comm
 		const struct cpumask *online, const struct event_list *events, struct error *err);
 void target_close(struct target *t);
 
-/* Lists the threads of -p again. Returns how many were not listed before. */
+/* Lists the threads of -p or -u again. Returns how many were not listed before. */
 size_t target_rescan(struct target *t);
 
 /* Returns the control group that event @index is confined to, or -1. */

@@ -25,11 +25,12 @@ static inline bool period_is_time(const struct event *e)
 
 /*
  * Returns whether the samples of @e stand for different amounts, so that counting them misleads.
- * The kernel turns a clock's frequency into a fixed period.
+ * The kernel turns a clock's frequency into a fixed period, unless its group's leader samples it.
  */
 static inline bool period_varies(const struct event *e)
 {
-	return (e->attr.sample_type & PERF_SAMPLE_PERIOD) && !period_is_time(e) &&
+	return (e->attr.sample_type & PERF_SAMPLE_PERIOD) &&
+	       (!period_is_time(e) || !e->attr.sample_period) &&
 	       (e->attr.freq || e->attr.sample_period <= 1);
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "events/branches.h"
 #include "events/regs.h"
 #include "read/passes/gpu/names.h"
 #include "read/passes/gpu/um.h"
@@ -105,6 +106,46 @@ static void put_stack(struct script *s)
 		json_end_array(&f->json);
 }
 
+static void put_branch_end(struct script *s, const char *key, uint64_t ip)
+{
+	struct location l = resolver_locate_branch(&s->resolver, ip);
+	const struct place *place = resolver_place(&s->resolver, &l, DETAIL_SOURCE);
+
+	if (s->out.as == AS_TEXT)
+		fputs(key, s->out.json.out);
+	fields_begin_group(&s->out, key);
+	put_frame(s, &l, place_function(place), place->frames, false);
+	fields_end_group(&s->out);
+}
+
+static void put_branches(struct script *s, const struct sample *sample)
+{
+	struct fields *f = &s->out;
+
+	if (f->as == AS_JSON)
+		json_begin_array(&f->json, "branches");
+	for (size_t i = 0; i < sample->branch_count; i++) {
+		const struct branch_entry *b = &sample->branches[i];
+		const struct row_field fields[] = {
+			FLAG_IF(b->mispredicted || b->predicted, "mispredicted", b->mispredicted),
+			COUNT_IF(b->cycles, "cycles", b->cycles),
+			TEXT_IF(branch_type_name(b->type), "kind", branch_type_name(b->type)),
+			FLAG_IF(b->in_transaction, "in_transaction", true),
+			FLAG_IF(b->aborts, "aborts", true),
+		};
+
+		fields_begin_group(f, NULL);
+		if (f->as == AS_TEXT)
+			fputs("\n\t", f->json.out);
+		put_branch_end(s, f->as == AS_TEXT ? " branch" : "from", b->from);
+		put_branch_end(s, f->as == AS_TEXT ? " ->" : "to", b->to);
+		fields_put(f, fields, ARRAY_LEN(fields));
+		fields_end_group(f);
+	}
+	if (f->as == AS_JSON)
+		json_end_array(&f->json);
+}
+
 static void put_registers(struct script *s, const struct sample_layout *layout,
 			  const struct sample *sample)
 {
@@ -185,6 +226,10 @@ static void put_sample(struct script *s, const struct item *item)
 		resolver_unwind(&s->resolver, item);
 		put_stack(s);
 	}
+	/* Open calls are in the stack already. */
+	if ((layout->type & PERF_SAMPLE_BRANCH_STACK) &&
+	    !(layout->branches_are_calls && (layout->type & PERF_SAMPLE_CALLCHAIN)))
+		put_branches(s, sample);
 	fields_end(&s->out);
 }
 

@@ -85,6 +85,8 @@ static void put_events(struct json *j, const struct ledger *l)
 		json_count(j, "counted_at_checkpoint", e->checkpointed);
 		json_count(j, "sample_period", attr->freq ? UNKNOWN : attr->sample_period);
 		json_count(j, "sample_freq", attr->freq ? attr->sample_freq : UNKNOWN);
+		if (e->event->filter)
+			json_string(j, "filter", e->event->filter);
 		json_bool(j, "user_only", attr->exclude_kernel);
 		json_bool(j, "folded", e->event->role != ROLE_SAMPLES);
 		json_count(j, "enabled_ns", e->sum.enabled_ns);

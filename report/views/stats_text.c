@@ -55,6 +55,15 @@ static void print_file(FILE *out, const struct ledger *l)
 	if (r->meta.part > 1)
 		fprintf(out, ", from part %u of a longer run", r->meta.part);
 	fprintf(out, "; %s\n", user_only ? "user mode only" : "user and kernel mode");
+	array_for_each (e, &r->meta.events) {
+		if (!e->filter)
+			continue;
+		fputs("Filter    ", out);
+		text_print(out, e->name);
+		fputs(" counts only ", out);
+		text_print(out, e->filter);
+		putc('\n', out);
+	}
 	fprintf(out, "Records   %s SAMPLE, %s LOST, %s THROTTLE\n\n", format_count(l->samples).text,
 		format_count(l->lost_records).text, format_count(l->throttle_records).text);
 }
@@ -80,6 +89,8 @@ static void add_remark(struct table *t, const struct ledger_event *e)
 		table_cell(t, "sampled at %s Hz", format_count(attr->sample_freq).text);
 	else if (attr->sample_period > 1)
 		table_cell(t, "sampled 1 in %s", format_count(attr->sample_period).text);
+	else if (!attr->sample_period && e->event->role == ROLE_SAMPLES && e->sum.samples)
+		table_cells(t, "read at its leader's samples");
 	table_end_row(t);
 }
 

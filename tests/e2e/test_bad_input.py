@@ -36,7 +36,7 @@ def assert_refused(u, args, status, cause, **options):
         ("-k sundial", 2, "unknown clock"),
         ("-D soon", 2, "bad -D"),
         ("--call-graph dwarf,70000", 2, "stack dump size"),
-        ("--call-graph lbr", 2, "bad call graph"),
+        ("--call-graph sideways", 2, "bad call graph"),
         ("--user-regs=zz", 2, "unknown register 'zz'"),
         ("--buffer-budget 1k", 2, "too small"),
         ("-p 1x", 2, "bad list"),

@@ -126,6 +126,12 @@ scenario() {
 		# The line from the published 272-CPU benchmark, with cpu-clock for its events.
 		scenario published root "$RECORD --threads=128 -a -N -B -T -R --call-graph dwarf,1024 \
 			--user-regs=ip,bp,sp -e cpu-clock --clockid=monotonic_raw -- ./matrix"
+		# The commands of FlameGraph's README, with less to record.
+		ln -s umrec /bin/umrec-perf
+		scenario flamegraph root "umrec-perf record -F 99 -a -g -- ./matrix >/dev/null && umrec-perf script"
+		GROUP='{page-faults,minor-faults}:S'
+		scenario group_inherited root "$RECORD -e '$GROUP' -- true"
+		scenario group root "$RECORD -a -e '$GROUP' -- workload faultstorm 2 100 1"
 		echo 250 >/proc/sys/kernel/perf_event_max_sample_rate
 		scenario throttle root "$RECORD -e cpu-clock -c 500000 -- ./matrix"
 	fi

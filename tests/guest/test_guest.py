@@ -191,3 +191,18 @@ def test_a_command_that_leaves_its_cpuset_is_reported(guest, cpus):
     assert stats_of(guest, "cpuset")["unwatched_cpus"] is None
     assert stats_of(guest, "escape")["unwatched_cpus"] == f"0,3-{cpus - 1}"
     assert "left its cpuset" in guest["escape.err"]
+
+
+def test_umrec_perf_takes_stacks_on_all_cpus(guest):
+    if "flamegraph.status" not in guest:
+        pytest.skip("this guest's size leaves out 'flamegraph'")
+    assert guest["flamegraph.status"] == "0\n", guest["flamegraph.err"]
+    sample = r"^workload +\d+ \[\d+\] +[\d.]+: +10101010 cpu-clock: \n(\t +\w+ \S+ \(.*\)\n){2}"
+    assert re.search(sample, guest["flamegraph.out"], re.M)
+
+
+def test_a_kernel_that_cannot_inherit_a_sampled_group(guest):
+    faults, minor = stats_of(guest, "group")["events"]
+    assert faults["counted"] == faults["samples"] and minor["samples"] >= 200
+    assert guest["group_inherited.status"] == "1\n"
+    assert "with -i, or record with -a" in guest["group_inherited.err"]

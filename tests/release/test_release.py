@@ -69,6 +69,12 @@ def test_the_program_finds_its_helpers(prefix, tmp_path):
     run(umrec, "export", "-o", "page.html", cwd=tmp_path)
 
 
+def test_umrec_perf_is_installed(prefix, tmp_path):
+    run(prefix / "bin/umrec-perf", "record", "--alloc", "-e", "faults", "-c1", "true", cwd=tmp_path)
+    assert " faults: " in run(prefix / "bin/umrec-perf", "script", cwd=tmp_path, input="").stdout
+    assert "umrec-perf" in (prefix / "share/bash-completion/completions/umrec-perf").read_text()
+
+
 def test_pkg_config(home, tmp_path):
     prefix = home / "unpacked/usr"
     env = {**os.environ, "PKG_CONFIG_PATH": str(next(prefix.rglob("umrec.pc")).parent)}
@@ -112,7 +118,7 @@ def test_every_subcommand_has_help_and_a_page(home):
         page = run("man", "--warnings", f"umrec-{name}", env=env)
         assert f"umrec {name}" in text.split("Examples:")[1] and page.stderr == ""
         assert all(flag in page.stdout for flag in re.findall(r"--[a-z-]+", text))
-    for name in ("umrec", "libumrec"):
+    for name in ("umrec", "umrec-perf", "libumrec"):
         assert run("man", "--warnings", name, env=env).stderr == ""
 
 
@@ -120,11 +126,11 @@ def test_every_subcommand_has_help_and_a_page(home):
     ("typed", "offered"),
     [
         ("re", "record report"),
-        ("record --switch-", "--switch-output --switch-max-files"),
+        ("record --switch-", "--switch-events --switch-output --switch-max-files"),
         ("record -e page-f", "page-faults"),
         ("report --sort pid,si", "pid,site"),
         ("export --format = perfe", "perfetto"),
-        ("record -- umre", "umrec"),
+        ("record -- umre", "umrec umrec-perf"),
     ],
 )
 def test_completion(home, typed, offered):
@@ -177,6 +183,7 @@ def test_the_tarball_records_and_reads_in_a_bare_older_release(in_bare_root):
     for name in ("x.pftrace", "x.sqlite", "x.html", "x.perf", "x.folded"):
         in_bare_root(f"umrec export -o {name}; test -s {name}")
     assert "__libc_start_main" in in_bare_root("cat x.folded").stdout
+    assert in_bare_root("umrec-perf --version").stdout.startswith("perf version")
 
 
 def test_the_benchmark_runs_from_the_tarball(in_bare_root):

@@ -1,6 +1,8 @@
 /* Event syntax against synthetic sysfs trees, written from the kernel's documented formats. */
 #include "tests/unit/support.h"
 
+#include <linux/hw_breakpoint.h>
+
 #include "events/configure.h"
 #include "events/regs.h"
 #include "events/syntax/parse.h"
@@ -108,6 +110,52 @@ static void names_terms_and_modifiers(void **state)
 	}
 }
 
+static void breakpoints_in_lists_and_groups(void **state)
+{
+	static const struct {
+		uint64_t address, length, access, period, exclude_kernel;
+	} expected[] = {
+		{ 0x1000, 8, HW_BREAKPOINT_W, 1, 1 },
+		{ 4096, 4, HW_BREAKPOINT_RW, 1, 0 },
+		{ 0x404010, 2, HW_BREAKPOINT_RW, 9, 1 },
+		{ 0x10, sizeof(long), HW_BREAKPOINT_X, 1, 0 },
+		{ 0xffffffff81000000, 1, HW_BREAKPOINT_R, 0, 0 },
+	};
+	struct event_list list = events_of(*state,
+					   "mem:0x1000/8:w:u,mem:4096, mem:00404010/2/period=9/u,"
+					   "{mem:0x10:x,mem:ffffffff81000000/1:r}:S",
+					   (struct sampling){ 0 });
+
+	assert_int_equal(list.len, ARRAY_LEN(expected) + 1);
+	for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
+		const struct perf_event_attr *a = &list.items[i].attr;
+
+		assert_int_equal(a->type, PERF_TYPE_BREAKPOINT);
+		assert_int_equal(a->bp_addr, expected[i].address);
+		assert_int_equal(a->bp_len, expected[i].length);
+		assert_int_equal(a->bp_type, expected[i].access);
+		assert_int_equal(a->sample_period, expected[i].period);
+		assert_int_equal(a->exclude_kernel, expected[i].exclude_kernel);
+	}
+	event_list_free(&list);
+}
+
+static void branch_stacks_go_to_hardware_events(void **state)
+{
+	struct event_list list =
+		events_of(*state, "cycles,faults,instructions/branch_type=no/,r1/branch_type=cond/",
+			  (struct sampling){ .branches = PERF_SAMPLE_BRANCH_ANY });
+	const uint64_t expected[] = { PERF_SAMPLE_BRANCH_ANY, 0, 0, PERF_SAMPLE_BRANCH_COND };
+
+	for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
+		const struct perf_event_attr *a = &list.items[i].attr;
+
+		assert_int_equal(a->branch_sample_type, expected[i]);
+		assert_int_equal(!(a->sample_type & PERF_SAMPLE_BRANCH_STACK), !expected[i]);
+	}
+	event_list_free(&list);
+}
+
 static void rates_default_by_kind(void **state)
 {
 	struct event_list list;
@@ -204,6 +252,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		scratch_test(the_published_272_cpu_line),
 		scratch_test(names_terms_and_modifiers),
+		scratch_test(breakpoints_in_lists_and_groups),
+		scratch_test(branch_stacks_go_to_hardware_events),
 		scratch_test(rates_default_by_kind),
 		scratch_test(groups_share_a_leader_and_modifiers),
 		scratch_test(hybrid_cpus_get_a_copy_for_each_kind_of_core),

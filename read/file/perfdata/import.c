@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/units.h"
+#include "events/group_reads.h"
 #include "events/regs.h"
 #include "read/file/perfdata/catalog.h"
 #include "read/file/perfdata/spool.h"
@@ -27,7 +28,10 @@ struct cpu_stream {
 struct importer {
 	struct limits limits;
 	struct catalog catalog;
-	struct sample_layout *layouts;
+	struct sample_layout *layouts, *stored_layouts; /* they differ for the events of :S */
+	struct map group_counts;
+	struct buffer member;	  /* a sample that is made for one */
+	uint64_t skipped_members; /* samples that could not be made */
 	struct file_writer out;
 	struct spool spool;
 	struct map streams;
@@ -126,8 +130,46 @@ static void freeze(struct importer *im)
 
 	meta->sp_register = arch ? arch->sp + 1 : 0;
 	im->layouts = meta_layouts(meta);
-	im->spool = (struct spool){ &im->out, im->layouts, meta->events.len };
+	array_for_each (e, &meta->events) {
+		if (e->attr.sample_type & PERF_SAMPLE_READ)
+			group_reads_store_attr(&e->attr);
+	}
+	im->stored_layouts = meta_layouts(meta);
+	im->spool = (struct spool){ &im->out, im->stored_layouts, meta->events.len };
 	im->catalog.frozen = true;
+}
+
+static void take_group(struct importer *im, uint32_t cpu, uint32_t leader,
+		       const struct perf_event_header *record, uint64_t time)
+{
+	struct group_sample g = { &im->layouts[leader], record,
+				  im->catalog.meta.events.items[leader].attr.inherit };
+	record_word *out = (record_word *)buffer_reserve(&im->member, record->size);
+
+	if (!group_sample_parse(&g)) {
+		im->strays += record->size;
+		return;
+	}
+	/* Each member costs as much as a record of the file would. */
+	if (!limits_charge(&im->limits, LIMIT_RECORDS, g.members - 1) ||
+	    !limits_charge(&im->limits, LIMIT_UNPACKED_BYTES, (g.members - 1) * record->size))
+		return;
+	for (size_t i = 0; i < g.members; i++) {
+		uint64_t found =
+			i ? map_get(&im->catalog.events_by_id, group_sample_id(&g, i)) : leader + 1;
+		uint64_t period;
+
+		if (!found || !group_sample_fits(&g, &im->stored_layouts[found - 1])) {
+			im->skipped_members++;
+			continue;
+		}
+		period = group_sample_advance(&g, i, &im->group_counts);
+		if (period || !i)
+			spool_add(&im->spool, CHUNK_SAMPLES, cpu, found - 1,
+				  group_sample_build(&g, i, period, &im->stored_layouts[found - 1],
+						     out),
+				  time);
+	}
 }
 
 static void take_kernel_record(struct importer *im, const struct perf_event_header *record)
@@ -152,7 +194,9 @@ static void take_kernel_record(struct importer *im, const struct perf_event_head
 		im->first_time = im->first_time ? MIN(im->first_time, time) : time;
 		im->last_time = MAX(im->last_time, time);
 	}
-	if (is_sample)
+	if (is_sample && (l->type & PERF_SAMPLE_READ))
+		take_group(im, stream->cpu, event, record, time);
+	else if (is_sample)
 		spool_add(&im->spool, CHUNK_SAMPLES, stream->cpu, event, record, time);
 	else if (account(im, stream, event, record, time))
 		/* What perf read from /proc has no time, and must stay in one sequence. */
@@ -347,19 +391,17 @@ static int check_header(const struct perf_header *header, int fd, const char *na
 	return 0;
 }
 
-static void warn_of_skipped(const struct catalog *c, const char *name)
+static void warn_of_skipped(const struct importer *im, const char *name)
 {
-	bool samples_groups = false, samples_aux = false;
+	const struct catalog *c = &im->catalog;
+	bool samples_aux = false;
 
-	array_for_each (e, &c->meta.events) {
-		samples_groups |= (e->attr.sample_type & PERF_SAMPLE_READ) &&
-				  (e->attr.read_format & PERF_FORMAT_GROUP);
+	array_for_each (e, &c->meta.events)
 		samples_aux |= !!(e->attr.sample_type & PERF_SAMPLE_AUX);
-	}
-	if (samples_groups)
-		warning("'%s' has a group that its leader samples (:S). Only the leader's samples "
-			"are shown; perf shows the members' counts.",
-			name);
+	if (im->skipped_members)
+		warning("'%s' has a group that its leader samples (:S), and %s counts of members "
+			"with other fields than the leader's are left out. perf shows them.",
+			name, format_count(im->skipped_members).text);
 	if (c->aux_bytes || samples_aux)
 		warning("'%s' has %s%sAUX data, such as Intel PT or Arm SPE, which umrec does not "
 			"decode. To turn it into samples, run `perf inject --itrace`.",
@@ -391,7 +433,7 @@ static int convert(struct importer *im, int fd, const char *name, struct error *
 	im->result->read_bytes = im->limits.file_bytes;
 	if (limits_check(&im->limits, name, err))
 		return -1;
-	warn_of_skipped(&im->catalog, name);
+	warn_of_skipped(im, name);
 	if (!im->catalog.meta.events.len)
 		return fail(err,
 			    "'%s' is a perf.data file that is cut or damaged before its list of "
@@ -415,7 +457,10 @@ int perf_data_import(int fd, const char *name, struct import *result, struct err
 	file_writer_fini(&im.out);
 	catalog_free(&im.catalog);
 	map_free(&im.streams);
+	map_free(&im.group_counts);
+	buffer_free(&im.member);
 	free(im.layouts);
+	free(im.stored_layouts);
 	if (rc)
 		close(result->fd);
 	return rc;

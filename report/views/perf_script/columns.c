@@ -41,6 +41,7 @@ static const struct {
 	[COLUMN_DSO] = { "dso" },
 	[COLUMN_SRCLINE] = { "srcline" },
 	[COLUMN_BRSTACK] = { "brstack", PERF_SAMPLE_BRANCH_STACK },
+	[COLUMN_BRSTACKSYM] = { "brstacksym", PERF_SAMPLE_BRANCH_STACK },
 	[COLUMN_PHYS_ADDR] = { "phys_addr", PERF_SAMPLE_PHYS_ADDR },
 	[COLUMN_DATA_PAGE_SIZE] = { "data_page_size", PERF_SAMPLE_DATA_PAGE_SIZE },
 	[COLUMN_CODE_PAGE_SIZE] = { "code_page_size", PERF_SAMPLE_CODE_PAGE_SIZE },

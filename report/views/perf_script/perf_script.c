@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "events/branches.h"
 #include "read/passes/objects/globals.h"
 #include "read/timeline.h"
 #include "report/views/perf_script/data_source.h"
@@ -58,17 +59,18 @@ static void put_thread_and_time(struct printer *p, const struct item *item, bool
 }
 
 /* perf gives a function without its parameters, and has no name for stripped code. */
-static void put_symbol(struct printer *p, const struct location *l,
+static void put_symbol(struct printer *p, const char *before, const struct location *l,
 		       const struct source_place *frame)
 {
 	uint64_t start;
 
+	fputs(before, p->out);
 	if (!frame->function || (frame->flags & NAME_IS_OFFSET)) {
-		fputs(" [unknown]", p->out);
+		fputs("[unknown]", p->out);
 		return;
 	}
 	p->text.len = 0;
-	buffer_printf(&p->text, " %.*s",
+	buffer_printf(&p->text, "%.*s",
 		      l->mapping && l->mapping->file->kind != MAPPING_FILE
 			      ? (int)strlen(frame->function)
 			      : function_name_len(frame->function),
@@ -79,9 +81,9 @@ static void put_symbol(struct printer *p, const struct location *l,
 		fprintf(p->out, "+0x%" PRIx64, l->offset + l->is_return - start);
 }
 
-static void put_dso(struct printer *p, const char *dso)
+static void put_dso(struct printer *p, const char *before, const char *dso)
 {
-	fputs(" (", p->out);
+	fprintf(p->out, "%s(", before);
 	text_print(p->out, dso ? dso : "[unknown]");
 	putc(')', p->out);
 }
@@ -96,13 +98,14 @@ static bool has_build_id(const struct meta *meta, const char *path)
 }
 
 /* perf calls the module /lib/snd-hda.ko.xz [snd_hda], unless the file lists a build id for it. */
-static void put_file_of(struct printer *p, const struct location *l)
+static void put_file_of(struct printer *p, const char *before, const struct location *l)
 {
 	const char *name;
 
 	if (!l->kernel || !l->dso || *l->dso != '/' || has_build_id(&p->r->meta, l->dso)) {
-		put_dso(p, l->mapping && !(l->mapping->prot & PROT_EXEC) ? l->mapping->file->path
-									 : l->dso);
+		put_dso(p, before,
+			l->mapping && !(l->mapping->prot & PROT_EXEC) ? l->mapping->file->path
+								      : l->dso);
 		return;
 	}
 	name = basename(l->dso);
@@ -110,7 +113,7 @@ static void put_file_of(struct printer *p, const struct location *l)
 	buffer_printf(&p->text, "[%.*s]", (int)strcspn(name, "."), name);
 	for (char *dash = buffer_string(&p->text); (dash = strchr(dash, '-'));)
 		*dash = '_';
-	put_dso(p, buffer_string(&p->text));
+	put_dso(p, before, buffer_string(&p->text));
 }
 
 static void put_source_line(struct printer *p, const struct location *l,
@@ -139,9 +142,9 @@ static void put_instruction(struct printer *p, const struct item *item)
 
 	fprintf(p->out, " %16" PRIx64, l.ip);
 	if (HAS(p, SYM))
-		put_symbol(p, &l, &place->frames[place->depth - 1]);
+		put_symbol(p, " ", &l, &place->frames[place->depth - 1]);
 	if (HAS(p, DSO))
-		put_file_of(p, &l);
+		put_file_of(p, " ", &l);
 	put_source_line(p, &l, place->frames);
 }
 
@@ -174,9 +177,9 @@ static void put_frame(struct printer *p, struct location l, bool is_unwound)
 
 		fprintf(p->out, "\t%16" PRIx64, address);
 		if (HAS(p, SYM))
-			put_symbol(p, &l, &place->frames[i]);
+			put_symbol(p, " ", &l, &place->frames[i]);
 		if (HAS(p, DSO) && !is_inlined)
-			put_file_of(p, &l);
+			put_file_of(p, " ", &l);
 		put_source_line(p, &l, &place->frames[with_inlined ? i : 0]);
 		fputs(is_inlined ? " (inlined)\n" : "\n", p->out);
 	}
@@ -184,8 +187,18 @@ static void put_frame(struct printer *p, struct location l, bool is_unwound)
 
 static void put_stack(struct printer *p, const struct item *item)
 {
+	size_t calls =
+		p->r->layouts[item->event].branches_are_calls ? item->sample.branch_count : 0;
+
 	putc('\n', p->out);
 	resolver_unwind(&p->resolver, item);
+	/* With LBR, perf's innermost frame in user mode is where the last call went. */
+	if (calls && p->resolver.stack.len > calls) {
+		struct location *own = &p->resolver.stack.items[p->resolver.stack.len - calls - 1];
+
+		if (!own->kernel)
+			*own = resolver_locate(&p->resolver, item->sample.branches->to);
+	}
 	array_for_each (l, &p->resolver.stack) {
 		/* perf does not unwind an empty dump, which a fault on the stack's own top gives.
 		 */
@@ -231,36 +244,49 @@ static void put_address(struct printer *p, const struct item *item)
 	if (!event_is_fault(&p->r->meta.events.items[item->event]))
 		return;
 	if (HAS(p, SYM) && l.code)
-		put_symbol(p, &l, resolver_place(&p->resolver, &l, DETAIL_FUNCTION)->frames);
+		put_symbol(p, " ", &l, resolver_place(&p->resolver, &l, DETAIL_FUNCTION)->frames);
 	else if (HAS(p, SYM))
 		put_variable(p, item, m);
 	if (HAS(p, DSO))
-		put_dso(p, m ? m->file->path : NULL);
+		put_dso(p, " ", m ? m->file->path : NULL);
 }
 
-/* The branches lie between the raw data and the registers, after their number and maybe an index.
- */
-static void put_branches(struct printer *p, const struct item *item)
+static void put_branch_end(struct printer *p, uint64_t ip)
 {
-	static const char *const types[16] = { "",	 "COND",      "UNCOND",	  "IND",
-					       "CALL",	 "IND_CALL",  "RET",	  "SYSCALL",
-					       "SYSRET", "COND_CALL", "COND_RET", "ERET",
-					       "IRQ",	 "SERROR",    "NO_TX",	  "" };
-	const struct sample *s = &item->sample;
-	const record_word *at = (const record_word *)item->record + s->parts.after_chain +
-				(s->raw ? (s->raw_len + 4 + 7) / 8 : 0);
-	uint64_t count = *at;
+	struct location l = resolver_locate_branch(&p->resolver, ip);
 
-	for (at += 1 + p->r->layouts[item->event].branch_index; count--; at += 3) {
-		uint64_t flags = at[2];
+	if (HAS(p, BRSTACK)) {
+		fprintf(p->out, "0x%" PRIx64, ip);
+	} else {
+		const struct place *place = place_of(p, &l, false);
 
-		fprintf(p->out, " 0x%" PRIx64 "/0x%" PRIx64 "/%c/%c/%c/%u/%s ", at[0], at[1],
-			flags & 2   ? 'P'
-			: flags & 1 ? 'M'
-				    : '-',
-			flags & 4 ? 'X' : '-', flags & 8 ? 'A' : '-', (uint16_t)(flags >> 4),
-			types[flags >> 20 & 15]);
+		put_symbol(p, "", &l, &place->frames[place->depth - 1]);
 	}
+	if (HAS(p, DSO))
+		put_file_of(p, "", &l);
+}
+
+static void put_branches(struct printer *p, const struct sample *s)
+{
+	unsigned int columns = p->columns;
+
+	/* Here perf gives a symbol's offset whether or not that was asked for. */
+	p->columns |= COLUMN_BIT(SYMOFF);
+	for (const struct branch_entry *b = s->branches; b < s->branches + s->branch_count; b++) {
+		const char *type = branch_type_name(b->type);
+
+		fputs(HAS(p, BRSTACK) ? " " : "", p->out);
+		put_branch_end(p, b->from);
+		putc('/', p->out);
+		put_branch_end(p, b->to);
+		fprintf(p->out, "/%c/%c/%c/%u/%s ",
+			b->predicted	  ? 'P'
+			: b->mispredicted ? 'M'
+					  : '-',
+			b->in_transaction ? 'X' : '-', b->aborts ? 'A' : '-',
+			(unsigned int)b->cycles, type ? type : "");
+	}
+	p->columns = columns;
 }
 
 static void put_page_size(struct printer *p, uint64_t bytes)
@@ -308,8 +334,8 @@ static void put_sample(struct printer *p, const struct item *item)
 		fprintf(p->out, "%16u", s->instruction_latency);
 	if (HAS(p, IP))
 		(has_stack ? put_stack : put_instruction)(p, item);
-	if (HAS(p, BRSTACK))
-		put_branches(p, item);
+	if (HAS(p, BRSTACK) || HAS(p, BRSTACKSYM))
+		put_branches(p, s);
 	if (HAS(p, PHYS_ADDR))
 		fprintf(p->out, "%16" PRIx64, s->phys_addr);
 	if (HAS(p, DATA_PAGE_SIZE))
@@ -318,6 +344,24 @@ static void put_sample(struct printer *p, const struct item *item)
 		put_page_size(p, s->code_page_size);
 	if (p->columns)
 		putc('\n', p->out);
+}
+
+static void put_switch(struct printer *p, const struct item *item)
+{
+	uint16_t misc = item->record->misc;
+	bool out = misc & PERF_RECORD_MISC_SWITCH_OUT;
+	uint64_t other = record_field(item->record, 1);
+	const char *direction = !out					     ? "IN         "
+				: misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? "OUT preempt"
+									     : "OUT        ";
+
+	p->columns = p->columns_by_event[item->event];
+	put_thread_and_time(p, item, false);
+	if (item->record->type == PERF_RECORD_SWITCH)
+		fprintf(p->out, "PERF_RECORD_SWITCH %s\n", direction);
+	else
+		fprintf(p->out, "PERF_RECORD_SWITCH_CPU_WIDE %s  %s pid/tid: %5d/%-5d\n", direction,
+			out ? "next" : "prev", (int32_t)other, (int32_t)(other >> 32));
 }
 
 static void put_fact(FILE *out, const char *name, const char *value)
@@ -394,6 +438,9 @@ void perf_script_print(FILE *out, const struct analysis *a, const struct filter 
 	for (const struct item *item; !ferror_unlocked(out) && (item = timeline_next(timeline));) {
 		if (item->type == ITEM_SAMPLE || item->type == ITEM_SCHEDULING)
 			put_sample(&p, item);
+		else if (options->shows_switches && item->type == ITEM_OTHER &&
+			 record_is_switch(item->record))
+			put_switch(&p, item);
 		else if (item->gap && item->gap->kind == GAP_SAMPLES)
 			lost += item->gap->lost;
 	}

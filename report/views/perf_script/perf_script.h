@@ -9,7 +9,7 @@
 /* A zeroed struct gives perf's defaults. */
 struct perf_script_options {
 	struct perf_columns columns;
-	bool header, nanoseconds, hides_stacks, hides_inlined;
+	bool header, nanoseconds, hides_stacks, hides_inlined, shows_switches;
 };
 
 /* @filter is bound to the recording, which may be live. */

@@ -1,0 +1,91 @@
+#include "cli/perf_flags.h"
+
+enum {
+	NEEDLESS = FLAG_LONG_ONLY,
+	ALL_CGROUPS,
+	AUX_SAMPLE,
+	CLANG,
+	DEBUGINFOD,
+	GROUP,
+	KCORE,
+	NAMESPACES,
+	OFF_CPU,
+	OVERWRITE,
+	SWITCH_OUTPUT_EVENT,
+	TRANSACTION,
+	VMLINUX,
+	IDS,
+};
+
+static const struct flag flags[] = {
+	{ NEEDLESS, "affinity", "WHERE" },
+	{ NEEDLESS, "buildid-all" },
+	{ NEEDLESS, "buildid-mmap" },
+	{ NEEDLESS, "mmap-flush", "BYTES" },
+	{ NEEDLESS, "no-buffering" },
+	{ NEEDLESS, "num-thread-synthesize", "N" },
+	{ NEEDLESS, "proc-map-timeout", "MS" },
+	{ NEEDLESS, "running-time" },
+	{ NEEDLESS, "sample-identifier" },
+	{ NEEDLESS, "synth", "WHAT" },
+	{ NEEDLESS, "tail-synthesize" },
+	{ NEEDLESS, "timestamp-boundary" },
+
+	/* Their values are optional here, so that a refusal comes before any other complaint. */
+	{ 'I', "intr-regs", "[=LIST]" },
+	{ 'n', "no-samples" },
+	{ 's', "stat" },
+	{ 'S', "snapshot", "[=HOW]" },
+	{ ALL_CGROUPS, "all-cgroups" },
+	{ AUX_SAMPLE, "aux-sample", "[=SIZE]" },
+	{ CLANG, "clang-opt", "[=FLAGS]" },
+	{ CLANG, "clang-path", "[=FILE]" },
+	{ DEBUGINFOD, "debuginfod", "[=URLS]" },
+	{ GROUP, "group" },
+	{ KCORE, "kcore" },
+	{ NAMESPACES, "namespaces" },
+	{ OFF_CPU, "off-cpu" },
+	{ OVERWRITE, "overwrite" },
+	{ SWITCH_OUTPUT_EVENT, "switch-output-event", "[=EVENT]" },
+	{ TRANSACTION, "transaction" },
+	{ VMLINUX, "vmlinux", "[=FILE]" },
+	{ 0 },
+};
+
+static const char *const remedies[IDS] = {
+	['I'] = "Use --user-regs for the registers of user mode.",
+	['n'] = "Use --discard to count without keeping samples, and `umrec stats` for the counts.",
+	['s'] = "Use `umrec report --sort tid` for each thread's share.",
+	['S'] = "It has no AUX traces. Use --flight-recorder for a snapshot of the last samples.",
+	[ALL_CGROUPS] = "Use -G NAME to record one control group.",
+	[AUX_SAMPLE] = "It has no AUX traces. Use -b for the last branches before each sample.",
+	[CLANG] = "It builds no BPF programs. Use --filter to choose among a tracepoint's events.",
+	[DEBUGINFOD] = "Use DEBUGINFOD_URLS in the environment of the command that reads the file.",
+	[GROUP] = "Use braces to make a group: -e '{cycles,instructions}'.",
+	[KCORE] = "It stores the kernel's names. Use `umrec pack` to take a file elsewhere.",
+	[NAMESPACES] = "It finds a container's files. Use -G NAME to record one container.",
+	[OFF_CPU] = "Use --sched with --stacks, and then `umrec report --off-cpu`.",
+	[OVERWRITE] = "Use --flight-recorder=SIZE to keep only the last samples.",
+	[SWITCH_OUTPUT_EVENT] = "Use --switch-output, and send SIGUSR2 or --control's snapshot.",
+	[TRANSACTION] = "Use -j abort_tx for the branches that aborted a transaction.",
+	[VMLINUX] = "It stores the kernel's names. Use --symfs to read with other binaries.",
+};
+
+static int take(void *context, int id, const char *value, struct error *err)
+{
+	const struct flag *f = flags;
+
+	(void)context;
+	(void)value;
+	if (id == NEEDLESS)
+		return 0;
+	while (f->id != id)
+		f++;
+	return fail_usage(err, "umrec does not have perf's --%s. %s",
+			  id == CLANG ? "clang-opt and --clang-path" : f->name, remedies[id]);
+}
+
+struct flag_group perf_flag_group(void)
+{
+	return (struct flag_group){ flags, take };
+}
