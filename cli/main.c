@@ -79,7 +79,7 @@ static int run(int argc, char **argv)
 	if (acts_as_perf())
 		error_format(
 			&err, true,
-			"umrec has no command '%s'; see `umrec --help`. For perf's other "
+			"there is no command '%s' here; see `umrec --help`. For perf's other "
 			"commands, run perf itself, on `umrec export -o FILE.perf` if they read "
 			"a recording.",
 			argv[0]);

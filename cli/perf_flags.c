@@ -4,7 +4,8 @@ enum {
 	NEEDLESS = FLAG_LONG_ONLY,
 	ALL_CGROUPS,
 	AUX_SAMPLE,
-	CLANG,
+	CLANG_OPT,
+	CLANG_PATH,
 	DEBUGINFOD,
 	GROUP,
 	KCORE,
@@ -38,8 +39,8 @@ static const struct flag flags[] = {
 	{ 'S', "snapshot", "[=HOW]" },
 	{ ALL_CGROUPS, "all-cgroups" },
 	{ AUX_SAMPLE, "aux-sample", "[=SIZE]" },
-	{ CLANG, "clang-opt", "[=FLAGS]" },
-	{ CLANG, "clang-path", "[=FILE]" },
+	{ CLANG_OPT, "clang-opt", "[=FLAGS]" },
+	{ CLANG_PATH, "clang-path", "[=FILE]" },
 	{ DEBUGINFOD, "debuginfod", "[=URLS]" },
 	{ GROUP, "group" },
 	{ KCORE, "kcore" },
@@ -56,19 +57,20 @@ static const char *const remedies[IDS] = {
 	['I'] = "Use --user-regs for the registers of user mode.",
 	['n'] = "Use --discard to count without keeping samples, and `umrec stats` for the counts.",
 	['s'] = "Use `umrec report --sort tid` for each thread's share.",
-	['S'] = "It has no AUX traces. Use --flight-recorder for a snapshot of the last samples.",
+	['S'] = "There are no AUX traces. Use --flight-recorder to keep the last samples.",
 	[ALL_CGROUPS] = "Use -G NAME to record one control group.",
-	[AUX_SAMPLE] = "It has no AUX traces. Use -b for the last branches before each sample.",
-	[CLANG] = "It builds no BPF programs. Use --filter to choose among a tracepoint's events.",
+	[AUX_SAMPLE] = "There are no AUX traces. Use -b for each sample's last branches.",
+	[CLANG_OPT] = "Use --filter, in place of a BPF program, to choose among events.",
+	[CLANG_PATH] = "Use --filter, in place of a BPF program, to choose among events.",
 	[DEBUGINFOD] = "Use DEBUGINFOD_URLS in the environment of the command that reads the file.",
 	[GROUP] = "Use braces to make a group: -e '{cycles,instructions}'.",
-	[KCORE] = "It stores the kernel's names. Use `umrec pack` to take a file elsewhere.",
-	[NAMESPACES] = "It finds a container's files. Use -G NAME to record one container.",
+	[KCORE] = "Kernel names are stored. Use `umrec pack` to take a file elsewhere.",
+	[NAMESPACES] = "Use -G NAME to record one container.",
 	[OFF_CPU] = "Use --sched with --stacks, and then `umrec report --off-cpu`.",
 	[OVERWRITE] = "Use --flight-recorder=SIZE to keep only the last samples.",
 	[SWITCH_OUTPUT_EVENT] = "Use --switch-output, and send SIGUSR2 or --control's snapshot.",
 	[TRANSACTION] = "Use -j abort_tx for the branches that aborted a transaction.",
-	[VMLINUX] = "It stores the kernel's names. Use --symfs to read with other binaries.",
+	[VMLINUX] = "Kernel names are stored. Use --symfs to read with other binaries.",
 };
 
 static int take(void *context, int id, const char *value, struct error *err)
@@ -81,8 +83,7 @@ static int take(void *context, int id, const char *value, struct error *err)
 		return 0;
 	while (f->id != id)
 		f++;
-	return fail_usage(err, "umrec does not have perf's --%s. %s",
-			  id == CLANG ? "clang-opt and --clang-path" : f->name, remedies[id]);
+	return fail_usage(err, "perf's --%s is not supported. %s", f->name, remedies[id]);
 }
 
 struct flag_group perf_flag_group(void)

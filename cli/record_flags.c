@@ -3,6 +3,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "events/branches.h"
 #include "events/regs.h"
@@ -96,7 +97,8 @@ static const struct flag flags[] = {
 	{ ALL_KERNEL, "all-kernel", NULL, "kernel mode only" },
 	{ 'k', "clockid", "CLOCK",
 	  "monotonic_raw (default), monotonic, realtime, boottime, tai, perf" },
-	{ 'D', "delay", "MS", "start sampling after this long; -1 waits for --control" },
+	{ 'D', "delay", "MS",
+	  "start after this long, or sample within 10-20,30-40; -1 waits for --control" },
 	{ CAPTURE, "capture", "HOW", "bpf, perf, or auto (default): BPF where it is possible" },
 	{ THREADS, "threads", "[=SPEC]",
 	  "readers: N, or one per cpu (default), core, package or numa" },
@@ -237,6 +239,42 @@ static int take_clients(struct client_options *c, int id, const char *value, str
 	return 0;
 }
 
+/* Reads "10-20,30-40", whose times must rise. */
+static bool take_ranges(struct record_options *o, char *list)
+{
+	uint64_t start, end;
+
+	for (char *range; (range = text_next_item(&list));) {
+		const char *first = strsep(&range, "-");
+
+		if (!range || !parse_duration(first, NS_PER_MS, &start) ||
+		    !parse_duration(range, NS_PER_MS, &end) || start >= end ||
+		    (o->switch_ns.len && start <= o->switch_ns.items[o->switch_ns.len - 1]))
+			return false;
+		*(o->switch_ns.len ? array_push(&o->switch_ns) : &o->delay_ns) = start;
+		*array_push(&o->switch_ns) = end;
+	}
+	return o->switch_ns.len;
+}
+
+static int take_delay(struct record_options *o, const char *value, struct error *err)
+{
+	char *copy = xstrdup(value);
+	bool valid;
+
+	o->delay_ns = UINT64_MAX;
+	o->switch_ns.len = 0;
+	valid = !strcmp(value, "-1") || parse_duration(value, NS_PER_MS, &o->delay_ns) ||
+		take_ranges(o, copy);
+	free(copy);
+	return valid ? 0
+		     : fail_usage(
+			       err,
+			       "bad -D '%s'. Give milliseconds, such as -D 500, or rising ranges "
+			       "of them, such as -D 10-20,30-40.",
+			       value);
+}
+
 static int take_recorder(struct record_options *o, int id, const char *value, struct error *err)
 {
 	struct resource_options *r = &o->resources;
@@ -258,12 +296,7 @@ static int take_recorder(struct record_options *o, int id, const char *value, st
 				err, "bad --buffer-budget '%s'. Give a size, such as 64M.", value);
 		return 0;
 	case 'D':
-		if (!strcmp(value, "-1"))
-			o->delay_ns = UINT64_MAX;
-		else if (!parse_duration(value, NS_PER_MS, &o->delay_ns))
-			return fail_usage(err, "bad -D '%s'. Give milliseconds, such as -D 500.",
-					  value);
-		return 0;
+		return take_delay(o, value, err);
 	case LEAST_LATENCY:
 		if (!parse_u64(value, &o->least_latency) || !o->least_latency)
 			return fail_usage(err, "bad --ldlat '%s'. Give a number of cycles above 0.",

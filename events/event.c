@@ -26,6 +26,8 @@ void event_list_free(struct event_list *list)
 
 bool event_is_fault(const struct event *e)
 {
+	if (event_borrows_samples(e))
+		return false;
 	return event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) ||
 	       event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
 	       event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS_MAJ);

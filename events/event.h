@@ -89,7 +89,13 @@ static inline bool event_runs_on(const struct event *e, int cpu)
 	return !e->cpus || cpumask_has(e->cpus, cpu);
 }
 
-/* Returns whether @e is page-faults, minor-faults or major-faults. */
+/* Returns whether the samples of @e are its leader's, and only their periods its own (:S). */
+static inline bool event_borrows_samples(const struct event *e)
+{
+	return !e->attr.sample_period && (e->attr.sample_type & PERF_SAMPLE_PERIOD);
+}
+
+/* Returns whether the samples of @e are faults: page-faults, minor-faults or major-faults. */
 bool event_is_fault(const struct event *e);
 
 /* Returns whether each occurrence of @e gives a sample, so that counted = samples + lost. */

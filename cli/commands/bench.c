@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/perf_flags.h"
 #include "cli/record_flags.h"
 #include "perf-bench/suite/suite.h"
 #include "perf-bench/sweep.h"
@@ -137,7 +138,8 @@ int command_bench(int argc, char **argv)
 			"  umrec bench --suite=storm,replay --runs 3\n",
 		.groups = { json_flag_group(&a.json),
 			    { flags, take, &a },
-			    { record_flag_group(NULL).flags, pass_on, &a } },
+			    { record_flag_group(NULL).flags, pass_on, &a },
+			    perf_flag_group() },
 		.runs_command = true,
 	};
 	struct error err;

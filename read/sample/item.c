@@ -48,7 +48,7 @@ static bool init_sample(struct item *item, const struct recording *r)
 	item->completion.major = event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 	item->awaits_completion = item->type == ITEM_SAMPLE && r->has_completions &&
 				  event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) &&
-				  e->attr.sample_period;
+				  !event_borrows_samples(e);
 	return true;
 }
 

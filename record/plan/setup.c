@@ -1,5 +1,6 @@
 #include "record/plan/setup.h"
 
+#include <sys/prctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -34,6 +35,7 @@ void record_options_free(struct record_options *options)
 {
 	array_free(&options->events);
 	array_free(&options->filters);
+	array_free(&options->switch_ns);
 	array_free(&options->target.pids);
 	array_free(&options->target.tids);
 }
@@ -80,11 +82,24 @@ static void add_timed_faults(struct event_list *events)
 	faults->attr.sample_period = 1;
 }
 
-/* A filter is set before the recorder's other threads exist, so it knows those by their names. */
+/*
+ * A filter is set before the recorder's other threads exist, so it knows those by their names. Each
+ * has the main thread's name until it has given itself one.
+ */
+static char *filter_without_recorder(void)
+{
+	char name[16] = "";
+
+	prctl(PR_GET_NAME, name);
+	name[strcspn(name, "\"")] = '\0';
+	return xasprintf("common_pid != %d && COMM != \"%s\" && !(COMM ~ \"umrec-*\")", getpid(),
+			 name);
+}
+
 static int add_filters(struct event_list *events, size_t first, const struct record_options *o,
 		       size_t arguments, struct error *err)
 {
-	char *not_ours = xasprintf("common_pid != %d && !(COMM ~ \"umrec-*\")", getpid());
+	char *not_ours = filter_without_recorder();
 	int rc = 0;
 
 	array_for_each (f, &o->filters) {
@@ -355,8 +370,8 @@ void setup_stamp(struct setup *s, const struct record_options *options, int comm
 	m->max_sample_rate = s->machine.max_sample_rate;
 	m->boot_id = file_read_text("/proc/sys/kernel/random/boot_id");
 	m->command_is_target = s->target.starts_on_exec && !s->lacks_perf && !options->delay_ns &&
-			       !options->target.no_inherit && !options->control &&
-			       !rotation_has_parts(&options->rotation);
+			       !options->switch_ns.len && !options->target.no_inherit &&
+			       !options->control && !rotation_has_parts(&options->rotation);
 	m->cpu_wide = s->target.cpu_wide;
 	m->names_objects = options->clients.alloc || options->clients.cuda || options->memory;
 	m->has_cuda = options->clients.cuda;

@@ -42,8 +42,9 @@ struct record_options {
 	struct resource_options resources;
 	struct client_options clients;
 	bool memory;
-	uint64_t least_latency;		 /* --ldlat, or 0 */
-	uint64_t delay_ns;		 /* UINT64_MAX until --control enables the events */
+	uint64_t least_latency;	   /* --ldlat, or 0 */
+	uint64_t delay_ns;	   /* UINT64_MAX until --control enables the events */
+	ARRAY(uint64_t) switch_ns; /* later times of -D, at which they go off and on in turn */
 	uint64_t duration_ns, max_bytes; /* or 0 */
 	bool keeps_command;		 /* when one of those two is reached */
 	const char *control;

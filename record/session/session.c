@@ -51,7 +51,9 @@ struct session {
 	bool owes_answer;
 	uint32_t snapshot_part; /* the answer waits until this part is a file; or 0 */
 
-	uint64_t enable_at, stop_at, last_tick; /* on CLOCK_MONOTONIC; UINT64_MAX is never */
+	uint64_t started_at, switch_at, stop_at,
+		last_tick; /* CLOCK_MONOTONIC; UINT64_MAX is never */
+	size_t switches;   /* of those that -D asks for, counting the first even if it is at once */
 	unsigned int ticks;
 	struct capture_progress shown;
 
@@ -102,12 +104,36 @@ static void send_request(struct session *s)
 
 static void switch_events(struct session *s, struct event_set wanted, bool on)
 {
-	s->enable_at = UINT64_MAX;
+	s->switch_at = UINT64_MAX;
 	if (!memcmp(&wanted, &s->request.enabled, sizeof(wanted)))
 		return;
 	s->enabled_at = on ? record_clock_now(&s->setup.clock) : 0;
 	s->request.enabled = wanted;
 	send_request(s);
+}
+
+static uint64_t later(uint64_t time, uint64_t ns)
+{
+	return time + MIN(ns, UINT64_MAX - time);
+}
+
+static void schedule_next_switch(struct session *s)
+{
+	const struct record_options *o = s->options;
+
+	s->switch_at = s->switches < o->switch_ns.len
+			       ? later(s->started_at, o->switch_ns.items[s->switches])
+			       : UINT64_MAX;
+	s->switches++;
+}
+
+static void switch_on_schedule(struct session *s)
+{
+	bool on = s->switches % 2 == 0;
+
+	switch_events(s, on ? command_all_events(&s->setup.meta.events) : (struct event_set){ 0 },
+		      on);
+	schedule_next_switch(s);
 }
 
 static void start_job(struct session *s, enum finisher_job job)
@@ -174,13 +200,13 @@ static uint64_t start_due_request(struct session *s)
 		stop_readers(s, "--max-size");
 	} else if (target_is_over(s)) {
 		stop_readers(s, NULL);
-	} else if (now >= s->enable_at) {
-		switch_events(s, command_all_events(&s->setup.meta.events), true);
+	} else if (now >= s->switch_at) {
+		switch_on_schedule(s);
 	} else if (to_cut && s->hits_are_due && !s->is_finishing) {
 		s->hits_are_due = false;
 		start_job(s, JOB_RESOLVE_HITS);
 	} else if (to_cut) {
-		return MIN(to_cut, MIN(s->enable_at, s->stop_at) - now);
+		return MIN(to_cut, MIN(s->switch_at, s->stop_at) - now);
 	} else if (!s->cut_is_prepared) {
 		s->cut_is_prepared = true;
 		start_job(s, JOB_PREPARE_CUT);
@@ -376,18 +402,15 @@ static int open_capture(struct session *s, struct error *err)
 	return finisher_open(&s->finisher, &s->parts, &s->capture, code, err);
 }
 
-static uint64_t later(uint64_t time, uint64_t ns)
-{
-	return time + MIN(ns, UINT64_MAX - time);
-}
-
 static void start_timers(struct session *s)
 {
 	const struct record_options *o = s->options;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC), first = later(now, o->delay_ns);
 
-	s->last_tick = now;
-	s->enable_at = o->delay_ns ? first : UINT64_MAX;
+	s->started_at = s->last_tick = now;
+	s->switch_at = first;
+	if (!o->delay_ns)
+		schedule_next_switch(s);
 	s->stop_at = o->duration_ns ? later(first == UINT64_MAX ? now : first, o->duration_ns)
 				    : UINT64_MAX;
 }

@@ -30,7 +30,7 @@ static inline bool period_is_time(const struct event *e)
 static inline bool period_varies(const struct event *e)
 {
 	return (e->attr.sample_type & PERF_SAMPLE_PERIOD) &&
-	       (!period_is_time(e) || !e->attr.sample_period) &&
+	       (!period_is_time(e) || event_borrows_samples(e)) &&
 	       (e->attr.freq || e->attr.sample_period <= 1);
 }
 

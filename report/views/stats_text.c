@@ -89,7 +89,7 @@ static void add_remark(struct table *t, const struct ledger_event *e)
 		table_cell(t, "sampled at %s Hz", format_count(attr->sample_freq).text);
 	else if (attr->sample_period > 1)
 		table_cell(t, "sampled 1 in %s", format_count(attr->sample_period).text);
-	else if (!attr->sample_period && e->event->role == ROLE_SAMPLES && e->sum.samples)
+	else if (event_borrows_samples(e->event))
 		table_cells(t, "read at its leader's samples");
 	table_end_row(t);
 }

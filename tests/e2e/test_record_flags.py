@@ -16,6 +16,7 @@ from harness import (
     needs_root,
     perf,
     stopped_flood,
+    wait_for,
 )
 
 WRITES = "syscalls:sys_enter_write"
@@ -99,6 +100,7 @@ def test_accepted_flags_change_nothing(u):
         ("-e mem:here", "as in mem:0x404028/8:w"),
         ("-e mem:0x1000:wx", "Make x a breakpoint of its own"),
         ("-e mem:0x1000:q", "bad modifier 'q'"),
+        ("-D 30-40,10-20", "rising ranges"),
         ("-u no-such-user", "a name or a number"),
         ("-u 0 -a", "one kind or the other"),
         ("--timestamp-filename -o /dev/null", "Name a file"),
@@ -234,6 +236,20 @@ def test_max_stack_limits_one_event(u):
     assert [len(stack) for stack in stacks] == [3] * 8
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("capture")
+@pytest.mark.parametrize("ranges,starts", [("0-50,100-150", [50, 150]), ("20-50", [0, 50])])
+def test_events_are_on_within_the_ranges_of_the_delay(u, ranges, starts):
+    script = f"read go; {u.workload} faultstorm 1 100 1"
+    recorder = u.start("record", "-D", ranges, "sh", "-c", script)
+    u.wait_until_recording()
+    wait_for(lambda: len(u.stats()["disabled"]) == 2)
+    finish(recorder, input="go\n")
+    off = u.stats()["disabled"]
+    assert all(span["start"] >= ms * 10**6 for span, ms in zip(off, starts, strict=True))
+    assert not u.samples("--comm", "workload")
+
+
 def test_timestamp_filename_displaces_nothing(u):
     (u.dir / "umrec.data").write_text("earlier")
     said = u.run("record", "--timestamp-filename", "true").stderr
@@ -290,6 +306,15 @@ def test_a_leader_samples_its_group(u, watched, period):
     assert sum(found["loads"]) == 2 * 199 * programs and max(found["loads"]) == 2 * period
     assert [e["counted"] for e in u.stats()["events"]] == [200 * programs, 400 * programs]
     assert {s["stack"][0]["sym"] for s in u.samples("--event", "loads")} == {"store"}
+
+
+def test_a_followers_samples_are_not_taken_for_faults(u):
+    u.run("record", *GROUP_TARGET, "-e", "{minor-faults/period=5/,page-faults}:S", "true")
+    leaders, followers = (
+        u.samples("--event", name) for name in ("minor-faults/period=5/", "page-faults")
+    )
+    assert all("kind" in s for s in leaders) and followers
+    assert not any("kind" in s or "cause" in s for s in followers)
 
 
 @pytest.mark.slow
