@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <grp.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,22 +10,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/scratch.h"
 #include "base/units.h"
 #include "record/target/environment.h"
 
 #define NOBODY 65534
 
-static volatile sig_atomic_t interrupted;
-
-static void note_interrupt(int signal)
-{
-	interrupted = signal;
-}
-
 int workdir_check_interrupt(struct error *err)
 {
-	return interrupted ? fail(err, "the benchmark was interrupted.") : 0;
+	return scratch_interrupted() ? fail(err, "the benchmark was interrupted.") : 0;
 }
 
 char *workdir_path(const struct workdir *workdir, const char *name)
@@ -34,34 +26,12 @@ char *workdir_path(const struct workdir *workdir, const char *name)
 	return xasprintf("%s/%s", workdir->dir, name);
 }
 
-static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *walk)
-{
-	(void)st;
-	(void)type;
-	(void)walk;
-	remove(path);
-	return 0;
-}
-
 void workdir_remove(const struct workdir *workdir, const char *name)
 {
 	char *path = workdir_path(workdir, name);
 
-	nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+	scratch_remove(path);
 	free(path);
-}
-
-static int create(const struct workdir *workdir, const char *name, mode_t mode)
-{
-	char *path = workdir_path(workdir, name);
-	int fd;
-
-	unlink(path);
-	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-	if (fd >= 0)
-		fchmod(fd, mode);
-	free(path);
-	return fd;
 }
 
 static int cannot_write(const char *dir, int cause, struct error *err)
@@ -73,7 +43,7 @@ static int cannot_write(const char *dir, int cause, struct error *err)
 int workdir_write(const struct workdir *workdir, const char *name, const char *text,
 		  struct error *err)
 {
-	int fd = create(workdir, name, 0644);
+	int fd = scratch_create(workdir->dir, name, 0644);
 	int rc = fd < 0 ? -errno : file_write_all(fd, text, strlen(text), -1);
 
 	if (fd >= 0)
@@ -85,7 +55,7 @@ static int copy_in(const struct workdir *workdir, const char *path, const char *
 		   struct error *err)
 {
 	int from = open(path, O_RDONLY | O_CLOEXEC),
-	    to = from < 0 ? -1 : create(workdir, name, 0755);
+	    to = from < 0 ? -1 : scratch_create(workdir->dir, name, 0755);
 	int rc = to < 0 ? -errno : file_copy(from, to);
 
 	if (from >= 0)
@@ -123,18 +93,12 @@ static int make_output_dir(const struct workdir *workdir, struct error *err)
 
 int workdir_open(struct workdir *workdir, const char *parent, size_t runs, struct error *err)
 {
-	struct sigaction action = { .sa_handler = note_interrupt, .sa_flags = SA_RESTART };
-	char *template = xasprintf("%s/umrec-bench-XXXXXX", parent);
-
 	*workdir = (struct workdir){ .runs = runs, .cpus = sysconf(_SC_NPROCESSORS_ONLN) };
-	workdir->dir = mkdtemp(template) ? realpath(template, NULL) : NULL;
+	workdir->dir = scratch_make(parent, "umrec-bench");
 	if (!workdir->dir)
-		cannot_write(parent, errno, err);
-	free(template);
-	if (!workdir->dir || make_output_dir(workdir, err) || copy_self(workdir, err))
+		return cannot_write(parent, errno, err);
+	if (make_output_dir(workdir, err) || copy_self(workdir, err))
 		return -1;
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
 	workdir->umrec = workdir_path(workdir, "umrec");
 	if (workdir_can_run(workdir, "perf --version"))
 		workdir->perf_version = file_read_text("%s/log", workdir->dir);
@@ -201,13 +165,9 @@ static int await(int pid, struct run_cost *cost)
 static int explain_status(const struct workdir *workdir, const char *program, int status,
 			  struct error *err)
 {
-	char *log = file_read_text("%s/log", workdir->dir);
-	const char *text = log ? text_trim(log) : "";
+	char *log = scratch_last_words(workdir->dir, "log");
 
-	for (char *at = log; at && (at = strchr(at, '\n'));)
-		*at = ' ';
-	error_format(err, false, "%s ended with status %d: %s", basename(program), status,
-		     text + strlen(text) - MIN(strlen(text), 500));
+	error_format(err, false, "%s ended with status %d: %s", basename(program), status, log);
 	free(log);
 	return -1;
 }
@@ -225,7 +185,7 @@ int workdir_run(const struct workdir *workdir, const struct names *argv, bool un
 		struct run_cost *cost, struct error *err)
 {
 	bool as_nobody = unprivileged && !geteuid();
-	int log = create(workdir, "log", 0600), pid, status = 0;
+	int log = scratch_create(workdir->dir, "log", 0600), pid, status = 0;
 	char **words;
 
 	if (log < 0)
