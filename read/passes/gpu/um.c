@@ -155,7 +155,8 @@ static struct um_fault *fault_of_sample(struct um *um, const struct item *item)
 
 static void take_sample(struct um *um, struct item *item)
 {
-	struct um_fault *f = fault_of_sample(um, item);
+	/* A fault that ended in a signal was not served by the driver. */
+	struct um_fault *f = item->completion.failed ? NULL : fault_of_sample(um, item);
 	uint64_t bytes = item->populated.bytes;
 
 	item->fault = f;
