@@ -20,7 +20,7 @@ file(RELATIVE_PATH helpers_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 foreach(library liburing numa liblz4 libzstd libxxhash libdw libelf liblzma libdebuginfod
-                libtraceevent sqlite3 ncursesw)
+                libtraceevent sqlite3 ncursesw json-c zlib)
   pkg_check_modules(${library} QUIET IMPORTED_TARGET ${library})
   if(NOT ${library}_FOUND)
     message(FATAL_ERROR "${library} is missing. On Debian and Ubuntu, ./dev build installs it.")
@@ -32,6 +32,13 @@ find_library(UMREC_IBERTY_LIBRARY iberty)
 find_path(UMREC_IBERTY_INCLUDE demangle.h PATH_SUFFIXES libiberty)
 if(NOT UMREC_IBERTY_LIBRARY OR NOT UMREC_IBERTY_INCLUDE)
   message(FATAL_ERROR "libiberty is missing. On Debian and Ubuntu, ./dev build installs it.")
+endif()
+
+# The shared libarchive would load libxml2 and ICU into every run of umrec, for the sake of one tar file.
+find_library(UMREC_ARCHIVE_LIBRARY NAMES libarchive.a archive)
+find_path(UMREC_ARCHIVE_INCLUDE archive_entry.h)
+if(NOT UMREC_ARCHIVE_LIBRARY OR NOT UMREC_ARCHIVE_INCLUDE)
+  message(FATAL_ERROR "libarchive is missing. On Debian and Ubuntu, ./dev build installs it.")
 endif()
 
 # Not FindCUDAToolkit: it wants nvcc and the runtime, and before CMake 3.17 it does not exist.
@@ -108,11 +115,19 @@ layer(export base events format writer symbols read report PkgConfig::sqlite3)
 include(export/html/embed.cmake)
 layer(perf-bench base ringbuf events format writer read record report)
 target_link_libraries(perf-bench PRIVATE markers)
+layer(selftest base writer PkgConfig::json-c ${UMREC_ARCHIVE_LIBRARY} PkgConfig::zlib ${CMAKE_DL_LIBS})
+target_include_directories(selftest SYSTEM PRIVATE ${UMREC_ARCHIVE_INCLUDE})
+# libarchive calls that function only for a file that is not regular, which the archive never has.
+# Its object would link in every other format, with their libraries.
+target_link_options(selftest INTERFACE -Wl,--wrap=__archive_write_entry_filetype_unsupported
+                    -Wl,--defsym=__wrap___archive_write_entry_filetype_unsupported=0
+                    -Wl,--dynamic-list=${PROJECT_SOURCE_DIR}/selftest/programs/exports.list)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 list(REMOVE_ITEM cli_sources ${PROJECT_SOURCE_DIR}/cli/main.c)
 add_library(cli STATIC ${cli_sources})
-target_link_libraries(cli PUBLIC record report export perf-bench)
+# In this order base comes before libiberty, which also defines xcalloc() and its like.
+target_link_libraries(cli PUBLIC selftest record report export perf-bench)
 add_executable(umrec cli/main.c)
 target_link_libraries(umrec PRIVATE cli)
 

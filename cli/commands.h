@@ -20,6 +20,7 @@ int command_bench(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_mark(int argc, char **argv);
 int command_doctor(int argc, char **argv);
+int command_selftest(int argc, char **argv);
 int command_workload(int argc, char **argv);
 
 /* Returns 0 unless @rc is negative. If it is, prints @err and returns the status that suits it. */

@@ -28,6 +28,7 @@ static const struct {
 	{ "workload", command_workload, "run one of the benchmark's programs" },
 	{ "list", command_list, "the events that can be recorded here" },
 	{ "doctor", command_doctor, "what this machine allows, and how to allow more" },
+	{ "selftest", command_selftest, "whether umrec is right on this machine" },
 };
 
 int command_status(int rc, const struct error *err)

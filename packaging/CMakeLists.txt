@@ -20,7 +20,8 @@ install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libumrec.3 DESTINATION ${CMAKE_INSTALL
 
 # The program writes its subcommands' pages, so it must be able to run where it is built.
 if(NOT UMREC_SANITIZE AND (NOT CMAKE_CROSSCOMPILING OR CMAKE_CROSSCOMPILING_EMULATOR))
-  foreach(command record report diff top stats script export pack mark bench workload list doctor)
+  foreach(command record report diff top stats script export pack mark bench workload list doctor
+                  selftest)
     set(page ${CMAKE_CURRENT_BINARY_DIR}/umrec-${command}.1)
     add_custom_command(OUTPUT ${page} COMMAND umrec ${command} --help=man > ${page} DEPENDS umrec)
     list(APPEND pages ${page})

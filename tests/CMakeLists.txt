@@ -20,6 +20,8 @@ target_link_libraries(pmu_double PRIVATE ${CMAKE_DL_LIBS})
 add_library(lbr_double MODULE workloads/lbr_double.c)
 target_link_libraries(lbr_double PRIVATE ${CMAKE_DL_LIBS})
 add_library(short_writes MODULE workloads/short_writes.c)
+add_library(sabotage MODULE workloads/sabotage.c)
+target_link_libraries(sabotage PRIVATE ${CMAKE_DL_LIBS})
 
 # All that a sanitizer's build needs. The tests take the programs that they record from the plain one.
 add_custom_target(sanitized_programs)

@@ -1,13 +1,15 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "perf-bench/workloads/workloads.h"
+#include "selftest/programs/programs.h"
 
 static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } programs[] = {
-	{ "faultstorm", faultstorm_main }, { "calltree", calltree_main }, { "matrix", matrix_main },
-	{ "markers", markers_main },	   { "timed", timed_main },
+	{ "faultstorm", faultstorm_main }, { "calltree", calltree_main },
+	{ "matrix", matrix_main },	   { "markers", markers_main },
+	{ "timed", timed_main },	   { "selftest", selftest_program_main },
 };
 
 int command_workload(int argc, char **argv)
@@ -18,7 +20,8 @@ int command_workload(int argc, char **argv)
 			 "  faultstorm THREADS PAGES ROUNDS [read]\n"
 			 "  calltree FAULTS\n"
 			 "  matrix THREADS N\n"
-			 "  markers PAIRS",
+			 "  markers PAIRS\n"
+			 "  selftest PROGRAM, which is one of the self-test's",
 		.examples = "  umrec record -- umrec workload faultstorm 4 1000 3\n",
 		.runs_command = true,
 	};

@@ -31,6 +31,11 @@ add_library(driver_double SHARED driver_double.c)
 set_target_properties(driver_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
 
+add_library(gpu_double SHARED gpu/driver.c gpu/managed.c gpu/nvtx.c)
+set_target_properties(gpu_double PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/gpu)
+target_link_libraries(gpu_double PRIVATE cupti_double)
+
 add_executable(puppet puppet.c streams.c)
 target_compile_options(puppet PRIVATE -O1 -g)
 target_link_libraries(puppet PRIVATE cupti_double)

@@ -269,7 +269,9 @@ void double_make_context(void)
 /* What the injection library passes NVTX on to. */
 int InitializeInjectionNvtx2(void *export_table)
 {
-	return export_table == &state && state.enabled[CUPTI_ACTIVITY_KIND_MARKER];
+	return state.enabled[CUPTI_ACTIVITY_KIND_MARKER] &&
+	       (export_table == &state ||
+		(double_settings.take_nvtx && double_settings.take_nvtx(export_table)));
 }
 
 int double_init_nvtx(void)

@@ -15,6 +15,15 @@ enum driver_stage {
 	STAGE_MANAGED,
 };
 
+/* This is the current version of the struct, as the real libcupti steps over it. */
+#if CUPTI_API_VERSION >= 130000
+typedef CUpti_ActivityKernel10 kernel_record;
+#else
+typedef CUpti_ActivityKernel9 kernel_record;
+#endif
+
+#define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
+
 struct double_settings {
 	uint32_t version;
 	enum driver_stage um_from; /* the earliest at which the counters can be configured */
@@ -28,6 +37,7 @@ struct double_settings {
 	bool one_device;      /* it refuses the scope of all devices */
 	bool holds_buffers;   /* each has an unfinished record, so only a forced flush gives it */
 	bool subscribe_inits; /* cuptiSubscribe() initialises the driver */
+	int (*take_nvtx)(void *export_table); /* serves a real user of NVTX */
 };
 
 extern struct double_settings double_settings;

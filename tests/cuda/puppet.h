@@ -3,15 +3,6 @@
 
 #include "tests/cuda/double.h"
 
-#define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
-
-/* This is the current version of the struct, as the real libcupti steps over it. */
-#if CUPTI_API_VERSION >= 130000
-typedef CUpti_ActivityKernel10 kernel_record;
-#else
-typedef CUpti_ActivityKernel9 kernel_record;
-#endif
-
 extern uint64_t epoch;
 
 char *word(void);

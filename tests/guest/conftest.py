@@ -47,6 +47,7 @@ def make_initramfs(directory):
         programs.append(shutil.which("perf"))
     for program in programs:
         install(program, root)
+    shutil.copy(BUILD / "libumrec-alloc.so", root / "bin")
     shutil.copy(HERE / "init.sh", root / "init")
     (root / "init").chmod(0o755)
     (root / "etc/passwd").write_text("root::0:0::/:/bin/sh\nuser::1000:1000::/:/bin/sh\n")

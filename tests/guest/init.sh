@@ -116,6 +116,13 @@ scenario() {
 		umrec report --json --sort sym,cause --addr 50000000-70000000 $name.data >out/$name.report
 	done
 
+	# The limit is for emulation, which is many times slower than a machine.
+	SELFTEST='umrec selftest --json --time-limit 10min'
+	CHECKS='faults causes-bpf stacks-bpf'
+	[ "$(nproc)" -le 16 ] || CHECKS=
+	scenario selftest root "$SELFTEST $CHECKS"
+	scenario selftest_cpuset root "echo \$\$ >/sys/fs/cgroup/two/cgroup.procs; su user -c 'PATH=/bin; $SELFTEST faults causes'"
+
 	# Timers on hundreds of emulated CPUs are more than the host can serve.
 	if [ "$(nproc)" -le 16 ]; then
 		printf '#!/bin/sh\nexec workload matrix 2 100\n' >matrix

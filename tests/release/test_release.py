@@ -186,6 +186,16 @@ def test_the_tarball_records_and_reads_in_a_bare_older_release(in_bare_root):
     assert in_bare_root("umrec-perf --version").stdout.startswith("perf version")
 
 
+def test_the_selftest_passes_from_the_stripped_tarball_and_writes_its_archive(in_bare_root):
+    done = in_bare_root("umrec selftest --json -o selftest.tar.gz")
+    checks = json.loads(done.stdout)["checks"]
+    passed = {c["name"] for c in checks if c["result"] == "pass"}
+    assert passed >= {"faults-perf", "loss-perf", "stacks-perf", "causes-perf", "alloc"}
+    saved = in_bare_root("tar xzf selftest.tar.gz; cat umrec-selftest/results.json").stdout
+    assert json.loads(saved)["checks"] == checks
+    assert "known_outer" in in_bare_root("umrec script umrec-selftest/stacks-perf.data").stdout
+
+
 def test_the_benchmark_runs_from_the_tarball(in_bare_root):
     done = in_bare_root("umrec bench --json --runs=1 -c1 -- umrec workload faultstorm 1 500 1")
     (experiment,) = json.loads(done.stdout)["experiments"]
