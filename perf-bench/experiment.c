@@ -53,7 +53,10 @@ size_t experiment_add_bpftrace(struct experiment *x, const struct workdir *workd
 	return experiment_add(x, workdir, "bpftrace", RECORDER_BPFTRACE, "");
 }
 
-/* bpftrace splits its command at spaces, so the command goes into a script. */
+/*
+ * bpftrace splits its command at spaces, so the command goes into a script. It also needs tracefs,
+ * which it gets in a mount namespace of its own.
+ */
 static int put_under_bpftrace(const struct workdir *workdir, struct names *argv, struct error *err)
 {
 	char *line;
@@ -65,7 +68,10 @@ static int put_under_bpftrace(const struct workdir *workdir, struct names *argv,
 	     workdir_write(workdir, "faults.bt", bpftrace_script, err);
 	free(line);
 	names_free(argv);
-	workdir_add_words(workdir, argv, "bpftrace @faults.bt -c");
+	workdir_add_words(workdir, argv, "unshare --mount sh -c");
+	*array_push(argv) =
+		xstrdup("mount -t tracefs none /sys/kernel/tracing 2>/dev/null; exec \"$@\"");
+	workdir_add_words(workdir, argv, "sh bpftrace @faults.bt -c");
 	*array_push(argv) = xasprintf("/bin/sh %s/command.sh", workdir->dir);
 	return -rc;
 }
