@@ -110,7 +110,7 @@ static int open_silent_watcher(struct counter_list *list, struct opening o)
 	const struct bpf_events *bpf = o.setup->tasks->bpf;
 	int fd;
 
-	if (!bpf->loaded.object || bpf->watcher != (int)o.index || !bpf->watcher_is_silent)
+	if (!bpf->loaded.is_loaded || bpf->watcher != (int)o.index || !bpf->watcher_is_silent)
 		return 0;
 	bpf_events_make_silent(&o.attr);
 	fd = open_for_bpf(list, &o);

@@ -115,7 +115,7 @@ struct bpf_settings {
 	__u64 direct_map;  /* where the kernel keeps page_offset_base, if page tables must be walked
 			    */
 	__u32 is_prepared; /* the kernel fills in a sample before it runs the program */
-	__u32 in_pid_namespace;
+	__u32 in_pid_namespace, has_chains;
 	__u16 rings[8192]; /* for each CPU, its ring's index plus one */
 };
 

@@ -45,6 +45,7 @@ int bpf_events_load(struct bpf_events *b, const struct event_list *events,
 			b->watcher_is_silent = !sees_all;
 			tag |= sees_all ? BPF_TAG_WATCHES : 0;
 		}
+		options.has_chains |= !!(tag & (BPF_TAG_KERNEL_CHAIN | BPF_TAG_USER_CHAIN));
 		options.unwinds |= e->unwinds;
 		options.needs_page_sizes |= !!(tag & BPF_TAG_PAGE_SIZE);
 		b->by_slot[b->slots] = i;

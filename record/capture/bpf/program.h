@@ -10,12 +10,11 @@
 struct bpf_program_options {
 	const struct cpumask *cpus; /* each gets a ring */
 	uint64_t ring_bytes;
-	bool unwinds, needs_page_sizes;
+	bool has_chains, unwinds, needs_page_sizes;
 };
 
-/* It is not loaded while @object is NULL. */
 struct loaded_bpf {
-	struct bpf_object *object;
+	bool is_loaded;
 	int program_fd, wakeups_fd;
 	struct bpf_settings *settings;
 	uint8_t *rings;
@@ -40,6 +39,6 @@ static inline struct bpf_ring *bpf_ring_at(const struct loaded_bpf *b, size_t in
 /* Returns NULL for a CPU that has no ring. */
 static inline struct bpf_ring *bpf_ring_of(const struct loaded_bpf *b, int cpu)
 {
-	return b->object && b->settings->rings[cpu] ? bpf_ring_at(b, b->settings->rings[cpu] - 1)
-						    : NULL;
+	return b->is_loaded && b->settings->rings[cpu] ? bpf_ring_at(b, b->settings->rings[cpu] - 1)
+						       : NULL;
 }

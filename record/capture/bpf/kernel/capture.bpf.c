@@ -174,10 +174,11 @@ static __always_inline void write_sample(struct bpf_perf_event_data *ctx, struct
 	/* Stacks may not use the last quarter of the ring, so faults outlast them. */
 	if (tag & BPF_TAG_UNWINDS)
 		room = room > settings.ring_bytes / 4 ? room - settings.ring_bytes / 4 : 0;
-	if ((tag & BPF_TAG_KERNEL_CHAIN) && (sample->flags & BPF_RECORD_KERNEL) &&
+	if (settings.has_chains && (tag & BPF_TAG_KERNEL_CHAIN) &&
+	    (sample->flags & BPF_RECORD_KERNEL) &&
 	    (room >= BPF_CHAIN_BYTES || !(tag & BPF_TAG_UNWINDS)))
 		depth -= add_chain(ctx, record, PERF_CONTEXT_KERNEL, depth);
-	if ((tag & BPF_TAG_USER_CHAIN) && depth)
+	if (settings.has_chains && (tag & BPF_TAG_USER_CHAIN) && depth)
 		add_chain(ctx, record, PERF_CONTEXT_USER, depth);
 #if UNWINDS
 	if (tag & BPF_TAG_UNWINDS)
