@@ -62,17 +62,19 @@ static bool starts_its_row(Dwarf_CFI *cfi, const struct cfi_rule *rule)
 
 struct cfi_rule *cfi_rule_find(Dwarf_CFI *cfi, uint64_t address)
 {
-	struct cfi_rule *rule, *fitted = NULL;
+	union {
+		struct cfi_rule rule;
+		char room[sizeof(struct cfi_rule) + MAX_OPS * sizeof(Dwarf_Op)];
+	} draft;
+	struct cfi_rule *rule = memset(&draft, 0, sizeof(*rule)), *fitted = NULL;
 	Dwarf_Frame *frame;
 
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
 		return NULL;
-	rule = xcalloc(1, sizeof(*rule) + MAX_OPS * sizeof(*rule->ops));
 	if (read_frame(rule, frame))
 		fitted = xmemdup(rule, sizeof(*rule) + rule->op_count * sizeof(*rule->ops));
 	if (fitted && fitted->start != address && !starts_its_row(cfi, fitted))
 		fitted->start = address;
-	free(rule);
 	free(frame);
 	return fitted;
 }

@@ -203,7 +203,7 @@ static void add_stub(void *function_index, const struct plt_stub *stub)
 						    target.name));
 }
 
-static bool find_stub(struct function_index *index, uint64_t address, struct function *found)
+bool function_find_stub(struct function_index *index, uint64_t address, struct function *found)
 {
 	const struct address_range *at;
 
@@ -234,7 +234,7 @@ bool function_find(struct function_index *index, uint64_t address, struct functi
 	struct go_place go;
 
 	*found = (struct function){ 0 };
-	if (find_sized(index, address, found) || find_stub(index, address, found))
+	if (find_sized(index, address, found) || function_find_stub(index, address, found))
 		return true;
 	if (function_find_go(index, address, &go)) {
 		*found = (struct function){ go.function, go.entry };

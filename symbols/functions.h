@@ -25,6 +25,9 @@ bool function_find(struct function_index *index, uint64_t address, struct functi
 /* Returns the nearest address at or below @address where a function is known to start or end. */
 uint64_t function_boundary_below(struct function_index *index, uint64_t address);
 
+/* Finds only a named stub of the PLT, for which it seldom needs to list the binary's symbols. */
+bool function_find_stub(struct function_index *index, uint64_t address, struct function *found);
+
 /* Returns false if @address is in no Go function. */
 bool function_find_go(struct function_index *index, uint64_t address, struct go_place *place);
 

@@ -1,7 +1,5 @@
 #include "symbols/rules.h"
 
-#include "symbols/plt.h"
-
 /* The code at a program's entry point is short, and so is what precedes a frame's set-up. */
 #define MAX_ENTRY_BYTES 128
 #define MAX_PROLOGUE_BYTES 32
@@ -145,7 +143,7 @@ static struct cfi_rule *rule_at(struct function_index *index, uint64_t address)
 	if (is_x86 && function_find_go(index, address, &go))
 		return go_rule(&go);
 	/* Linkers describe their stubs by an expression that is not simple, or not at all. */
-	if (is_x86 && plt_holds(b, address) && function_find(index, address, &f) && f.name)
+	if (is_x86 && function_find_stub(index, address, &f))
 		return stub_rule(b, f.start, address);
 	rule = cfi_rule_find(b->eh_frame, address);
 	/* Opening the DWARF of a debug package is slow, and it seldom has this section. */

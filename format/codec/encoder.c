@@ -283,7 +283,8 @@ static void put_tree_chain(struct encoder *enc, const record_word *chain, uint32
 
 	while (fresh > least && chain[fresh - 1] == known[fresh - 1])
 		fresh--;
-	memcpy(known, chain, fresh * sizeof(*known));
+	if (fresh)
+		memcpy(known, chain, fresh * sizeof(*known));
 	for (climbed = 0; nodes[node].depth > len - fresh; climbed++)
 		node = nodes[node].parent;
 	place = 2UL * climbed;

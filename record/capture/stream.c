@@ -81,12 +81,16 @@ void stream_take_with_frames(struct stream *s, uint32_t event,
 	       end = length_at + 1 + words[length_at];
 	size_t room = (UINT16_MAX - record->size) / 8, kept = MIN(count, room);
 	record_word *out = (record_word *)((uint8_t *)s->drain->scratch + SCRATCH_BYTES / 4);
-	uint16_t size = record->size + 8 * kept;
 
-	memcpy(mempcpy(mempcpy(out, words, 8 * end), frames, 8 * kept), words + end,
-	       record->size - 8 * end);
-	memcpy((uint8_t *)out + offsetof(struct perf_event_header, size), &size, sizeof(size));
-	out[length_at] += kept;
+	/* These few words are read again at once, which is slow unless they were written whole. */
+	for (size_t i = 0; i < record->size / 8U; i++)
+		out[i < end ? i : i + kept] = words[i];
+	if (kept == 1)
+		out[end] = *frames;
+	else
+		memcpy(out + end, frames, 8 * kept);
+	out[0] = words[0] + ((uint64_t)kept << 51);
+	out[length_at] = words[length_at] + kept;
 	if (kept && kept < count)
 		out[end + kept - 1] = CHAIN_CUT;
 	stream_count_stack(s, event, kept < count ? CHAIN_CUT : kept ? frames[kept - 1] : 0);

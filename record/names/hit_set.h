@@ -65,8 +65,9 @@ static inline void hit_set_note(struct hit_set *set, const struct sample_layout 
 	const record_word *words = (const record_word *)sample;
 	uint64_t key = hit_key((uint32_t)words[layout->tid_at], words[layout->ip_at]);
 
+	/* A chain of one word is only a mark. */
 	if (key != set->last || (layout->type & PERF_SAMPLE_BRANCH_STACK) ||
-	    ((layout->type & PERF_SAMPLE_CALLCHAIN) && words[layout->head_words]))
+	    ((layout->type & PERF_SAMPLE_CALLCHAIN) && words[layout->head_words] > 1))
 		hit_set_take(set, layout, sample);
 	set->last = key;
 }

@@ -12,7 +12,8 @@ void dumps_begin_pass(struct dumps *d, const struct perf_ring *samples)
 	if (!d->ring.control)
 		return;
 	perf_ring_refresh(&d->ring);
-	d->skips = samples->head - samples->tail > samples->size / 2;
+	/* The ring of dumps was full long before, so this gives up few stacks. */
+	d->skips = samples->head - samples->tail > samples->size / 8;
 	if (d->skips)
 		d->ring.tail = d->ring.head;
 }
@@ -53,10 +54,6 @@ static const struct perf_event_header *find_dump(struct dumps *d, const struct s
 	const struct sample_layout *layout = &d->layouts[event];
 	const struct perf_event_header *record;
 
-	if (d->skips || !d->ring.control)
-		return NULL;
-	if (d->ring.tail == d->ring.head)
-		perf_ring_refresh(&d->ring);
 	while ((record = perf_ring_peek(&d->ring, scratch))) {
 		uint64_t time =
 			record->type == PERF_RECORD_SAMPLE ? record_time(layout, record) : 0;
@@ -69,6 +66,20 @@ static const struct perf_event_header *find_dump(struct dumps *d, const struct s
 			return record;
 	}
 	return NULL;
+}
+
+/* A reader that is behind takes most faults without a stack, so this answer must be quick. */
+static bool may_have_dump(struct dumps *d, uint64_t fault_time, uint32_t event)
+{
+	const struct sample_layout *layout = &d->layouts[event];
+
+	if (d->skips || !d->ring.control)
+		return false;
+	if (d->ring.tail == d->ring.head)
+		perf_ring_refresh(&d->ring);
+	return d->ring.tail != d->ring.head &&
+	       ((uint32_t)perf_ring_word(&d->ring, 0) != PERF_RECORD_SAMPLE ||
+		perf_ring_word(&d->ring, layout->time_at) < fault_time + LONGEST_DUMP_DELAY_NS);
 }
 
 /* Copies @record without its registers and its dump, as the recording's layout has it. */
@@ -94,6 +105,11 @@ void dumps_take_sample(struct dumps *d, struct stream *s, uint32_t event,
 	struct sample sample, dump;
 	uint64_t mark = CHAIN_MISSING;
 
+	if (is_apart && !may_have_dump(d, record_time(layout, record), event)) {
+		d->fault_is_queued = false;
+		stream_take_with_frames(s, event, record, &mark, 1);
+		return;
+	}
 	if (!e->unwinds || !sample_parse(layout, record, &sample)) {
 		if (e->role != ROLE_COMPLETION || !d->fault_is_queued ||
 		    !stack_queue_add(d->queue, event, record, NULL))

@@ -17,14 +17,11 @@
 /* With no dumps to unwind, the changes of mappings are still taken in this often. */
 #define IDLE_MS 2000
 
-struct known_rule {
-	const struct cfi_rule *rule;
-	union bpf_rule compact;
-};
+static const union bpf_rule by_frame_pointer = { { 16, -16, BPF_RULE_FROM_BP } };
 
 struct known_file {
 	struct code *code;
-	struct map rules; /* by offset */
+	struct map compact, full; /* rules, by offset */
 };
 
 struct unwinder {
@@ -34,6 +31,7 @@ struct unwinder {
 	_Atomic uint64_t done_until; /* it has unwound all that was queued before this time */
 	ARRAY(struct stack_queue *) queues;
 	struct map files;     /* by struct mapped_code */
+	struct map expanded;  /* for each compact rule, the same as a full one */
 	struct map confirmed; /* mappings that /proc has shown since the last loss of side-band */
 	uint64_t confirmed_since;
 	unsigned int next_victim;
@@ -42,6 +40,7 @@ struct unwinder {
 	const struct stack_job *job;
 	const struct space *space;
 	struct space_cache mappings[2];
+	bool uses_full_rules, needs_full_rules;
 	size_t words;
 	uint64_t chain[2 * MAX_FRAMES + 1];
 };
@@ -73,19 +72,14 @@ static char *link_to_mapping(const struct unwinder *u, const struct mapping *m)
 	return xasprintf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, u->job->pid, m->start, m->end);
 }
 
-/* The record that replaced @m may have been lost. If so, only /proc can tell that it still holds.
- */
-static bool still_holds(struct unwinder *u, const struct mapping *m)
+static bool is_confirmed(struct unwinder *u, const struct mapping *m, uint64_t lost_until)
 {
-	const struct programs *p = &u->all->programs;
-	uint64_t until = p->lost_until, key = m->start ^ m->from ^ (uint64_t)u->job->pid << 40;
+	uint64_t key = m->start ^ m->from ^ (uint64_t)u->job->pid << 40;
 	char target[PATH_MAX] = "", *link;
 
-	if (m->from >= until || u->job->time < p->lost_from || m->file->kind != MAPPING_FILE)
-		return true;
-	if (u->confirmed_since != until)
+	if (u->confirmed_since != lost_until)
 		map_free(&u->confirmed);
-	u->confirmed_since = until;
+	u->confirmed_since = lost_until;
 	if (map_get(&u->confirmed, key))
 		return true;
 	link = link_to_mapping(u, m);
@@ -93,6 +87,16 @@ static bool still_holds(struct unwinder *u, const struct mapping *m)
 		map_put(&u->confirmed, key, 1);
 	free(link);
 	return map_get(&u->confirmed, key);
+}
+
+/* The record that replaced @m may have been lost. Then only /proc can tell that it still holds. */
+static bool still_holds(struct unwinder *u, const struct mapping *m)
+{
+	const struct programs *p = &u->all->programs;
+	uint64_t until = p->lost_until;
+
+	return m->from >= until || u->job->time < p->lost_from || m->file->kind != MAPPING_FILE ||
+	       is_confirmed(u, m, until);
 }
 
 /* The process's own view finds a file of another mount namespace; root's finds a deleted one. */
@@ -136,19 +140,55 @@ static union bpf_rule compact(const struct cfi_rule *rule)
 				   simple.base_is_bp ? BPF_RULE_FROM_BP : BPF_RULE_FROM_SP } };
 }
 
-static const struct known_rule *rule_at(struct unwinder *u, const struct mapping *m,
-					uint64_t offset)
+static struct known_file *file_of(struct unwinder *u, const struct mapping *m)
 {
 	struct known_file *file = map_find_or_add(&u->files, (uintptr_t)m->file, sizeof(*file));
-	struct known_rule *known = map_find_or_add(&file->rules, offset, sizeof(*known));
 
 	if (!file->code)
 		file->code = open_code(u, m);
-	if (!known->compact.kind) {
-		known->rule = symbolizer_rule(u->all->symbolizer, file->code, offset);
-		known->compact = compact(known->rule);
+	return file;
+}
+
+static union bpf_rule compact_rule_at(struct unwinder *u, struct known_file *file, uint64_t offset)
+{
+	union bpf_rule rule = { .word = map_get(&file->compact, offset) };
+
+	if (!rule.word) {
+		rule = compact(symbolizer_rule(u->all->symbolizer, file->code, offset));
+		map_put(&file->compact, offset, rule.word);
 	}
-	return known;
+	return rule;
+}
+
+/*
+ * A program has few distinct compact rules, so they stay in the cache, and each restores just two
+ * registers. A complex rule may need the others, and the stack is then unwound again in full.
+ */
+static const struct cfi_rule *rule_to_apply(struct unwinder *u, struct known_file *file,
+					    uint64_t offset, union bpf_rule rule)
+{
+	struct map *known = u->uses_full_rules ? &file->full : &u->expanded;
+	uint64_t key = u->uses_full_rules ? offset : rule.word;
+	const struct cfi_rule *found;
+
+	u->needs_full_rules |= rule.kind == BPF_RULE_COMPLEX;
+	if (rule.kind == BPF_RULE_NONE || u->needs_full_rules != u->uses_full_rules)
+		return NULL;
+	if (!u->uses_full_rules && rule.word == by_frame_pointer.word)
+		return &frame_pointer_rule;
+	found = map_get_ptr(known, key);
+	if (found)
+		return found;
+	if (u->uses_full_rules)
+		found = symbolizer_rule(u->all->symbolizer, file->code, offset);
+	else
+		found = cfi_rule_expand(
+			&(struct simple_rule){ .is_outermost = rule.kind == BPF_RULE_OUTERMOST,
+					       .base_is_bp = rule.kind == BPF_RULE_FROM_BP,
+					       .base_offset = rule.offset,
+					       .bp_offset = rule.saved_bp });
+	map_put_ptr(known, key, (void *)found);
+	return found;
 }
 
 static void cache_rule(struct unwinder *u, uint64_t key, union bpf_rule rule)
@@ -176,7 +216,8 @@ static const struct cfi_rule *take_frame(void *context, uint64_t ip, bool is_ret
 	/* Stacks go back and forth between a program and its libraries, so two answers are kept. */
 	const struct mapping *m =
 		space_find(u->space, address, u->job->time, &u->mappings[address >> 45 & 1]);
-	const struct known_rule *known;
+	union bpf_rule rule = by_frame_pointer; /* for a JIT's code */
+	struct known_file *known = NULL;
 	struct mapped_code *file;
 
 	if (!m || !still_holds(u, m))
@@ -188,16 +229,16 @@ static const struct cfi_rule *take_frame(void *context, uint64_t ip, bool is_ret
 		return &frame_pointer_rule;
 	offset = address - m->start + m->offset;
 	file = (struct mapped_code *)m->file;
-	known = mapping_holds_jit(m->file->kind, &m->file->build_id)
-			? &(const struct known_rule){ &frame_pointer_rule,
-						      { { 16, -16, BPF_RULE_FROM_BP } } }
-			: rule_at(u, m, offset);
+	if (!mapping_holds_jit(m->file->kind, &m->file->build_id)) {
+		known = file_of(u, m);
+		rule = compact_rule_at(u, known, offset);
+	}
 	if (u->job->salt && address == u->job->missed)
 		file->key = u->job->salt + (address - offset) * BPF_KEY_FACTOR;
 	key = atomic_load_explicit(&file->key, memory_order_relaxed);
 	if (key)
-		cache_rule(u, key + offset * BPF_KEY_FACTOR, known->compact);
-	return known->rule;
+		cache_rule(u, key + offset * BPF_KEY_FACTOR, rule);
+	return known ? rule_to_apply(u, known, offset, rule) : &frame_pointer_rule;
 }
 
 /*
@@ -225,11 +266,15 @@ static void unwind(struct unwinder *u, const struct arch_regs *arch, struct stac
 	bool is_whole, has_no_stack;
 
 	u->job = job;
-	u->words = 0;
+	u->needs_full_rules = arch->link; /* compact rules describe x86-64 alone */
 	memset(u->mappings, 0, sizeof(u->mappings));
 	pthread_rwlock_rdlock(&u->all->programs.lock);
 	u->space = programs_find(&u->all->programs, job->pid, job->time);
-	is_whole = unwind_stack(&dump, MAX_FRAMES, take_frame, u) == UNWIND_WHOLE;
+	do {
+		u->words = 0;
+		u->uses_full_rules = u->needs_full_rules;
+		is_whole = unwind_stack(&dump, MAX_FRAMES, take_frame, u) == UNWIND_WHOLE;
+	} while (u->uses_full_rules != u->needs_full_rules);
 	has_no_stack = is_within_exec(u, job);
 	pthread_rwlock_unlock(&u->all->programs.lock);
 	if (has_no_stack) {
@@ -309,7 +354,8 @@ int unwinders_start(struct unwinders *u, struct error *err)
 
 static void free_known_file(void *file)
 {
-	map_free_values(&((struct known_file *)file)->rules);
+	map_free(&((struct known_file *)file)->compact);
+	map_free(&((struct known_file *)file)->full);
 	free(file);
 }
 
@@ -332,6 +378,7 @@ void unwinders_close(struct unwinders *u)
 		close(thread->wake_fd);
 		array_free(&thread->queues);
 		map_free(&thread->confirmed);
+		map_free_values(&thread->expanded);
 		map_free_with(&thread->files, free_known_file);
 	}
 	free(u->threads);
