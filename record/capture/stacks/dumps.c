@@ -3,17 +3,27 @@
 #include "base/units.h"
 #include "events/chain.h"
 
-/* The two events of one fault fire with preemption off, so only interrupts come between them. */
-#define LONGEST_DUMP_DELAY_NS (200 * NS_PER_US)
+/* Only interrupts, or a hypervisor, come between the two events of one fault. */
+#define USUAL_DUMP_DELAY_NS (200 * NS_PER_US)
+
+/*
+ * A reader that nearly lost faults has used up its share of the CPU, and the scheduler makes such a
+ * thread wait. It takes no dumps for this long, so that it runs as soon as it is woken again.
+ */
+#define RECOVERY_NS (200 * NS_PER_MS)
 
 void dumps_begin_pass(struct dumps *d, const struct perf_ring *samples)
 {
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
 	d->skips = false;
 	if (!d->ring.control)
 		return;
 	perf_ring_refresh(&d->ring);
-	/* The ring of dumps was full long before, so this gives up few stacks. */
-	d->skips = samples->head - samples->tail > samples->size / 8;
+	if (perf_ring_fill(samples) > 0.5)
+		d->skips_until = now + RECOVERY_NS;
+	/* With so many faults waiting, the ring of dumps has long been full. */
+	d->skips = perf_ring_fill(samples) > 0.125 || now < d->skips_until;
 	if (d->skips)
 		d->ring.tail = d->ring.head;
 }
@@ -33,53 +43,56 @@ void dumps_end_pass(struct dumps *d, bool discard)
 	stack_queue_submit(d->queue);
 }
 
-/* Returns the time of the sample after @record, or UINT64_MAX if there is none yet. */
-static uint64_t next_time(const struct perf_ring *samples, const struct perf_event_header *record,
-			  const struct sample_layout *layout)
+/* A fault's dump is written after its sample and before the next. This returns that bound. */
+static uint64_t dump_deadline(const struct perf_ring *samples,
+			      const struct perf_event_header *record,
+			      const struct sample_layout *layout)
 {
 	struct perf_ring ahead = *samples;
 
 	perf_ring_refresh(&ahead);
 	perf_ring_consume(&ahead, record);
-	if (ahead.tail == ahead.head || (uint32_t)perf_ring_word(&ahead, 0) != PERF_RECORD_SAMPLE)
+	if (ahead.tail == ahead.head)
 		return UINT64_MAX;
+	/* The next samples may have been lost, and their dumps kept. */
+	if ((uint32_t)perf_ring_word(&ahead, 0) != PERF_RECORD_SAMPLE)
+		return record_time(layout, record) + USUAL_DUMP_DELAY_NS;
 	return perf_ring_word(&ahead, layout->time_at);
 }
 
-/* A fault's dump is written after its sample and before the next. Returns NULL if it was lost. */
-static const struct perf_event_header *find_dump(struct dumps *d, const struct sample *fault,
-						 uint64_t before, uint32_t event, void *scratch,
+/* Returns the dump of the fault in @sample, or NULL if it was lost. */
+static const struct perf_event_header *find_dump(struct dumps *d, const struct stream *s,
+						 uint32_t event,
+						 const struct perf_event_header *sample,
+						 const struct perf_ring *samples, void *scratch,
 						 struct sample *dump)
 {
-	const struct sample_layout *layout = &d->layouts[event];
+	const struct sample_layout *layout = &d->layouts[event], *own = &s->drain->layouts[event];
+	const record_word *fault = (const record_word *)sample;
 	const struct perf_event_header *record;
+	uint64_t deadline;
 
+	if (d->skips || !d->ring.control)
+		return NULL;
+	/* This comes first, so that no dump is seen whose own sample is not. */
+	if (d->ring.tail == d->ring.head)
+		perf_ring_refresh(&d->ring);
+	if (d->ring.tail == d->ring.head)
+		return NULL;
+	deadline = dump_deadline(samples, sample, own);
 	while ((record = perf_ring_peek(&d->ring, scratch))) {
 		uint64_t time =
 			record->type == PERF_RECORD_SAMPLE ? record_time(layout, record) : 0;
 
-		if (time >= MIN(before, fault->time + LONGEST_DUMP_DELAY_NS))
+		if (time >= deadline)
 			break;
 		perf_ring_consume(&d->ring, record);
-		if (time >= fault->time && sample_parse(layout, record, dump) &&
-		    dump->tid == fault->tid && dump->ip == fault->ip && dump->addr == fault->addr)
+		if (time >= fault[own->time_at] && sample_parse(layout, record, dump) &&
+		    dump->tid == fault[own->tid_at] >> 32 && dump->ip == fault[own->ip_at] &&
+		    dump->addr == fault[own->addr_at])
 			return record;
 	}
 	return NULL;
-}
-
-/* A reader that is behind takes most faults without a stack, so this answer must be quick. */
-static bool may_have_dump(struct dumps *d, uint64_t fault_time, uint32_t event)
-{
-	const struct sample_layout *layout = &d->layouts[event];
-
-	if (d->skips || !d->ring.control)
-		return false;
-	if (d->ring.tail == d->ring.head)
-		perf_ring_refresh(&d->ring);
-	return d->ring.tail != d->ring.head &&
-	       ((uint32_t)perf_ring_word(&d->ring, 0) != PERF_RECORD_SAMPLE ||
-		perf_ring_word(&d->ring, layout->time_at) < fault_time + LONGEST_DUMP_DELAY_NS);
 }
 
 /* Copies @record without its registers and its dump, as the recording's layout has it. */
@@ -98,31 +111,23 @@ void dumps_take_sample(struct dumps *d, struct stream *s, uint32_t event,
 		       const struct perf_event_header *record, const struct perf_ring *samples)
 {
 	const struct event *e = &d->events->items[event];
-	bool is_apart = event_dumps_apart(e), has_dump = true;
-	const struct sample_layout *layout =
-		is_apart ? &s->drain->layouts[event] : &d->layouts[event];
 	uint8_t *scratch = (uint8_t *)s->drain->scratch + SCRATCH_BYTES / 2;
-	struct sample sample, dump;
+	bool is_apart = event_dumps_apart(e), has_dump = true;
 	uint64_t mark = CHAIN_MISSING;
+	struct sample dump;
 
-	if (is_apart && !may_have_dump(d, record_time(layout, record), event)) {
-		d->fault_is_queued = false;
-		stream_take_with_frames(s, event, record, &mark, 1);
-		return;
-	}
-	if (!e->unwinds || !sample_parse(layout, record, &sample)) {
+	s->last_time = record_time(&s->drain->layouts[event], record);
+	if (is_apart) {
+		has_dump =
+			find_dump(d, s, event, record, samples, scratch + RECORD_MAX_BYTES, &dump);
+	} else if (e->unwinds && sample_parse(&d->layouts[event], record, &dump)) {
+		record = strip(record, &dump.parts, (record_word *)scratch);
+	} else {
 		if (e->role != ROLE_COMPLETION || !d->fault_is_queued ||
 		    !stack_queue_add(d->queue, event, record, NULL))
 			stream_take_sample(s, event, record);
-		s->last_time = record_time(layout, record);
 		return;
 	}
-	dump = sample;
-	if (is_apart)
-		has_dump = find_dump(d, &sample, next_time(samples, record, layout), event,
-				     scratch + RECORD_MAX_BYTES, &dump);
-	record = strip(record, &sample.parts, (record_word *)scratch);
-	s->last_time = sample.time;
 	d->fault_is_queued = has_dump && dump.regs_abi == PERF_SAMPLE_REGS_ABI_64 &&
 			     stack_queue_add(d->queue, event, record,
 					     &(struct stack_dump){

@@ -18,6 +18,7 @@ struct dumps {
 	size_t polled;		      /* the first of them whose task is not known to have ended */
 	struct perf_ring ring;
 	bool skips;	      /* during this pass, because the faults are falling behind */
+	uint64_t skips_until; /* on CLOCK_MONOTONIC */
 	bool fault_is_queued; /* so its completion must follow it there */
 };
 

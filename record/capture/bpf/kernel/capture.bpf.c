@@ -1,7 +1,7 @@
 /*
- * The program that runs in place of the kernel's writing of a sample. libbpf searches all of the
- * kernel's types for each struct that a program reads, so it is built in three variants, and the
- * smallest that will do is loaded.
+ * The program that runs in place of the kernel's writing of a sample. Each struct that a
+ * program reads is looked up at every start, so it is built in three variants, and the smallest
+ * that will do is loaded.
  */
 #define PORTABLE (VARIANT >= 1) /* it also runs before Linux 6.3, and in a pid namespace */
 #define UNWINDS (VARIANT >= 2)
