@@ -3,8 +3,10 @@
 #include <getopt.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "cli/abbreviations.h"
 #include "cli/manual.h"
 
 /* getopt reports a long flag as this plus its index, so ids need be unique only within a group. */
@@ -19,12 +21,27 @@ struct parser {
 	const struct command_line *line;
 	ARRAY(struct known_flag) known;
 	ARRAY(struct option) longs;
+	struct names abbreviations;
 	struct buffer letters;
 };
 
 static int argument_kind(const struct flag *f)
 {
 	return !f->value ? no_argument : f->value[0] == '[' ? optional_argument : required_argument;
+}
+
+/* getopt takes the first exact match, so these come after the flags themselves. */
+static void learn_abbreviations(struct parser *p)
+{
+	for (size_t i = 0, flags = p->longs.len; i < flags; i++) {
+		struct option o = p->longs.items[i];
+		const char *name = o.name;
+
+		for (size_t len = shortest_kept_abbreviation(name); name[len]; len++) {
+			o.name = *array_push(&p->abbreviations) = xstrndup(name, len);
+			*array_push(&p->longs) = o;
+		}
+	}
 }
 
 static void learn_flags(struct parser *p)
@@ -45,6 +62,7 @@ static void learn_flags(struct parser *p)
 			*array_push(&p->known) = (struct known_flag){ f, g };
 		}
 	}
+	learn_abbreviations(p);
 	array_push(&p->longs);
 }
 
@@ -154,6 +172,7 @@ int flags_parse(const struct command_line *line, int argc, char **argv, char ***
 	*operands = argv + optind;
 	array_free(&p.known);
 	array_free(&p.longs);
+	names_free(&p.abbreviations);
 	buffer_free(&p.letters);
 	return rc;
 }

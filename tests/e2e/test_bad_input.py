@@ -132,3 +132,10 @@ def test_a_directory_in_the_way_of_the_old_file(u):
     (u.dir / "umrec.data.old").mkdir()
     assert "is a directory" in u.run("record", "touch", "ran", status=1).stderr
     assert not (u.dir / "ran").exists()
+
+
+def test_an_abbreviation_keeps_its_meaning_when_flags_are_added(u):
+    u.run("record", "--mmap=16", "--per", "--ca", "fp", "--o", "a.data", "true")
+    assert u.stats("a.data")["ring_bytes"] == 16 * 4096
+    assert u.rows("--in", "a.data", "--co", "true", "--sort", "comm")[0]["comm"] == "true"
+    assert not u.rows("--in", "a.data", "--co", "false", "--sort", "comm")
