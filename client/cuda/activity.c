@@ -33,6 +33,9 @@ static struct id_table ranges = { PTHREAD_MUTEX_INITIALIZER };
 /* A GPU's description has no time. It gets that of the first buffer, which is before any work. */
 static _Atomic uint64_t first_buffer_time;
 
+static atomic_bool saw_context;
+static _Atomic uint64_t described; /* a bit for each of the first GPUs */
+
 uint64_t activity_clock(void)
 {
 	return clock_ns(CLOCK_MONOTONIC_RAW);
@@ -198,6 +201,8 @@ static void take_sync(const struct clocks *c, const CUpti_ActivitySynchronizatio
 /* CUPTI gives the bandwidth in kB/s. */
 static void take_device(const CUpti_ActivityDevice4 *a)
 {
+	if (a->id < 64 && atomic_fetch_or(&described, 1ULL << a->id) >> a->id & 1)
+		return;
 	link_send_text(
 		&(struct client_record){
 			.type = CLIENT_GPU_DEVICE,
@@ -207,6 +212,22 @@ static void take_device(const CUpti_ActivityDevice4 *a)
 				    a->numMultiprocessors, a->computeCapabilityMajor,
 				    a->computeCapabilityMinor } },
 		a->name);
+}
+
+void activity_saw_context(void)
+{
+	saw_context = true;
+}
+
+/* CUPTI describes the GPUs unasked only if it was there before the driver began to start. */
+bool activity_ask_for_devices(void)
+{
+	static bool has_asked;
+
+	if (has_asked || described || !saw_context || !cupti.cuptiActivityEnableAndDump)
+		return false;
+	has_asked = true;
+	return !cupti.cuptiActivityEnableAndDump(CUPTI_ACTIVITY_KIND_DEVICE);
 }
 
 /* This serves managed memory that no hooked call has made, such as a __managed__ variable. */

@@ -13,3 +13,8 @@ void activity_count_drops(CUcontext context, uint32_t stream);
 
 /* Ends the NVTX ranges that are still open. */
 void activity_finish(void);
+
+void activity_saw_context(void);
+
+/* After a flush, asks for the GPUs' descriptions if none has come. Returns whether it did. */
+bool activity_ask_for_devices(void);

@@ -46,9 +46,14 @@ static void send_parameters(void)
 
 static bool has_several_gpus(void)
 {
+	const char *visible = getenv("CUDA_VISIBLE_DEVICES");
 	glob_t found;
-	bool several = !glob("/proc/driver/nvidia/gpus/*", GLOB_NOSORT, NULL, &found) &&
-		       found.gl_pathc > 1;
+	bool several;
+
+	if (visible && !strchr(visible, ','))
+		return false;
+	several = !glob("/proc/driver/nvidia/gpus/*", GLOB_NOSORT, NULL, &found) &&
+		  found.gl_pathc > 1;
 
 	globfree(&found);
 	return several;

@@ -46,6 +46,8 @@ static void on_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId
 	if (ended || !link_is_up() || launches_take(domain, id, call) || owner != getpid())
 		return;
 	if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+		if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED)
+			activity_saw_context();
 		counters_try(id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED ? CHANCE_CONTEXT
 								       : CHANCE_INITIALISED);
 	} else if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
@@ -64,17 +66,20 @@ static void on_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId
 static CUptiResult flush(bool forced)
 {
 	static bool is_taken_over;
+	uint32_t flags = forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0;
 	CUptiResult result;
 
 	if (is_taken_over)
 		return CUPTI_SUCCESS;
 	takeover_before_flush();
-	result = cupti.cuptiActivityFlushAll(forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+	result = cupti.cuptiActivityFlushAll(flags);
 	if (!link_is_up())
 		return result;
 	is_taken_over = takeover_after_flush(forced && !result);
 	if (is_taken_over)
 		return CUPTI_SUCCESS;
+	if (!result && activity_ask_for_devices())
+		result = cupti.cuptiActivityFlushAll(flags);
 	activity_count_drops(NULL, 0);
 	return result;
 }

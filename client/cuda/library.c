@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <link.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "client/core/link.h"
@@ -68,6 +69,24 @@ static int driver_version(void)
 	return ask && !ask(&version) ? version : INT_MAX;
 }
 
+/* A toolkit that no package manager installed keeps libcupti where the linker does not look. */
+static void *open_file(const char *name, int flags)
+{
+	const char *const toolkits[] = { secure_getenv("CUDA_HOME"), secure_getenv("CUDA_PATH"),
+					 "/usr/local/cuda" };
+	void *handle = dlopen(name, flags);
+	char path[PATH_MAX];
+
+	for (size_t i = 0; !handle && *name != '/' && i < sizeof(toolkits) / sizeof(*toolkits);
+	     i++) {
+		if (!toolkits[i] || *toolkits[i] != '/')
+			continue;
+		snprintf(path, sizeof(path), "%s/extras/CUPTI/lib64/%s", toolkits[i], name);
+		handle = dlopen(path, flags);
+	}
+	return handle;
+}
+
 /*
  * Two copies in one process would fight over the driver, so one that is loaded comes first. Then
  * comes the newest that the driver can run, and then any, whose refusal will name the remedy.
@@ -92,7 +111,8 @@ static void *open_library(void)
 
 		for (size_t i = 0; !handle && i < sizeof(files) / sizeof(*files); i++) {
 			if (files[i].least_driver <= driver)
-				handle = dlopen(files[i].name, RTLD_NOW | (pass ? 0 : RTLD_NOLOAD));
+				handle = open_file(files[i].name,
+						   RTLD_NOW | (pass ? 0 : RTLD_NOLOAD));
 		}
 	}
 	return handle;

@@ -21,7 +21,8 @@
 	EACH(cuptiActivityGetNumDroppedRecords)
 
 /* umrec does without these if the library lacks them. */
-#define CUPTI_OPTIONAL_FUNCTIONS(EACH) EACH(cuptiGetCallbackName) EACH(cuptiGetCallbackState)
+#define CUPTI_OPTIONAL_FUNCTIONS(EACH)                                                             \
+	EACH(cuptiGetCallbackName) EACH(cuptiGetCallbackState) EACH(cuptiActivityEnableAndDump)
 
 struct cupti_library {
 	void *handle;

@@ -241,6 +241,26 @@ static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const vo
 		state.callback(NULL, domain, id, data);
 }
 
+static void describe_device(void)
+{
+	double_put(&(CUpti_ActivityDevice5){ CUPTI_ACTIVITY_KIND_DEVICE,
+					     .globalMemoryBandwidth = 900000000,
+					     .globalMemorySize = 16ULL << 30,
+					     .numMultiprocessors = 80, .computeCapabilityMajor = 7,
+					     .name = "Double V100" },
+		   sizeof(CUpti_ActivityDevice5));
+}
+
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind)
+{
+	CUptiResult result = cuptiActivityEnable(kind);
+
+	require(state.stage >= STAGE_INITIALISED, "a dump was asked for before the driver started");
+	if (!result && kind == CUPTI_ACTIVITY_KIND_DEVICE)
+		describe_device();
+	return result;
+}
+
 void double_init(void)
 {
 	const char *path = getenv("CUDA_INJECTION64_PATH");
@@ -249,12 +269,8 @@ void double_init(void)
 	require(!path || (entry && entry() == 1 && entry() == 1), "the injection failed");
 	state.stage = STAGE_INITIALISED;
 	state.synchronised = double_now(false);
-	double_put(&(CUpti_ActivityDevice5){ CUPTI_ACTIVITY_KIND_DEVICE,
-					     .globalMemoryBandwidth = 900000000,
-					     .globalMemorySize = 16ULL << 30,
-					     .numMultiprocessors = 80, .computeCapabilityMajor = 7,
-					     .name = "Double V100" },
-		   sizeof(CUpti_ActivityDevice5));
+	if (!double_settings.attaches_late)
+		describe_device();
 	call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CU_INIT_FINISHED,
 		  &(CUpti_ResourceData){ 0 });
 }

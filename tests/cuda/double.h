@@ -37,6 +37,7 @@ struct double_settings {
 	bool one_device;      /* it refuses the scope of all devices */
 	bool holds_buffers;   /* each has an unfinished record, so only a forced flush gives it */
 	bool subscribe_inits; /* cuptiSubscribe() initialises the driver */
+	bool attaches_late;   /* it describes the GPU only when asked to */
 	int (*take_nvtx)(void *export_table); /* serves a real user of NVTX */
 };
 

@@ -155,6 +155,8 @@ def test_several_gpus_are_asked_for_together(u):
     done = gpu.record(u, ["set one_device", *lines], prefix=gpu.with_files(TWO_GPUS))
     assert "first GPU only" in the_warning(u, done)
     assert kinds(u) == list(gpu.KINDS)
+    chosen = [*gpu.with_files(TWO_GPUS), "env", "CUDA_VISIBLE_DEVICES=1"]
+    assert not gpu.warnings_of(gpu.record(u, ["set one_device", *lines], prefix=chosen))
 
 
 @pytest.mark.parametrize("clock", [[], ["-k", "monotonic"], ["-k", "realtime"]])
@@ -254,6 +256,15 @@ def test_the_newest_libcupti_that_the_driver_can_run_is_chosen(u, driver, chosen
     folders = ":".join(str(PUPPET.parent / folder) for folder in ("", "bundled", "driver"))
     found = checks(u, env=nvml(LD_LIBRARY_PATH=folders, DRIVER_DOUBLE_VERSION=str(driver)))
     assert f"libcupti.so.{chosen}," in found["cupti"][1]
+
+
+def test_libcupti_is_found_in_the_toolkits_extras(u):
+    extras = u.dir / "extras/CUPTI/lib64"
+    extras.parent.mkdir(parents=True)
+    extras.symlink_to(PUPPET.parent / "bundled")
+    driver = {"LD_LIBRARY_PATH": str(PUPPET.parent / "driver"), "DRIVER_DOUBLE_VERSION": "12080"}
+    found = checks(u, env=nvml(CUDA_HOME=str(u.dir), **driver))
+    assert f"{extras}/libcupti.so.12," in found["cupti"][1]
 
 
 def test_the_library_needs_no_static_tls(u):

@@ -104,6 +104,7 @@ CUresult cuInit(unsigned int Flags)
 	while (quirk("hangs"))
 		pause();
 	double_settings.drift_ppm = quirk("drift_ppm");
+	double_settings.attaches_late = quirk("attaches_late");
 	double_settings.holds_buffers = quirk("holds_buffers");
 	double_settings.um_from = quirk("late_counters") ? STAGE_MANAGED : STAGE_CONTEXT;
 	double_settings.um_kinds = quirk("um_kinds") ? quirk("um_kinds") : double_settings.um_kinds;
