@@ -52,6 +52,7 @@ def test_root_passes_every_check_of_faults_and_gets_an_archive(u):
 
 @needs_root
 @needs_paranoid_2
+@needs_plain_build
 def test_an_ordinary_user_passes_without_bpf(u):
     checks = selftest(u, "perf,BPF", "-o", "report.tar", **NOBODY)
     assert_all({name: checks.pop(name) for name in PERF_CHECKS}, "pass")

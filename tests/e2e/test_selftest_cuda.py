@@ -1,12 +1,13 @@
 """The self-test's CUDA checks, on the double in tests/cuda/gpu/ and against the real toolkit."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 from gpu import build_setting, needs_toolkit
-from harness import needs_plain_build
+from harness import ROOT, needs_plain_build
 from selftest_runs import assert_all, on_double, processes_under, selftest, wrapped
 
 pytestmark = [needs_toolkit, needs_plain_build]
@@ -26,6 +27,10 @@ def test_a_right_gpu_passes_and_managed_memory_waits_to_be_asked_for(u):
     checks = selftest(u, *WORK, "managed", env=on_double("forbids_managed"))
     assert checks.pop("cuda-managed")[0] == "skip" and len(checks) == 7
     assert_all(checks, "pass")
+
+
+def test_the_gpu_has_its_name_though_cupti_came_too_late_to_describe_it(u):
+    assert_all(selftest(u, "device", env=on_double("attaches_late")), "pass", "Double V100")
 
 
 @pytest.mark.parametrize("quirks", ["drift_ppm=-30", "late_counters"])
@@ -122,13 +127,32 @@ def test_nvidias_own_stub_has_every_symbol(u):
     )
 
 
-def test_the_ptx_assembles_for_old_and_new_gpus(u):
+def assemble(u, gpu):
     env = {**os.environ, **on_double(), "GPU_DOUBLE_PTX": "kernels.ptx"}
     u.run("workload", "selftest", "gpu-probe", env=env)
-    for gpu in ("sm_75", "sm_90", "sm_120"):
-        command = [toolkit_file("bin/ptxas"), "-v", "-Werror", f"-arch={gpu}", "kernels.ptx"]
-        done = subprocess.run(command, cwd=u.dir, capture_output=True, text=True, check=False)
-        assert done.returncode == 0 and done.stderr.count("Compiling entry") == 3, done.stderr
+    flags = ["-Werror", f"-arch={gpu}", "-o", "ours.cubin"]
+    subprocess.run([toolkit_file("bin/ptxas"), *flags, "kernels.ptx"], cwd=u.dir, check=True)
+    return machine_code(u.dir / "ours.cubin")
+
+
+def machine_code(cubin):
+    names = ["_Z9known_addPj", "_Z10known_nodePj", "_Z10known_waitm"]
+    dumps = [subprocess.getoutput(f"readelf -x .text.{name} {cubin}") for name in names]
+    return [re.findall(r"^  0x.*", dump, re.M) for dump in dumps]
+
+
+@pytest.mark.parametrize("gpu", ["sm_75", "sm_90", "sm_120"])
+def test_the_ptx_assembles_for_old_and_new_gpus(u, gpu):
+    assert all(assemble(u, gpu))
+
+
+@pytest.mark.slow
+def test_the_ptx_gives_an_h100_the_code_that_nvcc_makes_of_the_same_kernels(u):
+    flags = ["-arch=sm_90", "-cubin", "-o", u.dir / "theirs.cubin"]
+    subprocess.run(
+        [toolkit_file("bin/nvcc"), *flags, ROOT / "tests/cuda/gpu/kernels.cu"], check=True
+    )
+    assert assemble(u, "sm_90") == machine_code(u.dir / "theirs.cubin")
 
 
 @pytest.mark.slow
