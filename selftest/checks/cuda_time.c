@@ -26,7 +26,7 @@ void check_cuda_clock(struct check *c)
 	struct sighting early = { 0 }, late = { 0 };
 	size_t rounds = 0;
 	int64_t error = 0;
-	double drift_ppm;
+	int drift_ppm;
 
 	value_for_each (kernel, run.records) {
 		const struct value *round = value_at(value_get(run.truth, "rounds"), rounds);
@@ -45,16 +45,16 @@ void check_cuda_clock(struct check *c)
 			keep_least(&late, (struct sighting){ after, after - end });
 	}
 	check_equal(c, rounds, CLOCK_ROUNDS, "kernels");
-	drift_ppm =
-		1e6 * (double)(early.lag_ns - late.lag_ns) / (double)MAX(late.time - early.time, 1);
+	drift_ppm = (int)((early.lag_ns - late.lag_ns) * 1000 /
+			  MAX((late.time - early.time) / 1000, 1));
 	if (error > MOST_CLOCK_ERROR_NS)
 		check_fail(c,
 			   "a kernel is shown %s outside the time from its launch to the end of "
-			   "the wait for it. The GPU's clock drifts by about %+.0f ppm.",
+			   "the wait for it. The GPU's clock drifts by about %d ppm.",
 			   format_duration(error).text, drift_ppm);
 	check_pass(c,
 		   "%d kernels lie within %s of their true times. The GPU's clock drifts by about "
-		   "%+.0f ppm.",
+		   "%d ppm.",
 		   CLOCK_ROUNDS, format_duration(MAX(error, 1000)).text, drift_ppm);
 }
 

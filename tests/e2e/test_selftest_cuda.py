@@ -43,7 +43,7 @@ def test_managed_memory_passes(u, quirks):
 def test_a_usual_drift_and_sigterm_pass(u):
     checks = selftest(u, "clock", "sigterm", env=on_double("drift_ppm=-100"))
     assert_all(checks, "pass")
-    assert "drifts by about" in checks["cuda-clock"][1]
+    assert -300 < int(re.search(r"(-?\d+) ppm", checks["cuda-clock"][1])[1]) < 0
 
 
 @pytest.mark.slow
