@@ -36,6 +36,9 @@ static const struct flag filter_flags[] = {
 	{ FLAG_LONG_ONLY + FILTER_MARKER, "marker", "NAME", "only within slices of this name" },
 	{ FLAG_LONG_ONLY + FILTER_SYM, "sym", "LIST", "only samples in these functions" },
 	{ FLAG_LONG_ONLY + FILTER_DSO, "dso", "LIST", "only samples in these binaries" },
+	{ FLAG_LONG_ONLY + FILTER_PROGRAM, "program", "LIST", "only processes with these names" },
+	{ FLAG_LONG_ONLY + FILTER_OBJECT, "object", "LIST", "only data in these objects" },
+	{ FLAG_LONG_ONLY + FILTER_CAUSE, "cause", "LIST", "only faults with these causes" },
 	/* The rest are perf's names for the same. */
 	{ 'c', "comms", "LIST", NULL },
 	{ 'S', "symbols", "LIST", NULL },

@@ -53,6 +53,7 @@ struct timeline *timeline_open(struct resolver *resolver, const struct filter *f
 	const struct analysis *a = resolver->analysis;
 	struct recording *r = a->r;
 
+	wants |= timeline_wants_of(filter);
 	*t = (struct timeline){ a, r, filter, .resolver = resolver, .wants = wants };
 	t->objects = wants & WANT_OBJECTS ? objects_new(a) : NULL;
 	t->causes = wants & WANT_CAUSES ? causes_new(a) : NULL;

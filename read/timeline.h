@@ -27,6 +27,13 @@ enum timeline_wants {
 	WANT_CAUSES = 1024, /* item->why is set; the recording is read from its start */
 };
 
+/* Returns what must be worked out before @f can judge an item. A timeline adds this by itself. */
+static inline unsigned int timeline_wants_of(const struct filter *f)
+{
+	return (f->markers.len ? WANT_MARKERS : 0) | (f->objects.len ? WANT_OBJECTS : 0) |
+	       (f->causes ? WANT_CAUSES : 0);
+}
+
 struct timeline;
 
 /* Reads the recording of @resolver's analysis. @filter is bound to it. Both are borrowed. */

@@ -59,3 +59,9 @@ static inline const struct space *identity_space(const struct identity *who)
 {
 	return who->program ? &who->program->space : NULL;
 }
+
+/* Returns the name of the thread's program, or else its own name, which may be NULL. */
+static inline const char *identity_program(const struct identity *who)
+{
+	return who->program && who->program->name ? who->program->name : who->comm;
+}

@@ -1,5 +1,7 @@
 #include "read/sample/filter.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 #include "base/units.h"
 #include "events/syntax/generic.h"
@@ -93,6 +95,39 @@ static bool set_time(struct filter *f, char *text)
 	       f->seconds.first <= f->seconds.last;
 }
 
+/* A hyphen or an underscore may stand for a space, which spares the quotes. */
+static bool is_cause(const char *typed, const char *name)
+{
+	for (; *typed && *name; typed++, name++) {
+		if (tolower((unsigned char)*typed) != *name &&
+		    !(strchr(" -_", *typed) && strchr(" -", *name)))
+			return false;
+	}
+	return !*typed && !*name;
+}
+
+static int add_causes(struct filter *f, char *list, struct error *err)
+{
+	for (char *typed; (typed = strsep(&list, ","));) {
+		struct buffer known = { 0 };
+		int cause = 1;
+
+		typed = text_trim(typed);
+		if (!*typed && (list || f->causes))
+			continue;
+		for (; cause < CAUSES && !is_cause(typed, cause_names[cause]); cause++)
+			buffer_printf(&known, "%s%s", known.len ? ", " : "", cause_names[cause]);
+		if (cause == CAUSES)
+			error_format(err, true, "unknown cause '%s'. The causes: %s.", typed,
+				     buffer_string(&known));
+		buffer_free(&known);
+		if (cause == CAUSES)
+			return -1;
+		f->causes |= 1U << cause;
+	}
+	return 0;
+}
+
 static bool add(struct filter *f, enum filter_key key, char *text)
 {
 	switch (key) {
@@ -112,6 +147,10 @@ static bool add(struct filter *f, enum filter_key key, char *text)
 		return add_names(&f->syms, text);
 	case FILTER_DSO:
 		return add_names(&f->dsos, text);
+	case FILTER_PROGRAM:
+		return add_names(&f->programs, text);
+	case FILTER_OBJECT:
+		return add_names(&f->objects, text);
 	case FILTER_ADDR:
 		return add_address(f, text);
 	default:
@@ -130,11 +169,14 @@ int filter_add(struct filter *f, enum filter_key key, const char *text, struct e
 				  "FROM,TO in seconds from the start, such as 1.5,2 or 1.5," },
 	};
 	char *copy = xstrdup(text);
-	bool valid = add(f, key, copy);
+	int rc = 0;
 
+	if (key == FILTER_CAUSE)
+		rc = add_causes(f, copy, err);
+	else if (!add(f, key, copy))
+		rc = fail_usage(err, "bad %s '%s'. Give %s.", usage[key][0], text, usage[key][1]);
 	free(copy);
-	return valid ? 0
-		     : fail_usage(err, "bad %s '%s'. Give %s.", usage[key][0], text, usage[key][1]);
+	return rc;
 }
 
 void filter_free(struct filter *f)
@@ -146,6 +188,8 @@ void filter_free(struct filter *f)
 	names_free(&f->markers);
 	names_free(&f->syms);
 	names_free(&f->dsos);
+	names_free(&f->programs);
+	names_free(&f->objects);
 	free(f->cpus);
 	array_free(&f->addresses);
 }
@@ -204,16 +248,21 @@ int filter_bind(struct filter *f, const struct recording *r, struct error *err)
 	return any ? 0 : no_such_event(f, r, err);
 }
 
+static bool takes_name(const struct names *wanted, const char *name)
+{
+	array_for_each (each, wanted) {
+		if (name && !strcmp(name, *each))
+			return true;
+	}
+	return !wanted->len;
+}
+
 bool filter_takes_thread(const struct filter *f, const struct identity *who)
 {
 	if ((f->pids.len && !map_get(&f->pids, who->pid)) ||
 	    (f->tids.len && !map_get(&f->tids, who->tid)))
 		return false;
-	array_for_each (name, &f->comms) {
-		if (who->comm && !strcmp(who->comm, *name))
-			return true;
-	}
-	return !f->comms.len;
+	return takes_name(&f->comms, who->comm) && takes_name(&f->programs, identity_program(who));
 }
 
 static bool takes_sample(const struct filter *f, uint32_t event, const struct sample *sample)
@@ -249,9 +298,20 @@ bool filter_takes_addresses(const struct filter *f, const struct client_record *
 	return !f->addresses.len;
 }
 
+/* An object that is a file may be named without its folder. */
+static bool takes_object(const struct filter *f, const struct origin *origin)
+{
+	const char *label = origin ? origin->label : NULL;
+
+	return takes_name(&f->objects, label) ||
+	       (label && *label == '/' && takes_name(&f->objects, basename(label)));
+}
+
 bool filter_takes_item(const struct filter *f, const struct item *item)
 {
-	if (!filter_takes_cpu(f, item->cpu))
+	if (!filter_takes_cpu(f, item->cpu) ||
+	    (f->objects.len && !takes_object(f, item->object.origin)) ||
+	    (f->causes && !(f->causes >> item->why.cause & 1)))
 		return false;
 	if (item->client)
 		return !f->events.len && !f->syms.len && !f->dsos.len &&

@@ -20,6 +20,9 @@ enum filter_key {
 	FILTER_MARKER,
 	FILTER_SYM,
 	FILTER_DSO,
+	FILTER_PROGRAM,
+	FILTER_OBJECT,
+	FILTER_CAUSE,
 	FILTER_KEYS,
 };
 
@@ -30,7 +33,8 @@ struct range {
 /* A zeroed filter lets everything through. */
 struct filter {
 	struct map pids, tids;
-	struct names comms, events, markers, syms, dsos;
+	struct names comms, events, markers, syms, dsos, programs, objects;
+	uint32_t causes; /* a bit for each enum cause */
 	struct cpumask *cpus;
 	ARRAY(struct range) addresses;
 	bool has_time;
@@ -55,7 +59,10 @@ bool filter_takes_function(const struct filter *f, const char *function, const c
 /* Whether the memory that a client's record is about passes --addr. */
 bool filter_takes_addresses(const struct filter *f, const struct client_record *r);
 
-/* Whether @item, which is no gap, passes every filter but those on threads, code and markers. */
+/*
+ * Whether @item, which is no gap, passes every filter but those on threads, code and markers. Only
+ * a timeline's item has the object and the cause that --object and --cause ask for.
+ */
 bool filter_takes_item(const struct filter *f, const struct item *item);
 
 /* Enters the item's thread in @r, and returns whether the item passes every filter but --marker. */
@@ -105,5 +112,6 @@ static inline bool filter_may_have_lost(const struct filter *f, const struct rec
 /* Whether the filter asks about something that only samples have. */
 static inline bool filter_wants_only_samples(const struct filter *f)
 {
-	return f->events.len || f->addresses.len || f->markers.len || f->syms.len || f->dsos.len;
+	return f->events.len || f->addresses.len || f->markers.len || f->syms.len || f->dsos.len ||
+	       f->objects.len || f->causes;
 }

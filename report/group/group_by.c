@@ -132,8 +132,7 @@ void group_by_recording(const struct analysis *a, const struct filter *filter,
 	}
 	if (!recording_has(a->r, CLIENT_MARKER))
 		wants &= ~WANT_MARKERS;
-	if (filter->markers.len)
-		wants |= WANT_MARKERS;
+	wants |= timeline_wants_of(filter);
 	if (wants || !group_in_parallel(&job, groupings))
 		group_in_order(&job, groupings, wants);
 }

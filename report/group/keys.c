@@ -359,8 +359,7 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 	case KEY_NODE:
 		return node_value(k, item->cpu);
 	case KEY_PROGRAM:
-		return (uintptr_t)(who->program && who->program->name ? who->program->name
-								      : who->comm);
+		return (uintptr_t)identity_program(who);
 	case KEY_STACK:
 	case KEY_FRAMES:
 	case KEY_FRAMES_AND_LINES:
