@@ -13,6 +13,7 @@ static enum verbosity verbosity;
 
 /* The lock of stderr guards these. */
 static bool progress_shown;
+static struct names *kept;
 static struct {
 	bool is_shared;
 	_Atomic bool is_used;
@@ -118,15 +119,35 @@ static void print_wrapped(const char *label, const char *text)
 	free(safe);
 }
 
+void message_keep(struct names *said)
+{
+	flockfile(stderr);
+	kept = said;
+	funlockfile(stderr);
+}
+
+/* Returns false if @text was kept before. */
+static bool keep(const char *text)
+{
+	bool is_new = true;
+
+	flockfile(stderr);
+	for (size_t i = 0; kept && i < kept->len; i++)
+		is_new &= strcmp(kept->items[i], text) != 0;
+	if (kept && is_new)
+		*array_push(kept) = xstrdup(text);
+	funlockfile(stderr);
+	return is_new;
+}
+
 __attribute__((format(printf, 3, 0))) static void say(enum verbosity level, const char *label,
 						      const char *format, va_list args)
 {
 	char text[2048];
 
-	if (verbosity < level)
-		return;
 	vsnprintf(text, sizeof(text), format, args);
-	print_wrapped(label, text);
+	if ((level > VERBOSITY_NORMAL || keep(text)) && verbosity >= level)
+		print_wrapped(label, text);
 }
 
 void error_print(const struct error *err)

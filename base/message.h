@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/file.h"
 
 enum verbosity {
 	VERBOSITY_QUIET = -1, /* errors only */
@@ -16,6 +17,12 @@ void error_print(const struct error *err);
 __attribute__((format(printf, 1, 2))) void notice(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void warning(const char *format, ...);
 __attribute__((format(printf, 1, 2))) void detail(const char *format, ...);
+
+/*
+ * Adds each later warning and notice to @said, whatever the verbosity, until it is called with
+ * NULL. One that the list has already is not printed again.
+ */
+void message_keep(struct names *said);
 
 /*
  * Says that other programs may use the terminal from now on. The line below is then shown only

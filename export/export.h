@@ -13,6 +13,7 @@ struct export_job {
 	const char *
 		path; /* the path of @out, which is still empty; NULL unless it is a regular file */
 	bool causes;  /* folded stacks end with the cause of their faults */
+	const struct names *warnings; /* all so far, as message_keep() collects them */
 };
 
 typedef int export_fn(const struct export_job *job, struct error *err);

@@ -40,6 +40,7 @@ struct ending {
 struct ordered {
 	const struct analysis *a;
 	unsigned int kinds;
+	bool gives_sizes;
 	struct cursor main, ahead;
 	struct map endings; /* of the slow faults that only the second cursor has passed */
 	struct held *first, *last, *given;
@@ -187,7 +188,8 @@ static bool read_one(struct ordered *o)
 		return false;
 	if (completes && !ended->is_queued && !o->ahead.merge)
 		h->item.completion = ended->item.completion;
-	h->is_queued = h->item.type != ITEM_RESIDENT && (!completes || h->item.completion.known);
+	h->is_queued = h->item.type == ITEM_RESIDENT ? o->gives_sizes && h->item.populated.source
+						     : !completes || h->item.completion.known;
 	if (h->is_queued) {
 		*(o->first ? &o->last->next : &o->first) = h;
 		o->last = h;
@@ -234,6 +236,11 @@ struct ordered *ordered_open(const struct analysis *a, unsigned int kinds, uint6
 	*o = (struct ordered){ a, kinds };
 	cursor_open(&o->main, o, from);
 	return o;
+}
+
+void ordered_give_sizes(struct ordered *o)
+{
+	o->gives_sizes = true;
 }
 
 void ordered_end_at(struct ordered *o, uint64_t to, unsigned int kinds)

@@ -13,6 +13,9 @@ struct ordered;
 struct ordered *ordered_open(const struct analysis *a, unsigned int kinds, uint64_t from);
 void ordered_close(struct ordered *o);
 
+/* Makes the changes of resident size come too, as populated_take() describes them. */
+void ordered_give_sizes(struct ordered *o);
+
 /* Of the chunks that begin after @to and are not open yet, only those of @kinds will be read. */
 void ordered_end_at(struct ordered *o, uint64_t to, unsigned int kinds);
 

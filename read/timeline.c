@@ -71,6 +71,8 @@ struct timeline *timeline_open(struct resolver *resolver, const struct filter *f
 			     (kinds & KIND_BIT(CHUNK_CLIENT)) || (wants & WANT_WHOLE) || t->causes
 				     ? 0
 				     : filter->times.first);
+	if (wants & WANT_RESIDENT)
+		ordered_give_sizes(t->ordered);
 	take_gaps(t);
 	return t;
 }
@@ -110,6 +112,13 @@ void timeline_on_slice(struct timeline *t, slice_fn *take, void *context)
 const struct um *timeline_um(const struct timeline *t)
 {
 	return t->um;
+}
+
+const struct slice_names *timeline_slices(const struct timeline *t)
+{
+	static const struct slice_names none;
+
+	return t->slices ? slices_holding(t->slices) : &none;
 }
 
 void timeline_close(struct timeline *t)
@@ -165,6 +174,10 @@ const struct item *timeline_next(struct timeline *t)
 	for (struct item *item; (item = next_item(t));) {
 		bool within_marker;
 
+		if (item->type == ITEM_RESIDENT) {
+			resolver_enter(t->resolver, item);
+			return item;
+		}
 		if (t->causes)
 			causes_take(t->causes, item);
 		if (t->objects)

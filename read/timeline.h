@@ -23,8 +23,9 @@ enum timeline_wants {
 	WANT_WHOLE =
 		64, /* with WANT_REJECTED: every item comes, whatever --time and --marker say */
 	WANT_NO_PROGRESS =
-		128,	    /* no progress line is shown, because the caller prints as it goes */
-	WANT_CAUSES = 1024, /* item->why is set; the recording is read from its start */
+		128,	      /* no progress line is shown, because the caller prints as it goes */
+	WANT_CAUSES = 1024,   /* item->why is set; the recording is read from its start */
+	WANT_RESIDENT = 2048, /* ITEM_RESIDENT comes too, and no filter judges it */
 };
 
 /* Returns what must be worked out before @f can judge an item. A timeline adds this by itself. */
@@ -52,6 +53,9 @@ void timeline_close(struct timeline *t);
 
 /* Returns the pass of unified memory, or NULL if it was not wanted or has nothing to do. */
 const struct um *timeline_um(const struct timeline *t);
+
+/* Returns the names of the slices that hold the last item, as slices_holding() does. */
+const struct slice_names *timeline_slices(const struct timeline *t);
 
 /* Returns the next item, which is valid until the next call, or NULL at the end. */
 const struct item *timeline_next(struct timeline *t);

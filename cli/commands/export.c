@@ -102,7 +102,9 @@ static int export(struct arguments *a, struct error *err)
 	const struct format *format = a->output ? choose_format(a) : NULL;
 	struct intern_pool pool = { 0 };
 	struct analysis analysis;
-	struct export_job job = { &analysis, &a->filter, stdout, .causes = a->causes };
+	struct names warnings = { 0 };
+	struct export_job job = { &analysis, &a->filter, stdout, .causes = a->causes,
+				  .warnings = &warnings };
 	int rc;
 
 	if (!a->output)
@@ -120,6 +122,7 @@ static int export(struct arguments *a, struct error *err)
 				err, "'%s' is the recording itself. Give another name with -o.",
 				a->output);
 	}
+	message_keep(&warnings);
 	rc = inputs_open_one(&a->inputs, &analysis, &pool, err) ||
 	     filter_bind(&a->filter, analysis.r, err);
 	if (!rc && format->write == export_folded && !strcmp(a->output, "-"))
@@ -127,6 +130,8 @@ static int export(struct arguments *a, struct error *err)
 	else if (!rc)
 		rc = write_file(a, format, &job, err);
 	analysis_close(&analysis);
+	message_keep(NULL);
+	names_free(&warnings);
 	intern_free(&pool);
 	return rc ? -1 : 0;
 }

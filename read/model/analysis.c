@@ -97,12 +97,17 @@ void analysis_follow(const struct analysis *a)
 	model_extend(a->model, a->r);
 }
 
+void analysis_warn(const struct analysis *a)
+{
+	symbolizer_warn(a->symbolizer);
+	recording_warn(a->r);
+}
+
 void analysis_close(struct analysis *a)
 {
 	if (!a->r)
 		return;
-	symbolizer_warn(a->symbolizer);
-	recording_warn(a->r);
+	analysis_warn(a);
 	symbolizer_free(a->symbolizer);
 	model_free(a->model);
 	recording_close(a->r);

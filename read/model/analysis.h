@@ -29,7 +29,10 @@ int analysis_open_live(struct analysis *a, const char *path, struct intern_pool 
 /* Waits for a live recording to grow, and extends the model. Stored names come too late to use. */
 void analysis_follow(const struct analysis *a);
 
-/* Warns of missing files and of damage, and frees the analysis. */
+/* Warns of the missing files and the damage that have been found so far. */
+void analysis_warn(const struct analysis *a);
+
+/* Calls analysis_warn(), and frees the analysis. */
 void analysis_close(struct analysis *a);
 
 /* Returns @time as CLOCK_REALTIME, or @otherwise for perf.data, which lacks the wall clock. */

@@ -116,7 +116,15 @@ static struct sizes *sizes_of(struct populated_pass *t, uint32_t mm_id, struct p
 	return sizes;
 }
 
-static void take_size(struct populated_pass *t, const struct item *item)
+static void describe_size(struct item *item, const struct sizes *sizes)
+{
+	item->pid = item->tid = sizes->owner;
+	item->populated.source = sizes->owner ? POPULATED_MEASURED : POPULATED_UNKNOWN;
+	for (int i = 0; i < MEMBERS; i++)
+		item->populated.bytes += sizes->bytes[i] == UNKNOWN ? 0 : sizes->bytes[i];
+}
+
+static void take_size(struct populated_pass *t, struct item *item)
 {
 	const struct resident_fields *at = &t->r->meta.resident;
 	const struct sample *s = &item->sample;
@@ -137,6 +145,7 @@ static void take_size(struct populated_pass *t, const struct item *item)
 			 : sizes->bytes[member];
 	sizes->bytes[member] = bytes;
 	sizes->times[member] = item->time;
+	describe_size(item, sizes);
 	if (b && member == MEMBER_ANON) {
 		b->raised_anon = true;
 		b->anon_bytes = before < bytes ? sum_known(b->anon_bytes, bytes - before) : UNKNOWN;
@@ -149,7 +158,7 @@ static void take_size(struct populated_pass *t, const struct item *item)
 	}
 }
 
-void populated_take(struct populated_pass *t, const struct item *item)
+void populated_take(struct populated_pass *t, struct item *item)
 {
 	struct process *p;
 

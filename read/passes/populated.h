@@ -12,8 +12,11 @@ struct populated_pass;
 struct populated_pass *populated_new(const struct recording *r, const struct model *model);
 void populated_free(struct populated_pass *t);
 
-/* Takes any item. It acts on faults as they start, changes of resident size and side-band. */
-void populated_take(struct populated_pass *t, const struct item *item);
+/*
+ * Takes any item. It acts on faults as they start, changes of resident size and side-band. A change
+ * gets the pid of the process whose size it is, and that whole size as its populated bytes.
+ */
+void populated_take(struct populated_pass *t, struct item *item);
 
 /* Call once for each fault taken, when it has completed or is given up. Sets fault->populated. */
 void populated_settle(struct populated_pass *t, struct item *fault);

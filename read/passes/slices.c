@@ -26,6 +26,7 @@ struct slices {
 	struct map threads, processes;
 	struct scope recording;
 	size_t open_in_processes;
+	struct slice_names holding;
 	slice_fn *take;
 	void *context;
 };
@@ -106,6 +107,7 @@ void slices_free(struct slices *p)
 		return;
 	p->take = NULL;
 	slices_finish(p, 0);
+	array_free(&p->holding);
 	free(p);
 }
 
@@ -206,8 +208,10 @@ static bool look_in(struct slices *p, struct scope *s, struct item *item)
 	expire(p, s, item->time);
 	if (s->open.len && !item->marker)
 		item->marker = s->open.items[s->open.len - 1].name;
-	for (size_t i = 0; p->wanted->len && i < s->open.len; i++)
-		wanted |= s->open.items[i].wanted;
+	array_for_each (o, &s->open) {
+		wanted |= o->wanted;
+		*array_push(&p->holding) = o->name;
+	}
 	return wanted;
 }
 
@@ -280,8 +284,14 @@ static void take_sideband(struct slices *p, const struct item *item)
 		close_all(p, map_get_ptr(&p->processes, s.pid), item->time);
 }
 
+const struct slice_names *slices_holding(const struct slices *p)
+{
+	return &p->holding;
+}
+
 bool slices_take(struct slices *p, struct item *item)
 {
+	p->holding.len = 0;
 	if (item->client && item->client->type == CLIENT_MARKER)
 		return take_marker(p, item);
 	if (item->client)

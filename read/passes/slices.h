@@ -20,6 +20,11 @@ struct slice {
 
 typedef void slice_fn(void *context, const struct slice *slice);
 
+struct slice_names {
+	const char **items; /* interned */
+	size_t len, cap;
+};
+
 struct slices;
 
 /* Borrows @wanted, the names that --marker gave. */
@@ -31,6 +36,10 @@ void slices_on_slice(struct slices *p, slice_fn *take, void *context);
 
 /* Sets item->marker. Returns false for a sample or a client's record outside the wanted slices. */
 bool slices_take(struct slices *p, struct item *item);
+
+/* Returns the names by which --marker would take the last sample or client's record. Some may
+ * repeat. */
+const struct slice_names *slices_holding(const struct slices *p);
 
 /* Ends the slices that are still open. */
 void slices_finish(struct slices *p, uint64_t time);

@@ -11,7 +11,7 @@
 enum item_type {
 	ITEM_SAMPLE,
 	ITEM_COMPLETION, /* given out only when its fault's own sample is not in the recording */
-	ITEM_RESIDENT,	 /* a tracepoint of --populated; never given out */
+	ITEM_RESIDENT,	 /* a tracepoint of --populated; given out only for WANT_RESIDENT */
 	ITEM_SIDEBAND,
 	ITEM_GAP,	 /* at the time that it ends */
 	ITEM_OTHER,	 /* THROTTLE, SWITCH and the like */

@@ -111,15 +111,10 @@ void groupings_add(struct grouping *groupings, size_t count, struct key_reader *
 {
 	const struct identity *who = &k->resolver.who;
 	const struct completion *end = &sample->completion;
-	const uint64_t sums[MEASURES] = {
-		[SUM_SAMPLES] = 1,
-		[SUM_PERIOD] = sample->sample.period,
-		[SUM_MAJOR] = end->major,
-		[SUM_COST] = end->known ? end->latency_ns : sample->sample.weight,
-		[SUM_POPULATED] = sample->populated.bytes,
-	};
+	uint64_t sums[MEASURES];
 	uint64_t all[KEY_COUNT], values[KEY_COUNT], known = 0;
 
+	sample_measures(sample, sums);
 	for (struct grouping *g = groupings; g < groupings + count; g++) {
 		const char *name = sample->object.origin ? sample->object.origin->site : NULL;
 		struct group *group;

@@ -6,7 +6,7 @@
 #include "report/group/keys.h"
 #include "report/group/latencies.h"
 
-/* What a group sums. groupings_add() says what one sample gives to each. */
+/* What a group sums. sample_measures() says what one sample gives to each. */
 enum measure {
 	SUM_SAMPLES,
 	SUM_PERIOD,
@@ -15,6 +15,17 @@ enum measure {
 	SUM_POPULATED,
 	MEASURES,
 };
+
+static inline void sample_measures(const struct item *sample, uint64_t sums[MEASURES])
+{
+	const struct completion *end = &sample->completion;
+
+	sums[SUM_SAMPLES] = 1;
+	sums[SUM_PERIOD] = sample->sample.period;
+	sums[SUM_MAJOR] = end->major;
+	sums[SUM_COST] = end->known ? end->latency_ns : sample->sample.weight;
+	sums[SUM_POPULATED] = sample->populated.bytes;
+}
 
 /* Returns whether the periods of @e are ns. */
 static inline bool period_is_time(const struct event *e)

@@ -21,6 +21,8 @@ struct process {
 
 struct collector {
 	struct heap_usage *usage;
+	heap_size_fn *take_size; /* It may be NULL. */
+	void *context;
 	struct resolver resolver;
 	struct map processes; /* It is keyed by pid. */
 	struct map blocks;    /* It maps the serial of a block to its holder. */
@@ -60,6 +62,8 @@ static bool is_carried(const struct collector *c, uint64_t time)
 
 static void check_peak(struct collector *c, uint64_t time)
 {
+	if (c->take_size)
+		c->take_size(c->context, time, c->bytes);
 	if (c->bytes <= c->peak_bytes || is_carried(c, time))
 		return;
 	c->peak_bytes = c->bytes;
@@ -185,9 +189,10 @@ static void keep_peak(struct collector *c, const struct recording *r)
 	}
 }
 
-static void collect(struct heap_usage *u, const struct analysis *a, const struct filter *filter)
+static void collect(struct heap_usage *u, const struct analysis *a, const struct filter *filter,
+		    heap_size_fn *take_size, void *context)
 {
-	struct collector c = { .usage = u, .resolver.analysis = a };
+	struct collector c = { u, take_size, context, .resolver.analysis = a };
 	struct timeline *t = timeline_open(
 		&c.resolver, filter, WANT_CLIENTS | WANT_OBJECTS | WANT_REJECTED | WANT_WHOLE);
 
@@ -208,6 +213,17 @@ static void collect(struct heap_usage *u, const struct analysis *a, const struct
 	map_free(&c.blocks);
 	map_free(&c.newest);
 	resolver_free(&c.resolver);
+}
+
+void heap_follow(const struct analysis *a, const struct filter *filter, heap_size_fn *take,
+		 void *context)
+{
+	uint64_t damaged_chunks = a->r->damaged_chunks;
+	struct heap_usage unused = { 0 };
+
+	collect(&unused, a, filter, take, context);
+	heap_usage_free(&unused);
+	a->r->damaged_chunks = damaged_chunks; /* The caller's own pass counts them. */
 }
 
 static void note_recording(struct heap_usage *u, const struct recording *r)
@@ -247,7 +263,7 @@ int heap_usage_make(struct heap_usage *u, const struct query_request *request, s
 		     filter_bind(request->filter, a.r, err);
 		a.wrappers = request->wrappers;
 		if (!rc) {
-			collect(u, &a, request->filter);
+			collect(u, &a, request->filter, NULL, NULL);
 			title_add(&u->title, a.r, request->path_count);
 			note_recording(u, a.r);
 		}
