@@ -5,6 +5,8 @@ _umrec_values() {
 	case $2 in
 	-e | --event) "$1" list --json 2>/dev/null | grep -o '"name":"[^"]*' | cut -d'"' -f4 ;;
 	--sort | -s) "$1" report --help | sed -n 's/.*--sort KEYS *//p' ;;
+	--cause) echo first-touch refault copy-on-write zero-page-write page-cache dirty-tracking \
+		disk-read swap numa-hint protection unknown ;;
 	--tree) echo top-down bottom-up ;;
 	--by) [[ ${COMP_WORDS[1]} == top ]] && echo faults time major || echo samples time bytes ;;
 	--view) echo processes programs code causes ;;

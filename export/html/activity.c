@@ -7,7 +7,7 @@
 void activity_init(struct activity *t, const struct resolver *resolver, const struct filter *filter,
 		   const struct axis *axis)
 {
-	*t = (struct activity){ resolver, filter, marks_new(axis), { axis } };
+	*t = (struct activity){ resolver, filter, axis, marks_new(axis), { axis } };
 }
 
 void activity_fini(struct activity *t)
@@ -93,21 +93,70 @@ static void take_marker(struct activity *t, const struct client_record *r)
 static void take_gpu_work(struct activity *t, const struct item *item)
 {
 	const struct client_record *r = item->client;
-	char title[64], copy[32];
+	char title[64];
 
 	if (!filter_takes_time(t->filter, r->time, end_of(r)) ||
 	    !filter_takes_thread(t->filter, &t->resolver->who))
 		return;
-	snprintf(title, sizeof(title), "GPU %" PRIu64 " stream %" PRIu64, r->kernel.device,
-		 r->kernel.stream);
-	snprintf(copy, sizeof(copy), "copy %s", copy_kind_name(r->copy.kind));
+	snprintf(title, sizeof(title), "GPU %" PRIu64 " stream %" PRIu64, r->work.device,
+		 r->work.stream);
+	marks_add(t->marks,
+		  &(struct mark){ .scope = MARKS_GPU,
+				  .id = r->pid,
+				  .title = title,
+				  .name = r->type == CLIENT_COPY     ? copy_label(r->copy.kind)
+					  : r->type == CLIENT_MEMSET ? "memset"
+								     : item->kernel,
+				  .start = r->time,
+				  .end = end_of(r),
+				  .record = r });
+}
+
+static void take_migration(struct activity *t, const struct item *item)
+{
+	const struct client_record *r = item->client;
+	const struct origin *origin = item->object.origin;
+	char *details = xasprintf("%s of %s%s%s", format_memory(r->um.value).text,
+				  origin ? origin->label : "unknown memory",
+				  item->kernel ? ", for the kernel " : "",
+				  item->kernel ? item->kernel : "");
+	char name[64];
+
+	snprintf(name, sizeof(name), "%s: %s", um_kind_name(r->um.kind),
+		 um_cause_name(r->um.flags));
 	marks_add(t->marks, &(struct mark){ .scope = MARKS_GPU,
 					    .id = r->pid,
-					    .title = title,
-					    .name = r->type == CLIENT_COPY ? copy : item->kernel,
+					    .title = "Migrations",
+					    .name = name,
 					    .start = r->time,
 					    .end = end_of(r),
-					    .record = r });
+					    .details = details });
+	free(details);
+}
+
+/* A fork is shown if the filter takes the parent or the child. */
+static void take_fork(struct activity *t, const struct item *item)
+{
+	struct identity parent = { 0 };
+	struct sideband s;
+	char details[64];
+
+	if (item->type != ITEM_SIDEBAND || item->record->type != PERF_RECORD_FORK ||
+	    !sideband_parse(item->record, &s) || s.pid != s.tid || s.pid == s.parent_pid ||
+	    item->time < t->axis->start || !filter_takes_time(t->filter, item->time, item->time))
+		return;
+	model_search(t->resolver->analysis->model, s.parent_pid, s.parent_tid, item->time, &parent);
+	if (!filter_takes_thread(t->filter, &parent) &&
+	    !filter_takes_thread(t->filter, &t->resolver->who))
+		return;
+	snprintf(details, sizeof(details), "process %u started %u", s.parent_pid, s.pid);
+	marks_add(t->marks, &(struct mark){ .scope = MARKS_FORKS,
+					    .title = "",
+					    .name = identity_program(&parent) ?: "",
+					    .start = item->time,
+					    .end = item->time,
+					    .is_instant = true,
+					    .details = details });
 }
 
 static void add_gpu_gauge(struct activity *t, const struct client_record *r, const char *what,
@@ -125,10 +174,14 @@ void activity_take(struct activity *t, const struct item *item)
 {
 	const struct client_record *r = item->client;
 
-	if (r->type == CLIENT_MARKER) {
+	if (!r) {
+		take_fork(t, item);
+	} else if (r->type == CLIENT_MARKER) {
 		take_marker(t, r);
-	} else if (r->type == CLIENT_KERNEL || r->type == CLIENT_COPY) {
+	} else if (client_is_gpu_work(r)) {
 		take_gpu_work(t, item);
+	} else if (r->type == CLIENT_UM && um_is_migration(&r->um) && !item->rejected) {
+		take_migration(t, item);
 	} else if (r->type == CLIENT_GPU_COUNTERS) {
 		add_gpu_gauge(t, r, "busy, %", r->gpu.busy_percent, 1);
 		add_gpu_gauge(t, r, "memory, MiB", r->gpu.memory_used_bytes, MIB);

@@ -1,4 +1,4 @@
-/* Turns clients' markers, kernels, copies and counters into the tracks of the page. */
+/* Turns markers, counters, the GPU's work and migrations, and forks into the tracks of the page. */
 #pragma once
 
 #include "export/html/gauges.h"
@@ -8,6 +8,7 @@
 struct activity {
 	const struct resolver *resolver; /* the timeline's */
 	const struct filter *filter;
+	const struct axis *axis;
 	struct marks *marks;
 	struct gauges gauges;
 	struct map slices; /* the interned names of the slices that shown samples were in */
@@ -19,7 +20,7 @@ void activity_init(struct activity *t, const struct resolver *resolver, const st
 void activity_fini(struct activity *t);
 
 /*
- * Takes any client's record that a timeline gave. These tracks explain the samples that are shown,
+ * Takes any item that a timeline gave. These tracks explain the samples that are shown,
  * so the filters that only samples can pass (--cpu, --event, --addr) leave them alone.
  */
 void activity_take(struct activity *t, const struct item *item);

@@ -48,3 +48,8 @@ void assets_put_closing(FILE *out)
 {
 	fprintf(out, "</script>\n<script>%s</script>\n</html>\n", asset_script);
 }
+
+size_t assets_closing_bytes(void)
+{
+	return strlen(asset_script);
+}

@@ -14,11 +14,18 @@ enum series {
 	SERIES_HTOD,	   /* these three in bytes */
 	SERIES_DTOH,
 	SERIES_DTOD,
+	SERIES_COST, /* the time in faults; a row is an event */
 	SERIES_LOST,
 	SERIES_LOSSY,	/* these two in ns */
 	SERIES_OFFLINE, /* for one CPU, it was offline; for all, sampling was off on request */
 	SERIES_COUNT,
 };
+
+/* A series, with the enum cause of its faults or the enum um_cause of its migrations. */
+static inline unsigned int series_with_cause(unsigned int series, unsigned int cause)
+{
+	return series | cause << 8;
+}
 
 struct axis {
 	uint64_t start;		     /* on the recording's clock */
@@ -37,6 +44,12 @@ static inline struct axis axis_of(const struct recording *r, const struct filter
 static inline uint64_t axis_offset(const struct axis *a, uint64_t time)
 {
 	return time > a->start ? MIN(time - a->start, a->span_ns) : 0;
+}
+
+/* A CPU's row is its number plus one, or 0 where the CPU is unknown. */
+static inline uint32_t axis_cpu_row(uint32_t cpu)
+{
+	return cpu < MAX_CPUS ? cpu + 1 : 0;
 }
 
 static inline uint32_t axis_column(const struct axis *a, uint64_t time)

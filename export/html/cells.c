@@ -1,15 +1,13 @@
 #include "export/html/cells.h"
 
-#include "export/html/axis.h"
-
 static void add_all(struct cells *to, const struct cells *from, const uint32_t *rows, bool flattens)
 {
 	map_for_each (slot, &from->sums) {
-		uint32_t row = slot->key >> 16;
+		uint32_t row = slot->key >> 20 & 0xffffff;
 
 		row = flattens ? 0 : rows ? rows[row] : row;
-		cells_add(to, slot->key >> 48, row, (slot->key & UINT16_MAX) << from->shift,
-			  slot->value);
+		cells_add(to, series_with_cause(slot->key >> 44, slot->key & 15), row,
+			  (slot->key >> 4 & UINT16_MAX) << from->shift, slot->value);
 	}
 }
 

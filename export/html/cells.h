@@ -1,6 +1,7 @@
 /* Sums by series, row and column. Only cells that hold something take room. */
 #pragma once
 
+#include "export/html/axis.h"
 #include "export/html/page.h"
 
 /* A zeroed grid is empty. */
@@ -9,9 +10,12 @@ struct cells {
 	unsigned int shift; /* a cell is 2^shift columns of the axis wide */
 };
 
+_Static_assert(CAUSES <= 16 && UM_CAUSES <= 16, "a cause takes four bits of a key");
+
+/* @series may be from series_with_cause(). */
 static inline uint64_t cells_key(unsigned int series, uint32_t row, uint32_t cell)
 {
-	return (uint64_t)series << 48 | (uint64_t)row << 16 | cell;
+	return (uint64_t)(series & 255) << 44 | (uint64_t)row << 20 | cell << 4 | series >> 8;
 }
 
 static inline void cells_add_at(struct cells *c, uint64_t key, uint64_t amount)

@@ -5,7 +5,8 @@ set(page_script ${CMAKE_BINARY_DIR}/page.js)
 set(page_inputs ${page_source}/body.html ${page_source}/style.css)
 
 set(page_text "\"use strict\";\n")
-foreach(part text data widgets timeline marks rates bands heat flame tables facts main)
+foreach(part text data widgets view stacks cubes sums timeline loss marks rates bands heat flame
+             tables gpu selection facts main)
   file(READ ${page_source}/${part}.js page_part)
   string(APPEND page_text "${page_part}")
   list(APPEND page_inputs ${page_source}/${part}.js)

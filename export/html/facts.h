@@ -1,9 +1,10 @@
-/* Describes the recording as a whole: its origin, its loss, its cost, and the filter. */
+/* Describes the recording as a whole: its origin, its loss, its cost, its warnings, and the filter.
+ */
 #pragma once
 
+#include "export/export.h"
 #include "export/html/page.h"
 #include "read/ledger/ledger.h"
-#include "read/sample/filter.h"
 
 /* Writes the facts. Call it after the pass, because decoding can find more damage. */
-void facts_put(struct page *p, const struct ledger *l, const struct filter *filter);
+void facts_put(struct page *p, const struct ledger *l, const struct export_job *job);

@@ -66,9 +66,9 @@ static void put_gauge(struct page *p, const struct gauge *gauge)
 	json_end_object(&p->json);
 }
 
-void gauges_put(const struct gauges *g, struct page *p)
+void gauges_put(const struct gauges *g, struct page *p, const char *key)
 {
-	json_begin_object(&p->json, "gauges");
+	json_begin_object(&p->json, key);
 	json_count(&p->json, "step_ns", step_ns(g->axis));
 	json_count(&p->json, "left_out", g->left_out);
 	json_begin_array(&p->json, "shown");

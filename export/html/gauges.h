@@ -17,5 +17,5 @@ struct gauges {
 
 /* Values must come in time order. A value from before the axis is where its counter starts. */
 void gauges_add(struct gauges *g, uint32_t pid, const char *name, uint64_t time, double value);
-void gauges_put(const struct gauges *g, struct page *p);
+void gauges_put(const struct gauges *g, struct page *p, const char *key);
 void gauges_free(struct gauges *g);

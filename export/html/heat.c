@@ -8,7 +8,7 @@
 #define MAX_REMAINDERS 32
 #define SHOWN_BANDS 4096
 #define SHOWN_NAME_BYTES 250000
-#define SHOWN_BYTES 1400000 /* before base64 */
+#define SHOWN_BYTES 1100000 /* before base64 */
 
 /* Detail is given up down to these first. They are about what a screen shows without zoom. */
 #define FAIR_COLUMNS 1024
@@ -232,7 +232,7 @@ static struct band *band_of(struct heat *h, const struct heat_touch *t)
 		limit_bands(h, MAX_BANDS / 2);
 		h->dropped_early = true;
 	}
-	b = add_band(h, key, program && program->name ? program->name : t->who->comm);
+	b = add_band(h, key, identity_program(t->who));
 	b->pid = t->who->pid;
 	if (origin) {
 		b->label = origin->label;

@@ -16,7 +16,7 @@ void heat_free(struct heat *h);
 struct heat_touch {
 	const struct identity *who;
 	const struct origin *origin; /* or NULL */
-	unsigned int series;
+	unsigned int series;	     /* with its cause */
 	uint32_t column;
 	uint64_t address;
 };

@@ -4,9 +4,9 @@
 #include "export/html/activity.h"
 #include "export/html/assets.h"
 #include "export/html/facts.h"
-#include "export/html/flame.h"
 #include "export/html/heat.h"
 #include "export/html/rates.h"
+#include "export/html/sizes.h"
 #include "export/html/tops.h"
 #include "export/html/traffic.h"
 #include "read/passes/gpu/um.h"
@@ -19,6 +19,7 @@ struct shown_event {
 };
 
 struct contents {
+	const struct export_job *job;
 	const struct recording *r;
 	const struct filter *filter;
 	struct ledger ledger;
@@ -31,7 +32,8 @@ struct contents {
 	uint64_t unshown_samples;
 
 	struct heat *heat;
-	struct flame *flame;
+	struct breakdown *breakdown;
+	struct sizes sizes;
 	struct rates rates;
 	struct traffic traffic;
 	struct activity activity;
@@ -87,6 +89,7 @@ static void choose_events(struct contents *s)
 
 static void contents_init(struct contents *s, const struct export_job *job)
 {
+	s->job = job;
 	s->r = job->analysis->r;
 	s->filter = job->filter;
 	s->axis = axis_of(s->r, s->filter);
@@ -94,7 +97,8 @@ static void contents_init(struct contents *s, const struct export_job *job)
 	ledger_make(&s->ledger, s->r);
 	choose_events(s);
 	s->heat = heat_new();
-	s->flame = flame_new(s->events.len);
+	s->breakdown = breakdown_new(&s->axis, &s->keys, s->events.len);
+	s->sizes.gauges.axis = &s->axis;
 	activity_init(&s->activity, &s->keys.resolver, s->filter, &s->axis);
 }
 
@@ -104,7 +108,8 @@ static void contents_fini(struct contents *s)
 	survey_free(&s->survey);
 	traffic_free(&s->traffic);
 	rates_free(&s->rates);
-	flame_free(s->flame);
+	breakdown_free(s->breakdown);
+	sizes_free(&s->sizes);
 	heat_free(s->heat);
 	array_for_each (e, &s->events)
 		tops_free(e->tops);
@@ -113,13 +118,18 @@ static void contents_fini(struct contents *s)
 	key_reader_free(&s->keys);
 }
 
-static void take_sample(struct contents *s, const struct item *item)
+static void take_sample(struct contents *s, struct entered_item sample)
 {
-	struct resolver *resolver = &s->keys.resolver;
-	struct heat_touch touch = { &resolver->who, item->object.origin, s->series[item->event] - 1,
+	const struct item *item = sample.item;
+	const struct identity *who = &s->keys.resolver.who;
+	unsigned int event = s->series[item->event] - 1;
+	struct heat_touch touch = { who, item->object.origin,
+				    series_with_cause(event, item->why.cause),
 				    axis_column(&s->axis, item->time), item->sample.addr };
 	uint64_t weight =
 		period_varies(&s->r->meta.events.items[item->event]) ? item->sample.period : 1;
+	bool lower_bound = s->r->damaged_chunks ||
+			   filter_may_have_lost(s->filter, s->r, who->program, STREAM_NO_CPU);
 
 	if (!s->series[item->event]) {
 		s->unshown_samples++;
@@ -127,33 +137,34 @@ static void take_sample(struct contents *s, const struct item *item)
 	}
 	if (item_has_data_address(item, s->r))
 		heat_add(s->heat, &touch, weight);
-	rates_add_sample(&s->rates, touch.series, item->cpu, touch.column, weight);
-	flame_add(s->flame, resolver, touch.series, item, weight);
-	tops_add(s->events.items[touch.series].tops, &s->keys, item,
-		 s->r->damaged_chunks ||
-			 filter_may_have_lost(s->filter, s->r, resolver->who.program,
-					      STREAM_NO_CPU));
+	rates_add_sample(&s->rates, event, item, touch.column, weight);
+	breakdown_add_sample(s->breakdown, sample, event, weight, lower_bound);
+	tops_add(s->events.items[event].tops, &s->keys, item, lower_bound);
 	activity_note_sample(&s->activity, item);
 }
 
-static enum series series_of(const struct um_values *um)
+static unsigned int series_of(const struct um_values *um)
 {
 	if (um_is_fault(um))
 		return um->kind == UM_GPU_FAULT ? SERIES_GPU_FAULTS : SERIES_CPU_FAULTS;
-	return um->kind == UM_HTOD ? SERIES_HTOD : um->kind == UM_DTOH ? SERIES_DTOH : SERIES_DTOD;
+	return series_with_cause(um->kind == UM_HTOD   ? SERIES_HTOD
+				 : um->kind == UM_DTOH ? SERIES_DTOH
+						       : SERIES_DTOD,
+				 um->flags < UM_CAUSES ? um->flags : CAUSE_UNKNOWN);
 }
 
-static void take_gpu_record(struct contents *s, const struct item *item)
+static void take_gpu_record(struct contents *s, struct entered_item record)
 {
-	const struct client_record *r = item->client;
-	struct heat_touch touch = { &s->keys.resolver.who, item->object.origin, series_of(&r->um),
-				    axis_column(&s->axis, r->time), r->um.address };
+	const struct client_record *r = record.item->client;
+	struct heat_touch touch = { &s->keys.resolver.who, record.item->object.origin,
+				    series_of(&r->um), axis_column(&s->axis, r->time),
+				    r->um.address };
 
-	traffic_add(&s->traffic, item);
+	traffic_add(&s->traffic, s->breakdown, record);
 	if (r->type != CLIENT_UM || (!um_is_fault(&r->um) && !um_is_migration(&r->um)))
 		return;
 	if (um_is_fault(&r->um))
-		heat_add(s->heat, &touch, 1);
+		heat_add(s->heat, &touch, traffic_faults(&r->um));
 	else
 		heat_add_range(s->heat, &touch, r->um.value);
 	rates_add_gpu(&s->rates, touch.series, &s->axis, r);
@@ -161,27 +172,66 @@ static void take_gpu_record(struct contents *s, const struct item *item)
 
 static void read_recording(struct contents *s)
 {
-	struct timeline *t =
-		timeline_open(&s->keys.resolver, s->filter, WANT_ALL | WANT_CAUSES | WANT_REJECTED);
+	struct timeline *t = timeline_open(&s->keys.resolver, s->filter,
+					   WANT_ALL | WANT_CAUSES | WANT_REJECTED | WANT_RESIDENT);
 
 	survey_begin(&s->survey, &s->keys, s->filter);
 	timeline_on_slice(t, activity_take_slice, &s->activity);
 	for (const struct item *item; (item = timeline_next(t));) {
+		struct entered_item entered = { item, timeline_slices(t) };
 		const struct client_record *r = item->client;
 
+		sizes_take(&s->sizes, item, &s->keys.resolver.who, s->filter);
+		if (item->type == ITEM_RESIDENT)
+			continue;
 		survey_take(&s->survey, item);
-		if (r)
-			activity_take(&s->activity, item);
+		activity_take(&s->activity, item);
 		if (item->rejected)
 			continue;
 		if (filter_counts(s->filter, item))
-			take_sample(s, item);
-		else if (r && (r->type == CLIENT_UM || r->type == CLIENT_KERNEL))
-			take_gpu_record(s, item);
+			take_sample(s, entered);
+		else if (r && (r->type == CLIENT_UM || client_is_gpu_work(r)))
+			take_gpu_record(s, entered);
 	}
 	timeline_close(t);
 	survey_end(&s->survey, s->r->end_time);
 	rates_add_gaps(&s->rates, s->r, s->filter, &s->axis);
+	sizes_add_heap(&s->sizes, s->job->analysis, s->filter);
+}
+
+/* A gap has the samples of all events. The ledger knows each event's part of them, on each CPU. */
+static void put_loss(struct contents *s, struct page *p, const struct ledger_event *e)
+{
+	struct buffer packed = { 0 };
+
+	json_count(&p->json, "kept", e->sum.samples);
+	json_count(&p->json, "lost",
+		   e->sum.samples == s->ledger.samples && !s->r->has_completions
+			   ? s->ledger.lost_samples
+			   : entry_lost(&e->sum));
+	array_for_each (cpu, &s->ledger.cpus) {
+		uint64_t lost = entry_lost(&cpu->events[e - s->ledger.events.items]);
+
+		if (!cpu->lost || lost == UNKNOWN)
+			continue;
+		page_pack(&packed, axis_cpu_row(cpu->cpu->cpu));
+		page_pack(&packed, lost);
+		page_pack(&packed, cpu->lost);
+	}
+	page_put_bytes(p, "lost_by_cpu", &packed);
+	buffer_free(&packed);
+}
+
+static void put_causes(struct page *p)
+{
+	json_begin_array(&p->json, "causes");
+	for (int cause = 0; cause < CAUSES; cause++)
+		json_string(&p->json, NULL, cause_names[cause]);
+	json_end_array(&p->json);
+	json_begin_array(&p->json, "migration_causes");
+	for (int cause = 0; cause < UM_CAUSES; cause++)
+		json_string(&p->json, NULL, um_cause_name(cause));
+	json_end_array(&p->json);
 }
 
 static void put_events(struct contents *s, struct page *p)
@@ -200,46 +250,63 @@ static void put_events(struct contents *s, struct page *p)
 			json_string(&p->json, "period_noun", event_is_fault(e) ? "fault" : "event");
 		if (period_is_time(e))
 			json_bool(&p->json, "is_clock", true);
+		put_loss(s, p, shown->ledger);
 		tops_put(shown->tops, p, s->events.len);
 		json_end_object(&p->json);
 	}
 	json_end_array(&p->json);
 }
 
+/* @out has all of the page so far. */
 static void put_data(struct contents *s, FILE *out)
 {
 	struct page p = { .json = { .out = out, .in_html = true } };
 	struct findings findings = findings_make(&s->survey.evidence);
+	size_t taken;
 
 	json_begin_object(&p.json, NULL);
 	json_count(&p.json, "start_ns", recording_offset(s->r, s->axis.start));
 	json_count(&p.json, "span_ns", s->axis.span_ns);
 	json_count(&p.json, "column_ns", s->axis.column_ns);
-	facts_put(&p, &s->ledger, s->filter);
+	facts_put(&p, &s->ledger, s->job);
+	put_causes(&p);
 	findings_put(&p.json, &findings);
 	findings_free(&findings);
 	put_events(s, &p);
 	heat_put(s->heat, &p);
-	flame_put(s->flame, &p);
 	rates_put(&s->rates, &p, &s->ledger, s->filter);
 	marks_put(s->activity.marks, &p);
-	gauges_put(&s->activity.gauges, &p);
-	traffic_put(&s->traffic, &p);
+	gauges_put(&s->activity.gauges, &p, "gauges");
+	gauges_put(&s->sizes.gauges, &p, "sizes");
+	taken = ftell(out) + p.name_bytes + assets_closing_bytes();
+	breakdown_put(s->breakdown, &p, PAGE_MAX_BYTES - MIN(taken, PAGE_MAX_BYTES));
 	page_put_names(&p);
 	json_end_object(&p.json);
 	page_free(&p);
 }
 
+/* The page is made in memory, because a pipe does not tell how much has been written to it. */
 int export_html(const struct export_job *job, struct error *err)
 {
 	struct contents s = { 0 };
+	char *text = NULL;
+	size_t len = 0;
+	FILE *page = open_memstream(&text, &len);
 
-	(void)err;
+	if (!page)
+		return fail(err, "there is no memory left for the page.");
 	contents_init(&s, job);
 	read_recording(&s);
-	assets_put_opening(job->out);
-	put_data(&s, job->out);
-	assets_put_closing(job->out);
+	analysis_warn(job->analysis);
+	assets_put_opening(page);
+	put_data(&s, page);
+	assets_put_closing(page);
 	contents_fini(&s);
+	if (ferror(page) | fclose(page)) {
+		free(text);
+		return fail(err, "there is no memory left for the page.");
+	}
+	fwrite(text, 1, len, job->out);
+	free(text);
 	return 0;
 }

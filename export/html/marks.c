@@ -117,6 +117,8 @@ static char *describe(const struct client_record *r)
 		describe_marker(&text, r);
 	else if (r->type == CLIENT_COPY)
 		buffer_printf(&text, "%s", format_memory(r->copy.bytes).text);
+	else if (r->type == CLIENT_MEMSET)
+		buffer_printf(&text, "%s", format_memory(r->fill.bytes).text);
 	else
 		buffer_printf(&text,
 			      "grid %" PRIu64 "x%" PRIu64 "x%" PRIu64 ", block %" PRIu64 "x%" PRIu64
@@ -176,19 +178,25 @@ void marks_add(struct marks *m, const struct mark *mark)
 					       .track = track,
 					       .unfinished = mark->unfinished,
 					       .name = xstrdup(mark->name),
-					       .details = describe(mark->record) };
+					       .details = mark->record ? describe(mark->record)
+								       : xstrdup(mark->details) };
 	if (s->kept.len >= MAX_KEPT)
 		make_room(m, s);
 }
 
-/* The recording's own track first, and then the busiest. */
+static bool is_unique(const struct mark_track *t)
+{
+	return t->scope == MARKS_RECORDING || t->scope == MARKS_FORKS;
+}
+
+/* The tracks that there is only one of come first, and then the busiest. */
 static int compare_tracks(const void *left, const void *right)
 {
 	const struct mark_track *a = *(struct mark_track *const *)left,
 				*b = *(struct mark_track *const *)right;
 
-	if ((a->scope == MARKS_RECORDING) != (b->scope == MARKS_RECORDING))
-		return COMPARE(a->scope, b->scope);
+	if (is_unique(a) != is_unique(b))
+		return COMPARE(is_unique(b), is_unique(a));
 	if (a->busy_ns != b->busy_ns)
 		return COMPARE(b->busy_ns, a->busy_ns);
 	return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a, b);

@@ -1,5 +1,5 @@
 /*
- * Markers, kernels and copies, in tracks. The longest slices and the rarest instants are kept one
+ * Markers, GPU work and forks, in tracks. The longest slices and the rarest instants are kept one
  * by one. The others are counted by track and column.
  */
 #pragma once
@@ -14,6 +14,7 @@ enum mark_scope {
 	MARKS_GPU,
 	MARKS_TRACK,
 	MARKS_THREAD,
+	MARKS_FORKS,
 	MARKS_OTHER, /* all the tracks that there is no room for */
 };
 
@@ -24,7 +25,8 @@ struct mark {
 	const char *title, *name;
 	uint64_t start, end;
 	bool is_instant, unfinished;
-	const struct client_record *record; /* for its category, arguments or size */
+	const struct client_record *record; /* for its category, arguments or size; or NULL */
+	const char *details;		    /* in place of those */
 };
 
 struct marks;

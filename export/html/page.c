@@ -46,22 +46,50 @@ static char *shorten(char *text)
 	return shorter;
 }
 
+/* Returns what @name takes in the list of names. */
+static size_t name_cost(const char *name)
+{
+	return text_cost(name) + strlen("\"\",");
+}
+
 size_t page_name(struct page *p, const char *text)
 {
-	const char *kept;
-	char *safe;
+	uintptr_t kept = (uintptr_t)intern_string(&p->pool, text);
 
-	if (!text)
-		return 0;
-	safe = shorten(text_escape(text));
-	kept = intern_string(&p->pool, safe);
-	free(safe);
-	if (!map_get(&p->positions, (uintptr_t)kept)) {
-		*array_push(&p->names) = kept;
-		map_put(&p->positions, (uintptr_t)kept, p->names.len);
-		p->name_bytes += text_cost(kept) + strlen("\"\",");
+	if (kept && !map_get(&p->positions, kept)) {
+		p->name_bytes += name_cost(*array_push(&p->names) = shorten(text_escape(text)));
+		map_put(&p->positions, kept, p->names.len);
 	}
-	return map_get(&p->positions, (uintptr_t)kept);
+	return map_get(&p->positions, kept);
+}
+
+void page_put_text(struct page *p, const char *key, const char *text)
+{
+	char *safe = text_escape(text);
+
+	json_string(&p->json, key, safe);
+	free(safe);
+}
+
+/* A trial counts a name even if the page has it, so that it never gives too small a size. */
+void page_draft_name(struct page_draft *d, const char *text)
+{
+	if (text && !map_get(&d->positions, (uintptr_t)text)) {
+		char *name = shorten(text_escape(text));
+
+		d->name_bytes += name_cost(name);
+		map_put(&d->positions, (uintptr_t)text,
+			d->is_trial ? d->page->names.len + ++d->new_names
+				    : page_name(d->page, text));
+		free(name);
+	}
+	page_pack(&d->bytes, map_get(&d->positions, (uintptr_t)text));
+}
+
+void page_draft_free(struct page_draft *d)
+{
+	buffer_free(&d->bytes);
+	map_free(&d->positions);
 }
 
 void page_put_name(struct page *p, const char *key, const char *text)
@@ -115,5 +143,5 @@ void page_free(struct page *p)
 {
 	intern_free(&p->pool);
 	map_free(&p->positions);
-	array_free(&p->names);
+	names_free(&p->names);
 }

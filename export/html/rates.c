@@ -1,21 +1,19 @@
 #include "export/html/rates.h"
 
-#include "read/passes/gpu/um.h"
+#include "export/html/traffic.h"
 
 #define MAX_CELLS 200000
-#define ALL_BYTES 100000
+#define ALL_BYTES 200000
 #define PER_CPU_BYTES 400000
 
-static uint32_t row_of(uint32_t cpu)
+void rates_add_sample(struct rates *t, unsigned int event, const struct item *sample,
+		      uint32_t column, uint64_t weight)
 {
-	return cpu < MAX_CPUS ? cpu + 1 : 0;
-}
-
-void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_t column,
-		      uint64_t weight)
-{
-	cells_add(&t->all, event, 0, column, weight);
-	cells_add(&t->per_cpu, event, row_of(cpu), column, weight);
+	cells_add(&t->all, series_with_cause(event, sample->why.cause), 0, column, weight);
+	if (sample->completion.known)
+		cells_add(&t->all, series_with_cause(SERIES_COST, sample->why.cause), event, column,
+			  sample->completion.latency_ns);
+	cells_add(&t->per_cpu, event, axis_cpu_row(sample->cpu), column, weight);
 	if (t->per_cpu.sums.len > MAX_CELLS)
 		cells_limit(&t->per_cpu, MAX_CELLS);
 }
@@ -32,7 +30,7 @@ static uint64_t part_before(struct range during, uint64_t amount, uint64_t time)
 }
 
 /* What falls outside @times is left out. */
-static void spread(struct cells *c, enum series series, uint32_t row, struct range during,
+static void spread(struct cells *c, unsigned int series, uint32_t row, struct range during,
 		   uint64_t amount, const struct axis *axis, struct range times)
 {
 	uint32_t first = axis_column(axis, during.first) >> c->shift;
@@ -49,13 +47,13 @@ static void spread(struct cells *c, enum series series, uint32_t row, struct ran
 	}
 }
 
-void rates_add_gpu(struct rates *t, enum series series, const struct axis *axis,
+void rates_add_gpu(struct rates *t, unsigned int series, const struct axis *axis,
 		   const struct client_record *r)
 {
 	struct range during = { r->time, r->time + MIN(r->um.duration, UINT64_MAX - r->time) };
 
 	if (um_is_fault(&r->um))
-		cells_add(&t->all, series, 0, axis_column(axis, r->time), 1);
+		cells_add(&t->all, series, 0, axis_column(axis, r->time), traffic_faults(&r->um));
 	else
 		spread(&t->all, series, 0, during, r->um.value, axis,
 		       (struct range){ 0, UINT64_MAX });
@@ -69,7 +67,7 @@ void rates_add_gaps(struct rates *t, const struct recording *r, const struct fil
 			     times = filter->times;
 		enum series state = gap->kind == GAP_SAMPLES ? SERIES_LOSSY : SERIES_OFFLINE;
 		uint64_t ns = during.last - during.first;
-		uint32_t row = row_of(gap->cpu);
+		uint32_t row = axis_cpu_row(gap->cpu);
 
 		if (gap->kind == GAP_SIDEBAND || !filter_takes_cpu(filter, gap->cpu) ||
 		    !filter_takes_time(filter, gap->start, gap->end))

@@ -7,15 +7,15 @@
 
 /* A zeroed struct is empty. */
 struct rates {
-	struct cells all;     /* it has one row */
-	struct cells per_cpu; /* a row is a CPU plus one, or 0 where the CPU is unknown */
+	struct cells all;     /* it has one row, but for SERIES_COST */
+	struct cells per_cpu; /* by axis_cpu_row() */
 };
 
-void rates_add_sample(struct rates *t, unsigned int event, uint32_t cpu, uint32_t column,
-		      uint64_t weight);
+void rates_add_sample(struct rates *t, unsigned int event, const struct item *sample,
+		      uint32_t column, uint64_t weight);
 
 /* Takes a fault or a migration of unified memory. A migration is spread over its duration. */
-void rates_add_gpu(struct rates *t, enum series series, const struct axis *axis,
+void rates_add_gpu(struct rates *t, unsigned int series, const struct axis *axis,
 		   const struct client_record *r);
 
 /* Nobody knows whose samples were in a gap, so only the filters on CPUs and time apply. */

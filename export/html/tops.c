@@ -4,8 +4,8 @@
 #define SHOWN_ROWS 50
 #define SHOWN_ROWS_IN_ALL 1000
 
-static const enum sort_key table_keys[] = { KEY_OBJECT, KEY_SYM,  KEY_MARKER, KEY_PID,
-					    KEY_TID,	KEY_KIND, KEY_LEVEL,  KEY_CAUSE };
+static const enum sort_key table_keys[] = { KEY_OBJECT, KEY_SYM,   KEY_MARKER, KEY_PID,	   KEY_TID,
+					    KEY_KIND,	KEY_LEVEL, KEY_CAUSE,  KEY_PROGRAM };
 
 #define TABLES ARRAY_LEN(table_keys)
 
@@ -86,13 +86,12 @@ static void put_table(struct page *p, struct grouping *table, size_t limit)
 	enum sort_key key = table->keys.items[0];
 	size_t count = table->groups.len;
 
-	/* A table says nothing if no sample has its key, as with kinds for an event that is no
-	 * fault. */
+	/* A table says nothing if no sample has its key, as with the kinds of a clock's samples. */
 	if (!count ||
 	    (count == 1 && !table->groups.items[0]->values[0] && sort_keys[key].type == VALUE_TEXT))
 		return;
 	grouping_trim(table, limit);
-	json_begin_object(&p->json, sort_keys[key].name);
+	json_begin_object(&p->json, key == KEY_PROGRAM ? "program" : sort_keys[key].name);
 	json_count(&p->json, "count", count);
 	json_bool(&p->json, "dropped_early", table->overflowed);
 	json_begin_array(&p->json, "rows");

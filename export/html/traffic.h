@@ -1,30 +1,21 @@
-/* Unified memory's faults and migrations, summed by object and by kernel. */
+/* Turns a GPU's faults, migrations and work into entries of the breakdown. */
 #pragma once
 
-#include "export/html/page.h"
-#include "read/sample/item.h"
+#include "export/html/breakdown.h"
+#include "read/passes/gpu/names.h"
 
-struct traffic_row {
-	const char *name; /* interned, or NULL */
-	uint64_t gpu_faults, cpu_faults, gpu_fault_ns, thrashing;
-	uint64_t htod_bytes, dtoh_bytes, dtod_bytes;
-	uint64_t launches, run_ns;
-};
-
-struct traffic_table {
-	ARRAY(struct traffic_row) rows;
-	struct map index;
-	struct traffic_row rest;
-	bool overflowed;
-};
-
-/* A zeroed struct is empty. */
+/* A zeroed struct has seen nothing. */
 struct traffic {
-	struct traffic_row total;
-	struct traffic_table objects, kernels;
+	struct map stalled_until; /* by process, GPU, and object or kernel */
 };
 
-/* Takes a record of unified memory or of a kernel. */
-void traffic_add(struct traffic *t, const struct item *item);
-void traffic_put(struct traffic *t, struct page *p);
+/* Takes a record of unified memory, or of a GPU's work. */
+void traffic_add(struct traffic *t, struct breakdown *b, struct entered_item record);
 void traffic_free(struct traffic *t);
+
+/* As in `report --um` and Nsight Systems, a GPU's record counts for each of its groups of faults.
+ */
+static inline uint64_t traffic_faults(const struct um_values *um)
+{
+	return um->kind == UM_GPU_FAULT ? um->value : 1;
+}

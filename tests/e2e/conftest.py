@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, PRODUCT, SANITIZER, Umrec
+from html_page import browser, show  # noqa: F401
 
 
 def install(directory, libraries):

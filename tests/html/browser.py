@@ -67,7 +67,7 @@ class Browser:
 
 
 class Tab:
-    def __init__(self, browser, path, width=1280, height=1000, dark=False, scale=1):
+    def __init__(self, browser, path, width=1280, height=1000, dark=False, scale=1, fragment=""):
         self.browser, self.url = browser, path.as_uri()
         self.target = browser.call("Target.createTarget", url="about:blank")["targetId"]
         attached = browser.call("Target.attachToTarget", targetId=self.target, flatten=True)
@@ -78,10 +78,28 @@ class Tab:
         scheme = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
         self.call("Emulation.setEmulatedMedia", features=[scheme])
         self.resize(width, height, scale)
-        self.call("Page.navigate", url=self.url)
-        while not self.events("Page.loadEventFired"):
-            browser.receive()
+        self.load("Page.navigate", url=self.url + fragment)
+
+    def load(self, method, **params):
+        before = len(self.events("Page.loadEventFired"))
+        self.call(method, **params)
+        while len(self.events("Page.loadEventFired")) == before:
+            self.browser.receive()
         self.settle()
+
+    def reload(self):
+        self.load("Page.reload")
+
+    def back(self, button=None, key=None):
+        """Goes back by a button of the page, by a key, or else as the browser's own button does."""
+        self.run("void (window.popped = new Promise((go) => addEventListener('popstate', go)))")
+        if button:
+            self.click(button)
+        elif key:
+            self.press(key)
+        else:
+            self.run("history.back()")
+        self.run("popped.then(() => null)")
 
     def close(self):
         self.browser.call("Target.closeTarget", targetId=self.target)

@@ -35,7 +35,16 @@ function unpackBands() {
 
 	for (const packed = new Packed(data.heat.bands); packed.more;) {
 		const [program, label, site, kind, remainder, pid, shift, length] = packed.take(8);
-		const band = { program, label, site, kind, remainder, pid: pid | 0, shift };
+		const band = {
+			index: unpacked.length,
+			program,
+			label,
+			site,
+			kind,
+			remainder,
+			pid: pid | 0,
+			shift
+		};
 		let row = 0;
 
 		band.rows = packed.take(length).map((step) => (row += step));
@@ -64,6 +73,62 @@ function wholePiece(band) {
 	return { band, low: 0, high: band.length };
 }
 
+/* As the URL has them: runs of whole bands, such as 3-7, and parts of one, such as 9_16_32. */
+function piecesText(pieces) {
+	const runs = [];
+
+	for (const { band, low, high } of [...pieces].sort((a, b) => a.band.index - b.band.index)) {
+		const last = runs.at(-1);
+
+		if (high - low < band.length)
+			runs.push({ text: `${band.index}_${low}_${high}` });
+		else if (last?.to === band.index - 1)
+			last.to++;
+		else
+			runs.push({ from: band.index, to: band.index });
+	}
+	return runs.map(({ text, from, to }) => text ?? `${from}-${to}`).join(".");
+}
+
+function piecesOf(text) {
+	const pieces = text.split(".").flatMap((run) => {
+		const [first, second, high] = run.split(/[-_]/).map((word) => parseInt(word, 10));
+		const band = bands[first];
+
+		if (high === undefined)
+			return band ? bands.slice(first, second + 1).map(wholePiece) : [];
+		return band && second < high && high <= band.length ? [{ band, low: second, high }]
+								    : [];
+	});
+
+	return groupBy(pieces, (piece) => piece.band).map((same) => same[0]);
+}
+
+function isSelected(band) {
+	return (!view.pid || String(band.pid) === view.pid && !band.remainder) &&
+		(!view.program || names[band.program] === view.program) &&
+		(!view.object || names[band.label] === view.object);
+}
+
+/* A zoom to addresses waits while nothing that is selected lies within it. */
+function piecesInView() {
+	const zoomed = piecesOf(view.bands).filter((piece) => isSelected(piece.band));
+
+	return zoomed.length ? zoomed : bands.filter(isSelected).map(wholePiece);
+}
+
+/* Returns the change of view that selects the object of @pieces, or else zooms to them. */
+function openPieces(pieces) {
+	const { band } = pieces[0], object = names[band.label];
+	const others = bands.filter((each) => each.label === band.label && each !== band);
+
+	if (!object || groupBy(pieces, kinOf).length > 1)
+		return { bands: piecesText(pieces) };
+	if (pieces.length > 1)
+		return { object, program: names[band.program] ?? "" };
+	return others.length ? { object, pid: String(band.pid) } : { object };
+}
+
 function pieceHas(piece, row) {
 	return piece.band.slots[row] >= piece.low && piece.band.slots[row] < piece.high;
 }
@@ -80,10 +145,20 @@ function addressesOf(piece) {
 
 /* Gives each piece its sums in view and its share. A page that migrates weighs as a fault. */
 function weighPieces(pieces, layers, bins) {
+	const cellNs = bins.ns / bins.cells;
+	/* The bins at the two ends may reach past the time that the tables count. */
+	const isInView = (column) => bins.ofCell(column) >= 0 &&
+		column * cellNs < selection.to && (column + 1) * cellNs > selection.from;
 	const weigh = (piece) => {
-		const lineOf = (row) => (pieceHas(piece, row) ? 0 : -1);
-		const sums = layers.map(
-			({ series }) => sum(bins.gather(piece.band.cells, series, 1, lineOf)));
+		const sums = layers.map(({ series, takes }) => {
+			let total = 0;
+
+			piece.band.cells.each(series, (row, column, amount, cause) => {
+				if (isInView(column) && pieceHas(piece, row) && takes(cause))
+					total += amount;
+			});
+			return total;
+		});
 		const faults = sums.map((n, i) => (layers[i].format === memory ? n / 4096 : n));
 
 		return { ...piece, sums, weight: sum(faults) };
@@ -141,7 +216,8 @@ class Shelf {
 		return clamp(Math.floor(line), 0, this.lines - 1);
 	}
 
-	gather(bins, series) {
+	/* @takes says which causes count. */
+	gather(bins, series, takes) {
 		const sums = new Float64Array(this.lines * bins.length);
 
 		this.pieces.forEach((piece, i) => {
@@ -150,7 +226,9 @@ class Shelf {
 			const lineOf = (row) => Math.floor(slotOf(row) / this.slotsPerLine);
 
 			bins.gather(piece.band.cells, series, this.lines,
-				(row) => (pieceHas(piece, row) ? lineOf(row) : -1), sums);
+				(row, cause) =>
+					(takes(cause) && pieceHas(piece, row) ? lineOf(row) : -1),
+				sums);
 		});
 		return sums;
 	}

@@ -4,11 +4,11 @@
  */
 
 const data = JSON.parse(document.getElementById("data").textContent);
-const names = data.names;
+const { names, facts } = data;
 
 /* As in axis.h. */
-const [GPU_FAULTS, CPU_FAULTS, HTOD, DTOH, DTOD, LOST, LOSSY, OFFLINE, SERIES] =
-	Array.from({ length: 9 }, (_, i) => 16 + i);
+const [GPU_FAULTS, CPU_FAULTS, HTOD, DTOH, DTOD, COST, LOST, LOSSY, OFFLINE, SERIES] =
+	Array.from({ length: 10 }, (_, i) => 16 + i);
 
 /* Varints in base64. */
 class Packed {
@@ -38,7 +38,7 @@ class Packed {
 	}
 }
 
-/* As cells_pack() wrote them: by series, then row, then column. */
+/* As cells_pack() wrote them: by series, then row, then column, then cause. */
 class Cells {
 	constructor(packed, shift) {
 		const length = packed.next();
@@ -46,13 +46,15 @@ class Cells {
 		this.ns = data.column_ns * 2 ** shift;
 		this.rows = new Uint32Array(length);
 		this.columns = new Uint16Array(length);
+		this.causes = new Uint8Array(length);
 		this.sums = new Float64Array(length);
 		this.starts = new Uint32Array(SERIES + 1);
 		for (let i = 0, key = 0; i < length; i++) {
 			key += packed.next();
-			this.starts[Math.floor(key / 2 ** 48) + 1]++;
-			this.rows[i] = Math.floor(key / 2 ** 16) % 2 ** 32;
-			this.columns[i] = key % 2 ** 16;
+			this.starts[Math.floor(key / 2 ** 44) + 1]++;
+			this.rows[i] = Math.floor(key / 2 ** 20) % 2 ** 24;
+			this.columns[i] = Math.floor(key / 16) % 2 ** 16;
+			this.causes[i] = key % 16;
 			this.sums[i] = packed.next();
 		}
 		for (let series = 0; series < SERIES; series++)
@@ -69,7 +71,7 @@ class Cells {
 
 	each(series, take) {
 		for (let i = this.starts[series]; i < this.starts[series + 1]; i++)
-			take(this.rows[i], this.columns[i], this.sums[i]);
+			take(this.rows[i], this.columns[i], this.sums[i], this.causes[i]);
 	}
 
 	total(series) {
@@ -77,17 +79,20 @@ class Cells {
 	}
 }
 
+const allRates = Cells.of(data.rates.all);
+const cpuRates = Cells.of(data.rates.per_cpu);
+
 const NO_EVENT = {
 	name: 0,
+	lost: 0,
+	lost_by_cpu: "",
 	total: { samples: 0 },
 	tables: {}
 };
 
 /* Samples of different events are never summed, so the page shows one at a time. */
-let chosenEvent = Math.max(data.events.findIndex((event) => event.total.samples), 0);
-
 function currentEvent() {
-	return data.events[chosenEvent] ?? NO_EVENT;
+	return data.events[view.event] ?? NO_EVENT;
 }
 
 /* Where periods vary, every chart sums them, and so counts events and not samples. */
@@ -100,6 +105,15 @@ function sampleNoun() {
 	if (isWeighed())
 		return currentEvent().period_noun;
 	return currentEvent().every_fault ? "fault" : "sample";
+}
+
+/* The time in faults, or else the cycles of memory accesses. */
+function costText(cost) {
+	return currentEvent().total.completed ? duration(cost) : count(cost);
+}
+
+function causeColor(cause) {
+	return `cause-${(data.causes[cause] ?? "unknown").replaceAll(" ", "-")}`;
 }
 
 function nameOf(position) {

@@ -1,7 +1,5 @@
 /* The heading, the headline figures, the warnings, and where the recording came from. */
 
-const facts = data.facts;
-
 function figure(id, title, value, detail, className = "") {
 	const made = element("div", "", element("dt", "", title),
 		element("dd", `value ${className}`, value), element("dd", "quiet", detail));
@@ -10,55 +8,70 @@ function figure(id, title, value, detail, className = "") {
 	return made;
 }
 
-function lossFigure() {
-	const { lost_samples: lost, samples, gaps, paused_ns: lossy } = facts;
+/* Returns what else is missing, where the event itself lost nothing. */
+function otherLoss() {
+	return [
+		facts.lost_samples && `${plural(facts.lost_samples, "sample")} of other events`,
+		facts.unaccounted && `${plural(facts.unaccounted, "sample")} unaccounted`,
+		facts.multiplexed && "events took turns at the counters",
+		facts.sideband_lost && plural(facts.sideband_lost, "side-band record"),
+		facts.clients_lost && "records that the program sent",
+	].find(Boolean);
+}
 
-	if (!lost && (facts.unaccounted || facts.multiplexed)) {
-		return figure("lost", "Lost", "Some", facts.unaccounted
-			? `${plural(facts.unaccounted, "sample")} unaccounted`
-			: "events took turns at the counters", "loss");
-	}
-	if (!lost) {
-		return facts.complete
-			? figure("lost", "Lost", "None", "the recording is complete", "good")
-			: figure("lost", "Lost", "Unknown", "the recording is incomplete", "loss");
-	}
+/* It is of the whole recording, because nobody knows whose samples were lost. */
+function lossFigure() {
+	const { lost, kept, noun } = loss(), { gaps, lossy_ns: lossy } = facts;
 	const when = gaps && lossy !== null
 		? `, in ${percent(lossy, facts.elapsed_ns)} of the time`
 		: "";
 
-	return figure("lost", "Lost", percent(lost, samples + lost), plural(lost, "sample") + when,
-		"loss");
+	if (lost)
+		return figure("lost", "Lost", percent(lost, kept + lost), plural(lost, noun) + when,
+			"loss");
+	if (otherLoss())
+		return figure("lost", "Lost", "Some", otherLoss(), "loss");
+	if (!facts.complete)
+		return figure("lost", "Lost", "Unknown", "the recording is incomplete", "loss");
+	return facts.throttled_ns
+		? figure("lost", "Lost", "None", "but sampling was throttled")
+		: figure("lost", "Lost", "None", "the recording is complete", "good");
 }
 
+/* Percentiles cannot be summed, so a selection has the mean. */
 function eventFigures(event) {
-	const { total } = event, { count: processes = 0, dropped_early } = event.tables.pid ?? {};
-	const major = total.completed && `${count(total.major ?? 0)} major`;
-	const many = `${dropped_early ? "over " : ""}${count(processes)} processes`;
+	const total = selectedTotal(), cost = total.latency_ns ?? total.cycles ?? 0;
+	const { count: processes = 0, dropped_early, has_merged } = sampleTable("pid") ?? {};
+	const { completed } = event.total, { from, to } = selection;
+	const bound = total.is_partial ? "≥ " : "";
+	const major = completed && `${count(total.major ?? 0)} major`;
+	const many = `${dropped_early || has_merged ? "over " : ""}${count(processes)} processes`;
 	const populated = `${total.approximate ? "~" : ""}${memory(total.populated_bytes ?? 0)}`;
+	const mean = cost / (total.samples || 1), hasMedian = total.p50 !== undefined;
 
 	return [
 		figure("samples", event.every_fault ? "Page faults" : "Samples",
-			count(total.samples), major || names[event.name]),
-		figure("duration", "Duration", duration(data.span_ns > 1 ? data.span_ns : 0),
-			processes === 1 ? "1 process" : many),
-		total.completed &&
-			figure("latency", "Time in faults", duration(total.latency_ns ?? 0),
-				`p50 ${duration(total.p50)}, p99 ${duration(total.p99)}`),
-		total.cycles && !total.completed &&
-			figure("cycles", "Median latency", `${count(total.p50)} cycles`,
-				`p99 ${count(total.p99)}`),
-		total.populated_bytes &&
-			figure("populated", "Populated", populated, "mapped by faults"),
+			bound + count(total.samples), major || names[event.name]),
+		figure("duration", "Duration", duration(data.span_ns > 1 ? to - from : 0),
+			processes === 1 && !has_merged ? "1 process" : many),
+		completed &&
+			figure("latency", "Time in faults", bound + duration(cost), hasMedian
+				? `p50 ${duration(total.p50)}, p99 ${duration(total.p99)}`
+				: `mean ${duration(mean)}`),
+		event.total.cycles && !completed &&
+			figure("cycles", `${hasMedian ? "Median" : "Mean"} latency`,
+				`${count(total.p50 ?? mean)} cycles`,
+				hasMedian ? `p99 ${count(total.p99)}` : "of the selection"),
+		event.total.populated_bytes &&
+			figure("populated", "Populated", bound + populated, "mapped by faults"),
 	];
 }
 
 function showFigures() {
-	const gpu = data.traffic.total;
-	const migrated = gpu.htod_bytes + gpu.dtoh_bytes + gpu.dtod_bytes;
+	const gpu = gpuTotal(), migrated = gpu.htod_bytes + gpu.dtoh_bytes + gpu.dtod_bytes;
 	const figures = [
 		...eventFigures(currentEvent()),
-		(migrated || gpu.gpu_faults) &&
+		[HTOD, DTOH, DTOD, GPU_FAULTS].some((series) => allRates.has(series)) &&
 			figure("migrated", "Migrated", memory(migrated),
 				plural(gpu.gpu_faults, "GPU fault")),
 		lossFigure(),
@@ -76,17 +89,23 @@ function ledgerNote() {
 }
 
 function warnings() {
-	const { lost_samples: lost, samples, sideband_lost: sideband } = facts;
+	const { lost, kept, noun } = loss(), sideband = facts.sideband_lost;
+	const ofEvent = `${count(lost)} of ${plural(kept + lost, noun)}`;
 	const bounds = "are lower bounds (≥).";
 
 	return [
 		!facts.complete &&
 			`The recording is ${facts.finished ? "damaged" : "unfinished"}. What ` +
 			`could be read is shown, and rows that may have had more ${bounds}`,
-		lost &&
-			`The whole recording lost ${count(lost)} of ${count(samples + lost)} ` +
-			`samples${ledgerNote()}. Loss is not even, so rows whose process existed ` +
-			`during a gap ${bounds}`,
+		facts.lost_samples &&
+			`The whole recording lost ${lost ? ofEvent : otherLoss()}. Loss is not ` +
+			`even, so rows whose process existed during a gap ${bounds}`,
+		facts.part > 1 &&
+			`This begins with part ${facts.part} of a longer run, so it lacks what ` +
+			"happened earlier, and times count from the start of that part.",
+		cpuList[0]?.row === 0 && cpuList[0].sums.subarray(0, GPU_FAULTS).some(Boolean) &&
+			"Some samples do not say on which CPU they were taken, so --cpu leaves " +
+			"them out. With perf, record with --sample-cpu.",
 		sideband &&
 			`The recording lost ${plural(sideband, "side-band record")}, so some ` +
 			"names may be missing or stale.",
@@ -94,13 +113,15 @@ function warnings() {
 			`Sampling was off on request for ${duration(facts.disabled_ns)}.`,
 		facts.throttled_ns &&
 			`The kernel throttled sampling for ${duration(facts.throttled_ns)}.`,
-		...facts.shortfalls.map(nameOf),
-		...facts.client_losses.map(nameOf),
-		facts.unseen,
+		...facts.notes,
 		data.unshown_samples &&
 			`Only the ${data.events.length} busiest events are shown. For the ` +
 			`${plural(data.unshown_samples, "sample")} of the others, use --event.`,
 	].filter(Boolean);
+}
+
+function showWarnings() {
+	byId("notes").replaceChildren(...warnings().map((text) => element("p", "note", text)));
 }
 
 function showFacts() {
@@ -119,8 +140,7 @@ function showFacts() {
 	byId("title").textContent = byId("title").title = title;
 	byId("subtitle").append(subtitle.filter(Boolean).join(" · "));
 	if (facts.filters.length)
-		byId("subtitle").append(element("code", "", facts.filters.map(nameOf).join(" ")));
-	byId("notes").append(...warnings().map((text) => element("p", "note", text)));
+		byId("subtitle").append(element("code", "", flagsText(facts.filters)));
 	byId("findings").append(...data.findings.map((finding) => element("div", "finding",
 		element("strong", "",
 			`${finding.id}: ${duration(finding.time_ns)}`,

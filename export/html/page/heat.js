@@ -9,13 +9,35 @@ function amountOf(amount, title) {
 	return `${amount} ${amount === "1" ? title.replace(/s\b/, "") : title}`;
 }
 
+/* A click on an entry selects its cause. @where tells two legends apart. */
+function causeLegend(causes, where) {
+	return causes.map((cause) => {
+		const name = data.causes[cause];
+
+		return selector("cause", name, where, swatch(causeColor(cause)), name);
+	});
+}
+
 class HeatStrip extends Strip {
 	constructor(marks) {
 		super("heat",
 			"Heat map of addresses over time. Each label gives an object's figures.");
 		this.marks = marks;
-		/* The driver's CPU faults are the same ones that the kernel's event has. */
-		this.hidden = new Set(this.has(chosenEvent) ? [CPU_FAULTS] : []);
+	}
+
+	/* The driver's CPU faults start hidden, if the kernel's event has the same ones. */
+	isHidden({ series }) {
+		const isFlipped = view.layers.split(".").includes(String(series));
+
+		return isFlipped !== (series === CPU_FAULTS && this.has(view.event));
+	}
+
+	flip({ series }) {
+		const flipped = new Set(view.layers.split(".").filter(Boolean));
+
+		if (!flipped.delete(String(series)))
+			flipped.add(series);
+		setView({ layers: [...flipped].join(".") });
 	}
 
 	has(series) {
@@ -23,9 +45,9 @@ class HeatStrip extends Strip {
 	}
 
 	caveat() {
-		const series = [chosenEvent, GPU_FAULTS, HTOD, DTOH, DTOD];
+		const series = [view.event, GPU_FAULTS, HTOD, DTOH, DTOD];
 		const merged = bands.filter((band) => band.remainder);
-		const samples = sum(merged, (band) => band.cells.total(chosenEvent));
+		const samples = sum(merged, (band) => band.cells.total(view.event));
 
 		if (!merged.some((band) => series.some((each) => band.cells.has(each))))
 			return "";
@@ -38,9 +60,20 @@ class HeatStrip extends Strip {
 
 	/* In the order of drawing: a fault stays visible on the range that it migrated. */
 	allLayers() {
-		const samples = { series: chosenEvent, title: `${sampleNoun()}s`, format: count };
+		const gpu = GPU_LAYERS.map((layer) => ({
+			...layer,
+			causes: layer.format === memory && data.migration_causes,
+			takes: () => !view.cause,
+		}));
+		const samples = {
+			series: view.event,
+			title: `${sampleNoun()}s`,
+			format: count,
+			causes: data.causes,
+			takes: (cause) => !view.cause || data.causes[cause] === view.cause,
+		};
 
-		return [...GPU_LAYERS.slice(0, 3), samples, ...GPU_LAYERS.slice(3)].filter(
+		return [...gpu.slice(0, 3), samples, ...gpu.slice(3)].filter(
 			(layer) => this.has(layer.series));
 	}
 
@@ -50,9 +83,26 @@ class HeatStrip extends Strip {
 		if (total.samples)
 			return `The samples of ${nameOf(name)} have no data addresses. For a ` +
 				"heat map, record page faults, or memory accesses with --mem.";
-		return data.facts.samples && data.facts.filters.length
+		return facts.samples && facts.filters.length
 			? "No sample passes the filters."
 			: "The recording has no samples of this event.";
+	}
+
+	/* Returns the cause that has the most in each cell of @shelf. */
+	mainCauses(shelf, layer) {
+		const most = new Float64Array(shelf.lines * this.bins.length);
+		const main = new Uint8Array(most.length);
+
+		for (const own of this.causes.filter(layer.takes)) {
+			const sums =
+				shelf.gather(this.bins, layer.series, (cause) => cause === own);
+
+			sums.forEach((amount, at) => {
+				if (amount > most[at])
+					[most[at], main[at]] = [amount, own];
+			});
+		}
+		return main;
 	}
 
 	drawLayer(pen, layer, i) {
@@ -60,23 +110,34 @@ class HeatStrip extends Strip {
 		const most = largest(this.shelves, (shelf) => largest(shelf.sums[i]));
 		/* Faults leave part of a cell to the migration that is under them. */
 		const part = layer.format === count && this.layers[0].format === memory ? 0.6 : 1;
-		const choose = (amount) => {
-			if (layer.color)
+		const hues = data.causes.map((_, cause) => color(causeColor(cause)));
+		const choose = (amount, cause) => {
+			const level = Math.log(amount) / Math.log(most) || 0;
+
+			if (layer.color) {
 				pen.globalAlpha = 0.45 + 0.55 * Math.sqrt(amount / most);
-			else
-				pen.fillStyle = heat(Math.log(amount) / Math.log(most) || 0);
+			} else if (cause === undefined) {
+				pen.fillStyle = heat(level);
+			} else {
+				pen.fillStyle = hues[cause];
+				pen.globalAlpha = most > 1 ? 0.4 + 0.6 * level : 1;
+			}
 		};
 
 		layer.most = most;
 		pen.fillStyle = color(layer.color ?? "accent");
 		for (const shelf of this.shelves) {
+			const main = !layer.color && this.causes.length
+				? this.mainCauses(shelf, layer)
+				: [];
+
 			shelf.sums[i].forEach((amount, at) => {
 				if (!amount)
 					return;
 				const line = Math.floor(at / bins.length);
 				const top = shelf.yOf(line + 1);
 
-				choose(amount);
+				choose(amount, main[at]);
 				bins.fill(pen, at % bins.length, top, shelf.yOf(line) - top, part);
 			});
 		}
@@ -174,7 +235,7 @@ class HeatStrip extends Strip {
 		const label = this.label(shelf.top, shelf.height, join(title, !hasRoom && whose), {
 			detail: hasRoom && join(whose, amountOf(amount, what)),
 			strong: shelf.share >= 0.05,
-			act: () => setView({ bands: shelf.pieces }),
+			act: () => setView(openPieces(shelf.pieces)),
 		});
 		const [low, high] = shelf.isPile ? [] : addressesOf(shelf.pieces[0]);
 		const tell = () => {
@@ -194,33 +255,30 @@ class HeatStrip extends Strip {
 	}
 
 	legendEntry(layer, isOptional) {
-		const swatch = layer.color ? element("span", "swatch") : rampSwatch("heat");
 		const box = element("input");
-		const parts = layer.color || !layer.most
-			? [swatch, layer.title]
-			: ["1", swatch, `${amountOf(count(layer.most), layer.title)} in a cell`];
+		const most = layer.most && `${amountOf(count(layer.most), layer.title)} in a cell`;
+		let parts = most ? ["1", rampSwatch("heat"), most] : [layer.title];
 
 		if (layer.color)
-			swatch.style.background = color(layer.color);
+			parts = [swatch(layer.color), layer.title];
+		else if (most && this.causes.length)
+			parts = [`up to ${most}`];
 		if (!isOptional)
 			return element("span", "", ...parts);
 		box.type = "checkbox";
-		box.id = `layer-${layer.series}`;
-		box.checked = !this.hidden.has(layer.series);
-		box.addEventListener("change", () => {
-			this.hidden[box.checked ? "delete" : "add"](layer.series);
-			drawTimeline();
-			byId(box.id).focus();
-		});
+		box.dataset.key = `layer ${layer.series}`;
+		box.checked = !this.isHidden(layer);
+		box.addEventListener("change", () => this.flip(layer));
 		return element("label", "", box, ...parts);
 	}
 
 	drawLegend(layers) {
 		const shadings = SHADINGS.filter(({ series }) => allRates.has(series));
-		const isOptional = (layer) => layers.length > 1 || this.hidden.has(layer.series);
+		const isOptional = (layer) => layers.length > 1 || this.isHidden(layer);
 
 		byId("legend").hidden = !layers.length;
 		byId("legend").replaceChildren(
+			...causeLegend(this.causes, "heat"),
 			...layers.map((layer) => this.legendEntry(layer, isOptional(layer))),
 			...shadings.map((shading) => this.legendEntry(shading, false)),
 			element("span", "quiet", `a cell lasts ${duration(this.bins.ns)}`));
@@ -229,10 +287,10 @@ class HeatStrip extends Strip {
 	draw() {
 		const layers = this.allLayers();
 		const bins = this.bins = new Bins(data.column_ns * 2 ** data.heat.shift, 3);
-		const pieces = timeline.view.bands ?? bands.map(wholePiece);
 
-		this.layers = layers.filter((layer) => !this.hidden.has(layer.series));
-		this.shelves = shelve(weighPieces(pieces, this.layers, bins));
+		this.causes = colorsByCause() ? listCauses() : [];
+		this.layers = layers.filter((layer) => !this.isHidden(layer));
+		this.shelves = shelve(weighPieces(piecesInView(), this.layers, bins));
 		const pen = this.begin(layers.length ? HEAT_PIXELS : 0);
 		const pids = new Set(bands.filter((band) => !band.remainder).map(bandProcess));
 
@@ -241,7 +299,8 @@ class HeatStrip extends Strip {
 		this.drawBackground(pen);
 		this.drawGaps(pen);
 		for (const shelf of this.shelves) {
-			shelf.sums = this.layers.map((layer) => shelf.gather(bins, layer.series));
+			shelf.sums = this.layers.map(
+				(layer) => shelf.gather(bins, layer.series, layer.takes));
 			this.drawCuts(pen, shelf);
 			this.labelShelf(shelf, pids.size > 1);
 		}
@@ -259,8 +318,28 @@ class HeatStrip extends Strip {
 		const bin = this.bins.at(x), line = shelf.lineAt(y);
 		const { title, pairs } = this.identify(shelf.piecesIn(line, line));
 		const figures = this.figures((i) => shelf.sums[i][line * this.bins.length + bin]);
+		const causes =
+			this.layers.flatMap((layer) => this.causesAt(shelf, layer, line, bin));
 
-		return { title, pairs: [...pairs, ["time", this.bins.stretch(bin)], ...figures] };
+		return {
+			title,
+			pairs: [...pairs, ["time", this.bins.stretch(bin)], ...figures, ...causes],
+		};
+	}
+
+	causesAt(shelf, layer, line, bin) {
+		const sums = new Map();
+
+		for (const piece of layer.causes ? shelf.piecesIn(line, line) : []) {
+			piece.band.cells.each(layer.series, (row, column, amount, cause) => {
+				const name = layer.takes(cause) && layer.causes[cause];
+
+				if (name && this.bins.ofCell(column) === bin &&
+					pieceHas(piece, row))
+					sums.set(name, (sums.get(name) ?? 0) + amount);
+			});
+		}
+		return [...sums].map(([name, amount]) => [`· ${name}`, layer.format(amount)]);
 	}
 
 	select(top, bottom) {
@@ -268,17 +347,6 @@ class HeatStrip extends Strip {
 		const pieces = this.shelves.filter(isCrossed)
 			.flatMap((each) => each.piecesIn(each.lineAt(bottom), each.lineAt(top)));
 
-		return pieces.length ? { bands: pieces } : null;
+		return pieces.length ? { bands: piecesText(pieces) } : null;
 	}
-}
-
-/* A function that shows the bands that @isWanted picks, or null if there are none. */
-function bandShower(isWanted) {
-	const pieces = bands.filter((band) => !band.remainder && isWanted(band)).map(wholePiece);
-
-	return pieces.length ? () => {
-		setView({ ...WHOLE_VIEW, bands: pieces });
-		byId("strips").focus({ preventScroll: true });
-		byId("heat").scrollIntoView({ block: "center" });
-	} : null;
 }

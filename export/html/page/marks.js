@@ -1,4 +1,4 @@
-/* Markers, GPU work and counters. */
+/* Markers, GPU work, forks and counters. */
 
 const LANE_PIXELS = 19;
 const MERGED_PIXELS = 8;
@@ -7,15 +7,25 @@ const FIRST_TRACKS = 6;
 const GAUGE_PIXELS = 30;
 
 /* As in marks.h. */
-const [MARKS_RECORDING, MARKS_PROCESS, MARKS_GPU, MARKS_TRACK, MARKS_THREAD, MARKS_OTHER] =
-	[0, 1, 2, 3, 4, 5];
+const [MARKS_RECORDING, MARKS_PROCESS, MARKS_GPU, MARKS_TRACK, MARKS_THREAD, MARKS_FORKS,
+	MARKS_OTHER] = [0, 1, 2, 3, 4, 5, 6];
 
 function trackTitle({ scope, id, title }) {
-	if (scope === MARKS_RECORDING || scope === MARKS_OTHER)
-		return scope === MARKS_OTHER ? "Other tracks" : "Markers";
+	const fixed = {
+		[MARKS_RECORDING]: "Markers",
+		[MARKS_FORKS]: "Forks",
+		[MARKS_OTHER]: "Other tracks"
+	};
+
+	if (fixed[scope])
+		return fixed[scope];
 	if (scope === MARKS_GPU || scope === MARKS_TRACK)
 		return nameOf(title);
 	return `${nameOf(title)}, ${scope === MARKS_THREAD ? "thread" : "process"} ${id}`;
+}
+
+function markNoun({ scope }) {
+	return scope === MARKS_GPU ? "slice" : scope === MARKS_FORKS ? "fork" : "marker";
 }
 
 function unpackMarks(text, tracks, list) {
@@ -145,7 +155,7 @@ class MarkStrip extends Strip {
 
 			this.label(track.top, LANE_PIXELS, trackTitle(track));
 			this.note(track.top + 3,
-				plural(marks, track.scope === MARKS_GPU ? "slice" : "marker"));
+				plural(marks, markNoun(track)));
 			this.drawSlices(pen, track);
 			if (track.merged)
 				this.drawMerged(pen, track);
@@ -180,28 +190,27 @@ class MarkStrip extends Strip {
 			["duration", to > from && lasted],
 			["details", names[mark.details]],
 		];
+		const holdsSamples = track.scope !== MARKS_GPU && track.scope !== MARKS_TRACK;
 
-		return { title: nameOf(mark.name), from, to, pairs };
+		return { title: nameOf(mark.name), from, to, pairs, holdsSamples };
 	}
 
 	describeMerged(track, bin) {
+		const marks = plural(track.counts[bin], markNoun(track));
+
 		return {
-			title: `${plural(track.counts[bin], "marker")}, not drawn one by one`,
+			title: `${marks}, not drawn one by one`,
 			pairs: [["track", trackTitle(track)], ["time", this.bins.stretch(bin)]],
 		};
 	}
 
+	/* The bins of time do not end where a slice does, so its name is selected too. */
 	click(x, y) {
-		const { from, to } = this.describe(x, y) ?? {};
+		const { from, to, title, holdsSamples } = this.describe(x, y) ?? {};
+		const isMarker = holdsSamples && canSelectMarker(title);
 
-		if (to > from) {
-			const margin = (to - from) / 50;
-
-			setView({
-				from: Math.max(from - margin, 0),
-				to: Math.min(to + margin, data.span_ns)
-			});
-		}
+		if (to > from)
+			setView({ ...around(from, to), ...(isMarker && { marker: title }) });
 	}
 }
 
@@ -214,13 +223,15 @@ function gaugeValue(value) {
 }
 
 class GaugeStrip extends Strip {
-	constructor() {
-		super("gauges", "Counters over time");
-		this.gauges = data.gauges.shown.map(({ pid, name, steps: flat }) => {
+	/* @source is as gauges_put() wrote it. */
+	constructor(id, description, source, format) {
+		super(id, description);
+		Object.assign(this, { source, format });
+		this.gauges = source.shown.map(({ pid, name, steps: flat }) => {
 			const steps = Array.from({ length: flat.length / 4 }, (_, i) => {
 				const [step, least, greatest, last] = flat.slice(4 * i, 4 * i + 4);
 
-				return { from: step * data.gauges.step_ns, least, greatest, last };
+				return { from: step * source.step_ns, least, greatest, last };
 			});
 			const least = Math.min(...steps.map((step) => step.least));
 			const greatest = Math.max(...steps.map((step) => step.greatest));
@@ -230,8 +241,8 @@ class GaugeStrip extends Strip {
 	}
 
 	caveat() {
-		return data.gauges.left_out &&
-			`${plural(data.gauges.left_out, "counter value")} ` +
+		return this.source.left_out &&
+			`${plural(this.source.left_out, "counter value")} ` +
 			"are left out: not finite, or beyond the first 12 counters.";
 	}
 
@@ -252,7 +263,7 @@ class GaugeStrip extends Strip {
 			pen.fillStyle = strong;
 			pen.fillRect(left, yOf(step.last) - 0.5, width, 1);
 			pen.fillRect(left, yOf(step.greatest),
-				edge(step.from + data.gauges.step_ns) - left, spread);
+				edge(step.from + this.source.step_ns) - left, spread);
 		});
 	}
 
@@ -262,7 +273,7 @@ class GaugeStrip extends Strip {
 		this.grid(pen);
 		this.gauges.forEach((gauge, i) => {
 			this.label(i * GAUGE_PIXELS, GAUGE_PIXELS, nameOf(gauge.name));
-			this.note(i * GAUGE_PIXELS + 8, `peak ${gaugeValue(gauge.greatest)}`);
+			this.note(i * GAUGE_PIXELS + 8, `peak ${this.format(gauge.greatest)}`);
 			this.drawGauge(pen, gauge, (i + 1) * GAUGE_PIXELS);
 		});
 	}
@@ -273,14 +284,14 @@ class GaugeStrip extends Strip {
 
 		if (!step)
 			return null;
-		const isWithin = timeAt(x) < step.from + data.gauges.step_ns;
+		const isWithin = timeAt(x) < step.from + this.source.step_ns;
 		const values = isWithin ? new Set([step.least, step.greatest]) : [step.last];
 
 		return {
 			title: nameOf(gauge.name),
 			pairs: [
 				["process", gauge.pid && String(gauge.pid)],
-				["value", [...values].map(gaugeValue).join(" to ")],
+				["value", [...values].map(this.format).join(" to ")],
 			],
 		};
 	}

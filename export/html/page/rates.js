@@ -13,9 +13,6 @@ const GPU_LAYERS = [
 	{ series: CPU_FAULTS, title: "CPU faults (driver)", color: "cpu-faults", format: count },
 ];
 
-const allRates = Cells.of(data.rates.all);
-const cpuRates = Cells.of(data.rates.per_cpu);
-
 /* The CPUs that were recorded, and any other that has something. Row 0 is the unknown one. */
 function listCpus() {
 	const known = new Map();
@@ -38,10 +35,29 @@ function listCpus() {
 
 const cpuList = listCpus();
 
+/* Returns the causes that the event's faults have, the commonest first. */
+function listCauses() {
+	const sums = new Float64Array(data.causes.length);
+
+	allRates.each(view.event, (row, column, amount, cause) => (sums[cause] += amount));
+	return [...sums.keys()].filter((cause) => cause && sums[cause])
+		.sort((a, b) => sums[b] - sums[a]);
+}
+
+/* Without completions few causes are known, so the count says more. */
+function colorsByCause() {
+	return view.heat ? view.heat === "cause" && listCauses().length > 0
+			 : Boolean(currentEvent().total.completed) && listCauses().length > 0;
+}
+
 function cpuTitle(first, last = first) {
 	if (first !== last)
 		return `CPUs ${Math.max(first.row - 1, 0)}–${last.row - 1}`;
 	return first.row ? `CPU ${first.row - 1}` : "Unknown CPU";
+}
+
+function cpuRange(cpus) {
+	return cpus.length ? `${Math.max(cpus[0].row - 1, 0)}-${cpus.at(-1).row - 1}` : "";
 }
 
 /* The last bin may be a sliver, in which a few samples would look like a burst. */
@@ -84,35 +100,56 @@ class RateStrip extends Strip {
 		super("rate", "Rates over time");
 	}
 
-	/* The parts of a chart are stacked. */
+	/* A chart of the samples, or of their time, with a part for each cause or else just one. */
+	sampleChart(title, series, format) {
+		const row = series === COST ? view.event : 0;
+		const part = (name, hue, takes) => ({
+			series,
+			format,
+			title: name,
+			color: hue,
+			lineOf: (at, cause) => (at === row && takes(cause) ? 0 : -1),
+		});
+		const parts = colorsByCause()
+			? listCauses().reverse().map(
+				(own) => part(data.causes[own], causeColor(own), (c) => c === own))
+			: [part(title.toLowerCase(), "accent", () => true)];
+
+		return { title, cells: selectedRates() ?? allRates, parts };
+	}
+
+	/* The parts of a chart are stacked, the last at the bottom. */
 	charts() {
-		const noun = `${sampleNoun()}s`;
-		const kept = { series: chosenEvent, title: noun, color: "accent", format: count };
-		const lost = { ...kept, series: LOST, title: "lost, all events", color: "loss" };
-		const chart = (title, parts) =>
-			({ title, parts: parts.filter((part) => allRates.has(part.series)) });
+		const { total } = currentEvent(), { title, all } = loss();
+		const lost = { series: LOST, title, color: "loss", format: count };
+		const gpu = (name, isPart) =>
+			({ title: name, cells: allRates, parts: GPU_LAYERS.filter(isPart) });
+		const has = ({ series }) => allRates.has(series);
 
 		return [
-			chart(noun[0].toUpperCase() + noun.slice(1), [kept]),
-			chart("Lost samples", [lost]),
-			chart("GPU faults", GPU_LAYERS.filter((l) => l.series === GPU_FAULTS)),
-			chart("Migrations", GPU_LAYERS.filter((l) => l.format === memory)),
-		].filter(({ parts }) => parts.length);
+			total.samples &&
+				this.sampleChart(
+					capitalized(`${sampleNoun()}s`), view.event, count),
+			total.completed && this.sampleChart("Time in faults", COST, duration),
+			all.total(LOST) && { title: capitalized(title), cells: all, parts: [lost] },
+			gpu("GPU faults", (layer) => layer.series === GPU_FAULTS && has(layer)),
+			gpu("Migrations", (layer) => layer.format === memory && has(layer)),
+		].filter((chart) => chart && chart.parts.length);
 	}
 
 	draw() {
-		const bins = this.bins = new Bins(allRates.ns, 3);
-
 		this.shown = this.charts();
 		const pen = this.begin(this.shown.length * RATE_PIXELS);
 
 		this.grid(pen);
 		this.shown.forEach((chart, i) => {
+			const bins = chart.bins = new Bins(chart.cells.ns, 3);
 			const stacked = new Float64Array(bins.length);
-			const format = chart.parts[0].format === count ? brief : memory;
+			const format =
+				chart.parts[0].format === count ? brief : chart.parts[0].format;
 
-			chart.sums = chart.parts.map(
-				(part) => bins.gather(allRates, part.series, 1, () => 0));
+			chart.sums = chart.parts.map(({ series, lineOf = () => 0 }) =>
+				bins.gather(chart.cells, series, 1, lineOf));
 			chart.sums.forEach(
 				(sums) => sums.forEach((amount, bin) => (stacked[bin] += amount)));
 			const peak = peakRate(bins, stacked);
@@ -122,8 +159,9 @@ class RateStrip extends Strip {
 			this.note(i * RATE_PIXELS + 4, `peak ${format(peak)}/s`);
 			chart.parts.forEach((part, j) => {
 				pen.fillStyle = color(part.color);
-				drawBars(pen, bins, stacked, peak, (i + 1) * RATE_PIXELS,
-					RATE_PIXELS - 6);
+				drawBars(pen, bins,
+					stacked.map((all, bin) => chart.sums[j][bin] && all), peak,
+					(i + 1) * RATE_PIXELS, RATE_PIXELS - 6);
 				chart.sums[j].forEach((amount, bin) => (stacked[bin] -= amount));
 			});
 		});
@@ -131,13 +169,17 @@ class RateStrip extends Strip {
 
 	describe(x, y) {
 		const chart = this.shown[Math.floor(y / RATE_PIXELS)];
-		const bin = this.bins.at(x);
 
-		return chart && {
-			title: this.bins.stretch(bin),
-			pairs: chart.parts.map(
-				(part, j) => [part.title,
-					rateText(this.bins, bin, chart.sums[j][bin], part.format)]),
+		if (!chart)
+			return null;
+		const { bins, parts, sums } = chart, bin = bins.at(x);
+		const pairs = parts.map(
+			(part, j) => [part.title, rateText(bins, bin, sums[j][bin], part.format)]);
+		const some = pairs.filter((pair) => pair[1] !== "0").reverse();
+
+		return {
+			title: bins.stretch(bin),
+			pairs: some.length ? some : [[chart.title, "0"]]
 		};
 	}
 }
@@ -149,7 +191,9 @@ class CpuStrip extends Strip {
 	}
 
 	layOut() {
-		const cpus = timeline.view.cpus ?? cpuList;
+		const [first, last] = view.cpus.split("-").map(Number);
+		const chosen = cpuList.filter(({ row }) => row - 1 >= first && row - 1 <= last);
+		const cpus = chosen.length ? chosen : cpuList;
 		const perLine = Math.ceil(cpus.length / CPU_MAP_PIXELS);
 		const lineOf = new Map(cpus.map((cpu, i) => [cpu.row, Math.floor(i / perLine)]));
 
@@ -161,9 +205,10 @@ class CpuStrip extends Strip {
 			: clamp(Math.floor(CPU_MAP_PIXELS / this.lines.length), 1, 14);
 		this.bins = new Bins(cpuRates.ns, 3);
 		[this.kept, this.lost, this.lossy, this.offline] =
-			[chosenEvent, LOST, LOSSY, OFFLINE].map(
-				(series) => this.bins.gather(cpuRates, series, this.lines.length,
-					(row) => lineOf.get(row) ?? -1));
+			[view.event, LOST, LOSSY, OFFLINE].map(
+				(series) => this.bins.gather(
+					series === LOST ? loss().byCpu : cpuRates, series,
+					this.lines.length, (row) => lineOf.get(row) ?? -1));
 	}
 
 	line(sums, i) {
@@ -180,7 +225,8 @@ class CpuStrip extends Strip {
 			const inView = (sums) => sum(
 				sums.subarray(i * this.bins.length, (i + step) * this.bins.length));
 			const kept = inView(this.kept), lost = inView(this.lost);
-			const act = cpus.length > 1 ? () => setView({ cpus }) : null;
+			const act =
+				cpus.length > 1 ? () => setView({ cpus: cpuRange(cpus) }) : null;
 
 			if (height < 13)
 				continue;
@@ -199,7 +245,7 @@ class CpuStrip extends Strip {
 		const { bins, pitch } = this;
 		const pen = this.begin(this.lines.length * pitch);
 		const peak = peakRate(bins, this.kept), load = ramp("load");
-		const [accent, loss, quiet] = ["accent", "loss", "quiet"].map(color);
+		const [accent, red, quiet] = ["accent", "loss", "quiet"].map(color);
 		const height = pitch > 5 ? pitch - 1 : pitch;
 
 		this.grid(pen);
@@ -217,7 +263,7 @@ class CpuStrip extends Strip {
 			}
 			pen.fillStyle = quiet;
 			shade(pen, bins, this.line(this.offline, i), cpus.length, top, height, 0.5);
-			pen.fillStyle = loss;
+			pen.fillStyle = red;
 			shade(pen, bins, this.line(this.lossy, i), cpus.length, top, height, 0.3);
 			this.line(this.lost, i).forEach((lost, bin) => {
 				if (!lost)
@@ -245,7 +291,7 @@ class CpuStrip extends Strip {
 				["node", hasNode && cpus[0].node?.toString()],
 				["time", this.bins.stretch(bin)],
 				[`${sampleNoun()}s`, rateText(this.bins, bin, this.kept[at])],
-				["lost, all events", lost],
+				[loss().title, lost],
 				["in a gap", this.lossy[at] && duration(this.lossy[at])],
 				["offline", this.offline[at] && duration(this.offline[at])],
 			],
@@ -256,6 +302,6 @@ class CpuStrip extends Strip {
 		const lines = this.lines.slice(
 			Math.floor(top / this.pitch), Math.ceil(bottom / this.pitch));
 
-		return this.charted ? null : { cpus: lines.flat() };
+		return this.charted ? null : { cpus: cpuRange(lines.flat()) };
 	}
 }

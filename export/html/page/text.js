@@ -48,8 +48,9 @@ function moment(ns, step) {
 	return ((data.start_ns + ns) / 1e9).toFixed(digits);
 }
 
-function stretch(from, to) {
-	const step = Math.max(to - from, 1) / 10;
+/* The digits tell apart that many @parts of it. */
+function stretch(from, to, parts = 10) {
+	const step = Math.max(to - from, 1) / parts;
 
 	return `${moment(from, step)} – ${moment(to, step)} s`;
 }
@@ -61,6 +62,14 @@ function address(row, shift) {
 
 function basename(path) {
 	return path.startsWith("/") ? path.slice(path.lastIndexOf("/") + 1) || path : path;
+}
+
+function capitalized(text) {
+	return text[0].toUpperCase() + text.slice(1);
+}
+
+function shellWord(text) {
+	return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 }
 
 function clamp(value, least, greatest) {

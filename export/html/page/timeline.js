@@ -2,19 +2,16 @@
 
 const DRAG_PIXELS = 4;
 
-/* Times are ns along the axis. Null for @bands and @cpus is all of them. */
-const WHOLE_VIEW = { from: 0, to: data.span_ns, bands: null, cpus: null };
-
-const timeline = { view: WHOLE_VIEW, earlier: [], strips: [], width: 1 };
+const timeline = { strips: [], width: 1 };
 
 function xOf(ns) {
-	const { from, to } = timeline.view;
+	const { from, to } = view;
 
 	return ((ns - from) / (to - from)) * timeline.width;
 }
 
 function timeAt(x) {
-	const { from, to } = timeline.view;
+	const { from, to } = view;
 
 	return from + (x / timeline.width) * (to - from);
 }
@@ -25,7 +22,7 @@ function timeAt(x) {
  */
 class Bins {
 	constructor(cellNs, pixels) {
-		const { from, to } = timeline.view;
+		const { from, to } = view;
 
 		this.cells = Math.ceil((((to - from) / timeline.width) * pixels) / cellNs);
 		this.scale = Math.max(window.devicePixelRatio, 1);
@@ -75,11 +72,11 @@ class Bins {
 		return stretch(this.start(bin), this.start(bin + 1));
 	}
 
-	/* The sums of @series by line and bin. @lineOf gives -1 for a row that is not wanted. */
+	/* The sums of @series by line and bin. @lineOf takes a row and a cause, and may give -1. */
 	gather(cells, series, lines, lineOf, sums = new Float64Array(lines * this.length)) {
-		cells.each(series, (row, column, amount) => {
+		cells.each(series, (row, column, amount, cause) => {
 			const bin = this.ofCell(column);
-			const line = bin < 0 ? -1 : lineOf(row);
+			const line = bin < 0 ? -1 : lineOf(row, cause);
 
 			if (line >= 0)
 				sums[line * this.length + bin] += amount;
@@ -89,52 +86,27 @@ class Bins {
 }
 
 function drawTimeline() {
-	const { view, earlier } = timeline;
-
 	timeline.width = Math.max(timeline.strips[0].canvas.clientWidth, 1);
 	for (const strip of timeline.strips)
 		strip.draw();
 	byId("window").textContent = stretch(view.from, view.to);
-	byId("zoom-back").disabled = !earlier.length;
-	byId("zoom-reset").disabled = view === WHOLE_VIEW;
 }
 
-/* A small step, as of the wheel, is not one that Back should undo by itself. */
-function setView(change, isSmallStep) {
-	const view = { ...timeline.view, ...change };
-	const least = Math.min(Math.max(data.column_ns / 4, 100), data.span_ns);
-	const span = clamp(view.to - view.from, least, data.span_ns);
-
-	view.from = clamp((view.from + view.to - span) / 2, 0, data.span_ns - span);
-	view.to = view.from + span;
-	if (!isSmallStep || !timeline.earlier.length)
-		timeline.earlier.push(timeline.view);
-	timeline.view = view;
-	forgetPointer();
-	drawTimeline();
-}
-
-function zoomBy(factor, at = (timeline.view.from + timeline.view.to) / 2) {
-	const { from, to } = timeline.view;
-
-	setView({ from: at - (at - from) / factor, to: at + (to - at) / factor }, true);
+function zoomBy(factor, at = (view.from + view.to) / 2) {
+	setView({ from: at - (at - view.from) / factor, to: at + (view.to - at) / factor }, "zoom");
 }
 
 function panBy(share) {
-	const { from, to } = timeline.view;
+	const step = (view.to - view.from) * share;
 
-	setView({ from: from + (to - from) * share, to: to + (to - from) * share }, true);
+	setView({ from: view.from + step, to: view.to + step }, "zoom");
 }
 
-function goBack() {
-	timeline.view = timeline.earlier.pop() ?? WHOLE_VIEW;
-	forgetPointer();
-	drawTimeline();
-}
+/* Returns the change of view that shows a stretch of time, with a little to each side. */
+function around(from, to) {
+	const margin = (to - from) / 50;
 
-function resetView() {
-	timeline.earlier = [];
-	goBack();
+	return { from: Math.max(from - margin, 0), to: Math.min(to + margin, data.span_ns) };
 }
 
 function forgetPointer() {
@@ -143,7 +115,7 @@ function forgetPointer() {
 }
 
 function ticks() {
-	const { from, to } = timeline.view;
+	const { from, to } = view;
 	const rough = Math.max(((to - from) / timeline.width) * 84, 1);
 	const power = 10 ** Math.floor(Math.log10(rough));
 	const step = power * [1, 2, 5, 10].find((multiple) => power * multiple >= rough);
@@ -255,7 +227,7 @@ class Strip {
 			return;
 		}
 		forgetPointer();
-		place(byId("selection"), {
+		place(byId("dragged"), {
 			left: this.canvas.offsetLeft + box.left,
 			width: box.width,
 			top: box.change ? this.canvas.offsetTop + box.top : 0,
@@ -285,7 +257,7 @@ class Strip {
 		let start = null;
 		const letGo = () => {
 			start = null;
-			byId("selection").hidden = true;
+			byId("dragged").hidden = true;
 		};
 
 		on("pointerdown", (event) => {
@@ -303,7 +275,7 @@ class Strip {
 		});
 		on("pointercancel", letGo);
 		on("pointerleave", (event) => event.pointerType === "touch" || forgetPointer());
-		on("dblclick", resetView);
+		on("dblclick", resetSelection);
 		on("wheel", (event) => {
 			if (!event.ctrlKey && !event.metaKey)
 				return;
@@ -336,8 +308,6 @@ function setUpTimeline() {
 	byId("strips").tabIndex = 0;
 	byId("zoom-in").addEventListener("click", zoomIn);
 	byId("zoom-out").addEventListener("click", zoomOut);
-	byId("zoom-back").addEventListener("click", goBack);
-	byId("zoom-reset").addEventListener("click", resetView);
 	onKeys(byId("timeline"), {
 		"+": zoomIn,
 		"=": zoomIn,
@@ -345,6 +315,6 @@ function setUpTimeline() {
 		ArrowLeft: () => panBy(-0.2),
 		ArrowRight: () => panBy(0.2),
 		Backspace: goBack,
-		Escape: resetView,
+		Escape: resetSelection,
 	});
 }

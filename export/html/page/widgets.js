@@ -22,6 +22,41 @@ function button(className, act, ...children) {
 	return made;
 }
 
+/* A button that is truly disabled loses the focus, and the keys with it. */
+function setEnabled(id, isEnabled) {
+	byId(id).ariaDisabled = isEnabled ? null : "true";
+}
+
+function isEnabled(id) {
+	return !byId(id).ariaDisabled;
+}
+
+/*
+ * Runs @change, which may replace the element that has the focus. Its successor has the same
+ * data-key, and gets the focus at the same height in the window.
+ */
+function keepingFocus(change) {
+	const old = document.activeElement, key = old?.dataset.key;
+	const top = key && old.getBoundingClientRect().top;
+
+	change();
+	if (!key || old.isConnected)
+		return;
+	const next =
+		[...document.querySelectorAll("[data-key]")].find((e) => e.dataset.key === key);
+
+	(next ?? byId("zoom-reset")).focus({ preventScroll: true });
+	if (next && top > 0 && top < window.innerHeight)
+		window.scrollBy(0, next.getBoundingClientRect().top - top);
+}
+
+function swatch(name) {
+	const made = element("span", "swatch");
+
+	made.style.background = color(name);
+	return made;
+}
+
 /* Pairs without a value are left out. */
 function definitions(pairs) {
 	const known = pairs.filter((pair) => pair[1]);
@@ -55,10 +90,10 @@ function ramp(name) {
 }
 
 function rampSwatch(name) {
-	const swatch = element("span", "swatch ramp");
+	const made = element("span", "swatch ramp");
 
-	swatch.style.background = `linear-gradient(90deg, ${color(name).split(/\s+/).join()})`;
-	return swatch;
+	made.style.background = `linear-gradient(90deg, ${color(name).split(/\s+/).join()})`;
+	return made;
 }
 
 /* The same from 0 to 1 for the same text. */
