@@ -1,6 +1,7 @@
 #include "base/message.h"
 
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
@@ -11,8 +12,8 @@
 
 static enum verbosity verbosity;
 
-/* The lock of stderr guards these. */
-static bool progress_shown;
+/* The lock of stderr guards these. ThreadSanitizer does not know it, hence the atomic flags. */
+static atomic_bool progress_shown;
 static struct names *kept;
 static struct {
 	bool is_shared;
@@ -201,7 +202,8 @@ bool progress(const char *format, ...)
 		before = progress_shown ? "\0337\033[A\r" : "";
 		after = progress_shown ? "\0338" : "\n";
 	}
-	shows = progress_shown = !terminal_is_used();
+	shows = !terminal_is_used();
+	progress_shown = shows;
 	if (shows)
 		fprintf(message_stream(), "%sumrec: %.*s\033[K%s", before,
 			(int)terminal_columns() - 8, safe, after);
