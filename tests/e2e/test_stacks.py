@@ -165,6 +165,7 @@ def test_a_cut_stack_is_marked_in_every_view(u):
     assert "[cut]" in done.stderr and u.stats()["stacks"]["cut"] >= PAGES
     assert {s["stack"][-1]["sym"] for s in u.samples(*COUNTED)} == {"[cut]"}
     assert "[cut]" in u.run("script", *COUNTED).stdout
+    assert "[cut]" in u.run("script", "--format", "perf", *COUNTED).stdout
     assert "[cut]" in u.run("report", "-g", "--json", "--sort", "sym", *COUNTED).stdout
     assert "stacks;[cut];recurse;" in u.run("export", "-f", "folded", "-o", "-").stdout
     for name in ("x.sqlite", "x.pftrace", "x.html"):

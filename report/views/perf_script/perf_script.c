@@ -76,7 +76,7 @@ static void put_symbol(struct printer *p, const char *before, const struct locat
 			      : function_name_len(frame->function),
 		      frame->function);
 	text_print(p->out, buffer_string(&p->text));
-	if (HAS(p, SYMOFF) &&
+	if (HAS(p, SYMOFF) && l->code &&
 	    symbolizer_function_start(p->resolver.analysis->symbolizer, l->code, l->offset, &start))
 		fprintf(p->out, "+0x%" PRIx64, l->offset + l->is_return - start);
 }
