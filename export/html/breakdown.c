@@ -18,6 +18,10 @@
 /* With more processes than this, leaving them out of a cube saves enough to be worth another. */
 #define FEW_PROCESSES 8
 
+/* Among many, a process with this share is the likeliest choice, so its code merges later. */
+#define LARGE_PROCESS (1.0 / 64)
+#define LARGE_PROCESS_SHARE (1.0 / 32)
+
 /*
  * The cubes with every selectable dimension can answer for any selection. Where they must merge,
  * narrower ones keep more detail for the commonest selections. page/cubes.js has the same list.
@@ -106,12 +110,12 @@ static void widen_bins(struct breakdown *b)
 	}
 }
 
-static void move_stacks(struct cube *c, const uint32_t *stacks)
+/* The stack is a cube's last dimension. */
+static void move_stack(const struct cube *c, struct cube_cell *cell, const uint32_t *stacks)
 {
-	int at = cube_find_dim(c, DIM_STACK);
+	uint32_t *stack = &cell->values[c->dim_count - 1];
 
-	array_for_each (cell, &c->cells)
-		cell->values[at] = stacks[cell->values[at] / 2] | (cell->values[at] & 1);
+	*stack = stacks[*stack / 2] | (*stack & 1);
 }
 
 static void cut_tree(struct breakdown *b)
@@ -119,7 +123,8 @@ static void cut_tree(struct breakdown *b)
 	uint32_t *stacks = stack_tree_cut(b->tree, b->least[CUBE_OVERALL]);
 
 	for (int use = CUBE_OVERALL; use <= CUBE_STACKS; use++) {
-		move_stacks(&b->cubes[use], stacks);
+		array_for_each (cell, &b->cubes[use].cells)
+			move_stack(&b->cubes[use], cell, stacks);
 		cube_settle(&b->cubes[use]);
 	}
 	free(stacks);
@@ -174,6 +179,28 @@ static double least_share(const struct breakdown *b, enum cube_use use, enum dim
 				     : 0.25);
 }
 
+static bool is_of_large_process(const struct breakdown *b, const struct cube *c,
+				const struct cube_cell *cell)
+{
+	int at = has_many_processes(b) ? cube_find_dim(c, DIM_PROCESS) : -1;
+
+	return at >= 0 && cell->values[at] != LABEL_MERGED &&
+	       labels_share(&b->labels[DIM_PROCESS], cell->values[at], b->is_final) >=
+		       LARGE_PROCESS;
+}
+
+static void cut_stacks(struct breakdown *b, enum cube_use use)
+{
+	uint32_t *usual = stack_tree_plan_cut(b->tree, b->least[use]);
+	uint32_t *finer = stack_tree_plan_cut(b->tree, b->least[use] * LARGE_PROCESS_SHARE);
+	struct cube *c = &b->cubes[use];
+
+	array_for_each (cell, &c->cells)
+		move_stack(c, cell, is_of_large_process(b, c, cell) ? finer : usual);
+	free(finer);
+	free(usual);
+}
+
 static void merge_labels(struct breakdown *b, enum cube_use use, size_t at)
 {
 	enum dimension dim = b->cubes[use].dims[at];
@@ -181,9 +208,12 @@ static void merge_labels(struct breakdown *b, enum cube_use use, size_t at)
 	double least = least_share(b, use, dim);
 
 	array_for_each (cell, &b->cubes[use].cells) {
+		bool is_spared = dim == DIM_CODE && is_of_large_process(b, &b->cubes[use], cell);
 		uint32_t *number = &cell->values[at];
 
-		if (*number <= LABEL_MERGED || labels_share(labels, *number, b->is_final) >= least)
+		if (*number <= LABEL_MERGED ||
+		    labels_share(labels, *number, b->is_final) >=
+			    least * (is_spared ? LARGE_PROCESS_SHARE : 1))
 			continue;
 		labels->all.items[*number].merged_in |= 1 << use;
 		*number = LABEL_MERGED;
@@ -195,14 +225,10 @@ static void merge_rare(struct breakdown *b, enum cube_use use)
 	struct cube *c = &b->cubes[use];
 
 	before_merging(b, use);
-	if (use == CUBE_OVERALL) {
+	if (use == CUBE_OVERALL)
 		cut_tree(b);
-	} else if (use <= CUBE_STACKS) {
-		uint32_t *stacks = stack_tree_plan_cut(b->tree, b->least[use]);
-
-		move_stacks(c, stacks);
-		free(stacks);
-	}
+	else if (use <= CUBE_STACKS)
+		cut_stacks(b, use);
 	for (size_t at = 0; at < c->dim_count; at++) {
 		if (c->dims[at] < LABELLED_DIMS)
 			merge_labels(b, use, at);

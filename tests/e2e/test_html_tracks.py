@@ -20,6 +20,7 @@ from html_page import (
     record_solver,
     total_in_report,
 )
+from test_cuda_traces import PARALLEL, read, replay_parallel
 
 pytestmark = in_browser
 
@@ -190,3 +191,19 @@ def test_gpu_faults_count_as_in_report_and_follow_the_selection(u, show):
     first, second = (r["time"] for r in gpu.records(u, "gpu_fault"))
     drag_over(page, (first + second) / 2 / page.run("data.span_ns"), 0.999)
     assert assert_gpu_follows(u, page) == 30
+
+
+@gpu.needs_toolkit
+@pytest.mark.skipif(not PARALLEL, reason="this run has no folder of traces in UMREC_UM_TRACES")
+@pytest.mark.slow
+def test_traces_of_a_real_gpu_have_the_figures_of_report(u, show):
+    for path in PARALLEL:
+        rows, page = replay_parallel(u, read(path))["rows"], show()
+        assert assert_gpu_follows(u, page) > 100
+        shown = {row["name"]: number(row["GPU faults"]) for row in page.table("unified-memory")}
+        assert shown.items() <= {row["object"]: row["gpu_fault_groups"] for row in rows}.items()
+        for row in rows:
+            page.run(f"setView({{ object: {json.dumps(row['object'])} }})")
+            ours = page.run("gpuTotal()")
+            assert ours["object_ns"] == row["gpu_stall_ns"]
+            assert all(ours[key] == row[key] for key in ("htod_bytes", "dtoh_bytes"))

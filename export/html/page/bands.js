@@ -146,9 +146,10 @@ function addressesOf(piece) {
 /* Gives each piece its sums in view and its share. A page that migrates weighs as a fault. */
 function weighPieces(pieces, layers, bins) {
 	const cellNs = bins.ns / bins.cells;
-	/* The bins at the two ends may reach past the time that the tables count. */
-	const isInView = (column) => bins.ofCell(column) >= 0 &&
-		column * cellNs < selection.to && (column + 1) * cellNs > selection.from;
+	/* The sums are of the time that the tables count, unless that is far outside the view. */
+	const from = Math.max(selection.from, view.from - bins.ns);
+	const to = Math.min(selection.to, view.to + bins.ns);
+	const isInView = (column) => column * cellNs < to && (column + 1) * cellNs > from;
 	const weigh = (piece) => {
 		const sums = layers.map(({ series, takes }) => {
 			let total = 0;

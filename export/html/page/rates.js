@@ -44,10 +44,12 @@ function listCauses() {
 		.sort((a, b) => sums[b] - sums[a]);
 }
 
-/* Without completions few causes are known, so the count says more. */
+/* Without completions few causes are known, and a GPU's layers need the colours for themselves. */
 function colorsByCause() {
-	return view.heat ? view.heat === "cause" && listCauses().length > 0
-			 : Boolean(currentEvent().total.completed) && listCauses().length > 0;
+	const isUsual = currentEvent().total.completed &&
+		!GPU_LAYERS.some(({ series }) => allRates.has(series));
+
+	return (view.heat ? view.heat === "cause" : Boolean(isUsual)) && listCauses().length > 0;
 }
 
 function cpuTitle(first, last = first) {
