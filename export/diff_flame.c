@@ -85,7 +85,8 @@ static void put_heading(struct buffer *out, const struct diff *d, size_t rows)
 		      "wide as on its larger side. Point at a frame for its figures.",
 		      MARGIN);
 	for (enum side side = BEFORE; side < SIDES; side++) {
-		if (d->sides[side].lost_samples || !d->sides[side].complete)
+		if (d->sides[side].lost_samples || d->sides[side].has_shortfall ||
+		    !d->sides[side].complete)
 			buffer_printf(out, " %s LACKS SAMPLES.",
 				      side == BEFORE ? "BEFORE" : "AFTER");
 	}

@@ -2,7 +2,6 @@
 
 #include "base/units.h"
 #include "events/configure.h"
-#include "format/shortfall.h"
 #include "read/ledger/ledger.h"
 #include "report/gpu/collect.h"
 
@@ -20,18 +19,6 @@ static void note_event(struct query *q, const struct recording *r, const struct 
 	q->has_addresses |=
 		(event_is_fault(e) || e->memory_only) && (e->attr.sample_type & PERF_SAMPLE_ADDR);
 	q->has_stacks |= e->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-}
-
-static void note_shortfalls(struct query *q, const struct ledger *ledger)
-{
-	q->has_shortfall |= ledger->unaccounted || ledger->is_multiplexed;
-	array_for_each (e, &ledger->events) {
-		char *text = shortfall_explain(e->event, &e->sum);
-
-		if (text)
-			*array_push(&q->notes) = xasprintf("In %s, %s", ledger->r->name, text);
-		free(text);
-	}
 }
 
 static void note_client_losses(struct query *q, const struct recording *r)
@@ -78,7 +65,7 @@ static void note_caveats(struct query *q, const struct ledger *ledger)
 		*array_push(&q->notes) = xasprintf(
 			"%s lost %s side-band records, so some names may be missing or stale.",
 			ledger->r->name, format_count(ledger->sideband_lost).text);
-	note_shortfalls(q, ledger);
+	q->has_shortfall |= ledger_note_shortfalls(ledger, &q->notes);
 	note_client_losses(q, ledger->r);
 	if (unseen)
 		*array_push(&q->notes) = unseen;

@@ -74,7 +74,8 @@ static int check_growth(const struct diff *d, double limit, struct error *err)
 			    d->format(before).text, d->format(after).text,
 			    diff_format_percent(before, after).text, limit);
 	}
-	if (d->sides[AFTER].lost_samples || !d->sides[AFTER].complete)
+	if (d->sides[AFTER].lost_samples || d->sides[AFTER].has_shortfall ||
+	    !d->sides[AFTER].complete)
 		warning("--fail-over passed, but '%s' lacks samples, so its total may really be "
 			"larger.",
 			d->paths[AFTER]);

@@ -164,6 +164,18 @@ void ledger_free(struct ledger *l)
 	array_free(&l->gaps);
 }
 
+bool ledger_note_shortfalls(const struct ledger *l, struct names *notes)
+{
+	array_for_each (e, &l->events) {
+		char *text = shortfall_explain(e->event, &e->sum);
+
+		if (text)
+			*array_push(notes) = xasprintf("In %s, %s", l->r->name, text);
+		free(text);
+	}
+	return l->unaccounted || l->is_multiplexed;
+}
+
 const struct ledger_event *ledger_faults(const struct ledger *l)
 {
 	array_for_each (e, &l->events) {

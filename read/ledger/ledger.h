@@ -1,6 +1,7 @@
 /* A recording's ledger, summed: what was counted, kept and lost, by event and by CPU. */
 #pragma once
 
+#include "base/file.h"
 #include "read/file/recording.h"
 
 struct ledger_event {
@@ -32,6 +33,9 @@ struct ledger {
 
 void ledger_make(struct ledger *l, const struct recording *r);
 void ledger_free(struct ledger *l);
+
+/* Adds a note for each event that was multiplexed or has unaccounted samples. False if none was. */
+bool ledger_note_shortfalls(const struct ledger *l, struct names *notes);
 
 /* Returns the samples that never reached the ring, or UNKNOWN if the kernel does not say. */
 uint64_t entry_lost(const struct ledger_entry *entry);

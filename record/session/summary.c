@@ -36,15 +36,6 @@ static bool rings_lost_any(const struct summary *s)
 	return samples_lost(s) || s->totals.sideband_lost;
 }
 
-bool summary_has_loss(const struct summary *s)
-{
-	bool lost = rings_lost_any(s);
-
-	for (int source = 0; source < SOURCE_COUNT; source++)
-		lost |= client_total_has_loss(&s->clients.sources[source]);
-	return lost;
-}
-
 static bool counts_only_faults(const struct event_list *events)
 {
 	return event_is_software(&events->items[0], PERF_COUNT_SW_PAGE_FAULTS) &&
@@ -72,6 +63,15 @@ static bool was_multiplexed(const struct summary *s)
 			return true;
 	}
 	return false;
+}
+
+bool summary_has_loss(const struct summary *s)
+{
+	bool lost = rings_lost_any(s) || unaccounted(s) || was_multiplexed(s);
+
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		lost |= client_total_has_loss(&s->clients.sources[source]);
+	return lost;
 }
 
 /* Returns "umrec.data (1.2 MB)", or the like for several files. The caller frees it. */

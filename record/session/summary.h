@@ -20,4 +20,6 @@ struct summary {
 };
 
 void summary_print(const struct summary *s);
+
+/* Returns whether any record was lost or is unaccounted for, or any event was multiplexed. */
 bool summary_has_loss(const struct summary *s);

@@ -1,5 +1,8 @@
 #include "report/gpu/notes.h"
 
+#include "base/units.h"
+#include "read/ledger/ledger.h"
+
 /* Many processes often report one problem. This takes @text. */
 static void add_once(struct names *notes, char *text)
 {
@@ -58,4 +61,19 @@ bool cuda_note_missing(struct names *notes, const struct recording *r, bool want
 					  r->status.finished ? "damaged" : "unfinished"));
 	free(loss);
 	return is_whole;
+}
+
+bool cpu_note_missing(struct names *notes, const struct recording *r)
+{
+	struct ledger l;
+	bool lacks;
+
+	ledger_make(&l, r);
+	lacks = ledger_note_shortfalls(&l, notes) || l.lost_samples;
+	if (l.lost_samples)
+		add_once(notes,
+			 xasprintf("%s lost %s sample%s of the CPU. When: umrec stats", r->name,
+				   format_count(l.lost_samples).text, plural(l.lost_samples)));
+	ledger_free(&l);
+	return lacks;
 }

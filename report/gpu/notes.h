@@ -8,3 +8,6 @@
  * some GPU data is missing; with @wants_um, also if unified memory alone is.
  */
 bool cuda_note_missing(struct names *notes, const struct recording *r, bool wants_um);
+
+/* Adds to @notes why samples of the CPU are missing from @r. Returns whether any are. */
+bool cpu_note_missing(struct names *notes, const struct recording *r);

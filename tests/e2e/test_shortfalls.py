@@ -2,6 +2,7 @@
 
 import struct
 
+import gpu
 import pytest
 import reference_reader as ref
 from harness import assert_balanced, needs_root
@@ -67,6 +68,17 @@ def test_samples_that_were_counted_and_never_came(u):
     assert "Loss      none" not in said[0] and "none lost" not in said[2]
 
 
+@gpu.needs_toolkit
+@pytest.mark.parametrize("view", ["--um", "--gpu"])
+def test_the_gpu_views_say_what_the_cpu_lacks(u, view):
+    write_recording(u, 1, (field(2, 25), b""))
+    (u.dir / "umrec.data").rename(u.dir / "short.data")
+    gpu.record(u, gpu.ping_pong())
+    assert "none lost" in u.run("report", view).stdout
+    said = u.run("report", view, "umrec.data", "short.data").stdout
+    assert "none lost" not in said and "15 samples unaccounted for" in said
+
+
 @needs_root
 def test_the_wake_ups_of_sched_balance(u):
     said = u.run("record", "--sched", "--", *PIPELINE).stderr
@@ -79,8 +91,10 @@ def test_the_wake_ups_of_sched_balance(u):
 @needs_root
 def test_the_closing_lines_agree_with_the_ledger(u):
     """Recent kernels count a task's own sched_waking for the woken task too."""
-    said = u.run("record", "-e", "sched:sched_waking", "--", *PIPELINE).stderr
-    stats = u.stats()
+    flags = ("--fail-on-loss", "-e", "sched:sched_waking")
+    done = u.run("record", *flags, "--", *PIPELINE, status=None)
+    said, stats = done.stderr, u.stats()
+    assert done.returncode == bool(stats["unaccounted_samples"])
     if stats["unaccounted_samples"]:
         assert "none lost" not in said
         assert f"has {stats['unaccounted_samples']:,} samples unaccounted" in said

@@ -42,6 +42,7 @@ int gpu_query_make(struct gpu_query *q, const struct query_request *request, siz
 			q->has_gpu |= gpu_collect(&q->gpu, &a, request->filter);
 			title_add(&q->title, a.r, request->path_count);
 			q->complete &= cuda_note_missing(&q->notes, a.r, false);
+			q->lacks_samples |= cpu_note_missing(&q->notes, a.r);
 		}
 		analysis_close(&a);
 	}

@@ -10,6 +10,7 @@ struct gpu_query {
 	struct title title;
 	bool has_gpu; /* some recording has GPU work or calls, whatever the filter */
 	bool complete;
+	bool lacks_samples; /* of the CPU */
 	struct names notes;
 };
 

@@ -226,9 +226,9 @@ void gpu_print_text(FILE *out, const struct gpu_query *q, size_t top)
 		kernels += (*row)->count;
 	title_print(out, &q->title);
 	fprintf(out, "   %s kernel%s%s\n", format_count(kernels).text, plural(kernels),
-		!q->complete ? "   INCOMPLETE"
-		: q->has_gpu ? "   none lost"
-			     : "");
+		!q->complete			  ? "   INCOMPLETE"
+		: q->has_gpu && !q->lacks_samples ? "   none lost"
+						  : "");
 	if (!s->work && !s->tables[GPU_CALLS].len)
 		fputs(q->has_gpu ? "\nNo GPU work passes the filters.\n"
 				 : "\nThere is no GPU work.\n",

@@ -13,6 +13,7 @@ static void note_recording(struct um_usage *u, const struct recording *r, size_t
 			event_is_fault(e) &&
 			(e->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER));
 	u->complete &= cuda_note_missing(&u->notes, r, true);
+	u->lacks_samples |= cpu_note_missing(&u->notes, r);
 }
 
 static void add_note(struct um_usage *u, char *text)

@@ -242,7 +242,10 @@ static void print_title(FILE *out, const struct um_usage *u)
 	if (f->gpu_fault_groups != f->gpu_faults)
 		fprintf(out, " in %s batch%s", format_count(f->gpu_faults).text,
 			f->gpu_faults == 1 ? "" : "es");
-	fputs(!u->complete ? "   INCOMPLETE\n" : u->has_records ? "   none lost\n" : "\n", out);
+	fputs(!u->complete			    ? "   INCOMPLETE\n"
+	      : u->has_records && !u->lacks_samples ? "   none lost\n"
+						    : "\n",
+	      out);
 }
 
 static void print_sources(FILE *out, const struct um_figures *f)

@@ -64,8 +64,9 @@ struct um_usage {
 	struct um_skew skew;
 
 	struct title title;
-	bool has_records; /* of unified memory, whatever the filter */
-	bool complete;	  /* no file is damaged or unfinished, and no CUDA record was lost */
+	bool has_records;   /* of unified memory, whatever the filter */
+	bool complete;	    /* no file is damaged or unfinished, and no CUDA record was lost */
+	bool lacks_samples; /* of the CPU */
 	bool has_stacks;
 	bool assumes_driver; /* some faults were modelled without the module's parameters */
 	struct names notes;
