@@ -185,6 +185,21 @@ static void parse_body(const struct sample_layout *l, struct reader *r, struct s
 	s->parts.aux = r->at - r->start;
 }
 
+/* Compilers zero more than 80 bytes at once with an instruction that is slow to start. */
+static void clear_sample(struct sample *sample)
+{
+	enum {
+		THIRD = sizeof(*sample) / 48 * 16,
+		REST = sizeof(*sample) - 2UL * THIRD
+	};
+	char *at = (char *)sample;
+
+	_Static_assert(REST <= 80, "clear it in more pieces");
+	memset(at, 0, THIRD);
+	memset(at + THIRD, 0, THIRD);
+	memset(at + sizeof(*sample) - REST, 0, REST);
+}
+
 bool sample_parse(const struct sample_layout *layout, const struct perf_event_header *record,
 		  struct sample *sample)
 {
@@ -195,9 +210,7 @@ bool sample_parse(const struct sample_layout *layout, const struct perf_event_he
 	if (!take(&r, layout->head_words, 1))
 		return false;
 	task = layout->tid_at ? words[layout->tid_at] : 0;
-	/* In two halves: compilers zero the whole with an instruction that is slow to start. */
-	memset(sample, 0, sizeof(*sample) / 2);
-	memset((char *)sample + sizeof(*sample) / 2, 0, sizeof(*sample) / 2);
+	clear_sample(sample);
 	sample->ip = layout->ip_at ? words[layout->ip_at] : 0;
 	sample->time = layout->time_at ? words[layout->time_at] : 0;
 	sample->addr = layout->addr_at ? words[layout->addr_at] : 0;
