@@ -58,8 +58,17 @@ static void read_chunk(struct worker *w, const struct chunk_ref *chunk, struct d
 	while (recording_next(r, decoder, &decoded)) {
 		bool paired;
 
-		if (decoded.record->type != PERF_RECORD_SAMPLE ||
-		    !item_init(&item, r, chunk, &decoded))
+		if (decoded.record->type != PERF_RECORD_SAMPLE)
+			continue;
+		if (event_awaits_completion(&r->meta.events.items[decoded.event], r)) {
+			if (fault.record)
+				set_aside(w, chunk, &fault);
+			decoded.record = memcpy(held, decoded.record, decoded.record->size);
+			if (!item_init(&fault, r, chunk, &decoded))
+				fault.record = NULL;
+			continue;
+		}
+		if (!item_init(&item, r, chunk, &decoded))
 			continue;
 		paired = fault.record && fault_complete(&fault, &item, r);
 		if (paired)
@@ -67,14 +76,10 @@ static void read_chunk(struct worker *w, const struct chunk_ref *chunk, struct d
 		else if (fault.record)
 			set_aside(w, chunk, &fault);
 		fault.record = NULL;
-		if (item.awaits_completion) {
-			decoded.record = memcpy(held, decoded.record, decoded.record->size);
-			item_init(&fault, r, chunk, &decoded);
-		} else if (item.type == ITEM_COMPLETION && !paired) {
+		if (item.type == ITEM_COMPLETION && !paired)
 			set_aside(w, chunk, &item);
-		} else if (item.type == ITEM_SAMPLE || item.type == ITEM_SCHEDULING) {
+		else if (item.type == ITEM_SAMPLE || item.type == ITEM_SCHEDULING)
 			give(w, &item);
-		}
 	}
 	if (fault.record)
 		set_aside(w, chunk, &fault);

@@ -209,6 +209,7 @@ static int add_file(struct query *q, const struct query_request *request, struct
 		    struct error *err)
 {
 	struct grouping *used[PART_COUNT];
+	struct survey_job *job = NULL;
 	struct analysis a;
 	size_t count = 0;
 
@@ -228,9 +229,10 @@ static int add_file(struct query *q, const struct query_request *request, struct
 		note_recording(q, a.r, request->filter,
 			       file_queue_is_empty(files) && !q->title.text ? 1
 									    : request->path_count);
-		group_by_recording(&a, request->filter, used, count);
 		if (q->is_overview && (q->has_faults || thread_times_are_recorded(a.r)))
-			survey_recording(&q->survey, &a, request->filter, &q->parts[PART_CAUSES]);
+			job = survey_start(&q->survey, &a, request->filter, &q->parts[PART_CAUSES]);
+		group_by_recording(&a, request->filter, used, count);
+		survey_wait(job, a.r);
 		if (q->is_overview && !request->filter->events.len)
 			gpu_collect(&q->gpu, &a, request->filter);
 		q->complete &= recording_is_complete(a.r);
@@ -332,10 +334,11 @@ static int finish_survey(struct query *q, const struct query_request *request, s
 	q->findings = findings_make(&s->evidence);
 	if (s->is_cut)
 		*array_push(&q->notes) = xasprintf(
-			"Causes and findings cover only the first %s samples (%s), because they "
-			"are worked out on one CPU. For all faults: umrec report --faults",
-			format_count(s->max_samples).text,
-			format_duration(s->evidence.elapsed_ns).text);
+			"Causes and findings cover only the first %s samples, up to %.3f s%s, "
+			"because "
+			"they are worked out on one CPU. For all of them: umrec report --faults",
+			format_count(s->max_samples).text, (double)s->cut_at_ns / NS_PER_S,
+			request->path_count > 1 ? " in the last file that they reach" : "");
 	if (!request->off_cpu)
 		return 0;
 	if (!s->has_times)

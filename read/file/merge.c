@@ -169,7 +169,7 @@ bool merge_next(struct merge *m, struct merged *out)
 	if (m->top_was_given)
 		advance_top(m);
 	for (;;) {
-		struct entry copy = { 0 };
+		struct entry copy;
 
 		open_due_chunks(m);
 		m->top_was_given =
@@ -184,10 +184,7 @@ bool merge_next(struct merge *m, struct merged *out)
 			m->r->out_of_order = true;
 			return true;
 		}
-		copy.key = out->decoded.time;
-		copy.serial = m->copies++;
-		copy.item = *out;
-		copy.chunk = *out->chunk;
+		copy = (struct entry){ out->decoded.time, m->copies++, *out, *out->chunk };
 		copy.item.decoded.record = xmemdup(out->decoded.record, out->decoded.record->size);
 		copy.copied_bytes = 2 * sizeof(copy) + out->decoded.record->size;
 		m->copied_bytes += copy.copied_bytes;

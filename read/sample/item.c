@@ -46,9 +46,7 @@ static bool init_sample(struct item *item, const struct recording *r)
 		     : e->role == ROLE_SCHEDULING ? ITEM_SCHEDULING
 						  : ITEM_SAMPLE;
 	item->completion.major = event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-	item->awaits_completion = item->type == ITEM_SAMPLE && r->has_completions &&
-				  event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) &&
-				  !event_borrows_samples(e);
+	item->awaits_completion = event_awaits_completion(e, r);
 	return true;
 }
 

@@ -120,6 +120,13 @@ static inline bool item_is_sampled(const struct item *item)
 	       item->type == ITEM_SCHEDULING;
 }
 
+/* Whether the samples of @e are faults whose completions were recorded too. */
+static inline bool event_awaits_completion(const struct event *e, const struct recording *r)
+{
+	return r->has_completions && e->role == ROLE_SAMPLES &&
+	       event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) && !event_borrows_samples(e);
+}
+
 bool item_has_data_address(const struct item *sample, const struct recording *r);
 
 /* Borrows the record. Returns false if it is malformed, of no use, or covered by the ledger. */

@@ -178,6 +178,15 @@ void resolver_take_frames(struct resolver *r, const struct client_record *record
 		*array_push(&r->stack) = locate(r, record->frames[i], false, true);
 }
 
+const struct mapping *resolver_fixed_code(struct resolver *r, const struct item *item)
+{
+	bool is_user =
+		(item->record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+	const struct mapping *m = is_user ? code_mapping(r, item->sample.ip) : NULL;
+
+	return m && !is_jit(m) ? m : NULL;
+}
+
 struct location resolver_locate_sample(struct resolver *r, const struct item *item)
 {
 	unsigned int mode = item->record->misc & PERF_RECORD_MISC_CPUMODE_MASK;

@@ -60,6 +60,9 @@ void resolver_take_frames(struct resolver *r, const struct client_record *record
 
 struct location resolver_locate_sample(struct resolver *r, const struct item *item);
 
+/* Returns the mapping of the sample's code, if that and the ip alone decide its names; or NULL. */
+const struct mapping *resolver_fixed_code(struct resolver *r, const struct item *item);
+
 /* Fills r->stack, leaf first, from the call chain and any dump or LBR. It is never left empty. */
 void resolver_unwind(struct resolver *r, const struct item *item);
 

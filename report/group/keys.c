@@ -168,6 +168,20 @@ static uint64_t code_value(struct key_reader *k, enum sort_key key, const struct
 			: 0;
 }
 
+static uint64_t own_function(struct key_reader *k, const struct item *item)
+{
+	const struct mapping *m = resolver_fixed_code(&k->resolver, item);
+	struct recent_function *recent = &k->functions[item->sample.ip % ARRAY_LEN(k->functions)];
+
+	if (!m || recent->mapping != m || recent->ip != item->sample.ip) {
+		struct location code = resolver_locate_sample(&k->resolver, item);
+
+		*recent = (struct recent_function){ m, item->sample.ip,
+						    code_value(k, KEY_SYM, &code) };
+	}
+	return recent->value;
+}
+
 static uint64_t mapping_value(struct key_reader *k, enum sort_key key, const struct item *item)
 {
 	const struct mapping *m = resolver_data(&k->resolver, item);
@@ -326,6 +340,7 @@ uint64_t key_value(struct key_reader *k, enum sort_key key, const struct item *i
 	case KEY_THREAD:
 		return (uintptr_t)who->comm;
 	case KEY_SYM:
+		return own_function(k, item);
 	case KEY_DSO:
 	case KEY_LINE:
 		code = resolver_locate_sample(&k->resolver, item);

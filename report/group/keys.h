@@ -104,6 +104,10 @@ struct key_reader {
 	struct map cached[KEY_COUNT];
 	struct sections sections;
 	struct chain_cache chains;
+	struct recent_function {
+		const struct mapping *mapping;
+		uint64_t ip, value;
+	} functions[64]; /* by ip, since few instructions take most faults */
 };
 
 /* Returns the value of @key for a sample that resolver_enter() has been called for. */

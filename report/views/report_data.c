@@ -154,8 +154,10 @@ void report_print_json(FILE *out, const struct query *q, const struct report_opt
 	json_count(j, "schema_version", SCHEMA_VERSION);
 	json_bool(j, "complete", q->complete);
 	json_count(j, "lost_samples", q->lost_samples);
-	if (q->is_overview)
+	if (q->is_overview) {
 		findings_put(j, &q->findings);
+		json_bool(j, "findings_complete", !q->survey.is_cut);
+	}
 	if (q->survey.wants_slowest)
 		slow_faults_put(j, &q->survey.slowest);
 	put_part(&f, "rows", q, PART_ROWS, o);

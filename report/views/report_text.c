@@ -374,6 +374,10 @@ static void print_overview(struct printer *p)
 	const struct grouping *parts = q->parts;
 	struct report_options asked = p->options;
 
+	if (q->survey.is_cut)
+		fprintf(p->out,
+			"Findings are from the first %s samples alone. --faults reads all.\n",
+			format_count(q->survey.max_samples).text);
 	findings_print(p->out, &q->findings);
 	p->options = (struct report_options){ 0 };
 	if (q->shows_event)

@@ -2,6 +2,7 @@
 
 import collections
 import json
+import re
 import sqlite3
 
 import pytest
@@ -92,6 +93,7 @@ def test_populated_adds_the_access_and_the_bytes_read(u, causes):
     assert {access for sym, access in accesses if sym == "from_disk"} == {"read"}
 
 
+@pytest.mark.threads
 def test_every_view_agrees(u, causes):
     u.run("record", "--", causes)
     samples = u.samples()
@@ -187,3 +189,12 @@ def test_the_overview_says_when_its_budget_ran_out(u):
     assert not any("report --faults" in note for note in whole["notes"])
     counted = [sum(row["samples"] for row in report["causes"]) for report in (quick, whole)]
     assert counted[0] <= 1_000_000 < counted[1] == whole["totals"][0]["samples"]
+    assert whole["findings_complete"] and not quick["findings_complete"]
+    assert all(row["lower_bound"] for row in quick["causes"])
+    assert "first 1,000,000 samples" in u.run("report").stdout.splitlines()[1]
+
+    # The samples that a filter rejects take none of the budget.
+    reach = re.search(r"up to ([\d.]+) s", " ".join(quick["notes"]))[1]
+    rest = json.loads(u.run("report", "--json", "--time", f"{reach},").stdout)
+    assert rest["findings_complete"] and rest["causes"][0]["cause"] == "refault"
+    assert sum(row["samples"] for row in rest["causes"]) == rest["totals"][0]["samples"]

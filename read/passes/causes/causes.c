@@ -446,6 +446,16 @@ static void take_fault(struct causes *c, struct item *item)
 	}
 }
 
+/* Compilers would zero the whole with an instruction that is slow to start. */
+static void explanation_init(struct explanation *why)
+{
+	why->cause = CAUSE_NOT_KNOWN;
+	why->access = FAULT_ACCESS_UNKNOWN;
+	why->is_repeat = why->is_first_repeat = why->opens_region = false;
+	memset(why->amounts, 0, sizeof(why->amounts));
+	why->fork = (struct fork_point){ 0 };
+}
+
 void causes_take(struct causes *c, struct item *item)
 {
 	if (item->type == ITEM_GAP && item->gap->kind == GAP_SIDEBAND)
@@ -456,7 +466,7 @@ void causes_take(struct causes *c, struct item *item)
 		take_sideband(c, item);
 	if (item->type != ITEM_SAMPLE || !event_is_fault(&c->r->meta.events.items[item->event]))
 		return;
-	item->why = (struct explanation){ CAUSE_NOT_KNOWN };
+	explanation_init(&item->why);
 	/* A gap comes as an item only when it ends. */
 	if (c->r->lossy.len && recording_has_any_gap(c->r, item->time - 1, item->time + 1))
 		c->samples_lost_until = item->time;
