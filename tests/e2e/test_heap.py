@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import re
 import shutil
 import signal
@@ -96,8 +97,17 @@ def test_the_peak_agrees_with_heaptrack(u, command):
     (data,) = u.dir.glob("theirs*")
     flags = ["--flamegraph-cost-type", "peak", "-F", "stacks", "-f", data]
     subprocess.run(["heaptrack_print", *flags], **run)
-    # heaptrack loads libstdc++ into the program, and counts that library's emergency pool.
-    lines = (u.dir / "stacks").read_text().splitlines()
-    peak = sum(int(line.split()[-1]) for line in lines if not line.endswith(" 72704"))
+    peak = sum(int(line.split()[-1]) for line in (u.dir / "stacks").read_text().splitlines())
+    # heaptrack loads libstdc++ into the program, so only that gives both tools the same heap.
+    u.run("record", "--alloc", "--", *command, env={**os.environ, "LD_PRELOAD": "libstdc++.so.6"})
+    whole = heap(u)[0]
+    assert whole["peak_bytes"] == pytest.approx(peak, rel=0.001)
+    pool = sum(row["peak_bytes"] for row in whole["rows"] if "libstdc++" in row["site"])
+    assert pool, "the hooks see what a library allocates as it is loaded"
+
+    # glibc's own profiler adds nothing to the heap.
+    usage = subprocess.run(command, env={**os.environ, "LD_PRELOAD": "libmemusage.so"}, **run)
     u.run("record", "--alloc", "--", *command)
-    assert heap(u)[0]["peak_bytes"] == pytest.approx(peak, rel=0.01)
+    alone = heap(u)[0]["peak_bytes"]
+    assert alone == pytest.approx(int(re.search(r"heap peak: (\d+)", usage.stderr)[1]), rel=0.001)
+    assert alone == pytest.approx(peak - pool, rel=0.001)
