@@ -13,6 +13,7 @@ struct analysis {
 	uint64_t host_hash;
 	bool same_kernel; /* the running one is the recording's, with the same addresses */
 	const struct names *wrappers; /* patterns for more allocator wrappers; set by the caller */
+	struct causes_past *past;     /* of the parts before this one, or NULL; set by the caller */
 };
 
 /*

@@ -38,6 +38,13 @@ static void take_ledger(struct interval *v, const struct recording *r)
 	ledger_free(&ledger);
 }
 
+static void free_rows(struct interval *v)
+{
+	grouping_free(&v->rows);
+	grouping_free(&v->total);
+	intern_free(&v->pool);
+}
+
 int interval_read(struct interval *v, int fd, enum top_view view, struct error *err)
 {
 	char *path = xasprintf("/proc/self/fd/%d", fd);
@@ -46,7 +53,7 @@ int interval_read(struct interval *v, int fd, enum top_view view, struct error *
 	struct analysis a;
 	int rc;
 
-	interval_free(v);
+	free_rows(v);
 	v->view = view;
 	v->rows = (struct grouping){ .keys = { 1, { view_keys[view] } } };
 	v->total = (struct grouping){ .keys = { 1, { KEY_EVENT } } };
@@ -55,6 +62,7 @@ int interval_read(struct interval *v, int fd, enum top_view view, struct error *
 	rc = rc ? rc : filter_bind(&filter, a.r, err);
 	if (!rc) {
 		take_ledger(v, a.r);
+		a.past = &v->past;
 		group_by_recording(&a, &filter, (struct grouping *[]){ &v->rows, &v->total }, 2);
 	}
 	analysis_close(&a);
@@ -65,9 +73,8 @@ int interval_read(struct interval *v, int fd, enum top_view view, struct error *
 
 void interval_free(struct interval *v)
 {
-	grouping_free(&v->rows);
-	grouping_free(&v->total);
-	intern_free(&v->pool);
+	free_rows(v);
+	causes_past_free(&v->past);
 }
 
 /* Whatever happened at all has a rate of at least 1. */
@@ -108,9 +115,10 @@ static size_t print_notes(FILE *out, const struct interval *v)
 		v->sideband_lost ? "Side-band records were lost, so names may be missing or stale."
 				 : NULL,
 		v->skipped_parts ? skipped : NULL,
-		v->view == VIEW_CAUSES ? "Causes use this interval alone: each page's first "
-					 "refault shows as first touch."
-				       : NULL,
+		v->view == VIEW_CAUSES && v->past.unseen_until
+			? "This view missed earlier faults, so an older process's new pages are "
+			  "unknown."
+			: NULL,
 	};
 	size_t count = 0;
 

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "read/passes/causes/causes.h"
 #include "report/group/groups.h"
 
 enum top_view {
@@ -22,7 +23,7 @@ enum top_order {
 
 extern const char *const top_view_names[TOP_VIEWS], *const top_order_names[TOP_ORDERS];
 
-/* It starts zeroed. Only the counts at its end outlast a part, so it does not grow with time. */
+/* It starts zeroed. Only its last members outlast a part, and they do not grow with time. */
 struct interval {
 	enum top_view view;
 	struct intern_pool pool;
@@ -34,6 +35,7 @@ struct interval {
 
 	uint32_t part; /* its number, or 0 before the first */
 	uint64_t skipped_parts, all_lost_samples;
+	struct causes_past past; /* for as long as the view is of causes */
 };
 
 /* Replaces the rows by those of the part in @fd. The same part may be read again, for a new view.

@@ -1,5 +1,6 @@
 """`umrec top`, without a terminal and in tmux."""
 
+import collections
 import os
 import re
 import shlex
@@ -153,6 +154,62 @@ def test_views_of_a_running_process(u, target, view, name):
     assert f"  {name.format(pid=process.pid)}\n" in out.split("umrec top at")[2]
     assert "\x1b" not in out
     assert process.poll() is None
+
+
+STEPS = """import mmap, os, signal, sys
+memory = mmap.mmap(-1, 3000 << 12, mmap.MAP_PRIVATE)
+memory.madvise(mmap.MADV_NOHUGEPAGE)
+with open("steps") as steps:
+    for step in steps:
+        if step == "release\\n":
+            memory.madvise(mmap.MADV_DONTNEED)
+        elif step == "fork\\n" and not os.fork():
+            signal.pause()
+        elif step == "write\\n":
+            memory[::4096] = bytes(3000)
+        print("done", step, end="", file=sys.stderr, flush=True)
+"""
+
+
+def test_causes_are_remembered_from_one_interval_to_the_next(u):
+    os.mkfifo(u.dir / "steps")
+    top = u.start("top", "-d", "200ms", "--view", "causes", "--", "/usr/bin/python3", "-Sc", STEPS)
+
+    def faults_of(step):
+        """Gives the rate of each cause, summed over the step's intervals and up to an empty one."""
+        print(step, file=steps, flush=True)
+        next(line for line in top.stderr if line == f"done {step}\n")
+        rates = collections.Counter()
+        for line in top.stdout:
+            assert "missed earlier" not in line
+            if row := re.match(r" *([\d,]+) .*s  ([a-z][a-z -]+)$", line):
+                rates[row[2]] += int(row[1].replace(",", ""))
+            if line.startswith("0 faults in") and rates:
+                return rates
+        raise AssertionError("top has ended")
+
+    with open(u.dir / "steps", "w") as steps:
+        assert faults_of("write").most_common(1)[0][0] == "first touch"
+        print("release", file=steps)
+        again = faults_of("write")
+        assert again["refault"] > 0.9 * again.total()
+        faults_of("fork")
+        copied = faults_of("write")
+        assert copied["copy-on-write"] > 0.9 * copied.total()
+        top.terminate()
+        finish(top)
+
+
+def test_a_view_of_causes_that_comes_late_does_not_guess(terminal, target):
+    terminal.start("top", "-d", "200ms", "--", target, "grow")
+    terminal.shows(r"\[all\]\n.* grow")
+    # The heading has the time of day, so it changes with a later interval.
+    first = terminal.tmux("capture-pane", "-p").splitlines()[0]
+    wait_for(lambda: terminal.tmux("capture-pane", "-p").splitlines()[0] != first)
+    terminal.tmux("send-keys", "4")
+    terminal.shows(r"missed earlier faults(.|\n)*%.*  unknown")
+    assert "first touch" not in terminal.tmux("capture-pane", "-p")
+    terminal.tmux("send-keys", "q")
 
 
 def test_the_order_and_the_number_of_rows(u):

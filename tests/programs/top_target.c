@@ -1,4 +1,6 @@
-/* Faults for as long as it runs, in rounds, under the name that it is given. */
+/* Faults for as long as it runs, in rounds, under the name that it is given. As "grow", each round
+ * has new pages. */
+#include <string.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -22,6 +24,8 @@ int main(int argc, char **argv)
 	for (;;) {
 		touch_round(base);
 		madvise(base, PAGES * PAGE, MADV_DONTNEED);
+		if (!strcmp(argv[argc - 1], "grow"))
+			base = fresh_pages(PAGES);
 		usleep(20000);
 	}
 }

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "read/passes/causes/history.h"
 #include "read/sample/resolver.h"
 
 #define RECENT_FAULTS 1024
@@ -28,6 +27,7 @@ struct causes {
 	int full_event; /* that has every fault of a process and its address, or -1 */
 	bool samples_all_cpus;
 	uint64_t samples_lost_until, sideband_lost_until;
+	uint64_t unseen_until; /* as in struct causes_past */
 	uint64_t unremembered;
 	struct recent recent[RECENT_FAULTS];
 };
@@ -58,6 +58,30 @@ struct facts {
 	bool may_race;	      /* and that was another thread's */
 };
 
+static void take_past(struct causes *c, struct causes_past *past)
+{
+	if (c->r->meta.part != past->part + 1) {
+		history_free(&past->history);
+		past->unseen_until = c->r->meta.part > 1 ? c->r->meta.start.time : 0;
+	}
+	c->history = past->history;
+	c->unseen_until = past->unseen_until;
+	history_resume(&c->history, c->resolver.analysis->model, c->r->meta.start.time);
+}
+
+static void leave_past(struct causes *c, struct causes_past *past)
+{
+	uint64_t lost_until = MAX(c->samples_lost_until, c->sideband_lost_until);
+
+	if (c->unremembered || c->r->damaged_chunks) {
+		history_free(&c->history);
+		lost_until = c->r->end_time;
+	}
+	history_suspend(&c->history);
+	*past = (struct causes_past){ c->history, c->r->meta.part,
+				      MAX(c->unseen_until, lost_until) };
+}
+
 struct causes *causes_new(const struct analysis *a)
 {
 	const struct event_list *events = &a->r->meta.events;
@@ -78,6 +102,8 @@ struct causes *causes_new(const struct analysis *a)
 	c = xcalloc(1, sizeof(*c));
 	c->r = a->r;
 	c->resolver.analysis = a;
+	if (a->past)
+		take_past(c, a->past);
 	c->history.page_shift = MIN(MAX(__builtin_ctzll(recording_page_bytes(a->r)), 12), 16);
 	c->full_event = full;
 	c->samples_all_cpus = all_cpus;
@@ -92,7 +118,10 @@ void causes_free(struct causes *c)
 		warning("the history of pages reached its limit of %s, so the cause of up to %s "
 			"faults is unknown. Record fewer processes, or a shorter time.",
 			format_memory(MAX_HISTORY_BYTES).text, format_count(c->unremembered).text);
-	history_free(&c->history);
+	if (c->resolver.analysis->past)
+		leave_past(c, c->resolver.analysis->past);
+	else
+		history_free(&c->history);
 	resolver_free(&c->resolver);
 	free(c);
 }
@@ -186,7 +215,7 @@ static bool history_has_holes(const struct causes *c, const struct facts *f)
 {
 	const struct program *program = f->memory->program;
 
-	if (c->r->damaged_chunks || c->unremembered)
+	if (c->r->damaged_chunks || c->unremembered || f->memory->from < c->unseen_until)
 		return true;
 	return program->from < c->samples_lost_until &&
 	       (!f->mapping || space_search(&program->space, f->item->sample.addr,

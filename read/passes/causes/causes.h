@@ -5,7 +5,23 @@
 #pragma once
 
 #include "read/model/analysis.h"
+#include "read/passes/causes/history.h"
 #include "read/sample/item.h"
+
+/*
+ * What the pass hands from one part of a recording to the next, for a caller that reads them one
+ * at a time and to their ends. It starts zeroed, and analysis.past points to it.
+ */
+struct causes_past {
+	struct history history;
+	uint32_t part;	       /* the last that was read */
+	uint64_t unseen_until; /* a process that is older may have had any page; or 0 */
+};
+
+static inline void causes_past_free(struct causes_past *past)
+{
+	history_free(&past->history);
+}
 
 struct causes;
 

@@ -61,6 +61,8 @@ struct memory *history_memory(struct history *h, const struct program *program)
 		memory_free(h, m);
 		m = map_put_ptr(&h->memories, program->pid, xcalloc(1, sizeof(*m)));
 		m->program = program;
+		m->born = program->born;
+		m->from = program->from;
 	}
 	return h->last = m;
 }
@@ -92,6 +94,43 @@ void history_free(struct history *h)
 	map_for_each (slot, &h->memories)
 		memory_free(h, slot->ptr);
 	map_free(&h->memories);
+}
+
+static void forget_those_without_program(struct history *h)
+{
+	ARRAY(uint32_t) pids = { 0 };
+
+	map_for_each (slot, &h->memories) {
+		if (!((const struct memory *)slot->ptr)->program)
+			*array_push(&pids) = slot->key;
+	}
+	array_for_each (pid, &pids)
+		memory_free(h, map_remove(&h->memories, *pid));
+	array_free(&pids);
+}
+
+void history_suspend(struct history *h)
+{
+	map_for_each (slot, &h->memories) {
+		struct memory *m = slot->ptr;
+
+		if (m->program->until != UINT64_MAX)
+			m->program = NULL;
+	}
+	forget_those_without_program(h);
+}
+
+void history_resume(struct history *h, const struct model *model, uint64_t start)
+{
+	map_for_each (slot, &h->memories) {
+		struct memory *m = slot->ptr;
+		struct identity who;
+
+		/* The part before may have seen a fork or an exec from after this one's start. */
+		model_search(model, slot->key, slot->key, MAX(m->from, start), &who);
+		m->program = who.program && who.program->born == m->born ? who.program : NULL;
+	}
+	forget_those_without_program(h);
 }
 
 static void confirm(const struct memory *child)

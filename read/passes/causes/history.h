@@ -23,7 +23,8 @@ enum page_flag {
 /* The memory of one program. */
 struct memory {
 	const struct program *program;
-	struct map regions; /* by address, in units of 2 MiB */
+	uint64_t born, from; /* of the program, which outlast its model */
+	struct map regions;  /* by address, in units of 2 MiB */
 	bool has_swapped;
 
 	/* A fork's number counts from 1 among those of its parent. */
@@ -52,6 +53,12 @@ void history_fork(struct history *h, const struct program *parent, const struct 
 /* Forgets the program of @pid if it has ended by @time. */
 void history_expire(struct history *h, uint32_t pid, uint64_t time);
 void history_free(struct history *h);
+
+/* Forgets the programs that have ended. Their model may then be freed. */
+void history_suspend(struct history *h);
+
+/* Goes on with @model, which is of the next part of the recording. That part begins at @start. */
+void history_resume(struct history *h, const struct model *model, uint64_t start);
 
 /*
  * A vfork looks like a fork, but shares no pages for copying. Call this for each fault, which may
