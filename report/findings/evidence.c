@@ -154,6 +154,7 @@ void evidence_end_recording(struct evidence *e, const struct thread_times *times
 
 		for (int i = 0; i < THREAD_STATES; i++)
 			p->thread_ns[i] += t->ns[i];
+		p->unseen_wakeups += t->unseen_wakeups;
 	}
 	e->elapsed_ns += elapsed_ns;
 	e->last_program = NULL;

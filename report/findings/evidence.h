@@ -44,7 +44,7 @@ struct program_evidence {
 	struct cost rereads;		       /* from disk, of pages that the process had had */
 	struct cost in_reclaim, in_compaction; /* the time is that of the stalls alone */
 	uint64_t reclaim_in_rereads_ns;
-	uint64_t thread_ns[THREAD_STATES];
+	uint64_t thread_ns[THREAD_STATES], unseen_wakeups;
 };
 
 /* All zeros is no evidence. */

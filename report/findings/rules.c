@@ -225,6 +225,10 @@ static void waiting_for_cpu(struct verdict *v, const struct program_evidence *p)
 	    "was ready to run and had no CPU. Beside that, its threads ran for %s and spent %s in "
 	    "faults.",
 	    format_duration(ns[THREAD_RUNNING]).text, format_duration(ns[THREAD_IN_FAULT]).text);
+	if (p->unseen_wakeups)
+		say(v, " The wait may be longer: %s wake-up%s not recorded.",
+		    format_count(p->unseen_wakeups).text,
+		    p->unseen_wakeups > 1 ? "s were" : " was");
 	advise(v, "Give it more CPUs or a higher priority, move other work off its CPUs, or check "
 		  "the quota in its cgroup's cpu.max. For each thread: umrec report --off-cpu");
 }

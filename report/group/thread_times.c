@@ -71,7 +71,8 @@ static void change_state(struct thread_times *t, struct thread *thread, enum thr
 	charge(t, thread, THREAD_IN_FAULT, thread->since, in_fault);
 	charge(t, thread, thread->state, in_fault, until);
 	if (state == THREAD_RUNNING && thread->state != THREAD_RUNNING) {
-		t->unseen_wakeups += thread->state == THREAD_BLOCKED && thread->passes;
+		thread->time.unseen_wakeups += thread->state == THREAD_BLOCKED && thread->passes &&
+					       filter_takes_time(t->filter, time, time);
 		thread->switch_stack = 0;
 	}
 	thread->state = state;
@@ -87,6 +88,7 @@ static void end_thread(struct thread_times *t, struct thread *thread, uint64_t t
 	change_state(t, thread, thread->state, time);
 	for (int i = 0; i < THREAD_STATES; i++)
 		total += thread->time.ns[i];
+	t->unseen_wakeups += thread->time.unseen_wakeups;
 	if (total)
 		*array_push(&t->threads) = thread->time;
 	free(thread);

@@ -18,6 +18,7 @@ struct thread_time {
 	uint32_t pid, tid;
 	const char *comm, *program; /* interned; either may be NULL */
 	uint64_t ns[THREAD_STATES];
+	uint64_t unseen_wakeups; /* after these, a wait for a CPU counts as blocked */
 };
 
 /* Set @wants_stacks if they are wanted, and zero the rest. */
@@ -25,7 +26,7 @@ struct thread_times {
 	bool wants_stacks;
 	ARRAY(struct thread_time) threads;     /* that have ended, or whose recording has */
 	struct grouping stacks[THREAD_STATES]; /* by KEY_COMM and KEY_STACK; SUM_COST is the time */
-	uint64_t unseen_wakeups;	       /* after these, a wait for a CPU counts as blocked */
+	uint64_t unseen_wakeups;	       /* of all those threads */
 
 	/* These hold for the recording that is being read. */
 	struct key_reader *keys;

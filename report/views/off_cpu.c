@@ -46,8 +46,15 @@ static void rank(struct thread_times *t)
 static void add_times(struct table *table, const struct thread_time *t)
 {
 	table_cell(table, "%s", format_duration(time_up_to(t, THREAD_STATES)).text);
-	for (int i = 0; i < THREAD_STATES; i++)
-		table_cell(table, "%s", t->ns[i] ? format_duration(t->ns[i]).text : "-");
+	for (int i = 0; i < THREAD_STATES; i++) {
+		const char *bound = i == THREAD_WAITING ? ">= " : i == THREAD_BLOCKED ? "<= " : "";
+
+		if (t->ns[i])
+			table_cell(table, "%s%s", t->unseen_wakeups ? bound : "",
+				   format_duration(t->ns[i]).text);
+		else
+			table_cells(table, t->unseen_wakeups && i == THREAD_WAITING ? "?" : "-");
+	}
 }
 
 static void print_threads(FILE *out, const struct thread_times *times, size_t top)
@@ -67,6 +74,7 @@ static void print_threads(FILE *out, const struct thread_times *times, size_t to
 		}
 		for (int i = 0; i < THREAD_STATES; i++)
 			rest.ns[i] += t->ns[i];
+		rest.unseen_wakeups += t->unseen_wakeups;
 	}
 	if (times->threads.len > top) {
 		add_times(&table, &rest);
@@ -158,6 +166,7 @@ void off_cpu_print_json(FILE *out, struct query *q, size_t top)
 		json_count(j, "wall_ns", time_up_to(t, THREAD_STATES));
 		for (int i = 0; i < THREAD_STATES; i++)
 			json_count(j, states[i].member, t->ns[i]);
+		json_count(j, "unseen_wakeups", t->unseen_wakeups);
 		json_end_object(j);
 	}
 	json_end_array(j);

@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import finish, needs_root, wait_for
+from harness import CPUS, finish, needs_root, wait_for
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path("/nonexistent"))
 MIB = 1 << 20
@@ -43,9 +43,9 @@ def output(u, *command, **options):
 
 
 @contextlib.contextmanager
-def attached(u, pid):
+def attached(u, pid, *flags):
     (u.dir / "umrec.data").unlink(missing_ok=True)
-    recorder = u.start("record", "-p", pid)
+    recorder = u.start("record", *flags, "-p", pid)
     u.wait_until_recording()
     yield
     recorder.send_signal(signal.SIGINT)
@@ -155,6 +155,32 @@ def test_redis_copies_what_is_written_during_a_save(u):
     quiet = report(u)
     assert cause(quiet, "copy-on-write")["copied_bytes"] < copied / 10
     assert quiet["findings"] == []
+
+
+@pytest.mark.slow
+@needs("redis-server")
+def test_redis_shares_its_one_cpu_with_the_process_that_saves(u):
+    flags = "--port 0 --unixsocket redis.sock --enable-debug-command yes --logfile redis.log"
+    server = u.spawn("taskset", "-c", CPUS[0], "redis-server", *flags.split(), "--save", "")
+    redis = Redis(u.dir / "redis.sock")
+    redis.call("DEBUG POPULATE 200000 key 200")
+
+    def waited_ns():
+        return int(Path(f"/proc/{server.pid}/schedstat").read_text().split()[1])
+
+    # One script keeps the server busy, so nearly all of its waits follow a preemption.
+    script = "for i = 0, 199999 do redis.call('setrange', 'key:' .. i, 0, 'x') end"
+    earlier = waited_ns()
+    with attached(u, server.pid, "--sched"):
+        start = waited_ns()
+        redis.call("BGSAVE", f'EVAL "{script} return 0" 0')
+        end = waited_ns()
+    later = waited_ns()
+    assert ids(report(u))[:2] == ["waiting-for-cpu", "copy-on-write"]
+    rows = {row["tid"]: row for row in u.rows("--off-cpu")}
+    main = rows[server.pid]
+    assert 0.7 * (end - start) < main["waiting_ns"] < 1.1 * (later - earlier)
+    assert any(row["pid"] != server.pid and row["waiting_ns"] for row in rows.values())
 
 
 @pytest.mark.slow

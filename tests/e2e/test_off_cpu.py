@@ -30,7 +30,9 @@ def record(u, *flags, **user):
 def test_an_ordinary_user_sees_the_wait_for_a_cpu(u):
     report = record(u, "--sched", **NOBODY)
     assert any("wake-ups were not recorded" in note for note in report["notes"])
-    assert "waiting for a CPU" in u.run("report", "--off-cpu").stdout
+    text = u.run("report", "--off-cpu").stdout
+    assert "waiting for a CPU" in text and "The wait may be longer" in " ".join(text.split())
+    assert text.count(" <= ") == sum(bool(row["unseen_wakeups"]) for row in report["rows"]) > 0
     assert "1. waiting-for-cpu" in u.run("report").stdout
 
 
