@@ -84,6 +84,7 @@ struct client_shared {
 	_Atomic uint32_t trims; /* It changes when the recorder takes memory back. */
 	_Atomic uint32_t serials, used_slots;
 	_Atomic uint64_t populated_bytes; /* Writers mapped these ahead, raising no fault event. */
+	_Atomic uint32_t connecting;	  /* So many children are making system calls to join. */
 
 	_Alignas(64) _Atomic uint32_t freed; /* It changes whenever the recorder frees a block. */
 	_Atomic uint64_t stuck; /* This is @freed plus one as of a wait that timed out, or 0. */

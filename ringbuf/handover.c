@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define MAX_QUESTIONS 16
+
 bool handover_find(struct handover_address *address)
 {
 	uint64_t *numbers[] = { &address->fd,
@@ -87,6 +89,24 @@ int handover_write(const struct handover_address *address, struct handover_hello
 			return -errno;
 	}
 	return 0;
+}
+
+/* All processes read from one queue. One that gets another's answer asks again, as will the other.
+ */
+bool handover_ask_if_unfiltered(const struct handover_address *address, uint64_t question)
+{
+	uint64_t message[HANDOVER_HELLO_WORDS + 1] = { [HANDOVER_HELLO_WORDS] = question };
+	struct handover_answer answer = { 0 };
+
+	for (int i = 0; i < MAX_QUESTIONS; i++) {
+		if (handover_write(address, (struct handover_hello){ .content = HANDOVER_QUESTION },
+				   message, 1) ||
+		    syscall(SYS_read, address->fd, &answer, sizeof(answer)) != sizeof(answer))
+			return false;
+		if (answer.question == question)
+			return answer.has_no_new_filter;
+	}
+	return false;
 }
 
 int handover_send(const struct handover_address *address, struct handover_hello hello,

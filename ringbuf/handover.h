@@ -17,6 +17,9 @@
 
 #define HANDOVER_MAGIC 0x3163657200726d75ULL
 
+/* As the number of the recorder's filters, this vouches for any filter of a client. */
+#define HANDOVER_TRUSTS_FILTERS INT32_MAX
+
 /* The variable holds these numbers, in this order, separated by commas. umrec.h reads two. */
 struct handover_address {
 	uint64_t fd, inode; /* of the inherited socket */
@@ -33,6 +36,7 @@ enum handover_content {
 	HANDOVER_TEXT,
 	HANDOVER_RING,
 	HANDOVER_RECORD, /* A record follows the hello, or nothing in a process's first message. */
+	HANDOVER_QUESTION, /* One word follows, which the answer repeats. */
 };
 
 struct handover_hello {
@@ -42,6 +46,11 @@ struct handover_hello {
 	uint32_t
 		is_repeat; /* The program has sent a hello before, perhaps from a parent process. */
 	uint32_t content;
+};
+
+/* The recorder sends this back on the inherited socket. */
+struct handover_answer {
+	uint64_t question, has_no_new_filter;
 };
 
 #define HANDOVER_HELLO_WORDS (sizeof(struct handover_hello) / sizeof(uint64_t))
@@ -65,3 +74,10 @@ int handover_send(const struct handover_address *address, struct handover_hello 
  */
 int handover_write(const struct handover_address *address, struct handover_hello hello,
 		   uint64_t *message, size_t words);
+
+/*
+ * Asks the recorder, for a process that cannot read /proc, whether it is free of seccomp filters
+ * that the recorder lacks. @question must differ from those of other processes. Beyond the calls of
+ * handover_write(), this makes only read(). Without an answer within a second, it returns false.
+ */
+bool handover_ask_if_unfiltered(const struct handover_address *address, uint64_t question);

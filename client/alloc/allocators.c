@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "client/alloc/call.h"
-#include "client/alloc/rebind.h"
+#include "client/core/rebind.h"
 
 #define NONE (-1)
 

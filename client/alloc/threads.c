@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "client/alloc/call.h"
-#include "client/alloc/rebind.h"
+#include "client/core/rebind.h"
 
 /* So many threads can be waiting for their first turn. Any more run without a known stack. */
 #define LAUNCHES 1024

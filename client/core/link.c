@@ -170,6 +170,15 @@ static bool open_link(int pid)
 	return true;
 }
 
+static bool may_have_new_filter(void)
+{
+	int64_t filters = process_seccomp_filters("/proc/self/status");
+
+	if (filters >= 0 || address.seccomp_filters == HANDOVER_TRUSTS_FILTERS)
+		return filters > (int64_t)address.seccomp_filters;
+	return !handover_ask_if_unfiltered(&address, link_now() ^ (uintptr_t)&filters << 16);
+}
+
 /* Returns whether the process is being recorded. */
 static bool look_around(void)
 {
@@ -180,8 +189,7 @@ static bool look_around(void)
 	link_state.clock = (clockid_t)address.clock;
 	link_state.clock_offset =
 		process_time_offset(link_state.clock) - (int64_t)address.time_offset;
-	link_state.ring.is_sandboxed |=
-		process_seccomp_filters("/proc/self/status") > (int64_t)address.seccomp_filters;
+	link_state.ring.is_sandboxed |= may_have_new_filter();
 	if (!link_is_sandboxed()) {
 		link_state.has_other_pids |= process_pid_namespace() != address.pid_namespace;
 		page = (struct link_process *)syscall(
@@ -197,11 +205,21 @@ static bool look_around(void)
 	return true;
 }
 
+/* If a filter kills a child in between, the count that it leaves tells the recorder. */
+static void note_risk(struct client_shared *parents, int change)
+{
+	if (parents)
+		parents->connecting += change;
+}
+
 static void join_process(void)
 {
 	bool is_recorded = epochs || look_around();
 	struct link_process *p = link_state.process;
+	struct client_shared *parents =
+		!p->pid || needs_own_link(p->pid) ? link_state.ring.shared : NULL;
 
+	note_risk(parents, 1);
 	if (is_recorded && !p->pid) {
 		has_stale_tid = true;
 		p->pid = (int)syscall(SYS_getpid);
@@ -210,7 +228,19 @@ static void join_process(void)
 		p->epoch = ++epochs;
 	else
 		is_off = true;
+	note_risk(parents, -1);
 	p->state = LINK_READY;
+}
+
+static long ask_pid(void)
+{
+	struct client_shared *parents = link_state.ring.shared;
+	long pid;
+
+	note_risk(parents, 1);
+	pid = syscall(SYS_getpid);
+	note_risk(parents, -1);
+	return pid;
 }
 
 /* Such a child shares its parent's memory, so a ring that it made would pass for the parent's. */
@@ -219,7 +249,7 @@ static bool is_vfork_child(void)
 	int pid = link_state.process->pid;
 
 	return link_state.process->state == LINK_NEW && pid && needs_own_link(pid) &&
-	       !link_is_sandboxed() && pid != syscall(SYS_getpid);
+	       !link_is_sandboxed() && pid != ask_pid();
 }
 
 static bool join(void)

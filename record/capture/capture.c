@@ -393,6 +393,7 @@ struct capture_totals capture_totals(const struct capture *c)
 			sum.offline_gaps += events->ledger.offline_gaps;
 			sum.processes += events->ledger.processes;
 			sum.execs += events->ledger.execs;
+			sum.marker_loads += events->ledger.marker_loads;
 		}
 		sum.stalled_ns = MAX(sum.stalled_ns, r->status.stalled_ns);
 	}

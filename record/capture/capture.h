@@ -74,7 +74,7 @@ struct capture_progress capture_progress(const struct capture *c);
 struct capture_totals {
 	struct ledger_entry *events; /* the caller frees it */
 	uint64_t lost_in_gaps, sideband_lost;
-	uint64_t sample_gaps, offline_gaps, processes, execs, stalled_ns;
+	uint64_t sample_gaps, offline_gaps, processes, execs, marker_loads, stalled_ns;
 };
 
 /* Call it only when the readers are done. */

@@ -19,6 +19,7 @@ struct cpu_ledger {
 	uint64_t offline_gaps;
 	uint64_t processes; /* that were born on this CPU */
 	uint64_t execs;
+	uint64_t marker_loads; /* of the library that umrec.h loads */
 };
 
 void cpu_ledger_init(struct cpu_ledger *t, int cpu, size_t event_count);

@@ -1,5 +1,7 @@
 #include "record/capture/perf_source.h"
 
+#include <sys/mman.h>
+
 #include <errno.h>
 #include <sys/ioctl.h>
 
@@ -12,6 +14,13 @@ static inline uint32_t event_of(const struct stream *s, uint64_t id)
 	uint64_t found = map_get(&s->ledger->events_by_id, id);
 
 	return found ? found - 1 : s->drain->event_count - 1;
+}
+
+/* The library has one segment of code, so each load of it gives one such record. */
+static bool loads_markers(const struct sideband *m)
+{
+	return m->type == PERF_RECORD_MMAP2 && (m->prot & PROT_EXEC) &&
+	       !strcmp(basename(m->name), "libumrec-markers.so");
 }
 
 static void take_other(struct stream *s, const struct perf_event_header *record)
@@ -42,6 +51,7 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 		if (!sideband_parse(record, &parsed))
 			break;
 		ledger->processes += parsed.type == PERF_RECORD_FORK && parsed.pid == parsed.tid;
+		ledger->marker_loads += loads_markers(&parsed);
 		if (s->drain->code)
 			code_map_note(s->drain->code, &parsed, time);
 		break;

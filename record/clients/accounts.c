@@ -164,7 +164,8 @@ void client_totals_add(struct client_totals *sum, const struct client_totals *pa
 {
 	for (int source = 0; source < SOURCE_COUNT; source++)
 		client_total_merge(&sum->sources[source], &part->sources[source]);
-	sum->hooked_programs += part->hooked_programs;
+	for (int source = 0; source < SOURCE_COUNT; source++)
+		sum->programs[source] += part->programs[source];
 	sum->ring_bytes += part->ring_bytes;
 	sum->types |= part->types;
 	array_for_each (text, &part->problems)

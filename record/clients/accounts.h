@@ -11,10 +11,17 @@
 #include "record/plan/clock.h"
 #include "writer/sink.h"
 
+#define SECCOMP_REMEDY                                                                             \
+	"If it runs well alone, a seccomp filter met a system call of umrec's hooks or markers. "  \
+	"Let the filter allow the calls that the manual lists under seccomp, or record `env -u "   \
+	"UMREC_CLIENT "                                                                            \
+	"COMMAND`, which makes none."
+
 /* The closing summary is made from these totals. */
 struct client_totals {
 	struct client_total sources[SOURCE_COUNT];
-	uint64_t hooked_programs, ring_bytes;
+	uint64_t programs[SOURCE_COUNT]; /* In so many, that library reached the recorder. */
+	uint64_t ring_bytes;
 	uint32_t types;
 	bool injects_cuda;
 	struct names problems; /* No two of them are the same. */

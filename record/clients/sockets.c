@@ -53,11 +53,13 @@ int sockets_open(struct sockets *s, clockid_t clock)
 	s->address.clock = clock;
 	s->address.time_offset = process_time_offset(clock);
 	s->address.pid_namespace = process_pid_namespace();
-	s->address.seccomp_filters = getenv("UMREC_TRUST_SECCOMP") ? INT32_MAX : MAX(filters, 0);
+	s->address.seccomp_filters =
+		getenv("UMREC_TRUST_SECCOMP") ? HANDOVER_TRUSTS_FILTERS : MAX(filters, 0);
 	/* The kernel doubles this size, and refuses a write that is larger than the result. */
 	setsockopt(s->command_fd, SOL_SOCKET, SO_SNDBUF, &(int){ MESSAGE_MAX_TEXT / 2 },
 		   sizeof(int));
 	setsockopt(s->command_fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(s->command_fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 	for (int id = 0; id < SOCKET_COUNT; id++) {
 		setsockopt(s->fds[id], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int));
 		setsockopt(s->fds[id], SOL_SOCKET, SO_TIMESTAMPNS, &(int){ 1 }, sizeof(int));

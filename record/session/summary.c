@@ -301,16 +301,38 @@ static void print_clients(const struct client_totals *totals)
 static void warn_of_unhooked(const struct summary *s)
 {
 	uint64_t programs = s->setup->target.starts_on_exec ? MAX(s->totals.execs, 1) : 1;
-	uint64_t hooked = s->clients.hooked_programs;
+	uint64_t hooked = s->clients.programs[SOURCE_ALLOC];
 
 	/* A recording that is ended early can catch programs that are still starting. */
 	if (hooked < programs && (!hooked || !s->ended_early))
 		warning("the allocation hooks did not load in %s of %s program%s, so their heaps "
 			"have no sites. They cannot load into a static or setuid program, after "
-			"LD_PRELOAD is cleared, or under a new seccomp filter once the inherited "
-			"descriptors are closed.",
+			"LD_PRELOAD is cleared, or under a new seccomp filter or without /proc "
+			"once the inherited descriptors are closed.",
 			format_count(programs - hooked).text, format_count(programs).text,
 			plural(programs));
+}
+
+/* On whole CPUs, the programs of other recorders load the library too. */
+static void warn_of_unheard_markers(const struct summary *s)
+{
+	uint64_t loads = s->totals.marker_loads, heard = s->clients.programs[SOURCE_MARKERS];
+
+	if (s->setup->target.starts_on_exec && heard < loads && (!heard || !s->ended_early))
+		warning("umrec.h could not reach the recorder in %s of %s program%s, so any "
+			"markers of theirs are missing. Under a new seccomp filter, without /proc "
+			"or "
+			"in another network namespace, a program needs the descriptor "
+			"$UMREC_MARKER_FD. Have its parent leave that open.",
+			format_count(loads - heard).text, format_count(loads).text, plural(loads));
+}
+
+/* A shell that ran the program passes the same status on. */
+static void warn_of_sigsys(const struct summary *s)
+{
+	if (s->child->ended && s->child->exit_status == 128 + SIGSYS)
+		warning("%s died of SIGSYS. " SECCOMP_REMEDY "%s", s->child->name,
+			getenv("UMREC_TRUST_SECCOMP") ? " First unset UMREC_TRUST_SECCOMP." : "");
 }
 
 static void print_signal(const struct summary *s)
@@ -344,6 +366,8 @@ void summary_print(const struct summary *s)
 		code_map_warn(s->code);
 	if (s->options->clients.alloc && s->child->pid)
 		warn_of_unhooked(s);
+	warn_of_unheard_markers(s);
+	warn_of_sigsys(s);
 	if (s->options->rotation.is_flight && summary_has_loss(s))
 		notice("those losses are of the whole run. The file has only those of its own "
 		       "time.");

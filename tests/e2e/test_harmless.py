@@ -76,13 +76,15 @@ def grow_ring(u):
         "hidden flood",
         "filter fork fork flood",
         "filter exec fork work",
+        "flood filter flood",
+        pytest.param("no-proc filter exec work", marks=needs_root),
     ],
 )
 def test_a_seccomp_allow_list_sees_no_new_system_call(u, steps, flags):
     program = u.compile("sandboxed.c", "sandboxed", "-O1", "-pthread")
     assert subprocess.run([program, *steps.split()], check=False).returncode == 0
     done = u.run("record", *flags, "--", program, *steps.split())
-    count = 100000 if "flood" in steps else 1
+    count = 100000 * steps.count("flood") or 1
     assert sum(kept(u, "markers")) == count and sum(kept(u)) >= 2 * count * len(flags)
     assert ("UMREC_TRUST_SECCOMP" in done.stderr) == ("exec" in steps)
 
@@ -91,13 +93,49 @@ def test_a_filter_can_be_vouched_for(u):
     """This filter forbids the ring's calls, so the program's death shows that they were made."""
     program = u.compile("sandboxed.c", "sandboxed", "-O1", "-pthread")
     env = {**os.environ, "UMREC_TRUST_SECCOMP": "1"}
-    u.run("record", "--", program, "filter", "exec", "work", env=env, status=128 + 31)
+    done = u.run("record", "--", program, "filter", "exec", "work", env=env, status=128 + 31)
+    assert "died of SIGSYS" in done.stderr and "unset UMREC_TRUST_SECCOMP" in done.stderr
 
 
-def test_the_hooks_stand_down_in_strict_mode(u):
+@needs_root
+def test_without_proc_the_recorder_tells_that_a_ring_is_safe(u):
     program = u.compile("sandboxed.c", "sandboxed", "-O1", "-pthread")
-    assert "strict mode" in u.run("record", "--alloc", "--", program, "work", "strict").stderr
-    assert len(blocks(u)) == 1
+    assert "warning" not in u.run("record", "--", program, "no-proc", "exec", "work").stderr
+    assert kept(u, "markers") == [1]
+
+
+@needs_root
+def test_a_child_that_a_hidden_filter_kills_is_told_of_and_the_remedy_works(u):
+    command = [u.compile("sandboxed.c", "sandboxed", "-O1", "-pthread"), "conceal", "unshare"]
+    assert "warning" not in u.run("record", "--alloc", "--", *command, "fork", "work").stderr
+    command += ["hidden", "fork", "work"]
+    assert "ended while it was joining" in u.run("record", "--", *command).stderr
+    del command[1]
+    u.run("record", "--alloc", "--", "env", "-u", "UMREC_CLIENT", *command)
+
+
+@pytest.mark.slow
+def test_a_death_just_after_a_full_ring_is_told_of(u):
+    """Whether the ring is full again in time is a race, but the warning must match its outcome."""
+    program = u.compile("sandboxed.c", "sandboxed", "-O1", "-pthread")
+    command = [program, "conceal", "grow", "hidden", *["flood"] * 10]
+    done = u.run("record", "--", *command)
+    assert ("died of SIGSYS" in done.stderr) == (done.stdout == "31\n")
+
+
+def test_markers_that_cannot_reach_the_recorder_are_told_of(u):
+    program = u.compile("sandboxed.c", "sandboxed", "-O1", "-pthread")
+    assert "warning" not in u.run("record", "--", program, "close", "exec", "work").stderr
+    said = u.run("record", "--", program, "close", "filter", "exec", "work").stderr
+    assert "umrec.h could not reach the recorder in 1 of 2 programs" in said
+
+
+@pytest.mark.parametrize("flags", [["--alloc"], []], ids=["alloc", "markers"])
+def test_hooks_and_markers_stand_down_in_strict_mode(u, flags):
+    program = u.compile("sandboxed.c", "sandboxed", "-O1", "-pthread")
+    assert "strict mode" in u.run("record", *flags, "--", program, "work", "strict").stderr
+    assert len(blocks(u)) == len(flags)
+    assert sum(r["type"] == "marker" for r in u.script()) == 1
 
 
 def test_stacks_of_the_programs_own_are_unwound_to_their_ends(u):

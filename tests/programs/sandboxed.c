@@ -1,10 +1,13 @@
 /*
  * sandboxed STEP...: runs the steps in order. "filter" installs an allow-list that has only what
  * the steps need when the program runs alone, and "hidden" does so without the C library's help.
+ * "conceal" forks, and the parent prints the signal that ends the child and exits with status 0.
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -71,6 +74,33 @@ static void *work(void *times)
 	return NULL;
 }
 
+/* A ring that has grown is mapped twice. */
+static void work_until_ring_grows(void)
+{
+	for (int rings = 0; rings < 2;) {
+		FILE *maps;
+
+		work((void *)FLOOD);
+		maps = fopen("/proc/self/maps", "r");
+		rings = 0;
+		for (char line[512]; fgets(line, sizeof(line), maps);)
+			rings += !!strstr(line, "umrec-ring");
+		fclose(maps);
+	}
+}
+
+/* The child is left unreaped, so that a kernel of any age can tell the recorder how it ended. */
+static int report_signal(void)
+{
+	siginfo_t info;
+
+	if (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT))
+		return 2;
+	printf("%d\n", info.si_code == CLD_EXITED ? 0 : info.si_status);
+	usleep(info.si_code == CLD_EXITED ? 0 : 500000);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t thread;
@@ -85,10 +115,22 @@ int main(int argc, char **argv)
 			pthread_join(thread, NULL);
 		if (!strcmp(*step, "fork") && fork() && wait(&status))
 			return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		if (!strcmp(*step, "close"))
+			syscall(SYS_close_range, 3L, ~0L, 0L);
+		if (!strcmp(*step, "unshare") && unshare(CLONE_NEWPID))
+			return 2;
+		if (!strcmp(*step, "no-proc") &&
+		    (unshare(CLONE_NEWNS) || mount("", "/", "", MS_REC | MS_PRIVATE, NULL) ||
+		     mount("", "/proc", "tmpfs", 0, NULL)))
+			return 2;
+		if (!strcmp(*step, "conceal") && fork())
+			return report_signal();
+		if (!strcmp(*step, "grow"))
+			work_until_ring_grows();
 		if (!strcmp(*step, "exec"))
 			execv(*step = argv[0], step);
 		if (!strcmp(*step, "strict") && !prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT)) {
-			kept = malloc(777);
+			work((void *)1);
 			syscall(SYS_exit, 0);
 		}
 	}

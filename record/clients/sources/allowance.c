@@ -24,7 +24,7 @@ uint64_t allowance_of_recording(unsigned int readers)
 }
 
 /* Any thread can have a filter of its own. One that has just ended has no status. */
-static bool has_new_filter(uint32_t pid, uint64_t known, uint32_t *threads)
+bool allowance_has_new_filter(uint32_t pid, uint64_t known, uint32_t *threads)
 {
 	struct names all = file_list("/proc/%u/task", pid);
 	int64_t most = -1;
@@ -68,5 +68,5 @@ uint32_t allowance_of_process(uint32_t pid, uint64_t seccomp_filters, uint32_t *
 		blocks = (blocks + 2) / 4 - 2;
 	free(limits);
 	free(status);
-	return has_new_filter(pid, seccomp_filters, threads) ? 0 : blocks;
+	return allowance_has_new_filter(pid, seccomp_filters, threads) ? 0 : blocks;
 }

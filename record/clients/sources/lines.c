@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "record/clients/sources/allowance.h"
 #include "record/clients/sources/line_parser.h"
 #include "record/clients/sources/ring.h"
 #include "record/clients/sources/writers.h"
@@ -64,11 +65,21 @@ static void take_record(struct lines_source *s, const struct message *m)
 			w->account, 0,
 			"a process could not make a ring, so it sent its records by system calls, "
 			"which is slower. Check its `ulimit -n` and `ulimit -f`. If it has a "
-			"seccomp "
-			"filter that allows memfd_create and sendmsg, set UMREC_TRUST_SECCOMP=1.");
+			"seccomp filter that allows memfd_create and sendmsg, set "
+			"UMREC_TRUST_SECCOMP=1.");
 	if (m->hello.source != SOURCE_CUDA)
 		w->account->stored.buffering = clock_ns(CLOCK_REALTIME) > m->realtime_ns + NS_PER_S;
 	writer_take(&s->writers, w, m->words, m->len / sizeof(*m->words));
+}
+
+static void answer(const struct sockets *sockets, const struct message *m)
+{
+	uint32_t threads;
+	struct handover_answer a = { m->words[0],
+				     !allowance_has_new_filter(
+					     m->pid, sockets->address.seccomp_filters, &threads) };
+
+	send(sockets->fds[SOCKET_INHERITED], &a, sizeof(a), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void take_message(struct lines_source *s, struct message *m)
@@ -79,9 +90,13 @@ static void take_message(struct lines_source *s, struct message *m)
 		take_lines(&s->source, m);
 		return;
 	}
+	if (m->hello.content == HANDOVER_QUESTION) {
+		answer(s->sockets, m);
+		return;
+	}
 	if (!m->hello.source || m->hello.source >= SOURCE_COUNT)
 		return;
-	accounts->totals.hooked_programs += m->hello.source == SOURCE_ALLOC && !m->hello.is_repeat;
+	accounts->totals.programs[m->hello.source] += !m->hello.is_repeat;
 	if (m->hello.content == HANDOVER_RING)
 		ring_source_add(s->sources, accounts, &s->sockets->address, m);
 	else if (m->len)

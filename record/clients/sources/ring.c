@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "record/clients/sources/allowance.h"
+#include "record/clients/sources/death.h"
 #include "record/clients/sources/writers.h"
 #include "ringbuf/client_ring_reader.h"
 
@@ -30,6 +31,7 @@
 struct grant {
 	uint64_t ends;
 	uint32_t allowance;
+	struct death_watch watch; /* The process may install a filter while the grant lasts. */
 };
 
 struct ring_source {
@@ -129,6 +131,23 @@ static void take_drops(struct ring_source *s, struct client_slot *slot, struct w
 		accounts_note_gap(accounts, ((struct writer *)other->ptr)->account, 0, first, last);
 }
 
+static void note_problem(struct ring_source *s, const char *text)
+{
+	account_note_problem(writer_of(s, CLIENT_FOUNDER)->account, 0, text);
+}
+
+static void end_grant(struct ring_source *s, uint32_t index)
+{
+	struct grant *g = map_remove(&s->grants, index);
+
+	s->ring.shared->slots[index].grant = 0;
+	if (g && death_watch_end(&g->watch))
+		note_problem(
+			s,
+			"a process died of SIGSYS just after its ring was full. " SECCOMP_REMEDY);
+	free(g);
+}
+
 /* A ring grows fourfold when a writer that could use more has found all of it full. */
 static void answer(struct ring_source *s, uint32_t index, uint32_t asks, uint32_t pid)
 {
@@ -136,6 +155,8 @@ static void answer(struct ring_source *s, uint32_t index, uint32_t asks, uint32_
 	uint32_t larger = 4 * (MAX(s->ring.blocks, CLIENT_FIRST_BLOCKS) + 2) - 2, threads;
 	uint64_t now = s->source.accounts->now, others = s->sources->ring_bytes - s->held_bytes;
 
+	if (!g->ends)
+		g->watch = death_watch_begin(pid);
 	if (now >= g->ends) {
 		g->allowance = allowance_of_process(pid, s->seccomp_filters, &threads);
 		g->ends = now + GRANT_NS + threads * GRANT_NS_PER_THREAD;
@@ -163,8 +184,7 @@ static void serve_slots(struct ring_source *s)
 		if (asks && w) {
 			answer(s, i, asks, w->ids.pid);
 		} else if (g && s->source.accounts->now >= g->ends) {
-			slot->grant = 0;
-			free(map_remove(&s->grants, i));
+			end_grant(s, i);
 		}
 	}
 }
@@ -187,8 +207,7 @@ static void forget_ended(struct ring_source *s)
 		struct writer *w = map_get_ptr(&s->writers.by_key, CLIENT_SERIAL(slot->writer));
 
 		if (w && w->has_ended) {
-			free(map_remove(&s->grants, i));
-			slot->grant = 0;
+			end_grant(s, i);
 			slot->writer = 0;
 		}
 	}
@@ -247,11 +266,16 @@ static void close_ring(struct source *source)
 	client_ring_reader_shut(&s->ring);
 	take_blocks(s, true);
 	serve_slots(s);
+	while (s->grants.len)
+		end_grant(s, map_slot_from(&s->grants, 0)->key);
+	if (s->ring.shared->connecting)
+		note_problem(s, "a forked process ended while it was joining the "
+				"recording. " SECCOMP_REMEDY);
 	source->accounts->totals.ring_bytes += MIN(populated, UINT64_MAX >> 24);
 	hold(s, 0);
 	client_ring_reader_close(&s->ring);
 	writers_free(&s->writers);
-	map_free_values(&s->grants);
+	map_free(&s->grants);
 }
 
 /* Returns NULL, or why the program goes unrecorded. */

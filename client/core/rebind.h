@@ -20,7 +20,8 @@ struct rebinding {
 /*
  * Sends all references to the functions in the library that holds @address to their hooks, under
  * any name, and those of later libraries too. Where two share a function, the first counts. Call it
- * once, while the program has one thread. Returns false if some memory could not be written.
+ * once, from a constructor, so that no other thread is loading a library. Returns false if some
+ * memory could not be written.
  */
 bool rebind(const void *address, struct rebinding *const *all, size_t count);
 

@@ -1,4 +1,4 @@
-#include "client/alloc/rebind.h"
+#include "client/core/rebind.h"
 
 #include <link.h>
 #include <stdint.h>
