@@ -1,6 +1,7 @@
 #include "read/sample/tracepoints.h"
 
 #include <event-parse.h>
+#include <pthread.h>
 
 #define MAX_FORMAT_BYTES (16 * KIB)
 
@@ -8,6 +9,9 @@ struct format {
 	struct tep_handle *tep;
 	struct tep_event *event; /* NULL if it cannot be parsed */
 };
+
+/* libtraceevent keeps its parser's state in globals, and two passes may run at once. */
+static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The print format is a small program, and one from a file is not run: only the fields are used. */
 static const struct format *format_of(struct tracepoints *t, uint32_t event)
@@ -18,15 +22,17 @@ static const struct format *format_of(struct tracepoints *t, uint32_t event)
 
 	if (f->tep || !text)
 		return f;
-	tep_set_loglevel(TEP_LOG_NONE);
 	f->tep = tep_alloc();
 	end = strstr(text, "\nprint fmt:");
 	if (!f->tep || !end || end - text > (ptrdiff_t)MAX_FORMAT_BYTES)
 		return f;
 	tep_set_long_size(f->tep, sizeof(uint64_t));
 	fields = xasprintf("%.*s\nprint fmt: \"\"\n", (int)(end - text), text);
+	pthread_mutex_lock(&parser_lock);
+	tep_set_loglevel(TEP_LOG_NONE);
 	if (tep_parse_format(f->tep, &f->event, fields, strlen(fields), "recorded"))
 		f->event = NULL;
+	pthread_mutex_unlock(&parser_lock);
 	free(fields);
 	return f;
 }

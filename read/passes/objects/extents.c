@@ -63,7 +63,7 @@ const struct extent *extents_next(const struct extents *set, uint64_t address)
 /* Seeded for each run, so that no recording can make the tree deep. */
 static uint32_t priority_of(uint64_t start)
 {
-	static uint64_t seed;
+	static _Thread_local uint64_t seed;
 
 	if (!seed)
 		memcpy(&seed, (const void *)getauxval(AT_RANDOM), sizeof(seed));
