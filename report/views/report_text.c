@@ -368,6 +368,22 @@ static void print_hints(FILE *out, const struct query *q)
 		      out);
 }
 
+/* The rarest cause may be the costliest, so every one is shown unless @top says otherwise. */
+static void print_causes(struct printer *p, size_t top)
+{
+	const struct grouping *causes = &p->q->parts[PART_CAUSES];
+	size_t of_other_tables = p->options.top;
+
+	/* A recording without completions tells the kind of memory, and little of the causes. */
+	if (!p->q->has_latency || !causes->groups.len) {
+		print_table(p, &p->q->parts[PART_KINDS]);
+		return;
+	}
+	p->options.top = top;
+	print_table(p, causes);
+	p->options.top = of_other_tables;
+}
+
 static void print_overview(struct printer *p)
 {
 	const struct query *q = p->q;
@@ -391,11 +407,8 @@ static void print_overview(struct printer *p)
 	if (q->has_addresses)
 		print_table(p, &parts[parts[PART_OBJECTS].keys.len ? PART_OBJECTS : PART_MAPPINGS]);
 	print_table(p, &parts[PART_MARKERS]);
-	/* A recording without completions tells the kind of memory, and little of the causes. */
 	if (q->has_addresses && q->has_faults)
-		print_table(p,
-			    &parts[q->has_latency && parts[PART_CAUSES].groups.len ? PART_CAUSES
-										   : PART_KINDS]);
+		print_causes(p, asked.top);
 	if (q->has_weights)
 		print_table(p, &parts[PART_LEVELS]);
 	slow_faults_print(p->out, &q->survey.slowest);

@@ -101,7 +101,8 @@ def test_every_view_agrees(u, causes):
     overview = json.loads(u.run("report", "--json", "--faults").stdout)
     assert {r["cause"]: r["samples"] for r in overview["causes"]} == expected
     assert {r["cause"]: r["samples"] for r in u.rows("--sort", "cause")} == expected
-    assert "first touch" in u.run("report").stdout
+    text = u.run("report").stdout
+    assert all(f"  {name}\n" in text for name in expected)
     assert "cause=refault" in u.run("script").stdout
 
     u.run("export", "-o", "out.sqlite")
