@@ -127,6 +127,7 @@ void evidence_add(struct evidence *e, struct key_reader *k, const struct item *f
 	if (work->compaction_ns)
 		cost_add(&p->in_compaction, work->compaction_ns);
 	if (why->cause == CAUSE_REFAULT) {
+		p->refaults_in_threads += fault->tid != fault->pid;
 		p->refaulted_bytes += fault->completion.page_bytes;
 		p->distinct_refaulted_bytes += why->is_first_repeat * fault->completion.page_bytes;
 	} else if (why->cause == CAUSE_ZERO_PAGE_WRITE && why->is_repeat) {

@@ -37,6 +37,7 @@ struct program_evidence {
 	struct map memories;	      /* by path */
 
 	uint64_t refaulted_bytes, distinct_refaulted_bytes;
+	uint64_t refaults_in_threads;	/* other than the main one */
 	struct cost zero_after_refault; /* zero-page writes that only a refault made possible */
 	struct cost after_fork;
 	uint64_t copied_bytes, forks;

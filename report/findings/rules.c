@@ -5,6 +5,9 @@
 /* Touching this much once is ordinary, whatever share of a short run it takes. */
 #define ORDINARY_BYTES (512 * MIB)
 
+/* Beyond this, glibc unmaps what any thread but the main one frees, whatever its thresholds. */
+#define THREAD_HEAP_BYTES (64 * MIB)
+
 #define say(v, ...) buffer_printf(&(v)->summary, __VA_ARGS__)
 #define advise(v, ...) buffer_printf(&(v)->remedy, __VA_ARGS__)
 
@@ -26,14 +29,29 @@ static void say_limit(struct verdict *v, const struct program_evidence *p)
 		    format_memory(p->memory_limit_bytes).text);
 }
 
+static void advise_glibc(struct verdict *v, const struct program_evidence *p)
+{
+	uint64_t each = p->distinct_refaulted_bytes / p->processes, kept = 256 * MIB;
+	bool outgrows_arena = each >= THREAD_HEAP_BYTES - THREAD_HEAP_BYTES / 8 &&
+			      2 * p->refaults_in_threads > p->by_cause[CAUSE_REFAULT].faults;
+
+	while (kept < 2 * each)
+		kept *= 2;
+	if (outgrows_arena)
+		advise(v, " A thread's arena keeps only 64 MiB, so the setting below makes the "
+			  "threads share one, which may slow their small allocations.");
+	advise(v,
+	       " glibc's malloc returns large blocks as they are freed; for those, set "
+	       "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=%" PRIu64 "%s",
+	       kept, outgrows_arena ? ":glibc.malloc.arena_max=1" : "");
+}
+
 static void refault(struct verdict *v, const struct program_evidence *p)
 {
-	uint64_t distinct = p->distinct_refaulted_bytes, kept = 256 * MIB;
+	uint64_t distinct = p->distinct_refaulted_bytes;
 
 	if (!distinct || p->refaulted_bytes < 2 * distinct)
 		return;
-	while (kept < 2 * distinct / p->processes)
-		kept *= 2;
 	v->cost = p->by_cause[CAUSE_REFAULT];
 	v->cost.faults += p->zero_after_refault.faults;
 	v->cost.time_ns += p->zero_after_refault.time_ns;
@@ -43,11 +61,7 @@ static void refault(struct verdict *v, const struct program_evidence *p)
 	say_where(v, p, CAUSE_REFAULT);
 	advise(v, "Reuse the buffers, or stop the allocator from returning them.");
 	if (p->allocator == ALLOCATOR_GLIBC)
-		advise(v,
-		       " glibc's malloc returns large blocks as they are freed; for those, set "
-		       "GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold="
-		       "%" PRIu64,
-		       kept);
+		advise_glibc(v, p);
 	else if (p->allocator == ALLOCATOR_JEMALLOC)
 		advise(v, " For jemalloc, set MALLOC_CONF=dirty_decay_ms:-1");
 	else if (p->allocator == ALLOCATOR_TCMALLOC)
@@ -75,10 +89,10 @@ static void copy_on_write(struct verdict *v, const struct program_evidence *p)
 		       "Fork less often: keep the child processes in a pool. If a child only runs "
 		       "another program, start it with posix_spawn() or vfork().");
 	else
-		advise(v, "Fork when little is being written, or take the snapshot from a replica, "
-			  "and "
-			  "leave memory free for the copies. If the child does not need the data, "
-			  "use posix_spawn(), or madvise(MADV_DONTFORK) on it.");
+		advise(v,
+		       "Fork when little is being written, or take the snapshot from a replica, "
+		       "and leave memory free for the copies. If the child does not need the data, "
+		       "use posix_spawn(), or madvise(MADV_DONTFORK) on it.");
 }
 
 static void huge_pages(struct verdict *v, const struct program_evidence *p,
@@ -98,10 +112,11 @@ static void huge_pages(struct verdict *v, const struct program_evidence *p,
 	else
 		say(v, "touched %s of new memory in small pages.",
 		    format_memory(faults * p->page_bytes).text);
-	say(v, " Huge pages would need about %s faults, and save up to %s.",
+	say(v, " Huge pages would need about %s faults, and save up to %s%s.",
 	    format_count(m->regions).text,
 	    format_duration((uint64_t)((double)m->small.time_ns / (double)faults * (double)saved))
-		    .text);
+		    .text,
+	    m->path ? "" : ", less the time to clear them");
 	if (m->path)
 		advise(v,
 		       "Put the segment in huge pages: reserve them with sysctl "
@@ -241,7 +256,7 @@ const struct rule rules[] = {
 	{ "disk-read", 500, NULL, disk_read },
 	{ "reclaim", 20, reclaim },
 	{ "swap", 100, swap },
-	{ "compaction", 10, compaction },
+	{ "compaction", 3, compaction },
 	{ "zero-page", 20000, zero_page },
 	{ "numa-hints", 5000, numa_hints },
 	{ "waiting-for-cpu", 0, waiting_for_cpu },
