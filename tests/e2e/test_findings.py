@@ -105,6 +105,18 @@ def test_pdftocairo_gives_its_bitmap_back_after_each_page(u):
     assert "refault" not in ids(after)
 
 
+@pytest.mark.slow
+def test_the_setting_helps_a_thread_whose_blocks_outgrow_its_arena(u):
+    churn = "lambda: [len(bytearray(70 << 20)) for _ in range(5)]"
+    script = f"import threading; threading.Thread(target={churn}).start()"
+    command = ["/usr/bin/python3", "-Sc", script]
+    u.run("record", "--", *command)
+    before = report(u)
+    setting = re.search(r"GLIBC_TUNABLES=\S+", before["findings"][0]["remedy"])[0]
+    u.run("record", "--", "env", setting, *command)
+    assert cause(report(u), "refault")["samples"] < cause(before, "refault")["samples"] / 20
+
+
 class Redis:
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX)
@@ -214,7 +226,7 @@ def test_postgresql_maps_its_buffers_again_for_each_connection(u):
     assert ids(before)[0] == "huge-pages"
     assert re.search(r"\[shared memory\].* save up to \d", before["findings"][0]["summary"])
     assert "[shared memory]" in text and "zero (deleted)" not in text
-    # Of the two remedies, reserving huge pages would change the whole machine.
+    # The other remedy, huge pages, changes the whole machine, so the guest tests it.
     assert after["totals"][0]["samples"] < before["totals"][0]["samples"] / 10
 
 
@@ -283,3 +295,30 @@ def test_sqlite_reads_around_each_page_of_a_file_that_does_not_fit(u, small_cgro
     assert cause(overview, "disk read")["reclaim_ns"] > 0
     assert look_up(0) < by_kernel / 4
     assert "read-around" not in ids(report(u))
+
+
+def before_and_after(u, scene):
+    program = u.compile("costly.c", "costly", "-O1", "-pthread")
+    for remedy in ([], ["fixed"]):
+        u.run("record", "--", program, scene, *remedy)
+        yield report(u)
+
+
+@pytest.mark.slow
+def test_new_memory_that_is_read_before_it_is_written(u):
+    before, after = before_and_after(u, "zero")
+    (finding,) = before["findings"]
+    assert finding["id"] == "zero-page" and "in write_pages" in finding["summary"]
+    assert finding["faults"] == cause(before, "zero-page write")["samples"] >= 30000
+    assert after["findings"] == []
+    assert after["totals"][0]["samples"] < 0.6 * before["totals"][0]["samples"]
+
+
+@pytest.mark.slow
+def test_a_file_that_is_not_in_the_page_cache(u):
+    (u.dir / "cold").write_bytes(os.urandom(16 * MIB))
+    before, after = before_and_after(u, "disk")
+    (finding,) = before["findings"]
+    assert finding["id"] == "disk-read" and str(u.dir / "cold") in finding["summary"]
+    assert finding["faults"] == 4096 and "MAP_POPULATE" in finding["remedy"]
+    assert after["findings"] == [] and cause(after, "disk read")["samples"] < 100
