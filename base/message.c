@@ -18,8 +18,10 @@ static struct names *kept;
 static struct {
 	bool is_shared;
 	_Atomic bool is_used;
+	bool is_held; /* another process opened /dev/tty, and none has closed it since */
+	int stderr_watch;
 	int watch_fd; /* becomes readable when another process has used the terminal */
-	FILE *out;    /* writes to the terminal without making that happen; or NULL */
+	FILE *out;    /* /dev/tty, by which writes are told from those to stderr; or NULL */
 } terminal;
 
 static FILE *message_stream(void)
@@ -46,17 +48,33 @@ void progress_share_terminal(void)
 	/* The controlling terminal has a second name, and a watch tells the two apart. */
 	terminal.out = tcgetpgrp(STDERR_FILENO) < 0 ? NULL : fopen("/dev/tty", "r+e");
 	terminal.watch_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	terminal.is_used = inotify_add_watch(terminal.watch_fd, "/proc/self/fd/2",
-					     IN_MODIFY | IN_ACCESS) < 0 ||
-			   (terminal.out && inotify_add_watch(terminal.watch_fd, "/dev/tty",
-							      IN_OPEN | IN_MASK_ADD) < 0);
+	terminal.stderr_watch =
+		inotify_add_watch(terminal.watch_fd, "/proc/self/fd/2", IN_MODIFY | IN_ACCESS);
+	terminal.is_used =
+		terminal.stderr_watch < 0 ||
+		(terminal.out && inotify_add_watch(terminal.watch_fd, "/dev/tty",
+						   IN_MODIFY | IN_ACCESS | IN_OPEN | IN_CLOSE) < 0);
 }
 
-static bool take_terminal_events(void)
+/*
+ * Opening /dev/tty is no use of it: bash does so whenever it starts. But a write there looks just
+ * like umrec's own, so one may be hidden among the events @after_own_write if a process has it
+ * open.
+ */
+static void take_terminal_events(bool after_own_write)
 {
-	char events[4096];
+	struct inotify_event events[64]; /* those of a file have no name after them */
 
-	return terminal.is_shared && read(terminal.watch_fd, events, sizeof(events)) > 0;
+	for (ssize_t len; terminal.is_shared && !terminal.is_used &&
+			  (len = read(terminal.watch_fd, events, sizeof(events))) > 0;) {
+		for (const struct inotify_event *e = events; e < events + len / sizeof(*e); e++) {
+			if (e->mask & (IN_OPEN | IN_CLOSE))
+				terminal.is_held = e->mask & IN_OPEN;
+			else if (!after_own_write || e->mask != IN_MODIFY || terminal.is_held ||
+				 (terminal.out && e->wd == terminal.stderr_watch))
+				terminal.is_used = true;
+		}
+	}
 }
 
 /* Once the cursor may have moved, nobody knows what the live line would erase. */
@@ -66,7 +84,8 @@ static bool terminal_is_used(void)
 
 	if (terminal.is_shared && !terminal.is_used) {
 		ioctl(STDERR_FILENO, FIONREAD, &typed);
-		terminal.is_used = typed || take_terminal_events();
+		terminal.is_used = typed;
+		take_terminal_events(false);
 	}
 	return terminal.is_used;
 }
@@ -74,8 +93,7 @@ static bool terminal_is_used(void)
 static void end_output(void)
 {
 	fflush(message_stream());
-	if (!terminal.out)
-		take_terminal_events(); /* those were umrec's own writes */
+	take_terminal_events(true);
 	funlockfile(stderr);
 }
 

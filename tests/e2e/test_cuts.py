@@ -291,6 +291,15 @@ def test_the_live_line_stops_when_the_command_uses_the_terminal(u, to):
     assert b"samples/s" in before and b"\x1b" not in after and after.startswith(b"umrec: ")
 
 
+@pytest.mark.alone
+def test_the_live_line_goes_on_when_the_command_only_opens_the_terminal(u):
+    terminal = Terminal(u, "--", "sh", "-c", ": <>/dev/tty; touch opened; read go")
+    wait_for((u.dir / "opened").exists)
+    drawn = terminal.has_shown(b"") and terminal.seen.count(b"samples/s")
+    wait_for(lambda: terminal.has_shown(b"") and terminal.seen.count(b"samples/s") > drawn + 1)
+    finish(terminal.recorder, input="go\n")
+
+
 def test_ctrl_backslash_finishes_the_file_and_waits_for_a_command_that_goes_on(u):
     terminal = Terminal(u, "--", "sh", "-c", "trap '' QUIT; echo ready; read go; exit 5")
     wait_for(lambda: terminal.has_shown(b"ready"))
