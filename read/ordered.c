@@ -248,6 +248,12 @@ void ordered_end_at(struct ordered *o, uint64_t to, unsigned int kinds)
 	merge_end_at(o->main.merge, to, kinds);
 }
 
+void ordered_forget(struct ordered *o)
+{
+	if (o->main.populated)
+		populated_forget(o->main.populated);
+}
+
 void ordered_close(struct ordered *o)
 {
 	cursor_close(&o->main);

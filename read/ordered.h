@@ -27,3 +27,6 @@ bool ordered_peek(struct ordered *o, uint64_t *time);
 
 /* Returns the item that is ready. It is valid until the next call of either function. */
 struct item *ordered_take(struct ordered *o);
+
+/* Call it after model_forget(). */
+void ordered_forget(struct ordered *o);

@@ -7,6 +7,9 @@
 #include "read/passes/gpu/um.h"
 #include "read/passes/objects/objects.h"
 
+/* A process can be sampled after its exit record, while the kernel takes it apart. */
+#define REMEMBERED_NS (5 * NS_PER_S)
+
 struct timeline {
 	const struct analysis *a;
 	struct recording *r;
@@ -134,11 +137,31 @@ void timeline_close(struct timeline *t)
 	free(t);
 }
 
-/* Waits for more of a live recording. Returns false if there will be none. */
-static bool follow(struct timeline *t)
+static void forget_before(struct timeline *t, uint64_t time)
+{
+	struct map pids = { 0 };
+
+	if (t->causes)
+		causes_forget(t->causes, time);
+	model_forget(t->a->model, time, &pids);
+	resolver_forget(t->resolver);
+	ordered_forget(t->ordered);
+	if (t->objects)
+		objects_forget(t->objects, &pids);
+	if (t->slices)
+		slices_forget(t->slices, &pids);
+	if (t->launches)
+		launches_forget(t->launches);
+	map_free(&pids);
+}
+
+/* Waits for more of a live recording, read up to @time. Returns false if there will be none. */
+static bool follow(struct timeline *t, uint64_t time)
 {
 	if (!t->r->live || (t->before_wait && !t->before_wait(t->context)))
 		return false;
+	if (model_has_grown(t->a->model))
+		forget_before(t, time - MIN(time, REMEMBERED_NS));
 	analysis_follow(t->a);
 	take_gaps(t);
 	if (t->objects)
@@ -148,8 +171,9 @@ static bool follow(struct timeline *t)
 
 static struct item *next_item(struct timeline *t)
 {
+	uint64_t time;
+
 	do {
-		uint64_t time;
 		bool is_ready = ordered_peek(t->ordered, &time);
 
 		if (t->next_gap < t->gaps.len && t->gaps.items[t->next_gap].end < time) {
@@ -165,7 +189,7 @@ static struct item *next_item(struct timeline *t)
 			ordered_end_at(t->ordered, filter_reach(t->filter), t->late_kinds);
 		if (is_ready)
 			return ordered_take(t->ordered);
-	} while (follow(t));
+	} while (follow(t, time));
 	return NULL;
 }
 

@@ -1,22 +1,31 @@
 #include "symbols/space.h"
 
+#include <sys/mman.h>
+
+#include "base/map.h"
+
 /* Forks with no exec between them. A lookup that finds nothing visits them all. */
 #define MAX_ANCESTORS 256
 
-/* How many edges are at or below @address. */
-static size_t edges_up_to(const struct space_run *run, uint64_t address)
+/* How many of the sorted @words are at or below @limit. */
+static size_t words_up_to(const uint64_t *words, size_t count, uint64_t limit)
 {
-	size_t low = 0, high = run->leaves + 1;
+	size_t low = 0, high = count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (run->edges[middle] <= address)
+		if (words[middle] <= limit)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	return low;
+}
+
+static size_t edges_up_to(const struct space_run *run, uint64_t address)
+{
+	return words_up_to(run->edges, run->leaves + 1, address);
 }
 
 static void collect_edges(struct space_run *run, const struct mapping *all)
@@ -147,6 +156,53 @@ void space_fini(struct space *s)
 	array_free(&s->outgrown);
 	array_free(&s->runs);
 	array_free(&s->mappings);
+}
+
+/* A library's data stays, since the order of its mappings tells where its variables are. */
+static bool *find_replaced(const struct space *s, uint64_t before, const uint64_t *forks,
+			   size_t fork_count)
+{
+	bool *is_replaced = xcalloc(s->mappings.len, sizeof(*is_replaced));
+	struct map code = { 0 }, first = { 0 }, latest = { 0 };
+
+	array_for_each (m, &s->mappings) {
+		if ((m->prot & PROT_EXEC) && m->file->kind != MAPPING_ANONYMOUS)
+			map_put(&code, (uintptr_t)m->file->path, 1);
+	}
+	array_for_each (m, &s->mappings) {
+		uint64_t range = m->start * 0x9e3779b97f4a7c15ULL + m->end;
+		const struct mapping *old = map_get_ptr(&latest, range);
+
+		if (!old)
+			map_put_ptr(&first, range, m);
+		map_put_ptr(&latest, range, m);
+		if (old && old->from && old != map_get_ptr(&first, range) &&
+		    old->start == m->start && old->end == m->end && m->from < before &&
+		    !(old->prot & PROT_EXEC) && !map_get(&code, (uintptr_t)old->file->path))
+			is_replaced[old - s->mappings.items] =
+				words_up_to(forks, fork_count, old->from - 1) ==
+				words_up_to(forks, fork_count, m->from);
+	}
+	map_free(&code);
+	map_free(&first);
+	map_free(&latest);
+	return is_replaced;
+}
+
+void space_compact(struct space *s, uint64_t before, const uint64_t *forks, size_t fork_count)
+{
+	bool *is_replaced = find_replaced(s, before, forks, fork_count);
+	struct space kept = { s->parent, s->forked_at };
+
+	for (size_t i = 0; i < s->mappings.len; i++) {
+		if (!is_replaced[i])
+			*array_push(&kept.mappings) = s->mappings.items[i];
+	}
+	kept.generation = s->generation;
+	space_index(&kept);
+	space_fini(s);
+	*s = kept;
+	free(is_replaced);
 }
 
 /* The node's latest mapping at @time. @until is lowered to the time of its next one. */

@@ -55,6 +55,13 @@ static inline size_t space_indexed(const struct space *s)
 void space_index(struct space *s);
 void space_fini(struct space *s);
 
+/*
+ * Drops mappings of data that another of the same range replaced before @before, unless one of the
+ * sorted @forks fell in between. Answers for those times and for later ones stay the same, and so
+ * does whether anything was mapped at any time. What searches have returned becomes invalid.
+ */
+void space_compact(struct space *s, uint64_t before, const uint64_t *forks, size_t fork_count);
+
 /* Keeps the last answer, with the addresses and times for which it holds. Zero it at first. */
 struct space_cache {
 	const struct space *space;

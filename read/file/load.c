@@ -119,6 +119,18 @@ static void take_client_ledger(struct loader *l, const struct found_chunk *chunk
 	array_free(&ledger.accounts);
 }
 
+void loader_forget_clients(struct loader *l)
+{
+	struct recording *r = l->r;
+
+	array_for_each (client, &r->clients) {
+		r->limits.used[LIMIT_GAPS] -= MIN(r->limits.used[LIMIT_GAPS], client->gaps.len);
+		schema_free(client_account_schema, client);
+	}
+	r->limits.used[LIMIT_CLIENTS] = r->clients.len = r->lossy_clients.len = 0;
+	map_free(&l->clients);
+}
+
 static void take_status(struct loader *l, const struct found_chunk *chunk)
 {
 	struct status status = { 0 };

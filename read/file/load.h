@@ -12,6 +12,9 @@ void loader_free(struct loader *l);
 /* Takes the whole chunks that the file has gained. Returns 0 or a negative errno. */
 int loader_take_new(struct loader *l);
 
+/* Drops the clients' accounts, which a live reader needs only once. A later one is whole again. */
+void loader_forget_clients(struct loader *l);
+
 /* Sorts and checks what was taken, so that it can be read. The metadata must have arrived. */
 void loader_settle(struct loader *l);
 

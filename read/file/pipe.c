@@ -110,7 +110,8 @@ void recording_follow(struct recording *r)
 	int rc;
 
 	drop_read_chunks(r);
-	r->gaps.len = r->disabled.len = r->lossy_clients.len = 0;
+	r->gaps.len = r->disabled.len = 0;
+	loader_forget_clients(r->live->loader);
 	while ((rc = copy_some(r, r->live, &err)) > 0) {
 		if (!r->status.finished && r->status.watermark > r->horizon) {
 			advance_horizon(r);

@@ -63,7 +63,7 @@ struct recording {
 	uint32_t parts;	 /* that the file holds */
 	bool is_growing; /* its recorder still has it open */
 
-	/* While it is followed, the lists of chunks and gaps hold only what is yet to be read. */
+	/* While it is followed, the lists of chunks, gaps and clients hold only what is new. */
 	struct live *live;
 	uint64_t horizon;      /* all earlier records have arrived; UINT64_MAX unless it is live */
 	uint64_t rounds;       /* how often the horizon has moved */

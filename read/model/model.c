@@ -2,6 +2,13 @@
 
 #include "read/file/merge.h"
 
+/* Forgetting visits everything, so it waits for so many records, and for half of what it kept. */
+#define LEAST_GROWTH 4096
+
+/* A space with fewer mappings is not compacted, and a thread keeps so many of its past names. */
+#define LEAST_COMPACTED 4096
+#define KEPT_NAMES 64
+
 /* The values that one id has had. */
 struct version {
 	uint64_t from;
@@ -11,6 +18,7 @@ struct version {
 struct versions {
 	struct version *items;
 	size_t len, cap;
+	uint64_t ended; /* when a thread with the id last exited, or 0 */
 };
 
 struct model {
@@ -23,6 +31,7 @@ struct model {
 	struct intern_pool *pool;
 	struct merge *merge; /* while there may be more */
 	uint64_t horizon;
+	uint64_t epoch, kept, added; /* the entries that model_forget() left, and records since */
 };
 
 static struct version *latest(const struct map *map, uint32_t id)
@@ -140,7 +149,13 @@ static void take_comm(struct model *m, const struct sideband *s, uint64_t time, 
 static void take_exit(struct model *m, const struct sideband *s, uint64_t time)
 {
 	struct program *p = current_program(m, s->pid);
+	struct versions *name = map_get_ptr(&m->names, s->tid),
+			*owner = map_get_ptr(&m->owners, s->tid);
 
+	if (name)
+		name->ended = time;
+	if (owner)
+		owner->ended = time;
 	if (s->pid == s->tid)
 		p->main_thread_ended = true;
 	else if (p->other_threads)
@@ -249,6 +264,7 @@ void model_extend(struct model *m, const struct recording *r)
 
 		if (!sideband_parse(item.decoded.record, &s))
 			continue;
+		m->added++;
 		if (s.type == PERF_RECORD_FORK && from_proc)
 			current_program(m, s.pid)->born = s.happened;
 		else if (s.type == PERF_RECORD_FORK)
@@ -276,13 +292,126 @@ static void free_versions(void *versions)
 	free(versions);
 }
 
+static void free_program(struct program *p)
+{
+	space_fini(&p->space);
+	free(p);
+}
+
 static void free_programs(void *programs)
 {
-	array_for_each (v, (struct versions *)programs) {
-		space_fini(&((struct program *)v->value)->space);
-		free(v->value);
-	}
+	array_for_each (v, (struct versions *)programs)
+		free_program(v->value);
 	free_versions(programs);
+}
+
+bool model_has_grown(const struct model *m)
+{
+	return m->added >= MAX(LEAST_GROWTH, m->kept / 2);
+}
+
+uint64_t model_epoch(const struct model *m)
+{
+	return m->epoch;
+}
+
+static void forget_threads(struct model *m, struct map *threads, uint64_t before)
+{
+	struct map kept = { 0 };
+
+	map_for_each (slot, threads) {
+		struct versions *v = slot->ptr;
+		size_t gone = 0;
+
+		while (gone < v->len &&
+		       ((v->ended && v->ended < before && v->items[gone].from <= v->ended) ||
+			(gone + KEPT_NAMES < v->len && v->items[gone + 1].from < before)))
+			gone++;
+		v->len -= gone;
+		memmove(v->items, v->items + gone, v->len * sizeof(*v->items));
+		m->kept += v->len;
+		if (v->len)
+			map_put_ptr(&kept, slot->key, v);
+		else
+			free_versions(v);
+	}
+	map_free(threads);
+	*threads = kept;
+}
+
+struct fork_times {
+	uint64_t *items;
+	size_t len, cap;
+};
+
+/* Returns a map from each space that is still needed to the times of its forks that are. */
+static struct map find_needed(const struct model *m, uint64_t before)
+{
+	struct map needed = { 0 };
+
+	map_for_each (slot, &m->programs) {
+		array_for_each (v, (struct versions *)slot->ptr) {
+			const struct program *p = v->value;
+			const struct space *s = &p->space;
+			bool is_new = p->until >= before && !map_get(&needed, (uintptr_t)s);
+
+			if (is_new)
+				map_find_or_add(&needed, (uintptr_t)s, sizeof(struct fork_times));
+			for (; is_new && s->parent; s = s->parent) {
+				struct fork_times *forks;
+
+				is_new = !map_get(&needed, (uintptr_t)s->parent);
+				forks = map_find_or_add(&needed, (uintptr_t)s->parent,
+							sizeof(*forks));
+				*array_push(forks) = s->forked_at;
+			}
+		}
+	}
+	return needed;
+}
+
+static void forget_programs(struct model *m, struct versions *programs, const struct map *needed,
+			    uint64_t before)
+{
+	size_t kept = 0;
+
+	array_for_each (v, programs) {
+		struct program *p = v->value;
+		struct fork_times *forks = map_get_ptr(needed, (uintptr_t)&p->space);
+
+		if (!forks) {
+			free_program(p);
+			continue;
+		}
+		if (p->space.mappings.len >= LEAST_COMPACTED) {
+			array_sort(forks, compare_words);
+			space_compact(&p->space, before, forks->items, forks->len);
+		}
+		array_free(forks);
+		m->kept += 1 + p->space.mappings.len;
+		programs->items[kept++] = *v;
+	}
+	programs->len = kept;
+}
+
+void model_forget(struct model *m, uint64_t before, struct map *pids)
+{
+	struct map needed = find_needed(m, before);
+
+	m->epoch++;
+	m->kept = m->added = 0;
+	forget_threads(m, &m->names, before);
+	forget_threads(m, &m->owners, before);
+	map_for_each (slot, &m->programs) {
+		forget_programs(m, slot->ptr, &needed, before);
+		if (!((struct versions *)slot->ptr)->len)
+			map_put(pids, slot->key, 1);
+	}
+	map_for_each (slot, pids) {
+		if (map_get(&m->programs, slot->key))
+			free_versions(map_remove(&m->programs, slot->key));
+	}
+	map_free_values(&needed);
 }
 
 void model_free(struct model *m)

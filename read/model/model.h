@@ -38,6 +38,19 @@ struct model *model_build(struct recording *r, struct intern_pool *pool);
 void model_extend(struct model *m, const struct recording *r);
 void model_free(struct model *m);
 
+/* Returns whether a live model has grown enough for model_forget() to be worth its time. */
+bool model_has_grown(const struct model *m);
+
+/*
+ * Frees the threads and programs that ended before @before, and the mappings that were replaced by
+ * then, unless a child still has them. Each pid of which nothing is left is added to @pids. No
+ * identity, program or mapping that was found earlier may be used afterwards.
+ */
+void model_forget(struct model *m, uint64_t before, struct map *pids);
+
+/* Returns how often model_forget() has been called. */
+uint64_t model_epoch(const struct model *m);
+
 /* Returns when any process first had @file mapped, or 0 if that was before the recording. */
 uint64_t model_first_mapped(const struct model *m, const struct mapped_file *file);
 

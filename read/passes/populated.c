@@ -59,6 +59,12 @@ void populated_free(struct populated_pass *t)
 	free(t);
 }
 
+void populated_forget(struct populated_pass *t)
+{
+	t->who = (struct identity){ 0 };
+	t->cache = (struct space_cache){ 0 };
+}
+
 static struct process *process_of(struct populated_pass *t, uint32_t pid)
 {
 	return map_find_or_add(&t->processes, pid, sizeof(struct process));

@@ -20,3 +20,6 @@ void populated_take(struct populated_pass *t, struct item *item);
 
 /* Call once for each fault taken, when it has completed or is given up. Sets fault->populated. */
 void populated_settle(struct populated_pass *t, struct item *fault);
+
+/* Call it after model_forget(). */
+void populated_forget(struct populated_pass *t);

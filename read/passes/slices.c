@@ -111,6 +111,22 @@ void slices_free(struct slices *p)
 	free(p);
 }
 
+/* A process stays within its grandparent's slices when its parent is forgotten. */
+void slices_forget(struct slices *p, const struct map *pids)
+{
+	map_for_each (slot, &p->processes) {
+		struct scope *s = slot->ptr;
+		const struct scope *parent;
+
+		for (int i = 0; i < MAX_ANCESTORS && map_get(pids, s->parent) &&
+				(parent = map_get_ptr(&p->processes, s->parent));
+		     i++)
+			s->parent = parent->parent;
+	}
+	map_for_each (slot, pids)
+		end_scope(p, map_remove(&p->processes, slot->key), 0);
+}
+
 static void expire(struct slices *p, struct scope *s, uint64_t time)
 {
 	for (size_t i = s->open.len; i--;) {

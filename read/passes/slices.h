@@ -43,3 +43,6 @@ const struct slice_names *slices_holding(const struct slices *p);
 
 /* Ends the slices that are still open. */
 void slices_finish(struct slices *p, uint64_t time);
+
+/* Call it after model_forget(), with the pids that it gave. */
+void slices_forget(struct slices *p, const struct map *pids);

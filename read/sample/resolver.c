@@ -37,6 +37,15 @@ void resolver_free(struct resolver *r)
 	array_free(&r->stack);
 }
 
+void resolver_forget(struct resolver *r)
+{
+	map_free(&r->codes);
+	r->stack.len = 0;
+	r->who = r->kernel = (struct identity){ 0 };
+	r->text_cache[0] = r->text_cache[1] = r->data_cache = r->module_cache =
+		(struct space_cache){ 0 };
+}
+
 static struct code_cache *cache_of(struct resolver *r, const struct code *code)
 {
 	return map_find_or_add(&r->caches, (uintptr_t)code, sizeof(struct code_cache));

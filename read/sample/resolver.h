@@ -36,6 +36,9 @@ struct resolver {
 
 void resolver_free(struct resolver *r);
 
+/* Drops every pointer into the model. Call it after model_forget(). */
+void resolver_forget(struct resolver *r);
+
 static inline void resolver_enter_thread(struct resolver *r, uint32_t pid, uint32_t tid,
 					 uint64_t time)
 {

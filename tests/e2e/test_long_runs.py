@@ -311,6 +311,24 @@ def test_live_reading_of_many_processes_matches_the_file(u):
 
 
 @pytest.mark.slow
+def test_what_a_live_reader_forgets_changes_no_answer(u):
+    script = f"{u.path} mark phase; {u.compile('short_children.c', 'server', '-O1', '-g')}"
+    recorder = u.start("record", "--alloc", "--populated", "-o", "-", "--", "sh", "-c", script)
+    os.mkfifo(u.dir / "copy")
+    copier = u.spawn("tee", "umrec.data", "copy", stdin=recorder.stdout)
+    layouts = {"own": ["--json"], "perf": ["-F", "comm,pid,addr,ip,sym"]}
+    env = {**os.environ, "MALLOC_PERTURB_": "165"}
+    with (u.dir / "own").open("w") as own, (u.dir / "perf").open("w") as perf:
+        first = u.start("script", "-", *layouts["own"], stdin=copier.stdout, stdout=own, env=env)
+        u.run("script", "copy", *layouts["perf"], stdout=perf, env=env)
+        finish(first)
+    for name, layout in layouts.items():
+        live = (u.dir / name).read_text().splitlines()
+        assert live == u.run("script", *layout).stdout.splitlines()
+        assert any("late_touch" in line and "table" in line for line in live)
+
+
+@pytest.mark.slow
 def test_a_live_reader_that_leaves_ends_the_recording_not_the_program(u):
     script = f"{u.workload} paced 4 >/dev/null && touch survived"
     recorder = u.start("record", "-o", "-", "--", "sh", "-c", script)

@@ -79,11 +79,59 @@ static void growth_indexes_each_mapping_a_few_times(void **state)
 	space_fini(&space);
 }
 
+static void assert_same_at(const struct space *a, const struct space *b, uint64_t time,
+			   bool exactly)
+{
+	for (uint64_t address = 0; address < 14; address++) {
+		const struct mapping *x =
+			space_search(a, address, time, &(struct space_cache){ 0 });
+		const struct mapping *y =
+			space_search(b, address, time, &(struct space_cache){ 0 });
+
+		assert_int_equal(!x, !y);
+		if (x && y && exactly)
+			assert_int_equal(x->offset, y->offset);
+	}
+}
+
+static void compacting_keeps_the_answers_that_are_needed(void **state)
+{
+	const struct mapped_file anonymous = { "//anon" };
+	const uint64_t forks[] = { 100, 101, 500 }, before = 900;
+
+	(void)state;
+	for (uint64_t seed = 0; seed < 20; seed++) {
+		struct space whole = { 0 }, compact = { 0 };
+
+		random_seed(seed);
+		for (uint64_t time = 1, serial = 0; time < 1000; time += random_below(2)) {
+			struct mapping m = { random_below(10), .offset = serial++, time,
+					     &anonymous };
+
+			m.end = m.start + 1 + random_below(3);
+			space_add(&whole, &m);
+			space_add(&compact, &m);
+		}
+		space_index(&whole);
+		space_index(&compact);
+		space_compact(&compact, before, forks, ARRAY_LEN(forks));
+		assert_true(compact.mappings.len < whole.mappings.len / 4);
+		for (uint64_t time = 0; time <= 1000; time++)
+			assert_same_at(&whole, &compact, time, time >= before);
+		for (size_t i = 0; i < ARRAY_LEN(forks); i++)
+			assert_same_at(&whole, &compact, forks[i], true);
+		space_fini(&whole);
+		space_fini(&compact);
+	}
+}
+
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(lookups_match_a_plain_search),
-					    cmocka_unit_test(
-						    growth_indexes_each_mapping_a_few_times) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(lookups_match_a_plain_search),
+		cmocka_unit_test(compacting_keeps_the_answers_that_are_needed),
+		cmocka_unit_test(growth_indexes_each_mapping_a_few_times)
+	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -126,6 +126,18 @@ void causes_free(struct causes *c)
 	free(c);
 }
 
+void causes_forget(struct causes *c, uint64_t time)
+{
+	ARRAY(uint32_t) pids = { 0 };
+
+	resolver_forget(&c->resolver);
+	map_for_each (slot, &c->history.memories)
+		*array_push(&pids) = slot->key;
+	array_for_each (pid, &pids)
+		history_expire(&c->history, *pid, time);
+	array_free(&pids);
+}
+
 static void take_sideband(struct causes *c, const struct item *item)
 {
 	const struct model *model = c->resolver.analysis->model;

@@ -33,3 +33,6 @@ void causes_free(struct causes *c);
 
 /* Takes any item, and sets item->why if it is a fault. */
 void causes_take(struct causes *c, struct item *item);
+
+/* Lets go of the programs that ended before @time. Call it before model_forget(). */
+void causes_forget(struct causes *c, uint64_t time);

@@ -54,6 +54,11 @@ void launches_free(struct launches *l)
 	free(l);
 }
 
+void launches_forget(struct launches *l)
+{
+	l->who = (struct identity){ 0 };
+}
+
 /* The numbers start again after an exec. */
 static uint64_t key_of(struct launches *l, const struct client_record *r, uint32_t number)
 {

@@ -43,3 +43,6 @@ void launches_take(struct launches *l, struct item *item);
  * its marker, and its work gets them in place of its own. Returns the answer that holds.
  */
 bool launches_place(struct item *item, bool within_marker);
+
+/* Call it after model_forget(). */
+void launches_forget(struct launches *l);

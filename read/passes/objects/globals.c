@@ -6,6 +6,18 @@
 #define NEIGHBOURS 4
 #define MAX_CANDIDATES 64
 
+/* The places where one program has had a file's code loaded. */
+struct images {
+	size_t listed; /* how many of the program's own mappings have been looked at */
+	bool has_library;
+	uint64_t started;    /* when the dynamic linker had loaded what the program needs */
+	const char *program; /* its interned path */
+	struct mapping load; /* the first mapping of the file that was loaded last */
+	bool load_has_image;
+	ARRAY(uint64_t) starts;	  /* of each file's first segment of code, in order */
+	struct map first_offsets; /* holds the offset of that segment plus 1, by mapped file */
+};
+
 static bool is_code(const struct mapping *m)
 {
 	return (m->prot & PROT_EXEC) && m->file->kind != MAPPING_SPECIAL &&
@@ -80,25 +92,51 @@ static void follow_load(struct images *images, const struct mapping *m)
 	images->load_has_image = false;
 }
 
-static void list_from(struct images *images, const struct space *space, size_t first)
+/* A live recording's spaces grow, so each call looks only at what is new. */
+static void list_images(struct images *images, const struct space *space)
 {
-	for (size_t i = first; i < space->mappings.len; i++) {
+	for (; images->listed < space->mappings.len; images->listed++) {
+		const struct mapping *m = &space->mappings.items[images->listed];
+
 		if (!space->parent)
-			follow_start(images, &space->mappings.items[i]);
-		follow_load(images, &space->mappings.items[i]);
-		if (is_code(&space->mappings.items[i]))
-			add_image(images, &space->mappings.items[i]);
+			follow_start(images, m);
+		follow_load(images, m);
+		if (is_code(m))
+			add_image(images, m);
 	}
 }
 
-/* A live recording's spaces grow, so each call looks only at what is new. */
-static void list_images(struct images *images, const struct space *own)
+static void inherit(struct images *child, const struct images *parent)
 {
-	for (const struct space *s = own->parent; s && !images->has_ancestors; s = s->parent)
-		list_from(images, s, 0);
-	images->has_ancestors = true;
-	list_from(images, own, images->listed);
-	images->listed = own->mappings.len;
+	*child = (struct images){ .started = parent->started, .program = parent->program };
+	array_for_each (start, &parent->starts)
+		*array_push(&child->starts) = *start;
+	map_for_each (slot, &parent->first_offsets)
+		map_put(&child->first_offsets, slot->key, slot->value);
+}
+
+/* A child copies its parent's images, so that a server's mappings are not read for each child. */
+static const struct images *images_of(struct image_cache *cache, const struct space *space)
+{
+	ARRAY(const struct space *) missing = { 0 };
+	struct images *images = NULL;
+
+	for (; space && !(images = map_get_ptr(&cache->by_space, (uintptr_t)space));
+	     space = space->parent)
+		*array_push(&missing) = space;
+	if (images)
+		list_images(images, space);
+	while (missing.len) {
+		const struct images *parent = images;
+
+		space = missing.items[--missing.len];
+		images = map_find_or_add(&cache->by_space, (uintptr_t)space, sizeof(*images));
+		if (parent)
+			inherit(images, parent);
+		list_images(images, space);
+	}
+	array_free(&missing);
+	return images;
 }
 
 /*
@@ -163,14 +201,18 @@ static bool search_from(struct resolver *r, const struct images *images, size_t 
 	return false;
 }
 
-bool global_find(struct resolver *r, struct images *images, uint64_t address,
+bool global_find(struct resolver *r, struct image_cache *cache, uint64_t address,
 		 const struct mapping *data, struct global *found)
 {
-	const struct space *space = identity_space(&r->who);
+	const struct images *images;
 	size_t low;
 
-	if (space)
-		list_images(images, space);
+	if (cache->model_epoch != model_epoch(r->analysis->model))
+		image_cache_free(cache);
+	cache->model_epoch = model_epoch(r->analysis->model);
+	images = images_of(cache, identity_space(&r->who));
+	if (!images)
+		return false;
 	low = images_up_to(images, address);
 	/* Some linkers put constants below the code. */
 	return search_from(r, images, low - 1, -1, address, data, found) ||
@@ -178,9 +220,23 @@ bool global_find(struct resolver *r, struct images *images, uint64_t address,
 		search_from(r, images, low, 1, address, data, found));
 }
 
-void images_free(struct images *images)
+static void free_images(void *value)
 {
+	struct images *images = value;
+
+	if (!images)
+		return;
 	array_free(&images->starts);
 	map_free(&images->first_offsets);
-	*images = (struct images){ 0 };
+	free(images);
+}
+
+void image_cache_drop(struct image_cache *cache, const struct space *space)
+{
+	free_images(map_remove(&cache->by_space, (uintptr_t)space));
+}
+
+void image_cache_free(struct image_cache *cache)
+{
+	map_free_with(&cache->by_space, free_images);
 }

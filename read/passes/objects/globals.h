@@ -3,17 +3,10 @@
 
 #include "read/sample/resolver.h"
 
-/* The places where one program has had a file's code loaded. Zero it before first use. */
-struct images {
-	size_t listed; /* how many of the program's own mappings have been looked at */
-	bool has_ancestors,
-		has_library; /* whether those have been, and whether one was a library */
-	uint64_t started;    /* when the dynamic linker had loaded what the program needs */
-	const char *program; /* its interned path */
-	struct mapping load; /* the first mapping of the file that was loaded last */
-	bool load_has_image;
-	ARRAY(uint64_t) starts;	  /* of each file's first segment of code, in order */
-	struct map first_offsets; /* holds the offset of that segment plus 1, by mapped file */
+/* Where each program has had code loaded, kept from one lookup to the next. Zero it at first. */
+struct image_cache {
+	struct map by_space;
+	uint64_t model_epoch;
 };
 
 struct global {
@@ -23,6 +16,9 @@ struct global {
 };
 
 /* Looks up @address for the sample that @r has entered. @data is its mapping, or NULL. */
-bool global_find(struct resolver *r, struct images *images, uint64_t address,
+bool global_find(struct resolver *r, struct image_cache *cache, uint64_t address,
 		 const struct mapping *data, struct global *found);
-void images_free(struct images *images);
+
+/* Frees what is cached about @space, which may be NULL. */
+void image_cache_drop(struct image_cache *cache, const struct space *space);
+void image_cache_free(struct image_cache *cache);

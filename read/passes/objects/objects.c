@@ -10,7 +10,6 @@
 
 /* What is cached about one program in one process. */
 struct process {
-	struct images images;
 	struct map sites; /* by a stack's hash */
 	uint64_t id;
 };
@@ -26,7 +25,9 @@ struct call {
 struct objects {
 	struct resolver resolver;
 	struct map processes; /* by program */
+	struct image_cache images;
 	struct map origins;
+	bool shares_origins; /* among processes, so that a live recording does not pile them up */
 	struct live_blocks blocks;
 	struct map losses; /* by pid, to the start of its first loss */
 	ARRAY(struct call) calls;
@@ -60,23 +61,33 @@ struct objects *objects_new(const struct analysis *a)
 
 	o->resolver.analysis = a;
 	o->blocks.page_bytes = recording_page_bytes(a->r);
+	o->shares_origins = a->r->live;
 	objects_refresh(o);
 	return o;
 }
 
-static void empty_process(struct process *p)
+static void free_process(void *process)
 {
-	images_free(&p->images);
-	map_free(&p->sites);
+	map_free(&((struct process *)process)->sites);
+	free(process);
+}
+
+void objects_forget(struct objects *o, const struct map *pids)
+{
+	resolver_forget(&o->resolver);
+	map_free_with(&o->processes, free_process);
+	map_for_each (slot, pids) {
+		live_blocks_forget(&o->blocks, slot->key);
+		map_remove(&o->losses, slot->key);
+	}
 }
 
 void objects_free(struct objects *o)
 {
 	if (!o)
 		return;
-	map_for_each (slot, &o->processes)
-		empty_process(slot->ptr);
-	map_free_values(&o->processes);
+	map_free_with(&o->processes, free_process);
+	image_cache_free(&o->images);
 	map_free_values(&o->origins);
 	live_blocks_free(&o->blocks);
 	map_free(&o->losses);
@@ -123,7 +134,8 @@ static struct origin *origin_for(struct objects *o, const struct process *p, enu
 				 const char *prefix, const char *name, const char *site,
 				 uint64_t mark)
 {
-	uint64_t identity[] = { p->id, kind, (uintptr_t)name, (uintptr_t)site, mark };
+	uint64_t identity[] = { o->shares_origins ? 0 : p->id, kind, (uintptr_t)name,
+				(uintptr_t)site, o->shares_origins ? 0 : mark };
 	struct origin *origin = map_find_or_add(
 		&o->origins, XXH3_64bits(identity, sizeof(identity)), sizeof(*origin));
 
@@ -231,7 +243,8 @@ static void take_sideband(struct objects *o, const struct item *item)
 	if ((s.exec || s.type == PERF_RECORD_EXIT) && who->program &&
 	    who->program->until <= item->time) {
 		live_blocks_forget(&o->blocks, s.pid);
-		empty_process(p);
+		map_free(&p->sites);
+		image_cache_drop(&o->images, identity_space(who));
 	}
 }
 
@@ -263,7 +276,7 @@ static bool find_global(struct objects *o, struct process *p, uint64_t address,
 	struct origin *origin;
 	struct global g;
 
-	if (!global_find(&o->resolver, &p->images, address, m, &g))
+	if (!global_find(&o->resolver, &o->images, address, m, &g))
 		return false;
 	origin = origin_for(o, p, OBJECT_GLOBAL, g.name ? "global " : "globals of ",
 			    g.name ? g.name : basename(g.dso), NULL, g.address);

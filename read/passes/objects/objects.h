@@ -9,6 +9,7 @@
 
 struct objects;
 
+/* In a live recording, all processes share their origins, whose counts then mean nothing. */
 struct objects *objects_new(const struct analysis *a);
 
 /* Frees the pass, and with it every origin that it gave out. */
@@ -19,3 +20,6 @@ void objects_take(struct objects *o, struct item *item);
 
 /* Takes in the new mappings and losses of a live recording. Call it after that has grown. */
 void objects_refresh(struct objects *o);
+
+/* Call it after model_forget(), with the pids that it gave. */
+void objects_forget(struct objects *o, const struct map *pids);

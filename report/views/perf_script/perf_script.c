@@ -21,7 +21,7 @@ struct printer {
 	const struct perf_script_options *options;
 	struct resolver resolver;
 	struct trace_text trace;
-	struct map images; /* by program */
+	struct image_cache images;
 	struct buffer text;
 	size_t event_width, source_width;
 	unsigned int columns_by_event[MAX_EVENTS];
@@ -218,11 +218,9 @@ static void put_data_source(struct printer *p, uint64_t data_src)
 
 static void put_variable(struct printer *p, const struct item *item, const struct mapping *m)
 {
-	struct images *images =
-		map_find_or_add(&p->images, (uintptr_t)p->resolver.who.program, sizeof(*images));
 	struct global g;
 
-	if (!global_find(&p->resolver, images, item->sample.addr, m, &g) || !g.name) {
+	if (!global_find(&p->resolver, &p->images, item->sample.addr, m, &g) || !g.name) {
 		fputs(" [unknown]", p->out);
 		return;
 	}
@@ -239,12 +237,13 @@ static void put_address(struct printer *p, const struct item *item)
 	struct location l = m && (m->prot & PROT_EXEC)
 				    ? resolver_locate(&p->resolver, item->sample.addr)
 				    : (struct location){ 0 };
+	const struct place *place = resolver_place(&p->resolver, &l, DETAIL_FUNCTION);
 
 	fprintf(p->out, "%16" PRIx64, item->sample.addr);
 	if (!event_is_fault(&p->r->meta.events.items[item->event]))
 		return;
 	if (HAS(p, SYM) && l.code)
-		put_symbol(p, " ", &l, resolver_place(&p->resolver, &l, DETAIL_FUNCTION)->frames);
+		put_symbol(p, " ", &l, &place->frames[place->depth - 1]);
 	else if (HAS(p, SYM))
 		put_variable(p, item, m);
 	if (HAS(p, DSO))
@@ -449,9 +448,7 @@ void perf_script_print(FILE *out, const struct analysis *a, const struct filter 
 			"umrec stats",
 			a->r->name, format_count(lost).text);
 	timeline_close(timeline);
-	map_for_each (slot, &p.images)
-		images_free(slot->ptr);
-	map_free_values(&p.images);
+	image_cache_free(&p.images);
 	trace_text_free(&p.trace);
 	resolver_free(&p.resolver);
 	buffer_free(&p.text);
