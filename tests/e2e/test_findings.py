@@ -316,7 +316,9 @@ def test_new_memory_that_is_read_before_it_is_written(u):
 
 @pytest.mark.slow
 def test_a_file_that_is_not_in_the_page_cache(u):
-    (u.dir / "cold").write_bytes(os.urandom(16 * MIB))
+    with open(u.dir / "cold", "wb", buffering=0) as file:
+        file.write(os.urandom(16 * MIB))
+        os.fsync(file.fileno())
     before, after = before_and_after(u, "disk")
     (finding,) = before["findings"]
     assert finding["id"] == "disk-read" and str(u.dir / "cold") in finding["summary"]

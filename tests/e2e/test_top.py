@@ -202,7 +202,7 @@ def test_causes_are_remembered_from_one_interval_to_the_next(u):
 
 def test_a_view_of_causes_that_comes_late_does_not_guess(terminal, target):
     terminal.start("top", "-d", "200ms", "--", target, "grow")
-    terminal.shows(r"\[all\]\n.* grow")
+    terminal.shows(r"\[all\]")
     # The heading has the time of day, so it changes with a later interval.
     first = terminal.tmux("capture-pane", "-p").splitlines()[0]
     wait_for(lambda: terminal.tmux("capture-pane", "-p").splitlines()[0] != first)
@@ -210,6 +210,7 @@ def test_a_view_of_causes_that_comes_late_does_not_guess(terminal, target):
     terminal.shows(r"missed earlier faults(.|\n)*%.*  unknown")
     assert "first touch" not in terminal.tmux("capture-pane", "-p")
     terminal.tmux("send-keys", "q")
+    terminal.assert_restored(0)
 
 
 def test_the_order_and_the_number_of_rows(u):

@@ -24,14 +24,29 @@ record() {
 	echo "$name done after $(cut -d' ' -f1 /proc/uptime) s"
 }
 
+# A finding needs a share of the recording's time, so the kernel is to scan as often as it will.
+mount -t debugfs debugfs /sys/kernel/debug
+for setting in scan_delay_ms scan_period_min_ms scan_period_max_ms; do
+	echo 100 >/sys/kernel/debug/sched/numa_balancing/$setting
+done
 record hints -- costly hints 60
 echo 0 >/proc/sys/kernel/numa_balancing
-record hints_fixed -- costly hints 3
+record hints_fixed -- costly hints 2
 
+# Compaction in the background must not get there first, so it shares one CPU and yields it.
+echo 0 >/proc/sys/vm/compaction_proactiveness
+for daemon in $(pidof kcompactd0 kcompactd1); do
+	taskset -p 1 "$daemon" >/dev/null
+	renice -n 19 -p "$daemon"
+done
 RESERVED=/proc/sys/vm/nr_hugepages
 for defrag in madvise defer; do
 	echo $defrag >/sys/kernel/mm/transparent_hugepage/defrag
-	record "compaction_$defrag" --populated -- costly fragmented "echo 9999 >$RESERVED"
+	rm -f umrec.data fragmented
+	taskset 1 costly fragmented "echo 9999 >$RESERVED" &
+	until [ -e fragmented ] || ! kill -0 $!; do sleep 0.2; done
+	record "compaction_$defrag" --populated -p $!
+	wait
 	echo 0 >$RESERVED
 done
 

@@ -42,7 +42,7 @@ static int read_cold_file(bool fixed)
 	long bytes = lseek(fd, 0, SEEK_END);
 	char *p;
 
-	if (fsync(fd) || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
+	if (posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
 		return 1;
 	p = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | (fixed ? MAP_POPULATE : 0), fd, 0);
 	madvise(p, bytes, MADV_RANDOM);
@@ -56,7 +56,7 @@ static void *idle(void *unused)
 	return unused;
 }
 
-/* Writes its pages for @seconds, or until the kernel has taken them all away four times. */
+/* Writes its pages for @seconds, or until the kernel has taken them all away nine times. */
 static int provoke_hints(long seconds)
 {
 	const long pages = 4096;
@@ -69,11 +69,13 @@ static int provoke_hints(long seconds)
 	do {
 		write_pages(p, pages);
 		getrusage(RUSAGE_SELF, &usage);
-	} while (usage.ru_minflt < 5 * pages && usage.ru_utime.tv_sec < seconds);
+	} while (usage.ru_minflt < 10 * pages && usage.ru_utime.tv_sec < seconds);
 	return 0;
 }
 
-/* @take_the_rest is a command that leaves no huge page free. Only single pages are freed after it.
+/*
+ * @take_the_rest is a command that leaves no huge page free. Only single pages are freed after it.
+ * The program then makes the file "fragmented", and waits for a recording to begin.
  */
 static int ask_for_huge_pages(const char *take_the_rest)
 {
@@ -85,6 +87,9 @@ static int ask_for_huge_pages(const char *take_the_rest)
 	for (long i = 0; i < pages; i += 2)
 		madvise(small + i * PAGE, PAGE, MADV_DONTNEED);
 	madvise(huge, (huge_pages + 1) * HUGE_PAGE, MADV_HUGEPAGE);
+	close(creat("fragmented", 0600));
+	while (access("umrec.data", F_OK))
+		usleep(50000);
 	for (long i = 1; i <= huge_pages; i++)
 		write_pages(huge + i * HUGE_PAGE - 1, 1);
 	return 0;
