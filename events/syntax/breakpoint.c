@@ -9,7 +9,7 @@ size_t breakpoint_span(const char *text)
 {
 	const char *at = text;
 
-	if (strncmp(text, BREAKPOINT_PREFIX, strlen(BREAKPOINT_PREFIX)) != 0)
+	if (strncasecmp(text, BREAKPOINT_PREFIX, strlen(BREAKPOINT_PREFIX)) != 0)
 		return 0;
 	at += strlen(BREAKPOINT_PREFIX);
 	at += strcspn(at, "/:,} \t\r\n");

@@ -1,7 +1,7 @@
 #include "events/syntax/generic.h"
 
 #include <linux/perf_event.h>
-#include <strings.h>
+#include <string.h>
 
 #include "base/alloc.h"
 
@@ -41,14 +41,14 @@ static const struct {
 };
 
 /* CACHE-OPERATION, as in LLC-loads and dTLB-store-misses. Both tables are in the kernel's order. */
+static const char *const caches[] = { "L1-dcache-", "L1-icache-", "LLC-", "dTLB-",
+				      "iTLB-",	    "branch-",	  "node-" };
+static const char *const operations[][2] = { { "loads", "load-misses" },
+					     { "stores", "store-misses" },
+					     { "prefetches", "prefetch-misses" } };
+
 static bool find_cache_event(const char *name, uint64_t *config)
 {
-	static const char *const caches[] = { "L1-dcache-", "L1-icache-", "LLC-", "dTLB-",
-					      "iTLB-",	    "branch-",	  "node-" };
-	static const char *const operations[][2] = { { "loads", "load-misses" },
-						     { "stores", "store-misses" },
-						     { "prefetches", "prefetch-misses" } };
-
 	for (size_t cache = 0; cache < ARRAY_LEN(caches); cache++) {
 		size_t len = strlen(caches[cache]);
 
@@ -92,6 +92,25 @@ bool generic_event_find(const char *name, uint32_t *type, uint64_t *config)
 		return true;
 	*type = PERF_TYPE_RAW;
 	return find_raw_event(name, config);
+}
+
+void generic_event_respell(char *text)
+{
+	char *name = xstrndup(text, strcspn(text, ":/"));
+	uint64_t config;
+
+	for (size_t i = 0; i < ARRAY_LEN(named); i++) {
+		if (!strcasecmp(name, named[i].name))
+			memcpy(text, named[i].name, strlen(name));
+	}
+	if (find_cache_event(name, &config)) {
+		const char *cache = caches[config & 255];
+		const char *operation = operations[config >> 8 & 255][config >> 16];
+
+		memcpy(mempcpy(text, cache, strlen(cache)), operation,
+		       strlen(name) - strlen(cache));
+	}
+	free(name);
 }
 
 const char *generic_event_name(uint32_t type, uint64_t config)

@@ -208,13 +208,16 @@ static int add_events(struct parser *p, const struct parts *parts, const char *t
 }
 
 /* @leader is the index of the group's first event, or SIZE_MAX outside a group. */
-static int parse_event(struct parser *p, const char *typed, size_t leader)
+static int parse_event(struct parser *p, const char *text, size_t leader)
 {
 	size_t first = p->list->len;
-	char *copy = xstrdup(typed);
+	char *typed = xstrdup(text), *copy;
 	struct parts parts;
-	int rc = split(p, copy, typed, &parts);
+	int rc;
 
+	generic_event_respell(typed);
+	copy = xstrdup(typed);
+	rc = split(p, copy, typed, &parts);
 	if (!rc)
 		rc = add_events(p, &parts, typed);
 	for (size_t i = first; i < p->list->len && !rc; i++) {
@@ -224,6 +227,7 @@ static int parse_event(struct parser *p, const char *typed, size_t leader)
 		rc = event_apply_modifiers(e, parts.modifiers, e->leader == i, p->err);
 	}
 	free(copy);
+	free(typed);
 	return rc;
 }
 

@@ -40,7 +40,7 @@ void pmu_list_free(struct pmu_list *list)
 const struct pmu *pmu_find(const struct pmu_list *list, const char *name)
 {
 	array_for_each (pmu, list) {
-		if (!strcmp(pmu->name, name))
+		if (!strcasecmp(pmu->name, name))
 			return pmu;
 	}
 	return NULL;
@@ -70,7 +70,15 @@ struct event *pmu_add_event(const struct pmu *pmu, struct event_list *list, cons
 
 char *pmu_event_terms(const struct pmu *pmu, const char *name)
 {
-	return file_read_text("%s/events/%s", pmu->dir, name);
+	char *terms = file_read_text("%s/events/%s", pmu->dir, name);
+	struct names all = terms ? (struct names){ 0 } : file_list("%s/events", pmu->dir);
+
+	array_for_each (other, &all) {
+		if (!terms && !strcasecmp(*other, name))
+			terms = file_read_text("%s/events/%s", pmu->dir, *other);
+	}
+	names_free(&all);
+	return terms;
 }
 
 static __u64 *config_field(struct perf_event_attr *attr, const char *name)

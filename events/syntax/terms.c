@@ -69,7 +69,7 @@ static int set_rate(struct event *e, const char *term, const char *text, struct 
 	if (!parse_count(text, &value) || !value || value > INT64_MAX)
 		return fail_usage(err, "bad %s '%s' in event '%s'. Give a number above 0.", term,
 				  text, e->name);
-	e->attr.freq = !strcmp(term, "freq");
+	e->attr.freq = !strcasecmp(term, "freq");
 	e->attr.sample_period = value;
 	return 0;
 }
@@ -129,17 +129,17 @@ static int apply_term(struct event *e, const struct pmu *pmu, const char *term, 
 {
 	uint64_t value = 1;
 
-	if (text && (!strcmp(term, "period") || !strcmp(term, "freq")))
+	if (text && (!strcasecmp(term, "period") || !strcasecmp(term, "freq")))
 		return set_rate(e, term, text, err);
-	if (text && !strcmp(term, "call-graph"))
+	if (text && !strcasecmp(term, "call-graph"))
 		return call_graph_parse(&e->call_graph, text, err);
-	if (text && !strcmp(term, "stack-size"))
+	if (text && !strcasecmp(term, "stack-size"))
 		return parse_stack_size(&e->call_graph, text, err);
-	if (text && !strcmp(term, "max-stack"))
+	if (text && !strcasecmp(term, "max-stack"))
 		return set_max_stack(e, text, err);
-	if (text && !strcmp(term, "branch_type"))
+	if (text && !strcasecmp(term, "branch_type"))
 		return set_branches(e, text, err);
-	if (text && !strcmp(term, "name")) {
+	if (text && !strcasecmp(term, "name")) {
 		text += *text == '\'';
 		free(e->name);
 		e->name = xstrndup(text, strcspn(text, "'"));

@@ -60,7 +60,7 @@ static void add_from_system(const struct tracefs *fs, const char *system, const 
 		int64_t id;
 		char *full;
 
-		if (fnmatch(pattern, *name, 0))
+		if (fnmatch(pattern, *name, FNM_CASEFOLD))
 			continue;
 		id = file_read_number(-1, "%s/events/%s/%s/id", fs->root, system, *name);
 		if (id < 0)
@@ -100,7 +100,7 @@ int tracefs_add_events(const struct tracefs *fs, const char *system, const char 
 	size_t before = list->len;
 
 	array_for_each (candidate, &systems) {
-		if (!fnmatch(system, *candidate, 0))
+		if (!fnmatch(system, *candidate, FNM_CASEFOLD))
 			add_from_system(fs, *candidate, name, list);
 	}
 	names_free(&systems);

@@ -201,7 +201,7 @@ static bool event_matches(const struct event *e, const char *name)
 	uint64_t config;
 	uint32_t type;
 
-	if (!strncmp(e->name, name, len) && strchr(":/", e->name[len]))
+	if (!strncasecmp(e->name, name, len) && strchr(":/", e->name[len]))
 		return true;
 	return generic_event_find(name, &type, &config) && type == e->attr.type &&
 	       config == (type == PERF_TYPE_HARDWARE ? (uint32_t)e->attr.config : e->attr.config);

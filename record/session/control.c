@@ -93,7 +93,7 @@ bool control_next(struct control *c, char command[CONTROL_LINE_BYTES])
 		char *word;
 
 		c->unread[c->len] = '\0';
-		len = strcspn(c->unread, "\n");
+		len = strcspn(c->unread, "\r\n");
 		if (len == sizeof(c->unread) - 1 || len < c->len || control_poll_fd(c) < 0 ||
 		    poll(&(struct pollfd){ c->fd, POLLIN, 0 }, 1, 0) <= 0) {
 			c->unread[len] = '\0';
@@ -144,7 +144,7 @@ static enum command switch_named(const struct event_list *events, const char *na
 	array_for_each (named, events) {
 		bool is_faults = event_is_software(named, PERF_COUNT_SW_PAGE_FAULTS);
 
-		if (strcmp(named->name, name) != 0 || is_fault_detail(named) ||
+		if (strcasecmp(named->name, name) != 0 || is_fault_detail(named) ||
 		    named->role == ROLE_SIDEBAND)
 			continue;
 		found = true;

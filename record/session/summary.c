@@ -335,6 +335,19 @@ static void warn_of_sigsys(const struct summary *s)
 			getenv("UMREC_TRUST_SECCOMP") ? " First unset UMREC_TRUST_SECCOMP." : "");
 }
 
+static void note_replaced_faults(const struct summary *s)
+{
+	bool has_tracepoint = false, has_other = false;
+
+	array_for_each (e, &s->setup->meta.events) {
+		if (e->role == ROLE_SAMPLES)
+			*(e->attr.type == PERF_TYPE_TRACEPOINT ? &has_tracepoint : &has_other) =
+				true;
+	}
+	if (has_tracepoint && !has_other)
+		notice("-e replaced the default events. Add --latency to record page faults too.");
+}
+
 static void print_signal(const struct summary *s)
 {
 	if (s->child->pid && !s->child->ended)
@@ -357,6 +370,7 @@ void summary_print(const struct summary *s)
 		notice("stopped at %s.", s->limit);
 	if (s->signal)
 		print_signal(s);
+	note_replaced_faults(s);
 	warn_of_loss(s);
 	warn_of_stacks(s);
 	warn_of_events(s);

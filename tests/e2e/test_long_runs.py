@@ -247,7 +247,7 @@ def test_pauses_are_exact_and_are_no_loss(u, flags):
 
 def test_control_of_one_event_and_the_other_commands(u):
     stepper = Stepper(u, "-e", "page-faults,minor-faults", "--all-user")
-    stepper.tell("disable minor-faults\n")
+    stepper.tell("Disable Minor-Faults\r")
     ranges = stepper.step()
     for command in ("ping\n", "evlist\n", "enable nonsense\n", "dance\r\n", "snapshot\0", "stop\n"):
         stepper.tell(command)

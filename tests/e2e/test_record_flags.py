@@ -345,3 +345,20 @@ def test_groups_go_to_and_from_perf(u):
     assert u.run("script", "-i", "theirs.data", *fields).stdout == perf(
         u, "script", "-i", "theirs.data", *fields
     )
+
+
+def test_an_event_is_the_same_in_any_letter_case(u):
+    u.run("record", "-e", "PAGE-FAULTS:u,{Cpu-Clock/PERIOD=100000/,Cs}", "--", "true")
+    names = [e["name"] for e in u.stats()["events"]]
+    assert names == ["page-faults:u", "cpu-clock/PERIOD=100000/", "cs"]
+    u.run("record", "-e", "Software/config=2/", "--", "true")
+    assert u.samples("--event", "SOFTWARE")
+
+
+@needs_root
+def test_a_tracepoint_alone_says_how_to_keep_the_faults(u):
+    flags = ["-e", "SCHED:Sched_Process_Exec", "--", "true"]
+    assert "Add --latency" in u.run("record", *flags).stderr
+    assert [e["name"] for e in u.stats()["events"]] == ["sched:sched_process_exec"]
+    assert "Add --latency" not in u.run("record", "--latency", *flags).stderr
+    assert any(s.get("latency_ns") for s in u.samples())
