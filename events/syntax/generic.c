@@ -96,19 +96,20 @@ bool generic_event_find(const char *name, uint32_t *type, uint64_t *config)
 
 void generic_event_respell(char *text)
 {
-	char *name = xstrndup(text, strcspn(text, ":/"));
+	size_t len = strcspn(text, ":/");
+	char *name = xstrndup(text, len);
 	uint64_t config;
 
 	for (size_t i = 0; i < ARRAY_LEN(named); i++) {
 		if (!strcasecmp(name, named[i].name))
-			memcpy(text, named[i].name, strlen(name));
+			memcpy(text, named[i].name, len);
 	}
 	if (find_cache_event(name, &config)) {
-		const char *cache = caches[config & 255];
-		const char *operation = operations[config >> 8 & 255][config >> 16];
+		char *usual = xasprintf("%s%s", caches[config & 255],
+					operations[config >> 8 & 255][config >> 16]);
 
-		memcpy(mempcpy(text, cache, strlen(cache)), operation,
-		       strlen(name) - strlen(cache));
+		memcpy(text, usual, len);
+		free(usual);
 	}
 	free(name);
 }

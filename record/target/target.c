@@ -266,12 +266,13 @@ static void describe_ids(struct buffer *text, const char *noun, const struct id_
 char *target_describe(const struct target *t)
 {
 	const struct target_options *o = t->options;
+	char *cpus = o->cpus ? xstrdup(o->cpus) : NULL;
 	struct buffer text = { 0 };
 
 	if (t->starts_on_exec)
 		buffer_printf(&text, "the command");
-	else if (o->cpus)
-		buffer_printf(&text, "CPU %s", o->cpus);
+	else if (cpus)
+		buffer_printf(&text, "CPU %s", text_trim(cpus));
 	else if (t->cpu_wide)
 		buffer_printf(&text, "all CPUs");
 	if (o->cgroups)
@@ -280,5 +281,6 @@ char *target_describe(const struct target *t)
 		buffer_printf(&text, "user %s", o->user);
 	describe_ids(&text, "process", &o->pids);
 	describe_ids(&text, "thread", &o->tids);
+	free(cpus);
 	return buffer_string(&text);
 }

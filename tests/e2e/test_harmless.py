@@ -13,6 +13,7 @@ from compile_cache import compiled
 from harness import (
     NOBODY,
     PROGRAMS,
+    ROOT,
     command_pid,
     finish,
     needs_plain_build,
@@ -121,6 +122,14 @@ def test_a_death_just_after_a_full_ring_is_told_of(u):
     command = [program, "conceal", "grow", "hidden", *["flood"] * 10]
     done = u.run("record", "--", *command)
     assert ("died of SIGSYS" in done.stderr) == (done.stdout == "31\n")
+
+
+def test_markers_under_musl_go_as_text_without_a_warning(u):
+    if not shutil.which("musl-gcc"):
+        pytest.skip("needs musl-gcc")
+    program = compiled("musl-gcc", f"-I{ROOT}/client/include", PROGRAMS / "one_marker.c")
+    assert "warning" not in u.run("record", "--", program).stderr
+    assert [r["name"] for r in u.script() if r["type"] == "marker"] == ["only"]
 
 
 def test_markers_that_cannot_reach_the_recorder_are_told_of(u):

@@ -86,6 +86,11 @@ static void take_message(struct lines_source *s, struct message *m)
 {
 	struct accounts *accounts = s->source.accounts;
 
+	/* umrec.h sends this when it falls back to lines of text. */
+	if (!m->has_hello && !m->len && !m->cut) {
+		accounts->totals.programs[SOURCE_MARKERS]++;
+		return;
+	}
 	if (!m->has_hello || m->hello.content == HANDOVER_TEXT) {
 		take_lines(&s->source, m);
 		return;
