@@ -1,47 +1,9 @@
 #include "format/codec/encoder.h"
 
-#include "format/codec/state.h"
-#include "format/varint.h"
+#include "format/codec/encoding.h"
 
-#define REPEAT_PREFETCH_WORDS 128
 #define CHILD_BITS 16
 #define CHILDREN_BYTES (sizeof(uint16_t) << CHILD_BITS)
-
-/*
- * Where the next byte of each column goes. Stores through these pointers could alias anything, so
- * the hot loops work on a local copy, which the compiler can keep in registers.
- */
-struct cursors {
-	uint8_t *tags, *times, *masks, *tokens, *indexes, *digits, *bytes;
-};
-
-struct encoder {
-	struct cursors cursors;
-	uintptr_t full_at; /* the sum of the cursors in a full chunk */
-	uint8_t *columns;
-	size_t column_cap, chunk_bytes;
-	diff_fn *diff;
-	struct chunk_header header;
-	uint32_t slot, next_victim;
-	uint32_t slot_owners[SHADOW_WORDS / MIN_WINDOW_WORDS]; /* thread ids */
-	uint32_t samples[MAX_EVENTS];
-	struct chunk_count counts[MAX_EVENTS];
-	uint16_t *children; /* of a stack tree: a hash table of nodes, by parent and word */
-	struct codec_state state;
-	uint64_t shadows[SHADOW_WORDS];
-};
-
-static inline uintptr_t cursors_sum(const struct cursors *p)
-{
-	return (uintptr_t)p->tags + (uintptr_t)p->times + (uintptr_t)p->masks +
-	       (uintptr_t)p->tokens + (uintptr_t)p->indexes + (uintptr_t)p->digits +
-	       (uintptr_t)p->bytes;
-}
-
-static inline bool is_full(const struct encoder *enc, const struct cursors *p)
-{
-	return (intptr_t)(cursors_sum(p) - enc->full_at) >= 0;
-}
 
 static uint8_t *column_start(const struct encoder *enc, enum column_id column)
 {
@@ -154,41 +116,6 @@ void encoder_draft(struct encoder *enc, struct chunk_draft *draft)
 			enc->counts[draft->header.count_entries++] =
 				(struct chunk_count){ i, enc->samples[i] };
 	}
-}
-
-static inline unsigned int digit_count(uint64_t value)
-{
-	return 8 - __builtin_clzll(value | 1) / 8;
-}
-
-__attribute__((always_inline)) static inline void put_word(struct cursors *p, struct history *last,
-							   uint64_t word)
-{
-	unsigned int index = word_hash(word, DICTIONARY_BITS), region, digits;
-	uint64_t value;
-
-	if (word < TOKEN_KNOWN) {
-		*p->tokens++ = word;
-		return;
-	}
-	if (last->dictionary[index] == word) {
-		*p->tokens++ = TOKEN_KNOWN + (index >> 8);
-		*p->indexes++ = index;
-		return;
-	}
-	region = region_of(word);
-	value = zigzag(word - last->regions[region]);
-	digits = digit_count(value);
-	if (digits <= NEAR_MAX_DIGITS) {
-		*p->tokens++ = TOKEN_NEAR + region * NEAR_MAX_DIGITS + digits - 1;
-	} else {
-		value = word;
-		digits = digit_count(word);
-		*p->tokens++ = TOKEN_LITERAL + digits - 1;
-	}
-	memcpy(p->digits, &value, sizeof(value));
-	p->digits += digits;
-	last->dictionary[index] = last->regions[region] = word;
 }
 
 /* Says which of @count words differ from @known, then gives those. @address is 0 off the stack. */
@@ -386,41 +313,6 @@ put_if_changed(struct cursors *p, struct history *last, const record_word *words
 	return tag;
 }
 
-/* Programs mostly fault their way through memory in even steps. */
-__attribute__((always_inline)) static inline unsigned int
-put_address(struct cursors *p, struct history *last, uint64_t address)
-{
-	uint64_t step = address - last->addr;
-
-	if (!step)
-		return 0;
-	last->addr = address;
-	if (step == last->stride)
-		return TAG_STRIDE;
-	last->stride = step;
-	put_word(p, last, address);
-	return TAG_ADDR;
-}
-
-/* Whether a time takes one byte or two is a coin toss, which a branch would pay for. */
-static inline uint8_t *put_time(uint8_t *at, uint64_t value)
-{
-	uint16_t two = value >= 0x80, bytes = (value & 0x7f) | two << 7 | (value >> 7) << 8;
-
-	if (value >= 0x4000)
-		return varint_put(at, value);
-	memcpy(at, &bytes, sizeof(bytes));
-	return at + 1 + two;
-}
-
-static inline uint8_t *put_interval(uint8_t *at, struct event_history *e, uint64_t interval)
-{
-	uint64_t surprise = zigzag(interval - expected_interval(e));
-
-	note_interval(e, interval);
-	return put_time(at, surprise);
-}
-
 static void put_others(struct encoder *enc, struct event_history *e,
 		       const struct perf_event_header *record, unsigned int changed)
 {
@@ -456,17 +348,6 @@ put_head(struct encoder *enc, const struct sample_layout *layout, struct event_h
 		return tag;
 	put_others(enc, e, record, changed);
 	return tag | TAG_OTHERS;
-}
-
-static inline void note_record(struct chunk_header *header, uint16_t size, uint64_t time)
-{
-	if (time < header->max_time)
-		header->disorder_ns = MAX(header->disorder_ns, header->max_time - time);
-	else
-		header->max_time = time;
-	header->min_time = MIN(header->min_time, time);
-	header->records++;
-	header->raw_bytes += size;
 }
 
 /* Finds the parts of the body that the codec needs. Returns false if the record is too short. */
@@ -525,51 +406,4 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 	}
 	*tag_at = tag;
 	return is_full(enc, &enc->cursors);
-}
-
-static inline bool repeats(const record_word *words, const record_word *first, unsigned int count,
-			   unsigned int time_at, unsigned int rest_at)
-{
-	uint64_t differs = 0;
-
-	for (unsigned int i = 0; i < time_at; i++)
-		differs |= words[i] ^ first[i];
-	for (unsigned int i = rest_at; i < count; i++)
-		differs |= words[i] ^ first[i];
-	return !differs;
-}
-
-size_t encoder_add_repeats(struct encoder *enc, const struct perf_event_header *record,
-			   size_t bytes)
-{
-	struct history *last = &enc->state.last;
-	const struct sample_layout *layout = &enc->state.layouts[last->event];
-	struct event_history *e = &enc->state.events[last->event % EVENT_SLOTS];
-	unsigned int len = layout->head_words, time_at = layout->time_at, addr_at = layout->addr_at;
-	unsigned int rest_at = MAX(time_at, addr_at) + 1;
-	const record_word *first = (const record_word *)record, *words = first + len;
-	struct chunk_header header = enc->header;
-	struct cursors p = enc->cursors;
-	size_t count = 0;
-
-	if (layout->has_body || !time_at || record->type != PERF_RECORD_SAMPLE ||
-	    record->size != 8 * len || header.kind != CHUNK_SAMPLES)
-		return 0;
-	for (; bytes >= 8UL * len && !is_full(enc, &p) &&
-	       repeats(words, first, len, time_at, rest_at);
-	     bytes -= 8UL * len, words += len, count++) {
-		uint64_t time = words[time_at], interval = time - last->time;
-		uint8_t tag;
-
-		__builtin_prefetch(words + REPEAT_PREFETCH_WORDS);
-		note_record(&header, 8 * len, time);
-		last->time = time;
-		p.times = put_interval(p.times, e, interval);
-		tag = addr_at ? put_address(&p, last, words[addr_at]) : 0;
-		*p.tags++ = tag;
-	}
-	enc->header = header;
-	enc->cursors = p;
-	enc->samples[last->event] += count;
-	return count;
 }

@@ -39,6 +39,27 @@ bool encoder_add(struct encoder *enc, uint32_t event, const struct perf_event_he
 size_t encoder_add_repeats(struct encoder *enc, const struct perf_event_header *record,
 			   size_t bytes);
 
+/* The last one or two samples that were added to the present chunk, such as a fault and its end. */
+struct pattern {
+	unsigned int len;
+	uint32_t events[2];
+	uint16_t sizes[2];
+};
+
+/* One more occurrence of a pattern. Its samples share an address. */
+struct occurrence {
+	uint64_t addr, times[2];
+};
+
+/*
+ * Adds the pattern's samples again for each occurrence, as encoder_add() would, for a caller that
+ * need not build them. Two samples must have the same thread and ip. Only the first may have a call
+ * chain, and each at most one word of body besides. Returns how many occurrences were added, which
+ * is fewer than @count if the encoder became full, and 0 if it cannot repeat those events.
+ */
+size_t encoder_add_occurrences(struct encoder *enc, const struct pattern *pattern,
+			       const struct occurrence *occurrences, size_t count);
+
 bool encoder_is_full(const struct encoder *enc);
 
 /* Relabels the chunk so far, for a caller that takes several streams in turn. */

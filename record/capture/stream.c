@@ -93,6 +93,6 @@ void stream_take_with_frames(struct stream *s, uint32_t event,
 	out[length_at] = words[length_at] + kept;
 	if (kept && kept < count)
 		out[end + kept - 1] = CHAIN_CUT;
-	stream_count_stack(s, event, kept < count ? CHAIN_CUT : kept ? frames[kept - 1] : 0);
+	stream_count_stacks(s, event, kept < count ? CHAIN_CUT : kept ? frames[kept - 1] : 0, 1);
 	stream_take_sample(s, event, (const struct perf_event_header *)out);
 }

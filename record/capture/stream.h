@@ -77,14 +77,15 @@ static inline void stream_take_sample(struct stream *s, uint32_t event,
 	stream_count_samples(s, event, words, 1);
 }
 
-/* Books the stack of a sample that was unwound, by the @last word of its chain. */
-static inline void stream_count_stack(struct stream *s, uint32_t event, uint64_t last)
+/* Books the stacks of @count samples that were unwound, by the @last word of their chain. */
+static inline void stream_count_stacks(struct stream *s, uint32_t event, uint64_t last,
+				       uint64_t count)
 {
 	struct stack_counts *counts = &s->ledger->entries[event].stacks;
 
-	++*(last == CHAIN_CUT	    ? &counts->cut
-	    : last == CHAIN_MISSING ? &counts->missing
-				    : &counts->whole);
+	*(last == CHAIN_CUT	  ? &counts->cut
+	  : last == CHAIN_MISSING ? &counts->missing
+				  : &counts->whole) += count;
 }
 
 /* Takes a sample, with @count @frames added to the end of its call chain, and books its stack. */

@@ -12,6 +12,7 @@ static const uint8_t saved_at[] = { 10, 5, 11, 12, 13, 14, 4, 19, 16, 9, 8, 7, 6
 #define SAVED_MASK 0xff01ffULL
 #define SAVED_SP 7
 #define STACK_PAGE_BYTES 4096
+#define REPEATS_AT_ONCE 256
 
 static void close_wakeups(struct bpf_source *b)
 {
@@ -147,6 +148,11 @@ static bool queue_dump(struct bpf_source *b, uint32_t event, const struct perf_e
 	return job;
 }
 
+static inline uint64_t last_frame(const struct bpf_record *r)
+{
+	return r->chain_words ? ((const record_word *)(r + 1))[r->chain_words - 1] : 0;
+}
+
 static inline void take_record(struct bpf_source *b, const struct bpf_record *r)
 {
 	const struct bpf_events *bpf = b->tasks->bpf;
@@ -170,9 +176,7 @@ static inline void take_record(struct bpf_source *b, const struct bpf_record *r)
 		return;
 	}
 	if (bpf->tags[r->slot] & BPF_TAG_UNWINDS)
-		stream_count_stack(
-			s, event,
-			r->chain_words ? ((const record_word *)(r + 1))[r->chain_words - 1] : 0);
+		stream_count_stacks(s, event, last_frame(r), 1);
 	stream_take_sample(s, event, sample);
 }
 
@@ -200,12 +204,82 @@ static inline union bpf_completion completion_of(const struct bpf_record *r)
 							       __ATOMIC_RELAXED) };
 }
 
+static inline bool is_like(const struct bpf_record *r, const struct bpf_record *first)
+{
+	const __u64 *chain = (const __u64 *)(r + 1), *first_chain = (const __u64 *)(first + 1);
+	union bpf_completion c = completion_of(r);
+
+	if (r->ip != first->ip || memcmp(r, first, offsetof(struct bpf_record, time)) != 0)
+		return false;
+	if (first->flags & BPF_RECORD_AWAITS)
+		c.latency_ns = first->completion.latency_ns;
+	return c.word == first->completion.word &&
+	       (!r->chain_words || !memcmp(chain, first_chain, 8 * r->chain_words));
+}
+
+static uint16_t sample_size(const struct sample_layout *l, const struct bpf_record *r)
+{
+	return 8 * (l->head_words + !!(l->type & PERF_SAMPLE_DATA_PAGE_SIZE) +
+		    (l->type & PERF_SAMPLE_CALLCHAIN ? 1 + r->chain_words : 0));
+}
+
+static void count_repeats(struct bpf_source *b, const struct bpf_record *first,
+			  const struct pattern *pattern, size_t count)
+{
+	struct stream *s = &b->source.stream;
+
+	for (unsigned int i = 0; i < pattern->len; i++) {
+		struct ledger_entry *entry = &s->ledger->entries[pattern->events[i]];
+
+		s->samples += count;
+		entry->samples += count;
+		if (s->drain->layouts[pattern->events[i]].period_at)
+			entry->period += count * (pattern->len == 2 ? 1 : first->period);
+	}
+	if (b->tasks->bpf->tags[first->slot] & BPF_TAG_UNWINDS)
+		stream_count_stacks(s, pattern->events[0], last_frame(first), count);
+}
+
+/* Takes the records at the tail that are like @first, which has just gone whole into the chunk. */
+static void take_repeats(struct bpf_source *b, const struct bpf_record *first, uint64_t head)
+{
+	const struct bpf_events *bpf = b->tasks->bpf;
+	struct pattern pattern = { first->flags & BPF_RECORD_AWAITS ? 2 : 1 };
+	struct occurrence found[REPEATS_AT_ONCE];
+	struct stream *s = &b->source.stream;
+	uint64_t start = b->tail;
+	size_t count = 0;
+
+	for (; count < ARRAY_LEN(found) && b->tail != head && is_like(record_at_tail(b), first);
+	     b->tail += 8UL * first->words) {
+		const struct bpf_record *r = record_at_tail(b);
+		uint64_t time = time_of(b, r);
+
+		__builtin_prefetch(r + 16);
+		found[count++] =
+			(struct occurrence){ r->addr, { time, time + r->completion.latency_ns } };
+	}
+	if (!count)
+		return;
+	for (unsigned int i = 0; i < pattern.len; i++) {
+		pattern.events[i] = bpf->by_slot[i ? first->completion.slot : first->slot];
+		pattern.sizes[i] = sample_size(&s->drain->layouts[pattern.events[i]], first);
+	}
+	count = encoder_add_occurrences(s->encoder, &pattern, found, count);
+	b->tail = start + count * 8 * first->words;
+	s->full = encoder_is_full(s->encoder);
+	if (count)
+		s->last_time = found[count - 1].times[pattern.len - 1];
+	count_repeats(b, first, &pattern, count);
+}
+
 static int take_records(struct bpf_source *b, uint64_t head)
 {
 	struct stream *s = &b->source.stream;
 
 	while (b->tail != head) {
 		const struct bpf_record *r = record_at_tail(b);
+		bool can_repeat = !b->awaits && !(r->flags & (BPF_RECORD_LOST | BPF_RECORD_DUMP));
 		union bpf_completion c;
 
 		if (b->tail - b->ring->tail >= RELEASE_STEP_BYTES)
@@ -226,8 +300,11 @@ static int take_records(struct bpf_source *b, uint64_t head)
 			else if (b->tail + 8UL * r->words == head)
 				break;
 			b->awaits = false;
+			can_repeat &= c.is_set;
 		}
 		b->tail += 8UL * r->words;
+		if (can_repeat && !s->full)
+			take_repeats(b, r, head);
 	}
 	return 0;
 }
