@@ -41,8 +41,6 @@ static bool mark_page(struct footprint *f, uint64_t owner, uint64_t page)
 static uint64_t add_shared(struct footprint *f, const struct mapping *m, uint64_t address,
 			   uint64_t bytes, uint64_t page_bytes)
 {
-	/* The kernel's records and /proc identify one library in different ways. */
-	uintptr_t file = m->flags & MAP_SHARED ? (uintptr_t)m->file : (uintptr_t)m->file->path;
 	uint64_t span = page_bytes, added = 0, start, end;
 
 	while (span < bytes && span / page_bytes < MAX_PAGES_OF_A_FAULT)
@@ -50,16 +48,17 @@ static uint64_t add_shared(struct footprint *f, const struct mapping *m, uint64_
 	start = MAX(address & -span, m->start);
 	end = MIN((address & -span) + span - 1, m->end - 1);
 	for (uint64_t i = 0; i <= (end - start) / page_bytes; i++)
-		added += mark_page(f, file, (start - m->start + m->offset) / page_bytes + i);
+		added += mark_page(f, (uintptr_t)m->file,
+				   (start - m->start + m->offset) / page_bytes + i);
 	return MIN(added * page_bytes, bytes);
 }
 
-/* Where a private mapping is writable, as a library's data is, each process has its own pages. */
+/* A program or library is not counted as shared, because each process has its own data in it. */
 static bool is_shared(const struct mapping *m)
 {
 	return m && ((m->flags & MAP_SHARED) ||
-		     ((m->file->kind == MAPPING_FILE || m->file->kind == MAPPING_SPECIAL) &&
-		      !(m->prot & PROT_WRITE)));
+		     (m->file->kind == MAPPING_FILE && !(m->prot & (PROT_WRITE | PROT_EXEC)) &&
+		      !m->file->build_id.len));
 }
 
 void footprint_add(struct footprint *f, struct resolver *r, const struct item *item)

@@ -47,16 +47,6 @@ def test_pages_that_processes_share_are_touched_once(u, scene, flags):
     assert max(r["touched_bytes"] for r in each) <= row["touched_bytes"] <= 512 * 4096
 
 
-def test_a_library_s_code_is_touched_once_and_its_data_by_each_process(u):
-    u.run("record", "sh", "-c", "for i in $(seq 20); do /bin/true; done")
-    rows = {r["object"]: r for r in u.rows("--sort", "object", "--comm", "true")}
-    (libc,) = [name for name in rows if "/libc.so" in (name or "")]
-    faults = u.samples("--comm", "true", "--object", libc)
-    pages = {s["offset"] // 4096 for s in faults}
-    assert rows[libc]["touched_bytes"] == len(pages) * 4096 and len(faults) > 2 * len(pages)
-    assert rows["globals of libc.so.6"]["touched_bytes"] >= 20 * 4096
-
-
 def test_a_command_that_only_sets_the_duration_is_not_the_title(u):
     target = u.spawn("sh", "-c", "while :; do /bin/true; done")
     u.run("record", "-p", target.pid, "--", "sleep", "0.1")
