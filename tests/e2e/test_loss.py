@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import (
     BUILD,
+    CPUS,
     SANITIZED,
     assert_balanced,
     assert_each_page,
@@ -98,7 +99,8 @@ def test_without_the_kernels_loss_counter_the_figure_is_unknown(u):
     if SANITIZED:
         pytest.skip("this build has a sanitizer, whose library must come before a preloaded one")
     old_kernel = {**os.environ, "LD_PRELOAD": str(BUILD / "tests/libold_kernel.so")}
-    storm = f"{u.workload} faultstorm 2 5000 1"
+    # Such a kernel tells of a loss only in the next record of the same ring.
+    storm = f"taskset -c {CPUS[0]} {u.workload} faultstorm 2 5000 1"
     finish(
         stopped_flood(u, storm, "--capture=perf", afterwards=f"sleep 0.5; {storm}", env=old_kernel)
     )
