@@ -10,6 +10,7 @@ from html import escape
 from typing import Any
 
 PANELS = [
+    ("added_ns", "time added to the program, ms"),
     ("cpu_ns_per_sample", "recorder CPU, ns per sample"),
     ("bytes_per_sample", "bytes per sample"),
 ]
@@ -19,7 +20,7 @@ COLOURS = {
     "umrec --stacks": "#2da44e",
     "perf tuned": "#8b949e",
 }
-LABEL_WIDTH, PANEL_WIDTH, BAR_WIDTH, ROW_HEIGHT = 110, 330, 230, 20
+LABEL_WIDTH, PANEL_WIDTH, BAR_WIDTH, ROW_HEIGHT = 110, 260, 180, 20
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -31,9 +32,11 @@ def bars(rows: list[dict[str, Any]], top: int) -> list[str]:
     shapes = [text(10, top + ROW_HEIGHT * i + 13, row["recorder"]) for i, row in enumerate(rows)]
     for panel, (metric, _) in enumerate(PANELS):
         left = LABEL_WIDTH + panel * PANEL_WIDTH
-        scale = BAR_WIDTH / max(row[metric]["max"] for row in rows)
+        unit = 1e6 if metric == "added_ns" else 1
+        scale = BAR_WIDTH * unit / max(row[metric]["max"] for row in rows)
         for i, row in enumerate(rows):
-            y, figure = top + ROW_HEIGHT * i, row[metric]
+            y = top + ROW_HEIGHT * i
+            figure = {key: max(value, 0) / unit for key, value in row[metric].items()}
             low, middle, high = (scale * figure[key] for key in ("min", "median", "max"))
             label = f"{figure['median']:,.{0 if figure['median'] >= 20 else 1}f}"
             shapes += [
@@ -55,7 +58,7 @@ def main() -> None:
         rows = [r for r in experiment["rows"] if r["recorder"] in COLOURS and not r["failure"]]
         if len(rows) < 2 or "page-faults" not in experiment["flags"]:
             continue
-        stacks = ", 8 KiB stack dumps" if "dwarf" in experiment["flags"] else ", no stacks"
+        stacks = ", with stacks" if "dwarf" in experiment["flags"] else ", no stacks"
         shapes += [text(10, top + 14, experiment["title"] + stacks, bold), *bars(rows, top + 22)]
         top += 34 + ROW_HEIGHT * len(rows)
     width = LABEL_WIDTH + len(PANELS) * PANEL_WIDTH - 30
