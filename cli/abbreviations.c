@@ -8,7 +8,7 @@ static const char *const kept[] = {
 	"de|lay",	 "e|vent",	   "f|req",	    "g|pu-counters", "i|nput",
 	"k|eep-running", "l|dlat",	   "m|arker",	    "mm|ap-pages",   "no-s|ymbols",
 	"o|utput",	 "pe|riod",	   "p|id",	    "ru|ns",	     "switch-o|utput",
-	"sy|mfs",	 "tim|estamp",	   "tr|ace-marker", "u|ser-regs",    "v|erbose",
+	"s|ymfs",	 "tim|estamp",	   "tr|ace-marker", "u|ser-regs",    "v|erbose",
 };
 
 size_t shortest_kept_abbreviation(const char *flag)
