@@ -6,8 +6,16 @@
 #include <string.h>
 
 #define ARRAY_LEN(a) (sizeof(a) / sizeof((a)[0]))
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* Each argument is evaluated once, so it may read a clock or a counter that another CPU moves. */
+#define MIN(a, b) CHOOSE(a, <, b, __COUNTER__)
+#define MAX(a, b) CHOOSE(a, >, b, __COUNTER__)
+#define CHOOSE(a, beats, b, number) CHOOSE_NUMBERED(a, beats, b, number)
+#define CHOOSE_NUMBERED(a, beats, b, number)                                                       \
+	({                                                                                         \
+		__typeof__(1 ? (a) : (b)) left_##number = (a), right_##number = (b);               \
+		left_##number beats right_##number ? left_##number : right_##number;               \
+	})
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)

@@ -114,6 +114,16 @@ static void map_agrees_with_an_array(void **state)
 	map_free(&map);
 }
 
+static void min_and_max_read_a_moving_counter_once(void **state)
+{
+	uint64_t counter = 5;
+
+	(void)state;
+	assert_int_equal(MIN(5, counter++), 5);
+	assert_int_equal(MAX(counter++, MIN(2, 3)), 6);
+	assert_int_equal(counter, 7);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -123,6 +133,7 @@ int main(void)
 		cmocka_unit_test(cpu_lists_allow_holes_and_spaces),
 		cmocka_unit_test(hostile_text_stays_text),
 		cmocka_unit_test(map_agrees_with_an_array),
+		cmocka_unit_test(min_and_max_read_a_moving_counter_once),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
