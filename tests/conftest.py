@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -22,6 +23,10 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     """Makes the folder of this run. Parallel workers start later, and inherit its name."""
     if not hasattr(config, "workerinput"):
+        # A background job and nohup ignore these, and every program of a test would inherit that.
+        for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_IGN:
+                signal.signal(number, signal.SIG_DFL)
         folder = tempfile.TemporaryDirectory(prefix="umrec-")
         config.add_cleanup(folder.cleanup)
         os.chmod(folder.name, 0o755)

@@ -62,9 +62,7 @@ def test_the_commands_status_is_passed_on(u, script, status):
 @pytest.mark.threads
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_finishes_the_file(u, number):
-    recorder = u.start(
-        "record", u.workload, "paced", 30, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
-    )
+    recorder = u.start("record", u.workload, "paced", 30)
     recorder.stdout.readline()
     recorder.send_signal(number)
     finish(recorder, status=128 + number)
@@ -83,7 +81,6 @@ def test_the_file_is_finished_even_if_the_command_ignores_signals(u):
 @pytest.mark.alone
 def test_a_terminal_shows_a_live_line_and_ctrl_c_finishes(u):
     def own_terminal():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
         fcntl.ioctl(2, termios.TIOCSCTTY, 0)
 
     terminal, side = pty.openpty()
