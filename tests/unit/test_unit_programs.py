@@ -10,7 +10,11 @@ HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ.get("UMREC_BUILD", HERE.parents[1] / "build")).resolve()
 
 
-@pytest.mark.threads
-@pytest.mark.parametrize("name", sorted(path.stem for path in HERE.glob("test_*.c")))
+def case(source):
+    has_threads = "pthread_create" in source.read_text()
+    return pytest.param(source.stem, marks=[pytest.mark.threads] * has_threads)
+
+
+@pytest.mark.parametrize("name", [case(source) for source in sorted(HERE.glob("test_*.c"))])
 def test_program(name):
     subprocess.run([BUILD / "tests" / name], cwd=BUILD / "tests", timeout=600, check=True)
