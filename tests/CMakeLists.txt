@@ -13,6 +13,8 @@ file(GLOB programs CONFIGURE_DEPENDS programs/*.c ../packaging/*.c)
 add_library(programs OBJECT ${programs})
 target_include_directories(programs PRIVATE ${PROJECT_SOURCE_DIR} ../client/include)
 
+add_library(slow_stop MODULE workloads/slow_stop.c)
+target_include_directories(slow_stop PRIVATE ${PROJECT_SOURCE_DIR})
 add_library(old_kernel MODULE workloads/old_kernel.c)
 target_link_libraries(old_kernel PRIVATE ${CMAKE_DL_LIBS})
 add_library(pmu_double MODULE workloads/pmu_double.c)

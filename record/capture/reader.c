@@ -75,6 +75,7 @@ static void start(struct reader *r)
 
 	snprintf(name, sizeof(name), "umrec-rd%d", cpumask_next(&r->place->cpus, 0) % MAX_CPUS);
 	pthread_setname_np(pthread_self(), name);
+	r->tid = gettid();
 	r->status.priority = priority_raise(shared->priority);
 	go_home(r);
 	sink_adopt(r->drain.sink, &workers);

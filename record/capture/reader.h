@@ -68,6 +68,7 @@ struct reader {
 	pthread_mutex_t lock; /* held to map or unmap a ring, and to change @is_parked */
 	bool is_parked;	      /* it has nothing left to write, and sleeps until it is woken */
 	_Atomic enum reader_activity activity;
+	_Atomic int tid;	  /* 0 until the thread has run */
 	_Atomic uint32_t steps;	  /* grows whenever the reader gets to run */
 	atomic_bool is_displaced; /* the watcher has moved it off a CPU on which it could not run */
 };

@@ -28,7 +28,8 @@
 #define DEVICE_EVENTS "/sys/kernel/uevent_seqnum"
 
 struct observation {
-	uint32_t steps, periods; /* for which the reader has had work and taken no step */
+	uint32_t steps, periods; /* for which the reader has had work and has not run */
+	struct timespec cpu_time;
 };
 
 bool watcher_can_follow_cpus(bool cpu_wide)
@@ -58,6 +59,27 @@ static void displace(struct reader *r)
 	pthread_setaffinity_np(r->thread, sizeof(others), (cpu_set_t *)&others);
 }
 
+/* One step can be long, as when a reader stops the events of a whole node. */
+static bool has_run(const struct reader *r, struct observation *seen)
+{
+	struct timespec before = seen->cpu_time;
+	clockid_t clock;
+
+	if (!pthread_getcpuclockid(r->thread, &clock))
+		clock_gettime(clock, &seen->cpu_time);
+	return seen->cpu_time.tv_sec != before.tv_sec || seen->cpu_time.tv_nsec != before.tv_nsec;
+}
+
+/* Another CPU is no help to a reader that waits for a lock in the kernel. */
+static bool is_asleep(const struct reader *r)
+{
+	char *status = file_read_text("/proc/self/task/%d/status", r->tid);
+	bool asleep = status && !strstr(status, "\nState:\tR");
+
+	free(status);
+	return asleep;
+}
+
 static bool is_starved(const struct reader *r, struct observation *seen, double fill)
 {
 	enum reader_activity activity = r->activity;
@@ -68,8 +90,8 @@ static bool is_starved(const struct reader *r, struct observation *seen, double 
 	if (steps != seen->steps || activity == READER_WAITING ||
 	    (activity == READER_POLLING && fill < OVERDUE_FILL && !is_asked))
 		*seen = (struct observation){ steps, 0 };
-	else
-		seen->periods++;
+	else if (has_run(r, seen) || (++seen->periods >= PATIENT_PERIODS && is_asleep(r)))
+		seen->periods = 0;
 	return seen->periods >= PATIENT_PERIODS ||
 	       (r->shared->priority && activity == READER_POLLING && fill >= OVERDUE_FILL);
 }

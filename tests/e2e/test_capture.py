@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    BUILD,
     CPUS,
     NOBODY,
     assert_balanced,
@@ -174,6 +175,18 @@ def test_a_real_time_program_does_not_starve_its_reader(u):
     stats = u.stats()
     assert_balanced(stats)
     assert stats["lost_samples"] == 0
+
+
+@needs_two_cpus
+@needs_plain_build
+@pytest.mark.slow
+@pytest.mark.alone
+@pytest.mark.parametrize("spins", [{}, {"SLOW_STOP_SPINS": "1"}], ids=["sleeps", "spins"])
+def test_a_reader_that_is_only_slow_stays_on_its_cpu(u, spins):
+    slow = {**os.environ, **spins, "LD_PRELOAD": str(BUILD / "tests/libslow_stop.so")}
+    # A real-time thread that spins would keep the watcher itself from running.
+    u.run("record", "-r", "0", "true", env=slow)
+    assert [reader["affinity"] for reader in u.stats()["readers"]] == list(map(str, CPUS))
 
 
 @pytest.mark.slow
