@@ -12,6 +12,7 @@
 #include "base/message.h"
 #include "base/units.h"
 #include "symbols/jit.h"
+#include "symbols/ranges.h"
 
 /* These bound the memory: processes and their mappings at one time, and offsets in one part. */
 #define MAX_ENTRIES 1000000
@@ -241,11 +242,20 @@ static void resolve_range(struct code_map *map, const struct code_range *range,
 	}
 }
 
-static int compare_hits(const void *left, const void *right)
+/* Sorts by process and then by address, with two radix sorts that beat one qsort(). */
+static void sort_hits(struct hit *hits, size_t count)
 {
-	const struct hit *a = left, *b = right;
+	struct range_list list = { xrealloc(NULL, count, sizeof(*list.items)), count, count };
 
-	return a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->address, b->address);
+	for (size_t i = 0; i < count; i++)
+		list.items[i] = (struct address_range){ hits[i].address, .value = hits[i].pid };
+	range_list_sort(&list);
+	array_for_each (hit, &list)
+		*hit = (struct address_range){ hit->value, .value = hit->start };
+	range_list_sort(&list);
+	for (size_t i = 0; i < count; i++)
+		hits[i] = (struct hit){ list.items[i].value, list.items[i].start };
+	array_free(&list);
 }
 
 static void resolve_batch(struct code_map *map, const struct hit_batch *batch)
@@ -253,7 +263,7 @@ static void resolve_batch(struct code_map *map, const struct hit_batch *batch)
 	const struct hit *first = batch->hits.items, *end = first + batch->hits.len;
 	struct code_ranges ranges = { 0 };
 
-	array_sort(&batch->hits, compare_hits);
+	sort_hits(batch->hits.items, batch->hits.len);
 	for (const struct hit *next = first; first < end; first = next) {
 		while (next < end && next->pid == first->pid)
 			next++;
