@@ -49,6 +49,7 @@ def make_root(directory, init):
         (root / name).mkdir(parents=True)
     install(shutil.which("busybox"), root)
     install(BUILD / "umrec", root)
+    build("hold_events.c", root, "hold_events")
     shutil.copy(HERE / init, root / "init")
     (root / "init").chmod(0o755)
     (root / "etc/passwd").write_text("root::0:0::/:/bin/sh\nuser::1000:1000::/:/bin/sh\n")

@@ -11,6 +11,7 @@ mount -t devtmpfs devtmpfs /dev
 mount -t tmpfs -o mode=1777 tmpfs /tmp
 mkdir -m 777 /tmp/out
 cd /tmp || exit
+hold_events || exit
 
 CPUS=/sys/devices/system/cpu
 for file in "$CPUS"/cpu[0-9]*/online; do

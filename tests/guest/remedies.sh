@@ -11,6 +11,7 @@ mount -t devtmpfs devtmpfs /dev
 mount -t tmpfs -o mode=1777 tmpfs /tmp
 mkdir -m 777 /tmp/out /dev/shm
 cd /tmp || exit
+hold_events || exit
 for file in /sys/devices/system/cpu/cpu[0-9]*/online; do
 	echo 1 >"$file"
 done
