@@ -13,5 +13,5 @@ struct sections {
  * Returns the name, which lasts until sections_free(). Returns NULL if the offset is in no section,
  * or if the file at that path does not have the build id that was recorded.
  */
-const char *sections_find(struct sections *s, const struct mapped_file *file, uint64_t offset);
+const char *sections_find(struct sections *s, const struct mapping *m, uint64_t offset);
 void sections_free(struct sections *s);

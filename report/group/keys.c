@@ -301,9 +301,8 @@ static uint64_t file_value(struct key_reader *k, enum sort_key key, const struct
 		return 0;
 	if (key == KEY_OFFSET)
 		return (offset & -recording_page_bytes(k->resolver.analysis->r)) + 1;
-	return string_value(
-		k, key,
-		sections_find(&k->sections, resolver_data(&k->resolver, item)->file, offset));
+	return string_value(k, key,
+			    sections_find(&k->sections, resolver_data(&k->resolver, item), offset));
 }
 
 static uint64_t memory_value(struct key_reader *k, enum sort_key key, const struct item *item)

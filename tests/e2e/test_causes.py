@@ -139,6 +139,8 @@ def test_offsets_and_sections(u, causes):
     data = {r["offset"] for r in rows if (r["mapping"] or "").endswith("causes.tmp")}
     assert data == {hex(offset) for offset in read}
     assert ".text" in {r["section"] for r in rows if "libc.so" in (r["mapping"] or "")}
+    sections = {r["section"] for r in u.rows("--sort", "section")}
+    assert ".bss" in sections and not sections & {".comment", ".gnu_debuglink", ".symtab"}
 
 
 def test_a_gap_makes_first_touches_unknown(u):
@@ -199,3 +201,36 @@ def test_the_overview_says_when_its_budget_ran_out(u):
     rest = json.loads(u.run("report", "--json", "--time", f"{reach},").stdout)
     assert rest["findings_complete"] and rest["causes"][0]["cause"] == "refault"
     assert sum(row["samples"] for row in rest["causes"]) == rest["totals"][0]["samples"]
+
+
+READ_UNDER_A_TIMER = """
+import mmap, os, signal
+with open("cold", "w+b") as file:
+    file.write(os.urandom(8 << 20))
+    os.fsync(file.fileno())
+    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+data.madvise(mmap.MADV_RANDOM)
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+data[::4096]
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+
+
+def test_a_read_that_a_signal_interrupts_is_not_called_forbidden(u):
+    u.run("record", "--", "/usr/bin/python3", "-Sc", READ_UNDER_A_TIMER)
+    records = u.script()
+    (cold,) = (r for r in records if r["type"] == "mmap" and r["path"].endswith("/cold"))
+    addresses = range(int(cold["start"], 16), int(cold["end"], 16))
+    later = records[records.index(cold) :]
+    faults = [
+        r
+        for r in later
+        if r["type"] == "sample" and r["kind"] == "file" and int(r["addr"], 16) in addresses
+    ]
+    assert len(faults) >= 2048 // 16
+    interrupted = {s["cause"] for s in faults if s.get("latency_ns") is None}
+    if not interrupted:
+        pytest.skip("this machine's disk never kept a fault waiting for a signal")
+    assert interrupted == {"unknown"}

@@ -323,10 +323,21 @@ static bool has_failed(const struct causes *c, const struct facts *f)
 	return (end->failed && c->samples_all_cpus) || (f->mapping && !f->mapping->prot);
 }
 
+/* Any signal ends a user's wait for the disk, and the instruction then faults afresh. */
+static bool may_have_been_interrupted(const struct facts *f)
+{
+	const struct sample *s = &f->item->sample;
+
+	if (!f->mapping || !f->mapping->prot || f->was_mapped == YES || address_is_kernels(s->ip) ||
+	    (s->addr == s->ip && !(f->mapping->prot & PROT_EXEC)))
+		return false;
+	return f->backing != BACKING_ANONYMOUS || (f->memory && f->memory->has_swapped);
+}
+
 static enum cause explain(struct causes *c, const struct facts *f, struct explanation *why)
 {
 	if (has_failed(c, f))
-		return CAUSE_PROTECTION;
+		return may_have_been_interrupted(f) ? CAUSE_NOT_KNOWN : CAUSE_PROTECTION;
 	if (f->backing == BACKING_UNKNOWN)
 		return CAUSE_NOT_KNOWN;
 	if (f->is_major == YES)
@@ -479,7 +490,7 @@ static void take_fault(struct causes *c, struct item *item)
 		else if (why->cause != CAUSE_NOT_KNOWN)
 			why->amounts[AMOUNT_NEW_BYTES] = 0;
 		recent->end = MAX(recent->end, item->time + item->completion.latency_ns);
-	} else if (f.memory && why->cause != CAUSE_PROTECTION) {
+	} else if (f.memory && !has_failed(c, &f)) {
 		remember(c, &f, why);
 		*recent = (struct recent){ f.memory->program, page,
 					   item->time + item->completion.latency_ns, item->tid,
