@@ -14,7 +14,7 @@ static void cost_add(struct cost *c, uint64_t time_ns)
 	c->time_ns += time_ns;
 }
 
-static enum allocator allocator_of(const struct space *space)
+static void find_allocators(struct program_evidence *p, const struct space *space)
 {
 	static const char *const libraries[] = {
 		[ALLOCATOR_GLIBC] = "/libc.so.6",
@@ -29,8 +29,10 @@ static enum allocator allocator_of(const struct space *space)
 	array_for_each (m, &space->mappings) {
 		for (size_t i = found + 1; (m->prot & PROT_EXEC) && i < ARRAY_LEN(libraries); i++)
 			found = strstr(m->file->path, libraries[i]) ? i : found;
+		p->runs_python |=
+			(m->prot & PROT_EXEC) && strstr(basename(m->file->path), "python3");
 	}
-	return found;
+	p->allocator = found;
 }
 
 static struct program_evidence *program_named(struct evidence *e, const char *name)
@@ -54,7 +56,7 @@ static struct program_evidence *program_of(struct evidence *e, struct key_reader
 	if (!p->processes) {
 		p->page_bytes = recording_page_bytes(r);
 		p->memory_limit_bytes = r->meta.memory_limit_bytes;
-		p->allocator = allocator_of(&program->space);
+		find_allocators(p, &program->space);
 	}
 	p->processes += !map_get(&e->seen_programs, (uintptr_t)program);
 	map_put(&e->seen_programs, (uintptr_t)program, 1);

@@ -32,6 +32,7 @@ struct program_evidence {
 	uint64_t memory_limit_bytes; /* of the recorded cgroup, or 0 */
 	bool knows_work;	     /* the tracepoints of --populated were recorded */
 	enum allocator allocator;    /* as far as its libraries tell */
+	bool runs_python;
 	struct cost by_cause[CAUSES];
 	struct map functions[CAUSES]; /* by value of KEY_SYM, the faults */
 	struct map memories;	      /* by path */

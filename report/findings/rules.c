@@ -60,6 +60,9 @@ static void refault(struct verdict *v, const struct program_evidence *p)
 	    format_count((p->refaulted_bytes + distinct / 2) / distinct).text);
 	say_where(v, p, CAUSE_REFAULT);
 	advise(v, "Reuse the buffers, or stop the allocator from returning them.");
+	if (p->runs_python)
+		advise(v, " Python's small objects bypass malloc, unless you set "
+			  "PYTHONMALLOC=malloc too.");
 	if (p->allocator == ALLOCATOR_GLIBC)
 		advise_glibc(v, p);
 	else if (p->allocator == ALLOCATOR_JEMALLOC)

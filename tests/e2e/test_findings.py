@@ -117,6 +117,17 @@ def test_the_setting_helps_a_thread_whose_blocks_outgrow_its_arena(u):
     assert cause(report(u), "refault")["samples"] < cause(before, "refault")["samples"] / 20
 
 
+@pytest.mark.slow
+def test_the_settings_help_pythons_small_objects(u):
+    script = "for _ in range(30): len([str(i) * 3 for i in range(100000)])"
+    command = ["/usr/bin/python3", "-Sc", script]
+    u.run("record", "--", *command)
+    before = report(u)
+    settings = re.findall(r"[A-Z_]+=\S+", before["findings"][0]["remedy"])
+    u.run("record", "--", "env", *settings, *command)
+    assert cause(report(u), "refault")["samples"] < cause(before, "refault")["samples"] / 20
+
+
 class Redis:
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX)
