@@ -237,6 +237,17 @@ static int read_side(struct diff *d, const struct query_request *request, enum s
 	return -1;
 }
 
+static void note_modes(struct diff *d)
+{
+	enum side narrow = d->sides[BEFORE].has_kernel_mode ? AFTER : BEFORE;
+
+	if (d->sides[BEFORE].has_kernel_mode != d->sides[AFTER].has_kernel_mode)
+		*array_push(&d->notes) = xasprintf(
+			"%s has user mode only and %s has kernel mode too, so they differ even for "
+			"the same work. Record both as one user, or with --all-user.",
+			d->paths[narrow], d->paths[!narrow]);
+}
+
 int diff_make(struct diff *d, const struct query_request *request, struct error *err)
 {
 	struct stable_names names;
@@ -252,6 +263,7 @@ int diff_make(struct diff *d, const struct query_request *request, struct error 
 		key_list_add(&d->keys, KEY_SYM);
 	if (read_side(d, request, BEFORE, err) || read_side(d, request, AFTER, err))
 		return -1;
+	note_modes(d);
 	stable_names_init(&names, &d->pool);
 	rc = choose_event(d, &names, err) ? -1 : choose_measure(d, &names, request->by, err);
 	for (enum side side = BEFORE; !rc && side < SIDES; side++)

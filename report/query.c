@@ -16,6 +16,7 @@ static void note_event(struct query *q, const struct recording *r, const struct 
 	q->only_faults &= exact_faults;
 	q->has_faults |= event_is_fault(e);
 	q->has_periods |= !exact_faults;
+	q->has_kernel_mode |= !e->attr.exclude_kernel;
 	q->has_addresses |=
 		(event_is_fault(e) || e->memory_only) && (e->attr.sample_type & PERF_SAMPLE_ADDR);
 	q->has_stacks |= e->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);

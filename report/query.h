@@ -74,7 +74,8 @@ struct query {
 	bool only_faults, has_faults, has_periods, has_latency, has_populated, has_addresses,
 		has_stacks;
 	bool has_weights;
-	struct names clocks; /* the events whose periods are ns */
+	bool has_kernel_mode; /* some event was recorded there */
+	struct names clocks;  /* the events whose periods are ns */
 	bool only_clocks;
 	bool is_of_command; /* umrec started the program, so it could have loaded its hooks */
 	bool lacks_latency; /* every fault was recorded, but not its completion */

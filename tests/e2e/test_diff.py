@@ -7,7 +7,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from harness import COUNTED, ROOT
+from harness import COUNTED, ROOT, needs_root
 
 FLAGS = ("-O1", "-g", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls")
 GOLDEN = ROOT / "tests/golden"
@@ -130,3 +130,12 @@ def test_the_flame_graph(u):
 )
 def test_bad_flags(u, flags, remedy):
     assert remedy in u.run("diff", *flags.split(), status=2).stderr
+
+
+@needs_root
+def test_it_says_when_only_one_side_has_kernel_mode(u):
+    u.run("record", "-o", "user", "--all-user", "true")
+    u.run("record", "-o", "both", "true")
+    for sides in (("user", "both"), ("both", "user")):
+        assert "user has user mode only and both has" in u.run("diff", *sides).stdout
+    assert not diff(u, "user", "user")["notes"]
