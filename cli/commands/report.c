@@ -230,9 +230,11 @@ static int print_heap(const struct arguments *a, struct error *err)
 			err,
 			"--heap is a report with tables of its own, so it takes no --sort, --by, "
 			"--children, --tree, --percent-limit, form of -g or other report.");
-	if (q->filter.events.len || q->filter.syms.len || q->filter.dsos.len || q->filter.cpus)
-		return fail_usage(err, "--heap takes no --event, --cpu, --sym or --dso, because "
-				       "those choose among samples. Leave them out.");
+	if (q->filter.events.len || q->filter.syms.len || q->filter.dsos.len || q->filter.cpus ||
+	    q->filter.causes)
+		return fail_usage(
+			err, "--heap takes no --event, --cpu, --sym, --dso or --cause, because "
+			     "those choose among samples. Leave them out.");
 	rc = heap_usage_make(&usage, &q->request, err);
 	if (!rc)
 		(q->csv		  ? heap_print_csv
@@ -278,6 +280,10 @@ static int print_report(struct arguments *a, struct error *err)
 	    (q->request.keys.len || q->request.all_faults || q->csv || a->um || a->gpu))
 		return fail_usage(err, "--off-cpu has tables of its own, so it takes no flag that "
 				       "asks for others, and no --csv.");
+	if (q->request.off_cpu && (filter_wants_only_samples(&q->filter) || q->filter.cpus))
+		return fail_usage(
+			err, "--off-cpu divides each thread's whole time, so it takes only --pid, "
+			     "--tid, --comm, --program and --time. Leave the other filters out.");
 	if (a->heap)
 		return print_heap(a, err);
 	if (a->um || a->gpu)

@@ -81,6 +81,7 @@ def test_it_says_what_it_needs(u):
     u.run("record", "--", build(u))
     assert "--alloc" in u.run("report", "--heap", status=1).stderr
     assert "--sort" in u.run("report", "--heap", "--sort", "sym", status=2).stderr
+    assert "--cause" in u.run("report", "--heap", "--cause", "refault", status=2).stderr
 
 
 @pytest.mark.slow

@@ -55,3 +55,5 @@ def test_it_needs_the_records_of_sched(u):
     u.run("record", "--", "true")
     assert "Record with --sched" in u.run("report", "--off-cpu", status=1).stderr
     assert "tables of its own" in u.run("report", "--off-cpu", "--csv", status=2).stderr
+    for flag in ("--sym=main", "--cause=refault", "--cpu=0"):
+        assert "other filters" in u.run("report", "--off-cpu", flag, status=2).stderr
