@@ -56,9 +56,11 @@ def main() -> None:
     top = 36
     for experiment in json.load(sys.stdin)["experiments"]:
         rows = [r for r in experiment["rows"] if r["recorder"] in COLOURS and not r["failure"]]
-        if len(rows) < 2 or "page-faults" not in experiment["flags"]:
+        has_peer = any(row["recorder"] == "perf tuned" for row in rows)
+        if not has_peer or "page-faults" not in experiment["flags"]:
             continue
         stacks = ", with stacks" if "dwarf" in experiment["flags"] else ", no stacks"
+        stacks += ", the default events" if "minor-faults" in experiment["flags"] else ""
         shapes += [text(10, top + 14, experiment["title"] + stacks, bold), *bars(rows, top + 22)]
         top += 34 + ROW_HEIGHT * len(rows)
     width = LABEL_WIDTH + len(PANELS) * PANEL_WIDTH - 30
