@@ -192,7 +192,8 @@ static void warn_of_stacks(const struct summary *s)
 	if (c.cut > all / 100)
 		notice("%s stack%s (%s) end in [cut], at code without unwinding rules%s.",
 		       format_count(c.cut).text, plural(c.cut), format_percent(c.cut, all).text,
-		       uses_bpf ? " or after 1,024 frames"
+		       uses_bpf ? ", after 1,024 frames, or after 56 KiB while rules were being "
+				  "learned"
 				: " or after 16 KiB, the limit without BPF");
 }
 

@@ -14,6 +14,7 @@ from harness import (
     assert_balanced,
     assert_each_page,
     finish,
+    needs_bpf,
     needs_paranoid_2,
     needs_perf,
     needs_root,
@@ -173,6 +174,22 @@ def test_a_cut_stack_is_marked_in_every_view(u):
         assert b"[cut]" in (u.dir / name).read_bytes(), name
     u.run("pack")
     assert {s["stack"][-1]["sym"] for s in u.samples(*COUNTED)} == {"[cut]"}
+
+
+@needs_bpf
+@pytest.mark.alone
+def test_the_kernel_learns_its_way_past_a_frame_larger_than_a_dump(u):
+    u.run("record", "--capture=bpf", "--stacks", "--", program(u), "beyond")
+    assert own_stacks(u.samples(*COUNTED))[("touch", *ROOT)] >= PAGES
+
+
+@needs_root
+@pytest.mark.alone
+def test_the_dumps_of_switches_cost_no_fault_its_stack(u):
+    u.run("record", "--capture=perf", "--stacks", "--sched", "-m8M", "--", program(u), "beyond")
+    faults = u.samples("--event", "page-faults", *COUNTED)
+    assert len(faults) == 30 * PAGES
+    assert "[no stack]" not in {s["stack"][-1]["sym"] for s in faults}
 
 
 @needs_perf

@@ -89,6 +89,15 @@ FUNCTION static void recurse(long depth) /* NOLINT(misc-no-recursion) */
 	STAY();
 }
 
+FUNCTION static void beyond_a_dump(void)
+{
+	volatile char room[70000];
+
+	room[0] = 0;
+	touch();
+	room[1] = room[0];
+}
+
 FUNCTION static void spin(void)
 {
 	for (clock_t start = clock(); clock() - start < CLOCKS_PER_SEC / 20;) {
@@ -132,6 +141,10 @@ int main(int argc, char **argv)
 		recurse(strtol(argv[2], NULL, 10));
 	else if (argc > 2)
 		load_in_turn(strcmp(argv[1], "spin") != 0 ? touch : spin);
+	for (int round = 0; argc == 2 && round < 30; round++) {
+		beyond_a_dump();
+		usleep(20000);
+	}
 	for (int round = 0; argc == 1 && round < 3; round++) {
 		scenes();
 		usleep(PAUSE_US);

@@ -15,15 +15,18 @@
 void dumps_begin_pass(struct dumps *d, const struct perf_ring *samples)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	double behind;
 
 	d->skips = false;
 	if (!d->ring.control)
 		return;
 	perf_ring_refresh(&d->ring);
-	if (perf_ring_fill(samples) > 0.5)
+	/* While dumps still find room, it is other events' large samples that fill the ring. */
+	behind = perf_ring_fill(&d->ring) > 0.7 ? perf_ring_fill(samples) : 0;
+	if (behind > 0.5)
 		d->skips_until = now + RECOVERY_NS;
 	/* With so many faults waiting, the ring of dumps has long been full. */
-	d->skips = perf_ring_fill(samples) > 0.125 || now < d->skips_until;
+	d->skips = behind > 0.125 || now < d->skips_until;
 	if (d->skips)
 		d->ring.tail = d->ring.head;
 }

@@ -241,6 +241,14 @@ static const struct cfi_rule *take_frame(void *context, uint64_t ip, bool is_ret
 	return known ? rule_to_apply(u, known, offset, rule) : &frame_pointer_rule;
 }
 
+/* The dump may end before the frame that had no rule. With that rule, the kernel gets further. */
+static void learn_missed_rule(struct unwinder *u)
+{
+	u->words = 0;
+	if (u->job->salt)
+		take_frame(u, u->job->missed, false);
+}
+
 /*
  * Within exec, the registers are the old program's and the memory is the new one's, so there is no
  * user stack. On x86, ax holds -ENOSYS throughout a system call.
@@ -266,10 +274,11 @@ static void unwind(struct unwinder *u, const struct arch_regs *arch, struct stac
 	bool is_whole, has_no_stack;
 
 	u->job = job;
-	u->needs_full_rules = arch->link; /* compact rules describe x86-64 alone */
 	memset(u->mappings, 0, sizeof(u->mappings));
 	pthread_rwlock_rdlock(&u->all->programs.lock);
 	u->space = programs_find(&u->all->programs, job->pid, job->time);
+	learn_missed_rule(u);
+	u->needs_full_rules = arch->link; /* compact rules describe x86-64 alone */
 	do {
 		u->words = 0;
 		u->uses_full_rules = u->needs_full_rules;
