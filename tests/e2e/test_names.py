@@ -273,6 +273,21 @@ def test_rust_names_and_sites(u, flags):
     assert sites == {f"list::build_list {where[0]}", f"list::main {where[1]}"}
 
 
+@pytest.mark.slow
+def test_rusts_formatting_is_charged_to_its_caller(u):
+    (u.dir / "words.rs").write_text(
+        """#[inline(never)]
+        fn words() -> Vec<String> { (0..20000).map(|i| format!("x{i}")).collect() }
+        #[inline(never)]
+        fn digits() -> Vec<String> { (0..9000).map(|i| format!("{i}")).collect() }
+        fn main() { println!("{}", words().len() + digits().len()) }"""
+    )
+    shell(u, "rustc -O words.rs")
+    u.run("record", "--alloc", "./words")
+    sites = {row["site"] for row in u.rows("--sort", "site") if (row["blocks"] or 0) >= 9000}
+    assert sites == {"words::words (words)", "words::digits (words)"}
+
+
 def test_a_caller_in_an_anonymous_namespace_keeps_its_name(u):
     u.compile("grid.c", "app", "-O0")
     shell(u, "objcopy --redefine-sym both=_ZN3app12_GLOBAL__N_14bothEv app")

@@ -50,7 +50,7 @@ static const char *const wrappers[] = {
 static const char *const rust_wrappers[] = {
 	"@(core|alloc|std|hashbrown)::*",
 	"<@(core|alloc|std|hashbrown)::!(* as *)",
-	"<@(@(core|alloc|std|hashbrown)::*|+([!:])) as @(core|alloc|std|hashbrown)::*",
+	"<?(&?(mut ))@(@(core|alloc|std|hashbrown)::*|+([!:])) as @(core|alloc|std|hashbrown)::*",
 };
 
 /* A name can mislead, as that of a generic function does, but the file cannot. */
@@ -58,7 +58,7 @@ static const char *const wrapper_sources[] = {
 	"*/include/c++/*",
 	"/rustc/*",
 	"/rust/deps/*",
-	"*/library/@(core|alloc|std)/src/*.rs",
+	"?(*/)library/@(core|alloc|std)/src/*.rs",
 };
 
 static const char *const wrapper_libraries[] = { "libcuda.so*", "libcudart.so*", "libcupti.so*",
