@@ -2,6 +2,7 @@
 
 import collections
 import json
+import os
 import re
 import sqlite3
 
@@ -234,3 +235,24 @@ def test_a_read_that_a_signal_interrupts_is_not_called_forbidden(u):
     if not interrupted:
         pytest.skip("this machine's disk never kept a fault waiting for a signal")
     assert interrupted == {"unknown"}
+
+
+TOUCH_DURING_A_PAUSE = """
+import mmap, os
+control, answers = os.open("ctl", os.O_RDWR), os.open("ack", os.O_RDWR)
+pages = mmap.mmap(-1, 4 << 20, flags=mmap.MAP_PRIVATE)
+pages.madvise(mmap.MADV_NOHUGEPAGE)
+for command in (b"disable\\n", b"enable\\n"):
+    os.write(control, command)
+    os.read(answers, 5)
+    pages[::4096] = bytes(1024)
+    pages.madvise(mmap.MADV_DONTNEED)
+"""
+
+
+def test_a_pause_makes_first_touches_unknown(u):
+    os.mkfifo(u.dir / "ctl")
+    os.mkfifo(u.dir / "ack")
+    u.run("record", "--control=fifo:ctl,ack", "/usr/bin/python3", "-Sc", TOUCH_DURING_A_PAUSE)
+    faults = {row["cause"]: row["samples"] for row in u.rows("--sort", "cause")}
+    assert faults["unknown"] >= 1024 > faults["first touch"]

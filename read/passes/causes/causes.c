@@ -28,6 +28,7 @@ struct causes {
 	bool samples_all_cpus;
 	uint64_t samples_lost_until, sideband_lost_until;
 	uint64_t unseen_until; /* as in struct causes_past */
+	uint64_t last_fault;
 	uint64_t unremembered;
 	struct recent recent[RECENT_FAULTS];
 };
@@ -522,6 +523,11 @@ void causes_take(struct causes *c, struct item *item)
 	/* A gap comes as an item only when it ends. */
 	if (c->r->lossy.len && recording_has_any_gap(c->r, item->time - 1, item->time + 1))
 		c->samples_lost_until = item->time;
+	/* A pause before the first fault is only a later start. */
+	if (c->r->any_disabled.len && c->last_fault &&
+	    recording_was_disabled(c->r, c->last_fault, item->time))
+		c->samples_lost_until = item->time;
+	c->last_fault = item->time;
 	if (!item_has_data_address(item, c->r)) {
 		memset(item->why.amounts, 0xff, sizeof(item->why.amounts));
 		return;
