@@ -185,12 +185,21 @@ def test_the_kernel_learns_its_way_past_a_frame_larger_than_a_dump(u):
 
 @needs_root
 @pytest.mark.alone
+@pytest.mark.slow
 def test_the_dumps_of_switches_do_not_displace_those_of_faults(u):
-    u.run("record", "--capture=perf", "--stacks", "--sched", "-m8M", "--", program(u), "beyond")
-    faults = u.samples("--event", "page-faults", *COUNTED)
-    assert len(faults) == 30 * PAGES
-    # Now and then a single fault is not matched with its dump. Displacement takes whole rounds.
-    assert len([s for s in faults if s["stack"][-1]["sym"] == "[no stack]"]) < PAGES / 2
+    script = """
+import mmap, time
+pages = mmap.mmap(-1, 400 << 12)
+time.sleep(0.5)
+for i in range(400):
+    time.sleep(0.001)
+    pages[i << 12] = 1
+"""
+    u.run("record", "--capture=perf", "--stacks", "--sched", "/usr/bin/python3", "-Sc", script)
+    faults = [s for s in u.samples("--event", "page-faults") if s["kind"] == "shared"]
+    assert len(faults) == 400
+    # Now and then a single fault is not matched with its dump. Displacement takes long runs.
+    assert len([s for s in faults if s["stack"][-1]["sym"] == "[no stack]"]) < 20
 
 
 @needs_perf
