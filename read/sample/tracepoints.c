@@ -2,6 +2,7 @@
 
 #include <event-parse.h>
 #include <pthread.h>
+#include <regex.h>
 
 #define MAX_FORMAT_BYTES (16 * KIB)
 
@@ -12,6 +13,29 @@ struct format {
 
 /* libtraceevent keeps its parser's state in globals, and two passes may run at once. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
+
+#define WORD "[A-Za-z_][A-Za-z0-9_]*"
+#define ATTRIBUTE " __attribute__\\(\\([a-z_]+(\\(\"[a-z]+\"\\))?\\)\\)"
+#define TYPE WORD "( " WORD "| ?\\*(" WORD ")?|" ATTRIBUTE ")*(\\[\\])?"
+#define FIELD                                                                                      \
+	"\tfield:" TYPE " " WORD                                                                   \
+	"(\\[[A-Za-z0-9_ ()+*/<-]*\\])*;\toffset:[0-9]+;\tsize:[0-9]+;(\tsigned:[01];)?\n"
+#define FORMAT                                                                                     \
+	"^name: [A-Za-z0-9_-]+\nID: [0-9]+\nformat:\n(" FIELD ")*\n(" FIELD ")*\nprint fmt: "      \
+									    "\"\"\n$"
+
+/* libtraceevent can crash on a damaged format, so it gets only what a kernel would have written. */
+static bool is_well_formed(const char *text)
+{
+	regex_t format;
+	bool matches;
+
+	if (regcomp(&format, FORMAT, REG_EXTENDED | REG_NOSUB))
+		out_of_memory();
+	matches = !regexec(&format, text, 0, NULL, 0);
+	regfree(&format);
+	return matches;
+}
 
 /* The print format is a small program, and one from a file is not run: only the fields are used. */
 static const struct format *format_of(struct tracepoints *t, uint32_t event)
@@ -30,7 +54,8 @@ static const struct format *format_of(struct tracepoints *t, uint32_t event)
 	fields = xasprintf("%.*s\nprint fmt: \"\"\n", (int)(end - text), text);
 	pthread_mutex_lock(&parser_lock);
 	tep_set_loglevel(TEP_LOG_NONE);
-	if (tep_parse_format(f->tep, &f->event, fields, strlen(fields), "recorded"))
+	if (!is_well_formed(fields) ||
+	    tep_parse_format(f->tep, &f->event, fields, strlen(fields), "recorded"))
 		f->event = NULL;
 	pthread_mutex_unlock(&parser_lock);
 	free(fields);

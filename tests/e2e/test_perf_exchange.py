@@ -65,6 +65,14 @@ def sized(data):
     return struct.pack("<I", len(data)) + data + bytes(4)
 
 
+def write_tick(u, carrier):
+    attr = record(ATTR, struct.pack("<IIQQQ96x", 2, 128, 77, 1, FIELDS | RAW))
+    sample = record(SAMPLE, struct.pack("<QIIQIHh", 0x1000, 1, 1, START, 4, 77, -5))
+    (u.dir / "umrec.data").write_bytes(
+        b"PERFILE2" + struct.pack("<Q", 16) + attr + carrier + sample
+    )
+
+
 def in_pieces(whole):
     pieces = [long_record(32772, whole[i : i + 60000]) for i in range(0, len(whole), 60000)]
     return b"".join(pieces) + long_record(32773, b"")
@@ -82,13 +90,15 @@ def in_pieces(whole):
     ids=["perf", "old simpleperf", "simpleperf", "simpleperf in pieces"],
 )
 def test_tracing_data_names_a_tracepoint_and_decodes_it(u, carrier):
-    attr = record(ATTR, struct.pack("<IIQQQ96x", 2, 128, 77, 1, FIELDS | RAW))
-    sample = record(SAMPLE, struct.pack("<QIIQIHh", 0x1000, 1, 1, START, 4, 77, -5))
-    (u.dir / "umrec.data").write_bytes(
-        b"PERFILE2" + struct.pack("<Q", 16) + attr + carrier + sample
-    )
+    write_tick(u, carrier)
     assert u.stats()["complete"]
     assert [(s["event"], s["fields"]) for s in u.samples()] == [("clock:tick", {"count": -5})]
+
+
+def test_a_damaged_format_costs_only_the_fields(u):
+    data = tracing_data(0).replace(b"short count;", b"char cc[\xc36];")
+    write_tick(u, record(TRACING_DATA, sized(data)))
+    assert [(s["event"], s.get("fields")) for s in u.samples()] == [("clock:tick", None)]
 
 
 @needs_perf
