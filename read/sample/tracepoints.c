@@ -17,12 +17,13 @@ static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 #define WORD "[A-Za-z_][A-Za-z0-9_]*"
 #define ATTRIBUTE " __attribute__\\(\\([a-z_]+(\\(\"[a-z]+\"\\))?\\)\\)"
 #define TYPE WORD "( " WORD "| ?\\*(" WORD ")?|" ATTRIBUTE ")*(\\[\\])?"
-#define FIELD                                                                                      \
+#define FIELD_LINE                                                                                 \
 	"\tfield:" TYPE " " WORD                                                                   \
 	"(\\[[A-Za-z0-9_ ()+*/<-]*\\])*;\toffset:[0-9]+;\tsize:[0-9]+;(\tsigned:[01];)?\n"
 #define FORMAT                                                                                     \
-	"^name: [A-Za-z0-9_-]+\nID: [0-9]+\nformat:\n(" FIELD ")*\n(" FIELD ")*\nprint fmt: "      \
-									    "\"\"\n$"
+	"^name: [A-Za-z0-9_-]+\nID: [0-9]+\nformat:\n(" FIELD_LINE ")*\n(" FIELD_LINE              \
+	")*\nprint fmt: "                                                                          \
+	"\"\"\n$"
 
 /* libtraceevent can crash on a damaged format, so it gets only what a kernel would have written. */
 static bool is_well_formed(const char *text)
