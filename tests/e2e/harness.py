@@ -202,9 +202,16 @@ def command_pid(recorder):
     return int(Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text())
 
 
-def stopped_flood(u, flood, *flags, afterwards="true", **options):
-    """Runs `flood` while the recorder is stopped, then `afterwards` while it runs again."""
-    script = f"echo ready; read go; {flood} >/dev/null; echo flooded; {afterwards}"
+def has_met_a_loss(u):
+    """Whether the running recorder has emptied a ring that overflowed, on any kernel."""
+    return any((e["counted_at_checkpoint"] or 0) > e["samples"] for e in u.stats()["events"])
+
+
+def stopped_flood(u, flood, *flags, afterwards=None, **options):
+    """Runs `flood` while the recorder is stopped, then `afterwards` once it has caught up."""
+    script = f"echo ready; read go; {flood} >/dev/null; echo flooded"
+    if afterwards:
+        script += f"; read go; {afterwards}"
     recorder = u.start("record", "-m", "2", *flags, "--", "sh", "-c", script, **options)
     assert recorder.stdout.readline() == "ready\n"
     child = command_pid(recorder)
@@ -213,9 +220,13 @@ def stopped_flood(u, flood, *flags, afterwards="true", **options):
     recorder.stdin.write("go\n")
     recorder.stdin.flush()
     assert recorder.stdout.readline() == "flooded\n"
-    if afterwards == "true":
+    if not afterwards:
         wait_for(lambda: proc_field(child, "State") == "Z")
     recorder.send_signal(signal.SIGCONT)
+    if afterwards:
+        wait_for(lambda: time.sleep(0.1) or has_met_a_loss(u))
+        recorder.stdin.write("go\n")
+        recorder.stdin.flush()
     return recorder
 
 

@@ -7,7 +7,7 @@ import re
 import sqlite3
 
 import pytest
-from harness import COUNTED, NOBODY, ROOT, finish, needs_root, read_until, stopped_flood, wait_for
+from harness import COUNTED, NOBODY, ROOT, finish, needs_root, read_until, stopped_flood
 
 PAGE, PAGES = 4096, 64
 # For each function: its cause, its faults and the pages that they copied.
@@ -146,9 +146,7 @@ def test_offsets_and_sections(u, causes):
 
 def test_a_gap_makes_first_touches_unknown(u):
     """The process that floods lives on after the gap, and may have had any of its pages in it."""
-    recorder = stopped_flood(u, "a=$(seq 2000000)", afterwards="read go; b=$(seq 200000)")
-    wait_for(lambda: u.stats()["lost_samples"])
-    finish(recorder, input="go\n")
+    finish(stopped_flood(u, "a=$(seq 2000000)", afterwards="b=$(seq 200000)"))
     stats = u.stats()
     assert stats["lost_samples"]
     shell = [s for s in u.samples("--comm", "sh") if s["kind"] == "anonymous"]

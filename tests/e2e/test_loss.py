@@ -26,11 +26,15 @@ from harness import (
 pytestmark = pytest.mark.usefixtures("capture")
 
 
+def lose_and_recover(u, *flags, **options):
+    """A loss is reported by the next record of the same ring, so both storms use one CPU."""
+    storm = f"taskset -c {CPUS[0]} {u.workload} faultstorm 2 5000 2"
+    return finish(stopped_flood(u, storm, *flags, afterwards=storm, **options))
+
+
 @pytest.mark.threads
 def test_a_loss_in_the_middle_is_counted_and_dated(u):
-    storm = f"{u.workload} faultstorm 2 5000 2"
-    recorder = stopped_flood(u, storm, afterwards=f"sleep 0.5; {storm}")
-    _, messages = finish(recorder)
+    _, messages = lose_and_recover(u)
     stats = u.stats()
     assert_balanced(stats)
     assert stats["lost_samples"] > 30000 and stats["lost_records"] > 0
@@ -99,11 +103,7 @@ def test_without_the_kernels_loss_counter_the_figure_is_unknown(u):
     if SANITIZED:
         pytest.skip("this build has a sanitizer, whose library must come before a preloaded one")
     old_kernel = {**os.environ, "LD_PRELOAD": str(BUILD / "tests/libold_kernel.so")}
-    # Such a kernel tells of a loss only in the next record of the same ring.
-    storm = f"taskset -c {CPUS[0]} {u.workload} faultstorm 2 5000 1"
-    finish(
-        stopped_flood(u, storm, "--capture=perf", afterwards=f"sleep 0.5; {storm}", env=old_kernel)
-    )
+    lose_and_recover(u, "--capture=perf", env=old_kernel)
     stats = u.stats()
     assert {(e["lost"], e["unaccounted"]) for e in stats["events"]} == {(None, None)}
     assert 0 < stats["lost_samples"] == sum(gap["lost"] for gap in stats["gaps"])

@@ -413,7 +413,7 @@ def test_any_tracepoint_has_its_fields(u):
 @needs_engine
 def test_gaps_are_slices_that_no_run_crosses(u):
     flood = f"taskset -c {CPUS[0]} {u.workload} faultstorm 1 4096 2 read"
-    finish(stopped_flood(u, flood, "--sched", afterwards=f"sleep 0.2; {flood}"))
+    finish(stopped_flood(u, flood, "--sched", afterwards=flood))
     losses = f"""select {arg("cpu")}, ts, ts + dur, {arg("lost")} from slice
         where name = 'lost samples' order by 2, 1"""
     gaps, runs = query(u, losses, RUNS)

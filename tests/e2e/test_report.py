@@ -126,7 +126,7 @@ def test_only_processes_that_existed_during_a_gap_are_lower_bounds(u):
             u,
             f"{u.workload} faultstorm 2 9000 2",
             *flags,
-            afterwards=f"sleep 1; {u.workload} tour 1; sleep 0.1; ./later rename later",
+            afterwards=f"{u.workload} tour 1; sleep 0.1; ./later rename later",
         )
     )
     marked = {row["comm"]: row["lower_bound"] for row in reversed(u.rows("--sort", "pid"))}
