@@ -1,5 +1,6 @@
 """What the tests of the HTML export share. conftest.py offers the fixtures."""
 
+import collections
 import json
 import re
 import shlex
@@ -172,6 +173,16 @@ def drag_over(page, start, end):
     """Selects the time between two shares of the axis."""
     box = page.box("#rate canvas")
     page.drag(point(box, start, 0.5), point(box, end, 0.5))
+
+
+def drag_over_samples(page, start, end):
+    """Selects the time between two shares of the samples, which a stall can put anywhere."""
+    counts = collections.Counter()
+    for share, samples in page.run("""((cells) => (allRates.each(view.event, (row, column, n) =>
+        cells.push([(column * allRates.ns) / data.span_ns, n])), cells))([])"""):
+        counts[share] += samples
+    shares = sorted(counts.elements())
+    drag_over(page, shares[int(start * len(shares))], shares[int(end * len(shares))])
 
 
 def search(page, text):

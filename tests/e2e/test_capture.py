@@ -1,5 +1,6 @@
 """BPF capture and perf rings give the same recording, and umrec chooses between them quietly."""
 
+import contextlib
 import json
 import os
 import re
@@ -128,8 +129,11 @@ def test_ids_are_those_of_the_recorders_namespace(u, nested):
 
 
 def descriptors(pid, kind):
-    folder = Path(f"/proc/{pid}/fd")
-    return [path.name for path in folder.iterdir() if kind in os.readlink(path)]
+    """The process may close others meanwhile."""
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if kind in os.readlink(path):
+                yield path.name
 
 
 @needs_bpf
@@ -196,6 +200,7 @@ def test_an_idle_reader_parks_and_is_woken(u):
         "record", "--", "sh", "-c", f"echo ready; read go; {storm}; echo ready; read x"
     )
     read_until(recorder)
+    u.wait_until_recording()
 
     def is_parked(task):
         """Its ppoll() has no timeout."""

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,8 @@ from harness import (
     needs_two_cpus,
     ranges_in,
     read_until,
+    wait_for,
+    within,
 )
 
 pytestmark = pytest.mark.usefixtures("capture")
@@ -175,17 +178,42 @@ def test_a_fixed_period_samples_that_share(u):
 
 
 def test_a_delay_leaves_out_the_start_but_not_its_names(u):
-    done = u.record("-D", "300", workload="paced 1")
+    """Each CPU is switched on at a moment of its own, so the program keeps to one."""
+    start, ranges = time.monotonic(), []
+    command = ["taskset", "-c", CPUS[0], u.workload, "steps", 10]
+    recorder = u.start("record", "-D", "300", "--", *command)
+    read_until(recorder)
+
+    def step():
+        recorder.stdin.write("step\n")
+        recorder.stdin.flush()
+        ranges.extend(ranges_in(recorder.stdout.readline()))
+        return ranges
+
+    step()
+    was_late = time.monotonic() - start >= 0.3
+    u.wait_until_recording()
+    wait_for(lambda: step() and within(u.samples(), ranges))
+    step()
+    finish(recorder)
     samples = u.samples()
-    counts = list(faults_by_page(samples, ranges_in(done.stdout)).values())
-    assert counts[0] == 0 and counts[-1] == 1 and counts == sorted(counts)
-    assert samples[0]["time"] >= 300e6 and samples[0]["dso"] == u.workload
+    counts = list(faults_by_page(samples, ranges).values())
+    assert (counts[0] == 0 or was_late) and counts[-1] == 1 and counts == sorted(counts)
+    assert samples[0]["time"] >= 300e6 and within(samples, ranges)[0]["dso"] == u.workload
 
 
 def test_threads_born_while_attaching_have_their_parents_name(u):
     process = u.spawn(u.workload, "churn", 200)
     process.stdout.readline()
-    u.run("record", "-p", process.pid, "sleep", "0.2")
+    recorder = u.start("record", "-p", process.pid, "cat")
+    u.wait_until_recording()
+
+    def minor_faults():
+        return int(Path(f"/proc/{process.pid}/stat").read_text().split()[9])
+
+    enough = minor_faults() + 1000
+    wait_for(lambda: minor_faults() > enough)
+    finish(recorder)
     process.kill()
     records = u.script()
     born = {r["tid"] for r in records if r["type"] == "fork"}

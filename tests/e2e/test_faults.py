@@ -1,5 +1,6 @@
 """What goes wrong on a server. test_loss.py has overflow, pipes and the file size limit."""
 
+import fcntl
 import os
 import random
 import resource
@@ -21,7 +22,6 @@ from harness import (
     proc_field,
     ranges_in,
     read_until,
-    wait_for,
 )
 
 MAGIC = b"\x89UMREC\r\n"
@@ -232,8 +232,14 @@ def test_an_export_that_is_ended_or_too_large_leaves_no_file(u, command):
     u.record(workload="faultstorm 2 16384 20 read")
     failed = u.run(*command.split(), preexec_fn=limit, status=1)
     assert "File too large" in failed.stderr
-    export = u.start(*command.split())
-    wait_for(lambda: any(path.stat().st_size for path in u.dir.glob(".umrec-*")))
-    export.terminate()
+    folder = os.open(u.dir, os.O_RDONLY)
+
+    def end_at_first_write():
+        """The kernel sends the signal, because this process might come too late."""
+        fcntl.fcntl(folder, fcntl.F_SETSIG, signal.SIGTERM)
+        fcntl.fcntl(folder, fcntl.F_NOTIFY, fcntl.DN_MODIFY)
+
+    export = u.start(*command.split(), preexec_fn=end_at_first_write, pass_fds=[folder])
+    os.close(folder)
     finish(export, status=-signal.SIGTERM)
     assert [path.name for path in u.dir.iterdir()] == ["umrec.data"]

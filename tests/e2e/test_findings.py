@@ -11,7 +11,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import CPUS, finish, needs_root, wait_for
+from harness import CPUS, command_pid, finish, needs_root, wait_for
 
 POSTGRES = max(Path("/usr/lib/postgresql").glob("*/bin"), default=Path("/nonexistent"))
 MIB = 1 << 20
@@ -150,10 +150,13 @@ class Redis:
         for first in range(0, keys, 1000):
             self.call(*(f"SETRANGE key:{i} 0 x" for i in range(first, first + 1000)))
 
-    def save(self, meanwhile):
+    def save(self, server, meanwhile):
         self.call("BGSAVE")
+        saver = command_pid(server)
+        os.kill(saver, signal.SIGSTOP)
         meanwhile()
         assert self.fact("rdb_bgsave_in_progress")
+        os.kill(saver, signal.SIGCONT)
         wait_for(lambda: not self.fact("rdb_bgsave_in_progress"))
 
 
@@ -166,7 +169,7 @@ def test_redis_copies_what_is_written_during_a_save(u):
     redis = Redis(u.dir / "redis.sock")
     redis.call(f"DEBUG POPULATE {keys} key 2000")
     with attached(u, server.pid):
-        redis.save(lambda: redis.write_all(keys))
+        redis.save(server, lambda: redis.write_all(keys))
     busy = report(u)
     copied = cause(busy, "copy-on-write")["copied_bytes"]
     assert ids(busy)[0] == "copy-on-write"
@@ -174,7 +177,7 @@ def test_redis_copies_what_is_written_during_a_save(u):
     assert copied == pytest.approx(redis.fact("rdb_last_cow_size"), rel=0.05)
 
     with attached(u, server.pid):
-        redis.save(lambda: None)
+        redis.save(server, lambda: None)
     quiet = report(u)
     assert cause(quiet, "copy-on-write")["copied_bytes"] < copied / 10
     assert quiet["findings"] == []

@@ -20,6 +20,7 @@ from html_page import (
     assert_follows,
     build,
     drag_over,
+    drag_over_samples,
     flags_of,
     folded_stacks,
     in_browser,
@@ -190,7 +191,7 @@ def test_events_are_shown_one_at_a_time(u, show):
     assert_all_counted(page, totals[0])
     page.choose("#event", 1)
     assert_all_counted(page, totals[1], addresses=False)
-    drag_over(page, 0.2, 0.8)
+    drag_over_samples(page, 0.2, 0.8)
     assert 0 < page.run(IN_FLAME) == total_in_report(u, *flags_of(page)) < totals[1]
     assert "no data addresses" in page.text("#no-heat")
     page = show("--event", "cpu-clock")

@@ -10,6 +10,7 @@ from html_page import (
     assert_follows,
     click_at,
     drag_over,
+    drag_over_samples,
     flags_of,
     folded_stacks,
     heat_labels,
@@ -30,7 +31,7 @@ pytestmark = in_browser
 def test_everything_follows_the_selection(u, show):
     record_solver(u, "--alloc")
     page, everything = show(), total_in_report(u)
-    drag_over(page, 0.1, 0.7)
+    drag_over_samples(page, 0.1, 0.7)
     zoomed = assert_follows(u, page)
     assert 0 < zoomed < everything and stacks_of(page) == folded_stacks(u, *flags_of(page))
     page.click("#top-objects td button")
@@ -115,7 +116,7 @@ def test_a_compiler_has_the_figures_of_report(u, show):
     page = show()
     for select in (
         lambda: None,
-        lambda: drag_over(page, 0.1, 0.8),
+        lambda: drag_over_samples(page, 0.1, 0.8),
         lambda: page.click("#top-processes td button"),
     ):
         select()
