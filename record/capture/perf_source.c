@@ -9,13 +9,6 @@
 #include "events/group_reads.h"
 #include "events/sideband.h"
 
-static inline uint32_t event_of(const struct stream *s, uint64_t id)
-{
-	uint64_t found = map_get(&s->ledger->events_by_id, id);
-
-	return found ? found - 1 : s->drain->event_count - 1;
-}
-
 /* The library has one segment of code, so each load of it gives one such record. */
 static bool loads_markers(const struct sideband *m)
 {
@@ -26,7 +19,7 @@ static bool loads_markers(const struct sideband *m)
 static void take_other(struct stream *s, const struct perf_event_header *record)
 {
 	/* Every event has the same trailer, and the id is its last word. */
-	uint32_t event = event_of(s, record_trailer(record, 1));
+	uint32_t event = stream_event_of(s, record_trailer(record, 1));
 	uint64_t time = record_time(&s->drain->layouts[event], record);
 	struct cpu_ledger *ledger = s->ledger;
 	struct sideband parsed;
@@ -40,7 +33,8 @@ static void take_other(struct stream *s, const struct perf_event_header *record)
 		break;
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
-		cpu_ledger_throttle(ledger, event_of(s, record_field(record, THROTTLE_ID_AT)), time,
+		cpu_ledger_throttle(ledger,
+				    stream_event_of(s, record_field(record, THROTTLE_ID_AT)), time,
 				    record->type == PERF_RECORD_THROTTLE);
 		break;
 	case PERF_RECORD_COMM:
@@ -95,7 +89,7 @@ static bool take_group(struct perf_source *p, uint32_t leader,
 	for (bool whole = group_sample_parse(&g); whole && groups->next_member < g.members;
 	     groups->next_member++) {
 		size_t i = groups->next_member;
-		uint32_t event = event_of(s, group_sample_id(&g, i));
+		uint32_t event = stream_event_of(s, group_sample_id(&g, i));
 		const struct sample_layout *layout = &s->drain->layouts[event];
 		uint64_t period;
 
@@ -145,7 +139,7 @@ static int drain(struct cpu_source *source)
 		if (!record)
 			break;
 		if (record->type == PERF_RECORD_SAMPLE) {
-			uint32_t event = event_of(s, ((const record_word *)record)[1]);
+			uint32_t event = stream_event_of(s, ((const record_word *)record)[1]);
 
 			if (p->groups.layouts && p->groups.events->items[event].reads_group) {
 				if (!take_group(p, event, record))

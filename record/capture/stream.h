@@ -51,6 +51,14 @@ void stream_take_lost(struct stream *s, uint64_t lost, uint64_t time);
 /* When the source is empty, makes a gap of whatever part of @total_lost was never reported. */
 void stream_close_gap(struct stream *s, uint64_t total_lost, uint64_t end);
 
+/* Returns the event that has the kernel's @id, or else the side-band's. */
+static inline uint32_t stream_event_of(const struct stream *s, uint64_t id)
+{
+	uint64_t found = map_get(&s->ledger->events_by_id, id);
+
+	return found ? found - 1 : s->drain->event_count - 1;
+}
+
 /* Books @count encoded samples of one period, of which @last is the latest. */
 static inline void stream_count_samples(struct stream *s, uint32_t event, const record_word *last,
 					uint64_t count)

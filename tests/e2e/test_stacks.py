@@ -198,8 +198,16 @@ for i in range(400):
     u.run("record", "--capture=perf", "--stacks", "--sched", "/usr/bin/python3", "-Sc", script)
     faults = [s for s in u.samples("--event", "page-faults") if s["kind"] == "shared"]
     assert len(faults) == 400
-    # Now and then a single fault is not matched with its dump. Displacement takes long runs.
+    # A stalled unwinder can cost a few. Displacement takes long runs.
     assert len([s for s in faults if s["stack"][-1]["sym"] == "[no stack]"]) < 20
+
+
+@needs_root
+def test_a_fault_keeps_its_stack_when_an_interrupt_is_sampled_before_its_dump(u):
+    events = ["-e", "page-faults", "-e", "cpu-clock/period=20000,call-graph=no/"]
+    # The ring and the queue hold all the dumps, however late they are read.
+    u.record("--capture=perf", "--stacks", "-m", "8M", *events, workload="faultstorm 1 300 1")
+    assert u.stats()["stacks"]["missing"] == 0
 
 
 @needs_perf

@@ -46,21 +46,34 @@ void dumps_end_pass(struct dumps *d, bool discard)
 	stack_queue_submit(d->queue);
 }
 
-/* A fault's dump is written after its sample and before the next. This returns that bound. */
-static uint64_t dump_deadline(const struct perf_ring *samples,
-			      const struct perf_event_header *record,
-			      const struct sample_layout *layout)
+/*
+ * A fault's dump is written after its sample, and before its completion and the next fault. This
+ * returns that bound. Other records set none, because an interrupt may have written them.
+ */
+static uint64_t dump_deadline(const struct dumps *d, const struct stream *s,
+			      const struct perf_ring *samples,
+			      const struct perf_event_header *fault, uint64_t time)
 {
+	struct perf_event_header header = *fault;
 	struct perf_ring ahead = *samples;
 
 	perf_ring_refresh(&ahead);
-	perf_ring_consume(&ahead, record);
-	if (ahead.tail == ahead.head)
-		return UINT64_MAX;
-	/* The next samples may have been lost, and their dumps kept. */
-	if ((uint32_t)perf_ring_word(&ahead, 0) != PERF_RECORD_SAMPLE)
-		return record_time(layout, record) + USUAL_DUMP_DELAY_NS;
-	return perf_ring_word(&ahead, layout->time_at);
+	for (perf_ring_consume(&ahead, &header); ahead.tail != ahead.head;
+	     perf_ring_consume(&ahead, &header)) {
+		uint32_t event;
+
+		memcpy(&header, &(uint64_t){ perf_ring_word(&ahead, 0) }, sizeof(header));
+		/* The next samples were lost, and their dumps may have been kept. */
+		if (header.type == PERF_RECORD_LOST)
+			return time + USUAL_DUMP_DELAY_NS;
+		if (header.type != PERF_RECORD_SAMPLE)
+			continue;
+		event = stream_event_of(s, perf_ring_word(&ahead, 1));
+		time = perf_ring_word(&ahead, s->drain->layouts[event].time_at);
+		if (event_is_fault(&d->events->items[event]))
+			return time;
+	}
+	return UINT64_MAX;
 }
 
 /* Returns the dump of the fault in @sample, or NULL if it was lost. */
@@ -82,7 +95,7 @@ static const struct perf_event_header *find_dump(struct dumps *d, const struct s
 		perf_ring_refresh(&d->ring);
 	if (d->ring.tail == d->ring.head)
 		return NULL;
-	deadline = dump_deadline(samples, sample, own);
+	deadline = dump_deadline(d, s, samples, sample, fault[own->time_at]);
 	while ((record = perf_ring_peek(&d->ring, scratch))) {
 		uint64_t time =
 			record->type == PERF_RECORD_SAMPLE ? record_time(layout, record) : 0;
