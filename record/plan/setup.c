@@ -138,6 +138,11 @@ static int make_events(struct setup *s, const struct record_options *o, struct e
 		add_timed_faults(&s->meta.events);
 	if (add_memory_events(&s->meta.events, o, &sampling, err))
 		return -1;
+	if (sampling.completions && s->meta.events.len == 1 &&
+	    (sampling.frequency || sampling.period > 1))
+		warning("-%c has no effect, because faults are timed only if all are recorded. "
+			"Leave out --latency, or name another event with -e.",
+			sampling.frequency ? 'F' : 'c');
 	if ((sampling.scheduling || sampling.switches || sampling.populated) &&
 	    !s->meta.events.len) {
 		event_list_add(&s->meta.events, "page-faults", PERF_TYPE_SOFTWARE,

@@ -111,6 +111,13 @@ def test_mistakes_name_their_remedy(u, flags, remedy):
     assert not list(u.dir.iterdir())
 
 
+def test_a_rate_that_applies_to_no_event_gets_a_warning(u):
+    for flags in (["-F", 99], ["-c", 100, "-e", "faults"]):
+        said = u.run("record", "--latency", *flags, "true").stderr
+        assert said.count(f"{flags[0]} has no effect") == 1
+    assert "no effect" not in u.run("record", "--latency", "-F99", "-e", "cpu-clock", "true").stderr
+
+
 def test_a_frequency_without_an_event_gets_a_notice(u):
     said = u.run("record", "-F", "99", "-g", "sh", "-c", "exit 0").stderr
     assert (
