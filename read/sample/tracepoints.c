@@ -25,17 +25,21 @@ static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 	")*\nprint fmt: "                                                                          \
 	"\"\"\n$"
 
+static regex_t well_formed;
+
+static void compile_format(void)
+{
+	if (regcomp(&well_formed, FORMAT, REG_EXTENDED | REG_NOSUB))
+		out_of_memory();
+}
+
 /* libtraceevent can crash on a damaged format, so it gets only what a kernel would have written. */
 static bool is_well_formed(const char *text)
 {
-	regex_t format;
-	bool matches;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (regcomp(&format, FORMAT, REG_EXTENDED | REG_NOSUB))
-		out_of_memory();
-	matches = !regexec(&format, text, 0, NULL, 0);
-	regfree(&format);
-	return matches;
+	pthread_once(&once, compile_format);
+	return !regexec(&well_formed, text, 0, NULL, 0);
 }
 
 /* The print format is a small program, and one from a file is not run: only the fields are used. */

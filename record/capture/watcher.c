@@ -105,11 +105,8 @@ static double look_after(struct reader *r, struct observation *seen, bool is_pun
 
 	/* A starved reader may hold the lock, and must be moved all the same. */
 	if (!pthread_mutex_trylock(&r->lock)) {
-		array_for_each (cpu, &r->cpus) {
-			double own = cpu_events_fill(cpu);
-
-			fill = MAX(fill, own);
-		}
+		array_for_each (cpu, &r->cpus)
+			fill = MAX(fill, cpu_events_fill(cpu));
 		is_parked = r->is_parked;
 		if (is_parked && !fill && now > WATERMARK_SLACK_NS)
 			atomic_store_explicit(&r->watermark, now - WATERMARK_SLACK_NS,

@@ -301,11 +301,8 @@ static uint64_t all_done_until(const struct unwinders *all)
 {
 	uint64_t time = UINT64_MAX;
 
-	for (size_t i = 0; i < all->count; i++) {
-		uint64_t own = all->threads[i].done_until;
-
-		time = MIN(time, own);
-	}
+	for (size_t i = 0; i < all->count; i++)
+		time = MIN(time, atomic_load(&all->threads[i].done_until));
 	return time;
 }
 
