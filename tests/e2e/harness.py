@@ -215,6 +215,7 @@ def stopped_flood(u, flood, *flags, afterwards=None, **options):
     recorder = u.start("record", "-m", "2", *flags, "--", "sh", "-c", script, **options)
     assert recorder.stdout.readline() == "ready\n"
     child = command_pid(recorder)
+    u.wait_until_recording()
     recorder.send_signal(signal.SIGSTOP)
     wait_for(lambda: proc_field(recorder.pid, "State") == "T")
     recorder.stdin.write("go\n")

@@ -172,11 +172,6 @@ def test_code_that_is_mapped_again_and_again_takes_no_more_memory(u):
     assert {r["sym"]: r["samples"] for r in u.rows("--sort", "sym")}["read_pages"] >= 2048
 
 
-def default_signals():
-    for number in (signal.SIGQUIT, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)
-
-
 FATAL = ["QUIT", "USR1", "ALRM", "XCPU", "PWR", "RTMIN", "SYS", "TRAP", "VTALRM", "IO"]
 
 
@@ -186,7 +181,7 @@ def test_any_fatal_signal_finishes_a_flight_recording_and_spares_the_target(u, n
     os.mkfifo(u.dir / "ctl")
     os.mkfifo(u.dir / "ack")
     flags = ["--flight-recorder=1h", "--control", "fifo:ctl,ack", "-p", program.pid]
-    recorder = u.start("record", *flags, preexec_fn=default_signals)
+    recorder = u.start("record", *flags)
     (u.dir / "ctl").write_text("ping\n")
     with open(u.dir / "ack", "rb", buffering=0) as answers:
         answers.read(5)
@@ -261,7 +256,7 @@ class Terminal:
             stdout=side,
             stderr=side,
             stdin=subprocess.PIPE,
-            preexec_fn=lambda: (default_signals(), fcntl.ioctl(2, termios.TIOCSCTTY, 0)),
+            preexec_fn=lambda: fcntl.ioctl(2, termios.TIOCSCTTY, 0),
         )
         os.close(side)
         self.seen = b""
