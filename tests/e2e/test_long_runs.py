@@ -90,7 +90,10 @@ def test_max_size(u, flags):
 @pytest.mark.slow
 @pytest.mark.asan
 def test_rotation_loses_nothing_and_each_part_stands_alone(u, flags):
-    ranges = ranges_in(u.record(*flags, "-m", "8M", workload="faultstorm 2 4000 40").stdout)
+    # One storm may be over before the recorder has made two cuts.
+    storm = f"{u.workload} faultstorm 2 4000 40"
+    script = f"until [ $# -ge 2 ]; do {storm} || exit; set -- umrec.data.2*; done"
+    ranges = ranges_in(u.run("record", *flags, "-m", "8M", "--", "sh", "-c", script).stdout)
     names = parts(u)
     assert len(names) >= 3 and len(list(u.dir.iterdir())) == len(names)
     for number, name in enumerate(names, 1):
@@ -103,9 +106,9 @@ def test_rotation_loses_nothing_and_each_part_stands_alone(u, flags):
     assert_balanced(joined)
     assert merged["complete"] and merged["events"][0]["counted"] == joined["events"][0]["counted"]
     for files in (names, ["joined"]):
-        top = u.rows(*files, "--sort", "pid,sym", *spanning(ranges))[0]
-        assert top["sym"] == "storm_touch"
-        assert 0 <= 2 * 4000 * 40 - top["samples"] <= merged["events"][0]["lost"]
+        for top in u.rows(*files, "--sort", "pid,sym", *spanning(ranges))[: len(ranges) // 2]:
+            assert top["sym"] == "storm_touch"
+            assert 0 <= 2 * 4000 * 40 - top["samples"] <= merged["events"][0]["lost"]
 
 
 def test_loss_is_counted_once_across_parts(u):

@@ -4,6 +4,8 @@ import ctypes
 import os
 import struct
 
+from harness import COUNTED
+
 IN_OPEN, IN_CLOSE_NOWRITE = 0x20, 0x10
 
 
@@ -23,7 +25,7 @@ def test_a_binary_is_opened_once_for_all_files(u):
         u.run("record", "--call-graph", "dwarf", "-o", name, program)
     one = count_opens(program, lambda: u.rows("--sort", "sym,line", "-g", files[0]))
     assert count_opens(program, lambda: u.rows("--sort", "sym,line", "-g", *files)) == one > 0
-    top = u.rows("--sort", "sym", "-g", *files)[0]
+    top = u.rows("--sort", "sym", "-g", *COUNTED, *files)[0]
     assert top["samples"] == 1600 and {"outer", "main"} < set(top["callers"][0]["stack"])
 
 

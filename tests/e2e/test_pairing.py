@@ -23,7 +23,9 @@ def test_a_fault_that_outlasts_the_queue_of_later_records(u, flags):
     assert u.stats()["raw_bytes"] > 90 << 20
     assert len(set(latencies(u))) == 1
     [slow] = u.samples("--addr", done.stdout.strip())
-    assert slow["latency_ns"] > max(s["latency_ns"] for s in u.samples("--tid", slow["pid"]))
+    # One of the main thread's faults before or after it may be preempted for longer still.
+    meanwhile = [s for s in u.samples("--tid", slow["pid"]) if s["time"] > slow["time"]][:2500]
+    assert slow["time"] + slow["latency_ns"] > meanwhile[-1]["time"]
     assert slow.get("populated_source") != "unknown"
     assert not [r for r in u.script() if r["type"] == "completion"]
 

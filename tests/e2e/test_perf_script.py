@@ -23,7 +23,8 @@ def both(u, path, *flags, theirs=None):
 @pytest.mark.parametrize("graph", [[], ["-g"], ["--call-graph", "dwarf"]])
 def test_on_perfs_file(u, graph):
     program = u.compile("nested.cc", "app", "-O2", "-g")
-    event = ["-e", "page-faults:u", "-c7", "-d"]
+    # The ring holds every dump, because perf may not get to run before the program has ended.
+    event = ["-e", "page-faults:u", "-c7", "-d", "-m", "2M"]
     perf(u, "record", "-o", "perf.data", "-N", "--no-bpf-event", *event, *graph, program)
     for flags in ([], ["-F", "+pid,-period", "--ns"], ["-G"], ["-F", "sw:tid,time,ip,sym,dso"]):
         ours, theirs = both(u, "perf.data", "--no-inline", *flags)

@@ -360,7 +360,8 @@ def test_scheduling_with_wake_ups(u, where):
     prefix = ["unshare", "--pid", "--fork", "--mount-proc"] if "namespace" in where else []
     wide = ["-a", "-m", "8M"] if "cpus" in where else []
     play(u, "ping-pong 50", "--sched", *wide, prefix=prefix)
-    pid = u.samples("--comm", "scenes")[-1]["pid"]
+    # Other tests run a program of the same name meanwhile.
+    pid = next(r["pid"] for r in u.script() if r.get("path") == str(u.dir / "scenes"))
     runs, woken, rows = query(
         u,
         RUNS,
@@ -425,19 +426,10 @@ def test_gaps_are_slices_that_no_run_crosses(u):
 
 @needs_engine
 def test_a_pause_is_no_loss_and_has_no_runs(u):
-    u.run(
-        "record",
-        "--sched",
-        "-D",
-        "50",
-        "--",
-        "timeout",
-        "0.3",
-        "sh",
-        "-c",
-        "while :; do :; done",
-        status=124,
-    )
+    os.mkfifo(u.dir / "ctl")
+    os.mkfifo(u.dir / "ack")
+    script = "while :; do :; done & echo enable >ctl; head -c5 ack; kill $!; wait"
+    u.run("record", "--sched", "-D", "-1", "--control", "fifo:ctl,ack", "--", "sh", "-c", script)
     slices, runs = query(
         u, "select name, ts, ts + dur from slice where name = 'disabled' or category = 'loss'", RUNS
     )

@@ -1,6 +1,7 @@
 """Figures, names and hints of `umrec report` that are easy to get wrong."""
 
 import json
+import os
 import re
 
 import pytest
@@ -48,11 +49,13 @@ def test_pages_that_processes_share_are_touched_once(u, scene, flags):
 
 
 def test_a_command_that_only_sets_the_duration_is_not_the_title(u):
-    target = u.spawn("sh", "-c", "while :; do /bin/true; done")
-    u.run("record", "-p", target.pid, "--", "sleep", "0.1")
+    # The command lasts until the target has run a program.
+    os.mkfifo(u.dir / "fifo")
+    target = u.spawn("sh", "-c", "exec 3>fifo; /bin/true; exec 3>&-; read line")
+    u.run("record", "-p", target.pid, "--", "sort", "fifo")
     text = u.run("report").stdout
     assert text.startswith(f"process {target.pid} ") and "--alloc" not in text
-    assert "sleep" not in u.run("stats").stdout.splitlines()[0]
+    assert "sort" not in u.run("stats").stdout.splitlines()[0]
     assert "start the program" in u.run("report", "--sort", "object").stdout
 
 

@@ -45,6 +45,12 @@ def own_stacks(samples):
     return collections.Counter(tuple(name for name in stack if name in OWN) for stack in names)
 
 
+def stacks_in_parts(u):
+    """Those of the finished parts of a recording that still runs."""
+    parts = sorted(u.dir.glob("umrec.data.2*"))
+    return own_stacks(u.samples(*parts, *COUNTED) if parts else [])
+
+
 def scenes(rounds, in_kernel=True):
     stacks = [
         ("touch", "with_alloca", "with_large_frame", "scenes", *ROOT),
@@ -70,10 +76,18 @@ def test_stacks_are_whole_in_threads_children_handlers_and_system_calls(u):
 
 @needs_paranoid_2
 def test_an_ordinary_user_gets_them_too(u):
-    u.run("record", "--stacks", "--", program(u), **NOBODY)
-    stacks, expected = own_stacks(u.samples(*COUNTED)), scenes(3, in_kernel=False)
-    assert sum(stacks.values()) == sum(expected.values())
-    # On a busy machine, a reader without real-time priority gives up some stacks.
+    # A reader without real-time priority gives up stacks while it is late, which can be for a
+    # whole run. So the program runs until the recording has had every scene.
+    script = f"while read go; do {program(u)}; kill -USR2 $PPID; done"
+    recorder = u.start("record", "--stacks", "--switch-output", "--", "sh", "-c", script, **NOBODY)
+    for runs in range(1, 30):
+        print("go", file=recorder.stdin, flush=True)
+        assert any("wrote umrec.data.2" in line for line in recorder.stderr)
+        stacks, expected = stacks_in_parts(u), scenes(3 * runs, in_kernel=False)
+        assert sum(stacks.values()) == sum(expected.values())
+        if stacks.keys() >= expected.keys():
+            break
+    finish(recorder)
     assert set(stacks) - {("touch", "[no stack]")} == set(expected)
 
 
@@ -179,8 +193,11 @@ def test_a_cut_stack_is_marked_in_every_view(u):
 @needs_bpf
 @pytest.mark.alone
 def test_the_kernel_learns_its_way_past_a_frame_larger_than_a_dump(u):
-    u.run("record", "--capture=bpf", "--stacks", "--", program(u), "beyond")
-    assert own_stacks(u.samples(*COUNTED))[("touch", *ROOT)] >= PAGES
+    flags = ["--capture=bpf", "--stacks", "--switch-output=200ms"]
+    recorder = u.start("record", *flags, "--", program(u), "beyond")
+    wait_for(lambda: stacks_in_parts(u)[("touch", *ROOT)] >= PAGES)
+    recorder.terminate()
+    finish(recorder, status=128 + signal.SIGTERM)
 
 
 @needs_root

@@ -1,5 +1,6 @@
 """The right name, or none."""
 
+import contextlib
 import os
 import platform
 import re
@@ -8,7 +9,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import COUNTED, COUNTED_PAGES, PROGRAMS, needs_root, ranges_in, spanning, within
+from harness import (
+    COUNTED,
+    COUNTED_PAGES,
+    PROGRAMS,
+    finish,
+    needs_root,
+    ranges_in,
+    spanning,
+    wait_for,
+    within,
+)
 
 FILL = "shop::Cart::fill(long)"
 
@@ -172,9 +183,8 @@ only_x86 = pytest.mark.skipif(
 @only_x86
 @pytest.mark.parametrize("stored", [True, False])
 def test_a_jit_map(u, stored):
-    path = Path(
-        u.run("record", *([] if stored else ["--no-symbols"]), lives(u), "jit").stdout.strip()
-    )
+    flags = [] if stored else ["--no-symbols"]
+    path = Path(u.run("record", *flags, lives(u), "jit", input="").stdout.strip())
     text = path.read_text()
     try:
         assert by_symbol(u)["LazyCompile:hot loop"] == 130
@@ -186,14 +196,27 @@ def test_a_jit_map(u, stored):
         path.unlink()
 
 
+def has_open(process, path):
+    for link in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if os.readlink(link) == path:
+                return True
+    return False
+
+
 @only_x86
 @needs_root
 def test_other_pid_and_mount_namespaces(u):
     inside, outside = two(u, "-no-pie")
     script = f"""mount --bind {inside} {outside}; {outside} linger
-        exec <{lives(u)}; mount -t tmpfs none /tmp
-        cat >/tmp/lives; chmod +x /tmp/lives; /tmp/lives jit"""
-    u.run("record", "unshare", "-mpf", "sh", "-c", script)
+        exec 3<{lives(u)}; mount -t tmpfs none /tmp
+        cat <&3 >/tmp/lives; chmod +x /tmp/lives; /tmp/lives jit"""
+    recorder = u.start("record", "unshare", "-mpf", "sh", "-c", script)
+    # Each program lingers until the recorder has taken hold of what only its namespace has.
+    wait_for(lambda: has_open(recorder, outside))
+    print(file=recorder.stdin, flush=True)
+    wait_for(lambda: has_open(recorder, "/tmp"))
+    finish(recorder)
     names = by_symbol(u)
     assert names["in_one"] == 200 and "in_two" not in names and names["LazyCompile:hot loop"] == 130
 

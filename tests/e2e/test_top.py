@@ -119,11 +119,14 @@ def next_line_with(top, text):
 @pytest.mark.parametrize("capture", ["auto", "perf"])
 def test_the_refreshes_have_each_fault_once(u, capture):
     storm = f"{u.workload} faultstorm 1 1000 3 >/dev/null"
-    u.run("record", "--", "sh", "-c", script := f"{storm}; sleep 0.5; {storm}; exit 3", status=3)
+    command = ["sh", "-c", f"{storm}; read go; {storm}; exit 3"]
+    u.run("record", "--", *command, input="go\n", status=3)
     recorded = sum(row["samples"] for row in u.rows("--sort", "pid"))
-    out = u.run(
-        "top", "-d", "300ms", "--capture", capture, "--", "sh", "-c", script, status=3
-    ).stdout
+    top = u.start("top", "-d", "300ms", "--capture", capture, "--", *command)
+    out = read_until(top, "\n")
+    print("go", file=top.stdin, flush=True)
+    out += top.stdout.read()
+    finish(top, status=3)
     assert len(faults_in(out)) > 1
     assert sum(faults_in(out)) == pytest.approx(recorded, abs=100)
     assert "\x1b" not in out
@@ -149,10 +152,14 @@ def test_a_rate_is_the_faults_over_the_interval(u, target):
 def test_views_of_a_running_process(u, target, view, name):
     process = u.spawn(target, HOSTILE)
     process.stdout.readline()
-    out = u.run("top", "-d", "300ms", "-n", "2", "-p", process.pid, "--view", view).stdout
-    assert len(faults_in(out)) == 2
-    assert f"  {name.format(pid=process.pid)}\n" in out.split("umrec top at")[2]
-    assert "\x1b" not in out
+    top = u.start("top", "-d", "300ms", "-n", "20", "-p", process.pid, "--view", view)
+    # The process may not get to run in a given interval, so any after the first will do.
+    out, row = "", f"  {name.format(pid=process.pid)}\n"
+    while not (len(faults_in(out)) > 1 and out.endswith(row)):
+        out += next_line_with(top, "\n")
+    top.terminate()
+    assert "\x1b" not in out + top.stdout.read()
+    finish(top)
     assert process.poll() is None
 
 
@@ -175,17 +182,18 @@ def test_causes_are_remembered_from_one_interval_to_the_next(u):
     os.mkfifo(u.dir / "steps")
     top = u.start("top", "-d", "200ms", "--view", "causes", "--", "/usr/bin/python3", "-Sc", STEPS)
 
-    def faults_of(step):
-        """Gives the rate of each cause, summed over the step's intervals and up to an empty one."""
+    def faults_of(step, least=3000):
+        """Counts the faults of each cause, up to an empty interval after at least that many."""
         print(step, file=steps, flush=True)
         next(line for line in top.stderr if line == f"done {step}\n")
-        rates = collections.Counter()
+        causes, intervals = collections.Counter(), []
         for line in top.stdout:
             assert "missed earlier" not in line
-            if row := re.match(r" *([\d,]+) .*s  ([a-z][a-z -]+)$", line):
-                rates[row[2]] += int(row[1].replace(",", ""))
-            if line.startswith("0 faults in") and rates:
-                return rates
+            intervals += faults_in(line)
+            if row := re.match(r" *[\d,]+ +([\d.]+)% .*s  ([a-z][a-z -]+)$", line):
+                causes[row[2]] += intervals[-1] * float(row[1]) / 100
+            if line.startswith("0 faults in") and sum(intervals) >= least:
+                return causes
         raise AssertionError("top has ended")
 
     with open(u.dir / "steps", "w") as steps:
@@ -193,7 +201,7 @@ def test_causes_are_remembered_from_one_interval_to_the_next(u):
         print("release", file=steps)
         again = faults_of("write")
         assert again["refault"] > 0.9 * again.total()
-        faults_of("fork")
+        faults_of("fork", least=1)
         copied = faults_of("write")
         assert copied["copy-on-write"] > 0.9 * copied.total()
         top.terminate()
@@ -217,13 +225,16 @@ def test_the_order_and_the_number_of_rows(u):
     script = f"{u.workload} faultstorm 1 2000 1; /bin/true"
     done = u.run("top", "-d", "1h", "--by", "time", "--top", "1", "--", "sh", "-c", script)
     assert "% time" in done.stdout
-    assert first_row(done.stdout).endswith(" workload")
-    assert re.search(r"\nand \d more rows?\n$", done.stdout)
+    # Any of the processes may have taken longest, if it was preempted in a fault.
+    _, share, *_, name = first_row(done.stdout).split()
+    others = int(re.search(r"\nand (\d) more rows?\n$", done.stdout)[1])
+    assert name in ("workload", "sh", "true") and float(share[:-1]) >= 100 // (1 + others)
 
 
 @needs_paranoid_2
-def test_an_ordinary_user_watches_a_command_but_not_the_machine(u, target):
-    assert sum(faults_in(u.run(*QUICK, "-n", "2", "--", target, **NOBODY).stdout)) > 0
+def test_an_ordinary_user_watches_a_command_but_not_the_machine(u):
+    done = u.run(*QUICK, "--", u.workload, "faultstorm", 1, 200, 1, **NOBODY)
+    assert sum(faults_in(done.stdout)) >= 200
     assert "perf_event_paranoid" in u.run("top", status=1, **NOBODY).stderr
 
 

@@ -58,7 +58,10 @@ def test_ctrl_c_ends_it_by_the_signal_as_cargo_flamegraph_requires(u, app):
 def test_the_commands_of_flamegraphs_readme(u, app):
     target = u.spawn(*app, "1000000")
     wait_for(lambda: os.readlink(f"/proc/{target.pid}/exe") == app[0])
-    u.run(*f"record -F 99 -p {target.pid} -g -- sleep 1".split())
+    # In place of the README's sleep, this lasts until the target has had 20 more ticks of CPU time.
+    ticks = f"$(cut -d' ' -f14 /proc/{target.pid}/stat)"
+    timer = f"end=$(({ticks} + 20)); until [ {ticks} -ge $end ]; do sleep 0.05; done"
+    u.run(*f"record -F 99 -p {target.pid} -g --".split(), "sh", "-c", timer)
     assert spins(u.run("script", input="").stdout) > 1
     assert spins(u.run("script", "--header", input="").stdout) > 1
 

@@ -78,7 +78,8 @@ static int jit(void)
 	puts(path);
 	for (long i = 0; i < 130; i++)
 		((void (*)(char *))code)(pages + i * PAGE);
-	return usleep(700000);
+	/* It lingers until it gets a byte or its input ends. */
+	return read(STDIN_FILENO, &(char){ 0 }, 1) < 0;
 }
 
 /* The vDSO and the kernel each write to fresh pages on our behalf. */

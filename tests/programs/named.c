@@ -13,5 +13,6 @@ int main(int argc, char **argv)
 {
 	(void)argv;
 	NAME();
-	return argc > 1 ? usleep(700000) : 0;
+	/* With an argument, it lingers until it gets a byte or its input ends. */
+	return argc > 1 && read(STDIN_FILENO, &(char){ 0 }, 1) < 0;
 }

@@ -141,7 +141,8 @@ int main(int argc, char **argv)
 		recurse(strtol(argv[2], NULL, 10));
 	else if (argc > 2)
 		load_in_turn(strcmp(argv[1], "spin") != 0 ? touch : spin);
-	for (int round = 0; argc == 2 && round < 30; round++) {
+	/* The test ends this when it has seen enough, which is before the counted pages run out. */
+	for (int round = 0; argc == 2 && round < 3000; round++) {
 		beyond_a_dump();
 		usleep(20000);
 	}
