@@ -21,13 +21,10 @@ static bool would_end_process(int number)
 	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_DFL;
 }
 
-int signals_open(struct signals *s, struct error *err)
+static sigset_t signals_to_take(void)
 {
 	sigset_t taken;
 
-	/* These two come back as errors from the write. */
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
 	sigemptyset(&taken);
 	/* A real fault of the recorder's own still kills it: the kernel unblocks that signal. */
 	for (int number = 1; number <= SIGRTMAX; number++) {
@@ -35,6 +32,25 @@ int signals_open(struct signals *s, struct error *err)
 		    number == SIGUSR2 || would_end_process(number))
 			sigaddset(&taken, number);
 	}
+	return taken;
+}
+
+sigset_t signals_hold(void)
+{
+	sigset_t taken = signals_to_take(), before;
+
+	pthread_sigmask(SIG_BLOCK, &taken, &before);
+	return before;
+}
+
+int signals_open(struct signals *s, struct error *err)
+{
+	sigset_t taken;
+
+	/* These two come back as errors from the write. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	taken = signals_to_take();
 	pthread_sigmask(SIG_BLOCK, &taken, NULL);
 	s->fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
 	return s->fd < 0 ? fail(err, "out of file descriptors. Raise `ulimit -n`.") : 0;

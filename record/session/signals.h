@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <signal.h>
+
 #include "record/target/child.h"
 
 struct signals {
@@ -22,6 +24,9 @@ struct signal_requests {
 	bool hurry;   /* a person wants the recorder to end */
 	bool insists; /* they have asked for that again, after the grace period */
 };
+
+/* Keeps the signals pending until signals_open(). Returns the mask that a child should restore. */
+sigset_t signals_hold(void);
 
 /* Blocks the signals in this thread, so call it before any other thread starts. */
 int signals_open(struct signals *s, struct error *err);

@@ -290,6 +290,13 @@ def test_nothing_is_left_running(u, target, how):
     wait_for(lambda: all(map(has_ended, pids)))
 
 
+@needs_plain_build
+def test_a_signal_just_as_the_recorder_starts_is_an_orderly_end(u):
+    library = u.compile("ended_at_fork.c", "ended.so", "-shared", "-fPIC")
+    u.run(*QUICK, "--", "sleep", 100, env={**os.environ, "LD_PRELOAD": library, "TMPDIR": "."})
+    assert not list(u.dir.glob("umrec-top-*"))
+
+
 @pytest.mark.slow
 @needs_plain_build
 def test_memory_is_flat_while_processes_come_and_go(u):

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "record/session/session.h"
+#include "record/session/signals.h"
 
 #define PART_NAME "part"
 
@@ -89,6 +90,7 @@ int top_recorder_start(struct top_recorder *r, const struct record_options *opti
 	char *folder = xasprintf("%s/umrec-top-XXXXXX", file_temp_dir());
 	int ends[2] = { -1, -1 }, top_pid = getpid(), pid;
 	struct record_options own = *options;
+	sigset_t usual_mask = signals_hold();
 
 	*r = (struct top_recorder){ .folder = mkdtemp(folder), .output_fd = -1 };
 	if (!r->folder) {
@@ -103,6 +105,7 @@ int top_recorder_start(struct top_recorder *r, const struct record_options *opti
 	signal(SIGCHLD, SIG_DFL);
 	pid = fork();
 	if (!pid) {
+		sigprocmask(SIG_SETMASK, &usual_mask, NULL);
 		close(ends[0]);
 		own.output = output_pattern(folder);
 		own.rotation = (struct rotation_options){ .rotates = true,

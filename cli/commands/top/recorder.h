@@ -23,6 +23,7 @@ struct top_recorder {
 /*
  * Starts recording, with a part for each @interval_ns. With @takes_output the command cannot use
  * the terminal; otherwise all that it prints goes to standard error. Close @r even after a failure.
+ * The caller's signals are held until it calls signals_open(), so that none can cut this short.
  */
 int top_recorder_start(struct top_recorder *r, const struct record_options *options,
 		       uint64_t interval_ns, bool takes_output, struct error *err);
