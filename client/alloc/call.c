@@ -30,13 +30,18 @@ void *find_next(struct hidden *h)
 	return found;
 }
 
+bool in_one_library(const void *one, const void *other)
+{
+	Dl_info first, second;
+
+	return dladdr(one, &first) && dladdr(other, &second) && first.dli_fbase == second.dli_fbase;
+}
+
 static void find_usable_size(void)
 {
 	void *found = dlsym(RTLD_NEXT, "malloc_usable_size");
-	Dl_info one, other;
 
-	if (found && dladdr(found, &one) && dladdr((void *)real.free, &other) &&
-	    one.dli_fbase == other.dli_fbase)
+	if (found && in_one_library(found, (void *)real.free))
 		real.usable_size = (__typeof__(real.usable_size))found;
 }
 

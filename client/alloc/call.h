@@ -38,6 +38,8 @@ static inline bool hooks_are_ready(void)
 	return atomic_load_explicit(&prepared, memory_order_acquire) || prepare_slowly();
 }
 
+bool in_one_library(const void *one, const void *other);
+
 /* A definition that a hook hides. All are looked up at the start: dlsym() clears dlerror(). */
 struct hidden {
 	void *_Atomic function;
@@ -72,7 +74,7 @@ static inline struct call call_enter(bool wanted)
 	return (struct call){ 0 };
 }
 
-/* After the real call. Returns whether to record it; if so, call_end() must follow. */
+/* After the real call. Returns whether to record it; if so, call_end() ends a call_enter(). */
 static inline bool call_exit(struct call *c)
 {
 	if (c->entry)

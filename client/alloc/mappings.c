@@ -12,15 +12,23 @@
 static __typeof__(&mmap) next_mmap;
 static __typeof__(&munmap) next_munmap;
 
+/* The C library's own allocator bypasses these hooks. A call within it is a signal handler's. */
+static bool allocator_bypasses_hooks;
+
 static __attribute__((constructor)) void find_mapping_calls(void)
 {
 	next_mmap = NEXT(mmap);
 	next_munmap = NEXT(munmap);
+	allocator_bypasses_hooks = in_one_library((void *)real.malloc, (void *)NEXT(getpagesize));
 }
 
+/* These calls make no others that are hooked, so they neither set inside_hook nor end it. */
 static struct call enter(void)
 {
-	return call_enter(atomic_load_explicit(&prepared, memory_order_acquire));
+	bool wanted = atomic_load_explicit(&prepared, memory_order_acquire) &&
+		      (!inside_hook || allocator_bypasses_hooks);
+
+	return (struct call){ .entry = wanted && link_is_up() ? link_now() : 0 };
 }
 
 /* Even a mapping that is too small to record ends whatever it replaces. */
@@ -36,11 +44,8 @@ EXPORTED void *mmap(void *hint, size_t size, int prot, int flags, int fd, off_t 
 	void *address = next_mmap ? next_mmap(hint, size, prot, flags, fd, offset)
 				  : (void *)syscall(SYS_mmap, hint, size, prot, flags, fd, offset);
 
-	if (call_exit(&c)) {
-		if (address != MAP_FAILED)
-			record_mapping(&c, &CALLER(), CALL_MMAP, address, size);
-		call_end();
-	}
+	if (call_exit(&c) && address != MAP_FAILED)
+		record_mapping(&c, &CALLER(), CALL_MMAP, address, size);
 	return address;
 }
 
@@ -51,7 +56,8 @@ EXPORTED int munmap(void *address, size_t size)
 	struct call c = enter();
 	int rc = next_munmap ? next_munmap(address, size) : (int)syscall(SYS_munmap, address, size);
 
-	call_finish(&c, NULL, CALL_MMAP, rc ? NULL : address, size);
+	if (call_exit(&c) && !rc)
+		call_record(&c, NULL, CALL_MMAP, address, size);
 	return rc;
 }
 
@@ -72,7 +78,6 @@ EXPORTED void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 		call_record(&c, NULL, CALL_MREMAP, old, old_size);
 	if (address != MAP_FAILED)
 		record_mapping(&c, &CALLER(), CALL_MREMAP, address, size);
-	call_end();
 	return address;
 }
 
@@ -92,7 +97,6 @@ static void record_break(struct call *c, const struct caller *from, char *before
 		record_mapping(c, from, CALL_BRK, before, growth);
 	else if (growth < 0)
 		call_record(c, NULL, CALL_BRK, before + growth, -growth);
-	call_end();
 }
 
 EXPORTED void *sbrk(intptr_t growth)

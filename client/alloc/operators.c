@@ -19,10 +19,8 @@ extern struct hidden __start_hidden_operators[] __attribute__((visibility("hidde
 static bool take_operators(void *library)
 {
 	void *plain = dlsym(library, "_Znwm");
-	Dl_info own, theirs;
 
-	if (!plain || (dladdr((void *)take_operators, &own) && dladdr(plain, &theirs) &&
-		       theirs.dli_fbase == own.dli_fbase)) {
+	if (!plain || in_one_library((void *)take_operators, plain)) {
 		dlerror();
 		return false;
 	}

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from compile_cache import compiled
 from harness import (
+    COUNTED,
     NOBODY,
     PROGRAMS,
     ROOT,
@@ -210,6 +211,25 @@ def test_a_block_that_is_freed_by_another_way_takes_no_faults(u, allocator, argu
     faults = faults_by_site(u)
     assert faults["plugin_allocate" if "deep" in arguments else "really_used"] >= 299
     assert faults["never_touched"] < 50  # The allocator's own pages fault during that call.
+
+
+@pytest.mark.parametrize("fortify", [0, 2])
+def test_a_jump_out_of_the_allocator_costs_one_counted_record(u, fortify):
+    program = u.compile("interrupted.c", "app", "-O1", f"-D_FORTIFY_SOURCE={fortify}")
+    u.run("record", "--alloc", "--", program, "jump")
+    assert len(blocks(u)) == 100
+    assert [c["source_dropped"] for c in u.stats()["clients"]] == [1]
+
+
+def test_a_mapping_made_by_a_handler_that_interrupts_the_allocator_is_recorded(u):
+    u.run("record", "--alloc", "--", u.compile("interrupted.c", "app", "-O1", "-g"), "return")
+    sites = [r["site"].split()[0] for r in u.script() if r["type"] == "alloc"]
+    assert sites.count("map_and_return") == 1 and kept(u)
+
+
+def test_a_mapping_that_a_file_replaced_unseen_takes_no_faults(u):
+    u.run("record", "--alloc", "--", u.compile("interrupted.c", "app", "-O1", "-g"), "replace")
+    assert [s["object_kind"] for s in u.samples(*COUNTED)] == ["mmap"] + 3 * ["mapping"]
 
 
 def test_a_ring_leaves_the_address_space_to_the_program(u):

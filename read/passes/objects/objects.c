@@ -228,14 +228,44 @@ static void take_alloc(struct objects *o, struct item *item)
 	begin_call(o, item);
 }
 
+/* The kernel also reports a mapping that merely changes or merges, and that keeps its file. */
+static bool is_replaced(const struct space *space, uint64_t address, uint64_t time)
+{
+	struct space_cache cache;
+	const struct mapping *before = space_search(space, address, time - 1, &cache);
+	const struct mapping *after = space_search(space, address, time, &cache);
+
+	return before && after && before->file != after->file &&
+	       after->file->kind != MAPPING_ANONYMOUS;
+}
+
+/* shmat(), the dynamic linker and raw system calls can map a file where the hooks saw a mapping. */
+static void end_replaced_mappings(struct objects *o, const struct sideband *s, uint64_t time)
+{
+	struct process_blocks *blocks = map_get_ptr(&o->blocks.processes, s->pid);
+	uint64_t end = range_end(s->start, s->len);
+	const struct space *space;
+
+	if (!blocks || !blocks->layers[LAYER_MAPPINGS] || !s->len)
+		return;
+	resolver_enter_thread(&o->resolver, s->pid, s->tid, time);
+	space = identity_space(&o->resolver.who);
+	if (is_replaced(space, s->start, time) && is_replaced(space, end - 1, time))
+		extents_clear(&blocks->layers[LAYER_MAPPINGS], s->start, end, true);
+}
+
 static void take_sideband(struct objects *o, const struct item *item)
 {
 	const struct identity *who = &o->resolver.who;
 	struct process *p;
 	struct sideband s;
 
-	if (!sideband_parse(item->record, &s) || s.type == PERF_RECORD_MMAP2)
+	if (!sideband_parse(item->record, &s))
 		return;
+	if (s.type == PERF_RECORD_MMAP2) {
+		end_replaced_mappings(o, &s, item->time);
+		return;
+	}
 	if (s.type == PERF_RECORD_FORK)
 		blocks_at(o, s.parent_pid, item->time);
 	live_blocks_take_sideband(&o->blocks, &s);
