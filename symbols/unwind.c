@@ -188,8 +188,9 @@ enum unwind_end unwind_stack(const struct stack_dump *dump, size_t max_frames,
 		if (!(rule->follows_frame_pointer ? follow_frame_pointer(&m) : apply(&m, rule)))
 			return m.ran_out ? UNWIND_OUT_OF_STACK : UNWIND_NO_RULE;
 		m.pc &= arch->address_mask;
+		/* A signal that came at address 0 followed a call through a null pointer. */
 		if (!m.pc)
-			return UNWIND_WHOLE;
+			return rule->is_signal_frame ? UNWIND_NO_RULE : UNWIND_WHOLE;
 		is_return = !rule->is_signal_frame;
 	}
 	return UNWIND_TOO_DEEP;

@@ -227,6 +227,13 @@ def test_a_fault_keeps_its_stack_when_an_interrupt_is_sampled_before_its_dump(u)
     assert u.stats()["stacks"]["missing"] == 0
 
 
+@both_captures
+def test_a_stack_through_a_null_pointer_is_cut(u):
+    u.run("record", "--stacks", "-m", "4M", "--", u.compile("null_call.c", "app", "-O1"))
+    (sample,) = u.samples(*COUNTED)
+    assert (sample["stack"][0]["sym"], sample["stack"][-1]["sym"]) == ("on_crash", "[cut]")
+
+
 @needs_perf
 def test_perf_reads_the_export_of_cut_stacks(u):
     u.run("record", "--stacks", "--", program(u), "recurse", 3000)
