@@ -209,7 +209,7 @@ static void store_symbols(struct packing *p)
 		struct code_hits *hits = slot->ptr;
 
 		progress("naming addresses in %s", hits->code.path);
-		hits->code.with_globals = recording_names_objects(p->a->r);
+		hits->code.with_globals = true;
 		symbols_store(p->a->symbolizer, &hits->code, DETAIL_SOURCE, put_block, &p->out);
 		free(hits->code.path);
 		array_free(&hits->code.offsets);

@@ -28,6 +28,10 @@ static const struct {
 	[PROBLEM_JIT_MAP_TOO_LARGE] = { "a JIT's names are missing, because more than 1 GiB of "
 					"them are in",
 					"Record a shorter run, or have the JIT write a jitdump." },
+	[PROBLEM_JIT_DUMP_GONE] = { "a JIT's names are missing, because none were stored and none "
+				    "can be read from",
+				    "A JIT may write that file late. Keep it until you have run "
+				    "`umrec pack`, or give its root with --symfs DIR." },
 	[PROBLEM_JAVA_UNNAMED] = { "Java code has no names, because there are none in",
 				   "Run java with -XX:+UnlockDiagnosticVMOptions "
 				   "-XX:+DumpPerfMapAtExit, and for callers "

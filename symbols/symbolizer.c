@@ -166,13 +166,22 @@ const char *symbolizer_demangle(struct symbolizer *s, const char *name)
 	return name;
 }
 
+static void note_if_gone(struct code *code)
+{
+	if (!code->binary && !code->is_not_elf && !code->id.is_jit && code->id.path[0] == '/')
+		code->problems |= 1 << PROBLEM_FILE_GONE;
+}
+
 static void load_globals(struct symbolizer *s, struct code *code)
 {
 	if (code->has_globals)
 		return;
 	code->has_globals = true;
-	if (!code->segments.len && !code->variables.len && code_binary(code, &s->options))
-		binary_list_globals(code->binary, add_global, code);
+	if (!code->segments.len && !code->variables.len) {
+		if (code_binary(code, &s->options))
+			binary_list_globals(code->binary, add_global, code);
+		note_if_gone(code);
+	}
 	range_list_sort(&code->variables);
 	range_list_sort(&code->segments);
 }
@@ -302,12 +311,6 @@ static bool is_named(const struct place *place)
 	const struct source_place *last = &place->frames[place->depth - 1];
 
 	return last->function && !(last->flags & NAME_IS_OFFSET);
-}
-
-static void note_if_gone(struct code *code)
-{
-	if (!code->binary && !code->is_not_elf && !code->id.is_jit && code->id.path[0] == '/')
-		code->problems |= 1 << PROBLEM_FILE_GONE;
 }
 
 static const struct place *find_place(struct symbolizer *s, struct code *code, uint64_t offset,
@@ -459,8 +462,11 @@ void symbolizer_warn(const struct symbolizer *s)
 		bool is_nameless = code->had_unnamed && !code->stored.len && !code->jit.map.root &&
 				   !code->jit.loads.len;
 
-		problems_add(&problems, (code->problems & ~solved) | (is_nameless ? runtimes : 0),
-			     code->id.path);
+		problems_add(&problems, code->problems & ~solved, code->id.path);
+		if (is_nameless && code->id.jit_dump_path)
+			problems_add(&problems, 1 << PROBLEM_JIT_DUMP_GONE, code->id.jit_dump_path);
+		else if (is_nameless)
+			problems_add(&problems, runtimes, code->id.path);
 	}
 	problems_warn(&problems);
 }

@@ -84,6 +84,13 @@ def test_a_jitdump_names_an_address_by_the_time(u, way):
     assert u.run("report").stderr == ""
 
 
+def test_a_jitdump_that_is_gone_is_named(u):
+    pid = int(u.run("record", "--no-symbols", u.compile("jit.c", "node"), "dump").stdout)
+    (u.dir / f"jit-{pid}.dump").unlink()
+    said = u.run("report").stderr
+    assert f"jit-{pid}.dump" in said and "--perf-prof" not in said
+
+
 def test_a_jitdump_that_was_cut_short_gives_what_it_has(u):
     pid = int(u.run("record", "--no-symbols", u.compile("jit.c", "jit"), "dump").stdout)
     dump = u.dir / f"jit-{pid}.dump"

@@ -114,6 +114,15 @@ def test_globals_need_no_hooks(u):
     assert "--alloc" in u.run("report", "--sort", "object").stdout
 
 
+def test_without_its_binary_a_global_is_named_by_a_packed_file_and_missed_aloud_otherwise(u):
+    u.run("record", "--", program := build(u, "-O2"))
+    u.run("pack")
+    os.unlink(program)
+    assert touched(u)["global zeroed_global"] == 40
+    assert u.run("report", "--sort", "object").stderr == ""
+    assert program in u.run("report", "--sort", "object", "umrec.data.old").stderr
+
+
 @pytest.mark.parametrize(
     "command",
     [
