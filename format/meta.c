@@ -225,9 +225,20 @@ uint64_t status_command_faults(const struct status *status)
 	return status->command_ended ? all - MIN(all, status->ring_faults) : UNKNOWN;
 }
 
-char *ledger_explain_rusage(const struct event *event, uint64_t counted, uint64_t charged)
+static bool any_counts_kernel_faults(const struct event_list *events)
 {
-	if (counted == UNKNOWN || charged == UNKNOWN || event->attr.exclude_user)
+	array_for_each (e, events) {
+		if (event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS) && !e->attr.exclude_kernel)
+			return true;
+	}
+	return false;
+}
+
+char *ledger_explain_rusage(const struct event_list *events, const struct event *event,
+			    uint64_t counted, uint64_t charged)
+{
+	if (counted == UNKNOWN || charged == UNKNOWN || event->attr.exclude_user ||
+	    (event->attr.exclude_kernel && any_counts_kernel_faults(events)))
 		return NULL;
 	if (!counted && charged)
 		return xstrdup("No fault was recorded. The kernel hides a setuid or unreadable "

@@ -161,5 +161,9 @@ void ledger_throttle(struct ledger_entry *entry, uint64_t *since, uint64_t time,
 /* Returns the command's faults by rusage, without those on umrec's rings; or UNKNOWN. */
 uint64_t status_command_faults(const struct status *status);
 
-/* Explains why rusage @charged far more faults than were @counted, or returns NULL. Free it. */
-char *ledger_explain_rusage(const struct event *event, uint64_t counted, uint64_t charged);
+/*
+ * Explains why rusage @charged far more faults than @event, one of @events, has @counted; or
+ * returns NULL. Free it.
+ */
+char *ledger_explain_rusage(const struct event_list *events, const struct event *event,
+			    uint64_t counted, uint64_t charged);

@@ -42,10 +42,11 @@ static void note_caveats(struct query *q, const struct ledger *ledger)
 {
 	const struct ledger_event *faults = ledger_faults(ledger);
 	const struct meta *meta = &ledger->r->meta;
-	char *unseen = faults && meta->command_is_target
-			       ? ledger_explain_rusage(faults->event, faults->sum.counted,
-						       status_command_faults(&ledger->r->status))
-			       : NULL;
+	char *unseen =
+		faults && meta->command_is_target
+			? ledger_explain_rusage(&meta->events, faults->event, faults->sum.counted,
+						status_command_faults(&ledger->r->status))
+			: NULL;
 
 	if (ledger->lost_samples)
 		*array_push(&q->notes) = xasprintf(

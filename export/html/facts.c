@@ -140,7 +140,8 @@ static void put_notes(struct page *p, const struct ledger *l, const struct names
 	for (int source = 1; source < SOURCE_COUNT; source++)
 		put_note(p, explain_client_loss(l->r, source));
 	if (faults && l->r->meta.command_is_target)
-		put_note(p, ledger_explain_rusage(faults->event, faults->sum.counted,
+		put_note(p, ledger_explain_rusage(&l->r->meta.events, faults->event,
+						  faults->sum.counted,
 						  status_command_faults(&l->r->status)));
 	for (size_t i = 0; warnings && i < MIN(warnings->len, MAX_NOTES); i++)
 		page_put_text(p, NULL, warnings->items[i]);

@@ -194,7 +194,8 @@ static void warn_of_stacks(const struct summary *s)
 		       format_count(c.cut).text, plural(c.cut), format_percent(c.cut, all).text,
 		       uses_bpf ? ", after 1,024 frames, or after 56 KiB while rules were being "
 				  "learned"
-				: " or after 16 KiB, the limit without BPF");
+				: " or, without BPF, after 16 KiB or at a page that was never "
+				  "touched");
 }
 
 static void warn_of_events(const struct summary *s)
@@ -235,7 +236,7 @@ static void warn_of_unseen_faults(const struct summary *s)
 
 	if (s->setup->meta.command_is_target && s->child->ended &&
 	    event_is_software(e, PERF_COUNT_SW_PAGE_FAULTS))
-		why = ledger_explain_rusage(e, s->totals.events[0].counted,
+		why = ledger_explain_rusage(&s->setup->meta.events, e, s->totals.events[0].counted,
 					    status_command_faults(&s->parts->current->status));
 	if (why)
 		warning("%s", why);

@@ -144,6 +144,19 @@ def test_a_large_difference_from_rusage_is_explained(u):
     assert "MAP_POPULATE" in u.run("report").stdout
 
 
+@needs_root
+def test_faults_that_a_second_event_has_are_not_called_missing(u):
+    # Each buffer is too small for a huge page, and is first touched inside read().
+    command = [
+        "sh",
+        "-c",
+        "for i in $(seq 20); do dd if=/dev/zero of=/dev/null bs=1M count=1; done",
+    ]
+    for events, is_said in (("faults:u", True), ("faults:u,faults:k", False)):
+        said = u.run("record", "-e", events, "--", *command).stderr, u.run("report").stdout
+        assert ["(rusage)" in text for text in said] == [is_said] * 2
+
+
 @pytest.mark.parametrize("name", ["=1+1", "@SUM(A1)", "-2", 'a"b,\n\x1b[2J'])
 def test_names_stay_text_in_csv_and_tables(u, name):
     u.run("record", u.workload, "rename", name)
