@@ -40,11 +40,11 @@ static void replace_a_mapping(void)
 {
 	char *first = mmap((void *)0x50000000, BYTES, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-	int id = shmget(IPC_PRIVATE, BYTES, 0600);
+	int id = shmget(IPC_PRIVATE, 4096 + BYTES, 0600);
 
 	*(volatile char *)first = 1;
 	syscall(SYS_munmap, first, BYTES);
-	shmat(id, first, 0);
+	shmat(id, first - 4096, 0);
 	shmctl(id, IPC_RMID, NULL);
 	for (long at = 0; at < BYTES; at += 4096)
 		((volatile char *)first)[at] = 1;

@@ -235,8 +235,8 @@ static bool is_replaced(const struct space *space, uint64_t address, uint64_t ti
 	const struct mapping *before = space_search(space, address, time - 1, &cache);
 	const struct mapping *after = space_search(space, address, time, &cache);
 
-	return before && after && before->file != after->file &&
-	       after->file->kind != MAPPING_ANONYMOUS;
+	return after && after->file->kind != MAPPING_ANONYMOUS &&
+	       (!before || before->file != after->file);
 }
 
 /* shmat(), the dynamic linker and raw system calls can map a file where the hooks saw a mapping. */
@@ -263,7 +263,8 @@ static void take_sideband(struct objects *o, const struct item *item)
 	if (!sideband_parse(item->record, &s))
 		return;
 	if (s.type == PERF_RECORD_MMAP2) {
-		end_replaced_mappings(o, &s, item->time);
+		if (!item->from_proc)
+			end_replaced_mappings(o, &s, item->time);
 		return;
 	}
 	if (s.type == PERF_RECORD_FORK)
