@@ -29,6 +29,8 @@ def test_on_perfs_file(u, graph):
     for flags in ([], ["-F", "+pid,-period", "--ns"], ["-G"], ["-F", "sw:tid,time,ip,sym,dso"]):
         ours, theirs = both(u, "perf.data", "--no-inline", *flags)
         assert ours == theirs and sum("shop::Cart::fill" in line for line in ours) > 50
+    ours, theirs = both(u, "perf.data", "-F", "comm,tid,time,event")
+    assert ours == theirs
 
 
 @needs_perf

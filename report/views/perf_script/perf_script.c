@@ -314,7 +314,7 @@ static void put_sample(struct printer *p, const struct item *item)
 
 	p->columns = p->columns_by_event[item->event];
 	has_stack = HAS(p, IP) && shows_stacks(p, item->event);
-	put_thread_and_time(p, item, shows_stacks(p, item->event));
+	put_thread_and_time(p, item, has_stack);
 	if (HAS(p, PERIOD))
 		fprintf(p->out, "%10" PRIu64 " ", s->period);
 	if (HAS(p, EVENT)) {
