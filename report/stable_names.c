@@ -12,7 +12,7 @@ static const char *const patterns[NAME_KINDS] = {
 	[NAME_PLAIN] = "^()$",
 	[NAME_EVENT] = "():[ukhpPGHISDW]+$",
 	[NAME_FUNCTION] = "()" CLONES "|" RUST_HASH,
-	[NAME_SITE] = "()" CLONES "|" RUST_HASH "|:[0-9]+$",
+	[NAME_SITE] = "()" CLONES "|" RUST_HASH "|:[0-9]+$| \\(deleted\\)| \\([^()]*\\)$",
 	[NAME_FILE] = "(\\.so|^perf|^jit|^jitted)((\\.[0-9]+)+$|(-[0-9]+)+)| \\(deleted\\)$",
 };
 

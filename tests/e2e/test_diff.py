@@ -29,6 +29,13 @@ def changes(answer, key):
     return [(r[key], r["before"], r["after"], r["change"]) for r in answer["rows"]]
 
 
+def test_sites_without_lines_match_across_a_renamed_binary(u):
+    for side in ("before", "after"):
+        u.run("record", "-o", side, "--alloc", "--", u.compile("calls.c", f"{side}.1", "-O1"), 300)
+    rows = diff(u, "before", "after", "--sort", "site", *COUNTED)["rows"]
+    assert rows and all(r["site"] and r["before"] == r["after"] for r in rows)
+
+
 def test_rows_match_across_a_rebuild(u):
     record_both(u, "--alloc", rebuilt=(*FLAGS, "-falign-functions=256"))
     answer = diff(u, "before", "after", *COUNTED)
