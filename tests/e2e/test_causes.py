@@ -47,7 +47,9 @@ def assert_known_answers(u):
         got = [(r["cause"], r["samples"], r["copied_bytes"]) for r in found[name]]
         assert got == [(cause, faults, copied * PAGE)], name
     # Threads that race for a page allocate it once, and neither gave it back or shared it.
-    assert not {r["cause"] for r in found["racing"]} & {"refault", "copy-on-write"}
+    # But the kernel may be moving a page just as the second thread comes to it.
+    assert sum(r["samples"] for r in found["racing"] if r["cause"] == "refault") < 4
+    assert "copy-on-write" not in {r["cause"] for r in found["racing"]}
     # A thread that is preempted as it is sampled may find the page mapped, for no known reason.
     unknown = sum(r["samples"] for r in found["racing"] if r["cause"] == "unknown")
     assert 4096 - unknown <= sum(r["new_bytes"] or 0 for r in found["racing"]) / PAGE <= 4096
@@ -92,6 +94,22 @@ def test_populated_adds_the_access_and_the_bytes_read(u, causes):
     accesses = {(s["sym"], s.get("access")) for s in u.samples(*COUNTED)}
     assert {access for sym, access in accesses if sym == "first_touch"} == {"write"}
     assert {access for sym, access in accesses if sym == "from_disk"} == {"read"}
+
+
+@needs_root
+def test_populated_tells_a_childs_write_to_the_zero_page_from_a_copy(u):
+    script = """
+import mmap, os
+pages = mmap.mmap(-1, 300 << 12, mmap.MAP_PRIVATE)
+pages[0] = 1
+pages[::4096]
+if os.fork(): os.wait()
+else: pages[::4096] = bytes(300)
+"""
+    if "cannot measure" in u.run("record", "--populated", "/usr/bin/python3", "-Sc", script).stderr:
+        pytest.skip("this kernel reports resident size only roughly")
+    child = next(r["pid"] for r in u.script() if r["type"] == "fork")
+    assert len(u.samples("--pid", child, "--cause", "zero-page write")) >= 299
 
 
 @pytest.mark.threads

@@ -271,7 +271,8 @@ static enum cause explain_mapped_private(struct causes *c, const struct facts *f
 	bool is_of_file = f->backing != BACKING_ANONYMOUS && !is_written;
 	enum sharing sharing = SHARING_NONE;
 
-	if (f->state & PAGE_ZERO)
+	/* A copy of anonymous memory replaces a page, and so does not add to the resident size. */
+	if ((f->state & PAGE_ZERO) || (f->backing == BACKING_ANONYMOUS && f->grew_anonymous == YES))
 		return CAUSE_ZERO_PAGE_WRITE;
 	if (f->memory)
 		sharing = history_sharing(&c->history, f->memory, f->item->sample.addr, f->state,
