@@ -1,6 +1,7 @@
 #include "report/findings/evidence.h"
 
 #include <sys/mman.h>
+#include <xxhash.h>
 
 /* A read counts as scattered if it is farther than this from the one before it. */
 #define NEARBY_BYTES (2 * MIB)
@@ -12,6 +13,24 @@ static void cost_add(struct cost *c, uint64_t time_ns)
 {
 	c->faults++;
 	c->time_ns += time_ns;
+}
+
+enum sighting {
+	SIGHTING_FORK,
+	SIGHTING_THREAD,
+	SIGHTING_SEGMENT,
+	SIGHTING_REGION,
+};
+
+/* Returns whether the thing that @a, @b and @c identify has not been seen before. */
+static bool is_new(struct evidence *e, enum sighting what, uint64_t a, uint64_t b, uint64_t c)
+{
+	uint64_t identity[] = { what, a, b, c }, key = XXH3_64bits(identity, sizeof(identity));
+
+	if (map_get(&e->seen, key))
+		return false;
+	map_put(&e->seen, key, 1);
+	return true;
 }
 
 static void find_allocators(struct program_evidence *p, const struct space *space)
@@ -58,8 +77,8 @@ static struct program_evidence *program_of(struct evidence *e, struct key_reader
 		p->memory_limit_bytes = r->meta.memory_limit_bytes;
 		find_allocators(p, &program->space);
 	}
-	p->processes += !map_get(&e->seen_programs, (uintptr_t)program);
-	map_put(&e->seen_programs, (uintptr_t)program, 1);
+	p->processes += !map_get(&e->processes, (uintptr_t)program);
+	e->process = map_find_or_add(&e->processes, (uintptr_t)program, sizeof(*e->process));
 	e->last_program = program;
 	return e->last = p;
 }
@@ -68,21 +87,52 @@ static void add_copy(struct evidence *e, struct program_evidence *p, const struc
 		     const struct item *fault)
 {
 	const struct explanation *why = &fault->why;
-	uint64_t key = why->fork.time * 0x9e3779b97f4a7c15ULL + why->fork.child_pid;
 
 	cost_add(&p->after_fork, fault->completion.latency_ns);
 	if (why->amounts[AMOUNT_COPIED_BYTES] != UNKNOWN)
 		p->copied_bytes += why->amounts[AMOUNT_COPIED_BYTES];
-	if (map_get(&e->seen_forks, key))
-		return;
-	map_put(&e->seen_forks, key, 1);
-	if (!p->forks++) {
+	if (is_new(e, SIGHTING_FORK, why->fork.time, why->fork.child_pid, 0) && !p->forks++) {
 		p->first_fork = why->fork;
 		p->first_fork.time = recording_offset(r, why->fork.time);
 	}
 }
 
-static void add_to_memory(struct program_evidence *p, const struct mapping *m,
+static void add_refault(struct evidence *e, struct program_evidence *p, const struct identity *who,
+			const struct item *fault)
+{
+	uint64_t distinct = fault->why.is_first_repeat * fault->completion.page_bytes;
+
+	if (!e->process->first_refault)
+		e->process->first_refault = fault->time;
+	p->refaults_in_threads += fault->tid != fault->pid;
+	if (fault->tid != fault->pid && who->from > e->process->first_refault)
+		p->passing_threads += is_new(e, SIGHTING_THREAD, fault->tid, 0, 0);
+	p->refaulted_bytes += fault->completion.page_bytes;
+	p->distinct_refaulted_bytes += distinct;
+	e->process->distinct_refaulted_bytes += distinct;
+	p->most_refaulted_bytes =
+		MAX(p->most_refaulted_bytes, e->process->distinct_refaulted_bytes);
+}
+
+static void add_small_page(struct evidence *e, struct memory_evidence *memory,
+			   const struct mapping *m, const struct item *fault)
+{
+	struct program_evidence *p = e->last;
+
+	cost_add(&memory->small, fault->completion.latency_ns);
+	if (!memory->path) {
+		memory->regions += fault->why.opens_region;
+		e->process->new_small_bytes += p->page_bytes;
+		p->most_new_small_bytes = MAX(p->most_new_small_bytes, e->process->new_small_bytes);
+	} else if (is_new(e, SIGHTING_REGION, (uintptr_t)e->process, (uintptr_t)m->file,
+			  fault->sample.addr / SMALLEST_HUGE_PAGE)) {
+		memory->regions++;
+		memory->segments +=
+			is_new(e, SIGHTING_SEGMENT, (uintptr_t)p, (uintptr_t)m->file, 0);
+	}
+}
+
+static void add_to_memory(struct evidence *e, struct program_evidence *p, const struct mapping *m,
 			  const struct item *fault)
 {
 	const struct explanation *why = &fault->why;
@@ -99,11 +149,12 @@ static void add_to_memory(struct program_evidence *p, const struct mapping *m,
 		cost_add(&memory->reads, fault->completion.latency_ns);
 		memory->scattered_reads += MAX(offset, last) - MIN(offset, last) > NEARBY_BYTES;
 		memory->last_read_offset = offset;
+	} else if (fault->work.read_bytes && m->file->kind == MAPPING_FILE) {
+		cost_add(&memory->reads_ahead, fault->completion.latency_ns);
 	} else if ((is_anonymous || m->file->kind == MAPPING_SHARED) &&
 		   fault->completion.page_bytes < SMALLEST_HUGE_PAGE &&
 		   m->end - m->start >= 2 * SMALLEST_HUGE_PAGE) {
-		cost_add(&memory->small, fault->completion.latency_ns);
-		memory->regions += why->opens_region;
+		add_small_page(e, memory, m, fault);
 	}
 }
 
@@ -129,9 +180,7 @@ void evidence_add(struct evidence *e, struct key_reader *k, const struct item *f
 	if (work->compaction_ns)
 		cost_add(&p->in_compaction, work->compaction_ns);
 	if (why->cause == CAUSE_REFAULT) {
-		p->refaults_in_threads += fault->tid != fault->pid;
-		p->refaulted_bytes += fault->completion.page_bytes;
-		p->distinct_refaulted_bytes += why->is_first_repeat * fault->completion.page_bytes;
+		add_refault(e, p, &k->resolver.who, fault);
 	} else if (why->cause == CAUSE_ZERO_PAGE_WRITE && why->is_repeat) {
 		cost_add(&p->zero_after_refault, latency);
 	} else if (why->cause == CAUSE_COPY_ON_WRITE && why->fork.child_pid) {
@@ -145,7 +194,7 @@ void evidence_add(struct evidence *e, struct key_reader *k, const struct item *f
 		return;
 	m = resolver_data(&k->resolver, fault);
 	if (m)
-		add_to_memory(p, m, fault);
+		add_to_memory(e, p, m, fault);
 }
 
 void evidence_end_recording(struct evidence *e, const struct thread_times *times,
@@ -161,8 +210,8 @@ void evidence_end_recording(struct evidence *e, const struct thread_times *times
 	}
 	e->elapsed_ns += elapsed_ns;
 	e->last_program = NULL;
-	map_free(&e->seen_programs);
-	map_free(&e->seen_forks);
+	map_free_values(&e->processes);
+	map_free(&e->seen);
 }
 
 static void program_free(void *program)
@@ -177,8 +226,8 @@ static void program_free(void *program)
 
 void evidence_free(struct evidence *e)
 {
-	map_free(&e->seen_programs);
-	map_free(&e->seen_forks);
+	map_free_values(&e->processes);
+	map_free(&e->seen);
 	map_free_with(&e->programs, program_free);
 }
 

@@ -10,11 +10,13 @@ struct cost {
 
 /* The faults of one program on one file, or on one kind of memory without a file. */
 struct memory_evidence {
-	const char *path;	/* interned */
-	uint64_t mapping_bytes; /* of its largest mapping */
-	struct cost small;	/* that a huge page would have served too */
-	uint64_t regions;	/* the huge pages that would have, over all the processes */
-	struct cost reads;	/* from disk */
+	const char *path;	 /* interned */
+	uint64_t mapping_bytes;	 /* of its largest mapping */
+	struct cost small;	 /* that a huge page would have served too */
+	uint64_t regions;	 /* the huge pages that would have, over all the processes */
+	uint64_t segments;	 /* the different files of shared memory that had this path */
+	struct cost reads;	 /* from disk */
+	struct cost reads_ahead; /* minor faults that read the pages after their own */
 	uint64_t scattered_reads, read_bytes, last_read_offset;
 };
 
@@ -24,6 +26,12 @@ enum allocator {
 	ALLOCATOR_JEMALLOC,
 	ALLOCATOR_TCMALLOC,
 	ALLOCATOR_MIMALLOC,
+};
+
+/* Limits and settings apply to each process, so a sum over a program's would mislead. */
+struct process_evidence {
+	uint64_t new_small_bytes, distinct_refaulted_bytes;
+	uint64_t first_refault; /* its time, or 0 */
 };
 
 struct program_evidence {
@@ -37,8 +45,10 @@ struct program_evidence {
 	struct map functions[CAUSES]; /* by value of KEY_SYM, the faults */
 	struct map memories;	      /* by path */
 
+	uint64_t most_new_small_bytes, most_refaulted_bytes; /* of any one process */
 	uint64_t refaulted_bytes, distinct_refaulted_bytes;
-	uint64_t refaults_in_threads;	/* other than the main one */
+	uint64_t refaults_in_threads; /* other than the main one */
+	uint64_t passing_threads; /* that began after their process's first refault, and had one */
 	struct cost zero_after_refault; /* zero-page writes that only a refault made possible */
 	struct cost after_fork;
 	uint64_t copied_bytes, forks;
@@ -56,9 +66,11 @@ struct evidence {
 	size_t threads; /* whose times have been added */
 
 	/* These hold for the recording that is being read. */
-	struct map seen_programs, seen_forks;
+	struct map processes; /* by struct program */
+	struct map seen;      /* forks, threads, segments and their regions */
 	const struct program *last_program;
 	struct program_evidence *last;
+	struct process_evidence *process;
 };
 
 /* Adds a fault that has its cause. Call resolver_enter() for it first. */

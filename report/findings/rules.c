@@ -31,7 +31,7 @@ static void say_limit(struct verdict *v, const struct program_evidence *p)
 
 static void advise_glibc(struct verdict *v, const struct program_evidence *p)
 {
-	uint64_t each = p->distinct_refaulted_bytes / p->processes, kept = 256 * MIB;
+	uint64_t each = p->most_refaulted_bytes, kept = 256 * MIB;
 	bool outgrows_arena = each >= THREAD_HEAP_BYTES - THREAD_HEAP_BYTES / 8 &&
 			      2 * p->refaults_in_threads > p->by_cause[CAUSE_REFAULT].faults;
 
@@ -59,6 +59,8 @@ static void refault(struct verdict *v, const struct program_evidence *p)
 	    format_memory(distinct).text,
 	    format_count((p->refaulted_bytes + distinct / 2) / distinct).text);
 	say_where(v, p, CAUSE_REFAULT);
+	if (2 * p->passing_threads > p->refaulted_bytes / distinct)
+		advise(v, "Keep the threads in a pool: a thread that ends gives back its stack. ");
 	advise(v, "Reuse the buffers, or stop the allocator from returning them.");
 	if (p->runs_python)
 		advise(v, " Python's small objects bypass malloc, unless you set "
@@ -84,7 +86,7 @@ static void copy_on_write(struct verdict *v, const struct program_evidence *p)
 		say(v, "%s forks, the first when", format_count(p->forks).text);
 	else
 		say(v, "a fork, when");
-	say(v, " process %u forked %u at %.3f s. The kernel copied %s", first->parent_pid,
+	say(v, " process %u forked %u at %.3f s. The kernel copied up to %s", first->parent_pid,
 	    first->child_pid, (double)first->time / NS_PER_S, format_memory(p->copied_bytes).text);
 	say_where(v, p, CAUSE_COPY_ON_WRITE);
 	if (p->after_fork.faults / MAX(p->forks, 1) < 1000)
@@ -102,14 +104,19 @@ static void huge_pages(struct verdict *v, const struct program_evidence *p,
 		       const struct memory_evidence *m)
 {
 	uint64_t faults = m->small.faults, saved = faults - MIN(m->regions, faults);
+	bool is_remade = m->segments > 2 * p->processes;
 
 	/* Huge pages would bloat private memory that is touched sparsely. */
 	if (m->path ? faults < 4 * m->regions || faults * p->page_bytes < m->mapping_bytes / 8
-		    : faults * p->page_bytes < MAX(ORDINARY_BYTES * p->processes,
-						   m->regions * SMALLEST_HUGE_PAGE / 2))
+		    : p->most_new_small_bytes < ORDINARY_BYTES ||
+			      faults * p->page_bytes < m->regions * SMALLEST_HUGE_PAGE / 2)
 		return;
 	v->cost = m->small;
-	if (m->path)
+	if (is_remade)
+		say(v, "made %s anew %s times, with up to %s, and mapped it in small pages.",
+		    mapping_title(m->path), format_count(m->segments).text,
+		    format_memory(m->mapping_bytes).text);
+	else if (m->path)
 		say(v, "mapped %s of %s in small pages, and each process has to do so for itself.",
 		    mapping_title(m->path), format_memory(m->mapping_bytes).text);
 	else
@@ -124,9 +131,10 @@ static void huge_pages(struct verdict *v, const struct program_evidence *p,
 		advise(v,
 		       "Put the segment in huge pages: reserve them with sysctl "
 		       "vm.nr_hugepages=%" PRIu64
-		       " and map it with MAP_HUGETLB (in PostgreSQL, huge_pages=on). Or keep the "
-		       "processes alive, as a connection pool does.",
-		       m->mapping_bytes / SMALLEST_HUGE_PAGE + 2);
+		       " and map it with MAP_HUGETLB (in PostgreSQL, huge_pages=on). Or keep %s.",
+		       m->mapping_bytes / SMALLEST_HUGE_PAGE + 2,
+		       is_remade ? "one segment, and reuse it"
+				 : "the processes alive, as a connection pool does");
 	else
 		advise(v,
 		       "Call madvise(MADV_HUGEPAGE) on the large buffers. For glibc's malloc, set "
@@ -165,9 +173,10 @@ static bool lacks_memory(const struct program_evidence *p)
 static void disk_read(struct verdict *v, const struct program_evidence *p,
 		      const struct memory_evidence *m)
 {
-	if (!m->reads.faults || wastes_reads(p, m) || lacks_memory(p))
+	if (!m->path || wastes_reads(p, m) || lacks_memory(p))
 		return;
-	v->cost = m->reads;
+	v->cost = (struct cost){ m->reads.faults + m->reads_ahead.faults,
+				 m->reads.time_ns + m->reads_ahead.time_ns };
 	say(v, "waited for the disk to read %s, which was not in the page cache.", m->path);
 	advise(v, "Have the file read ahead of its use, with madvise(MADV_WILLNEED) or "
 		  "MAP_POPULATE, or warm the cache before the program starts.");

@@ -331,13 +331,57 @@ def test_new_memory_that_is_read_before_it_is_written(u):
     assert after["totals"][0]["samples"] < 0.6 * before["totals"][0]["samples"]
 
 
-@pytest.mark.slow
-def test_a_file_that_is_not_in_the_page_cache(u):
+def write_cold_file(u):
     with open(u.dir / "cold", "wb", buffering=0) as file:
         file.write(os.urandom(16 * MIB))
         os.fsync(file.fileno())
+
+
+@pytest.mark.slow
+@needs_root
+def test_minor_faults_that_read_ahead_count_as_waiting_for_the_disk(u):
+    write_cold_file(u)
+    program = u.compile("costly.c", "costly", "-O1", "-pthread")
+    u.run("record", "--populated", "--", program, "disk", "ahead")
+    faults = [s for s in u.samples() if s["sym"] == "read_pages"]
+    reads = [s["cause"] for s in faults if s.get("read_bytes") or s["cause"] == "disk read"]
+    if "page cache" not in reads:
+        pytest.skip("this machine's disk reads nothing ahead")
+    assert [(f["id"], f["faults"]) for f in report(u)["findings"]] == [("disk-read", len(reads))]
+
+
+@pytest.mark.slow
+def test_a_file_that_is_not_in_the_page_cache(u):
+    write_cold_file(u)
     before, after = before_and_after(u, "disk")
     (finding,) = before["findings"]
     assert finding["id"] == "disk-read" and str(u.dir / "cold") in finding["summary"]
     assert finding["faults"] == 4096 and "MAP_POPULATE" in finding["remedy"]
     assert after["findings"] == [] and cause(after, "disk read")["samples"] < 100
+
+
+@pytest.mark.slow
+def test_threads_that_come_and_go(u):
+    before, after = before_and_after(u, "threads")
+    assert ids(before) == ["refault"] and "in a pool" in before["findings"][0]["remedy"]
+    assert after["findings"] == []
+
+
+@pytest.mark.slow
+def test_shared_memory_that_is_made_again_and_again(u):
+    before, after = before_and_after(u, "segments")
+    (finding,) = before["findings"]
+    assert "anew 15 times" in finding["summary"] and "reuse it" in finding["remedy"]
+    assert 60 <= int(re.search(r"need about (\d+) faults", finding["summary"])[1]) <= 75
+    assert after["findings"] == []
+
+
+@pytest.mark.slow
+def test_idle_processes_of_a_program_change_neither_findings_nor_remedies(u):
+    u.run(
+        "record", "-m", "16M", "--", u.compile("costly.c", "costly", "-O1", "-pthread"), "children"
+    )
+    remedies = {finding["id"]: finding["remedy"] for finding in report(u)["findings"]}
+    assert remedies.keys() == {"huge-pages", "refault"}
+    assert f"trim_threshold={512 * MIB}" in remedies["refault"]
+    assert "pool" not in remedies["refault"]

@@ -36,7 +36,8 @@ static int read_before_writing(bool fixed)
 	return 0;
 }
 
-static int read_cold_file(bool fixed)
+/* With @reads_ahead, the kernel may do that in the second half. */
+static int read_cold_file(bool fixed, bool reads_ahead)
 {
 	int fd = open("cold", O_RDONLY);
 	long bytes = lseek(fd, 0, SEEK_END);
@@ -45,8 +46,65 @@ static int read_cold_file(bool fixed)
 	if (posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED))
 		return 1;
 	p = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | (fixed ? MAP_POPULATE : 0), fd, 0);
-	madvise(p, bytes, MADV_RANDOM);
+	madvise(p, reads_ahead ? bytes / 2 : bytes, MADV_RANDOM);
 	read_pages(p, bytes / PAGE);
+	return 0;
+}
+
+static void *use_stack(void *unused)
+{
+	char room[1000 * PAGE];
+
+	write_pages(room, sizeof(room) / PAGE);
+	return unused;
+}
+
+static int start_thread_after_thread(bool fixed)
+{
+	for (int i = 0; i < 50; i++) {
+		pthread_t thread;
+
+		if (fixed)
+			use_stack(NULL);
+		else if (pthread_create(&thread, NULL, use_stack, NULL) ||
+			 pthread_join(thread, NULL))
+			return 1;
+	}
+	return 0;
+}
+
+static int remake_a_segment(bool fixed)
+{
+	const long pages = 2048;
+	char *p = NULL;
+
+	for (int i = 0; i < 15; i++) {
+		if (p && !fixed)
+			munmap(p, pages * PAGE);
+		if (!p || !fixed)
+			p = mmap(NULL, pages * PAGE, PROT_READ | PROT_WRITE,
+				 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		write_pages(p, pages);
+	}
+	return 0;
+}
+
+/* The children have this program's name, and do nothing. */
+static int fill_beside_children(void)
+{
+	const long pages = 540 * 256L;
+	char *p;
+
+	for (int i = 0; i < 3; i++) {
+		if (!fork())
+			_exit(0);
+	}
+	p = fresh_pages(pages);
+	write_pages(p, pages);
+	for (int round = 0; round < 3; round++) {
+		madvise(p, pages * PAGE / 3, MADV_DONTNEED);
+		write_pages(p, pages / 3);
+	}
 	return 0;
 }
 
@@ -103,7 +161,13 @@ int main(int argc, char **argv)
 	if (!strcmp(scene, "zero"))
 		return read_before_writing(fixed);
 	if (!strcmp(scene, "disk"))
-		return read_cold_file(fixed);
+		return read_cold_file(fixed, !strcmp(argument, "ahead"));
+	if (!strcmp(scene, "threads"))
+		return start_thread_after_thread(fixed);
+	if (!strcmp(scene, "segments"))
+		return remake_a_segment(fixed);
+	if (!strcmp(scene, "children"))
+		return fill_beside_children();
 	if (!strcmp(scene, "hints"))
 		return provoke_hints(strtol(argument, NULL, 10));
 	return strcmp(scene, "fragmented") ? 2 : ask_for_huge_pages(argument);
