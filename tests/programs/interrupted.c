@@ -30,7 +30,7 @@ static void map_and_return(int number)
 static void interrupt_a_call(void (*handler)(int))
 {
 	guarded = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	signal(SIGSEGV, handler);
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = handler }, NULL);
 	if (!sigsetjmp(out, 1) && posix_memalign((void **)guarded, 64, 64))
 		abort();
 }

@@ -5,15 +5,17 @@
 #include "touch.h"
 
 static void (*volatile nothing)(void);
+static volatile char *page;
 
 static void on_crash(int number)
 {
-	*(volatile char *)counted_pages(1) = (char)number;
+	*page = (char)number;
 	_exit(0);
 }
 
 int main(void)
 {
+	page = counted_pages(1);
 	signal(SIGSEGV, on_crash);
 	nothing(); /* NOLINT(clang-analyzer-core.CallAndMessage) */
 	return 1;
