@@ -9,8 +9,10 @@
 #include "ringbuf/perf_ring.h"
 
 #define PROBE_PERIOD (16 * 1021)
-#define ROUNDS 1000
 #define WORDS 4096
+
+/* A few hundred rounds give enough samples, unless the kernel throttles the event meanwhile. */
+#define ROUNDS 50000
 
 /* A third or more of the loop below loads or stores, so a kernel that decodes shows it by then. */
 #define ENOUGH_SAMPLES 64
@@ -34,6 +36,7 @@ static bool sees_only_undecoded(struct perf_ring *ring)
 				return false;
 			samples++;
 		}
+		perf_ring_release(ring);
 	}
 	return samples >= ENOUGH_SAMPLES;
 }
