@@ -66,7 +66,7 @@ struct timeline *timeline_open(struct resolver *resolver, const struct filter *f
 	if ((wants & WANT_UM) && !r->live && recording_has(r, CLIENT_UM))
 		t->um = um_build(a);
 	if (wants & (WANT_LAUNCHES | WANT_UM))
-		t->launches = launches_new(a);
+		t->launches = launches_new(a, t->slices ? &filter->markers : NULL);
 	if ((r->client_types || r->live) && ((wants & WANT_ALL) || t->slices))
 		kinds |= KIND_BIT(CHUNK_CLIENT);
 	t->ordered =

@@ -1,6 +1,7 @@
 #include "export/perfetto/gpu.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "read/passes/gpu/launches.h"
 #include "read/passes/gpu/names.h"
@@ -95,17 +96,23 @@ static void add_shape(struct draft *d, const char *key, const uint64_t *sizes)
 	draft_text(d, key, text);
 }
 
+/* A graph's kernels share their correlation id, so it takes the start too to tell one. */
+static void join_kernel(struct draft *d, uint32_t pid, uint64_t correlation, uint64_t start)
+{
+	const uint64_t identity[] = { pid, correlation, start };
+
+	draft_flow(d, FLOW_KERNEL, XXH3_64bits(identity, sizeof(identity)), false);
+}
+
 static void put_kernel(struct gpu *g, const struct item *item)
 {
 	const struct client_record *r = item->client;
-	struct gpu_cause cause = { 0, r->pid, r->kernel.device, r->time,
-				   r->time + r->kernel.duration };
 	struct draft *d = g->tracks->draft;
 
 	draft_name(d, "kernel", item->kernel ? item->kernel : client_string(r, 0));
 	add_shape(d, "grid", r->kernel.grid);
 	add_shape(d, "block", r->kernel.block);
-	draft_flow(d, FLOW_KERNEL, add_cause(&g->kernels, cause), false);
+	join_kernel(d, r->pid, r->kernel.correlation, r->time);
 	put_in_stream(g, item);
 }
 
@@ -128,7 +135,6 @@ static void put_call(struct gpu *g, const struct item *item)
 	free(name);
 }
 
-/* Neither a wait nor an allocation says which thread made it. */
 static void put_in_process(struct gpu *g, const struct item *item, const char *row)
 {
 	draft_name(g->tracks->draft, "cuda", gpu_record_name(item->client));
@@ -174,7 +180,6 @@ static void add_size(struct draft *d, const struct um_fault *f)
 static void put_fault(struct gpu *g, const struct item *item)
 {
 	const struct client_record *r = item->client;
-	uint64_t kernel = find_cause(&g->kernels, r->pid, um_processor(&r->um), r->time);
 	struct resolver *resolver = &g->tracks->trace->resolver;
 	struct draft *d = g->tracks->draft;
 
@@ -183,8 +188,8 @@ static void put_fault(struct gpu *g, const struct item *item)
 
 		draft_text(d, "sym", place_function(resolver_place(resolver, &l, DETAIL_FUNCTION)));
 	}
-	if (kernel)
-		draft_flow(d, FLOW_KERNEL, kernel, false);
+	if (item->fault && item->fault->kernel)
+		join_kernel(d, r->pid, item->fault->correlation, item->fault->kernel_start);
 	if (item->fault)
 		add_size(d, item->fault);
 	put_in_row(g, device_row(g, um_processor(&r->um), "faults"), r);

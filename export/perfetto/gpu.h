@@ -6,11 +6,11 @@
 
 #define RECENT_CAUSES 256
 
-/* A cause is a kernel or a prefetch call, which later records may result from. */
+/* A cause is a prefetch call, which later migrations may result from. */
 struct gpu_cause {
 	uint64_t id;
 	uint32_t pid, device;
-	uint64_t first, last; /* a kernel's times, or a prefetch's addresses */
+	uint64_t first, last; /* its addresses */
 };
 
 /* Only the latest causes are kept. */
@@ -22,7 +22,7 @@ struct gpu_causes {
 /* Set @tracks and zero the rest. */
 struct gpu {
 	struct tracks *tracks;
-	struct gpu_causes kernels, prefetches;
+	struct gpu_causes prefetches;
 	struct map copies_seen; /* by fault, while some of its copies are to come */
 };
 

@@ -99,6 +99,7 @@ struct item {
 
 	/* These are valid only in the item of a client's record. */
 	const struct um_share *shares; /* of a migration */
+	const struct um_link *link;    /* of a record of unified memory */
 	const struct launch *launch;
 	const struct gpu_state *gpu;
 };

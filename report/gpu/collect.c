@@ -43,7 +43,13 @@ static struct gpu_row *count(struct collector *c, enum gpu_table table, const ch
 
 static struct usage *usage_of(struct collector *c, uint32_t pid, uint32_t device)
 {
-	return map_find_or_add(&c->usages, (uint64_t)pid << 32 | device, sizeof(struct usage));
+	const struct program *program = c->resolver.who.program;
+	uint64_t since = program ? program->from : 0;
+
+	/* An exec ends all that the process had on a GPU. */
+	return map_find_or_add(&c->usages,
+			       ((uint64_t)pid << 32 | device) ^ since * 0x9e3779b97f4a7c15ULL,
+			       sizeof(struct usage));
 }
 
 static const struct cpu_stack *stack_of_launch(struct collector *c, const struct item *item)
@@ -82,6 +88,8 @@ static void take_gap(struct collector *c, struct gpu_device *device, const struc
 	if (!c->s->most_gaps)
 		return;
 	gap.offset_ns = recording_offset(c->resolver.analysis->r, gap.start);
+	gap.start -= item->gpu->skew_ns;
+	gap.end -= item->gpu->skew_ns;
 	gap.stack = stack_of_launch(c, item);
 	idle_add_gap(&c->idle, device, &gap);
 	*array_push(&c->s->gaps) = gap;
@@ -134,6 +142,7 @@ static void take_work(struct collector *c, const struct item *item)
 				      (struct gpu_row){ gpu_work_name(item), .stack = stack }),
 			ns);
 	c->s->work++;
+	c->s->skew_ns = MAX(c->s->skew_ns, (uint64_t)llabs(item->gpu->skew_ns));
 	c->s->work_without_launch += !item->launch;
 	take_busy_time(c, item);
 }

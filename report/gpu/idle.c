@@ -1,5 +1,7 @@
 #include "report/gpu/idle.h"
 
+#include <xxhash.h>
+
 #include "read/passes/gpu/names.h"
 #include "read/timeline.h"
 
@@ -25,6 +27,13 @@ struct explainer {
 	struct resolver resolver;
 	const char *file;
 	struct map call_ends;
+	struct map nestings; /* by process, thread and name */
+};
+
+/* A range within another of its name adds no time. */
+struct nesting {
+	uint64_t open;	/* slices that have begun, and whose end is a record of its own */
+	uint64_t until; /* the end of the others */
 };
 
 /* This is something that the CPU did. With @tid 0 it counts in every gap of its process. */
@@ -64,6 +73,9 @@ static void add_span(struct lanes *lanes, struct gpu_device *device, const struc
 	if (lane) {
 		const struct span *last = &lane->spans.items[lane->spans.len - 1];
 
+		/* A change of the skew can move a gap back a little. */
+		span.start = MAX(span.start, last->end);
+		span.end = MAX(span.end, span.start);
 		span.earlier_ns = last->earlier_ns + (last->end - last->start);
 	} else {
 		lane = array_push(lanes);
@@ -151,22 +163,54 @@ static void charge(struct explainer *e, const struct activity *a)
 	}
 }
 
-static void take_range(struct explainer *e, const struct client_record *r, uint64_t start,
-		       uint64_t end)
+static struct activity range_of(const struct client_record *r, uint64_t start, uint64_t end)
 {
-	const char *name = client_string(r, 0);
-	struct activity a = { "range", NULL, r->pid, r->marker.scope == SCOPE_THREAD ? r->tid : 0,
-			      start,   end };
+	return (struct activity){ "range", client_string(r, 0),
+				  r->pid,  r->marker.scope == SCOPE_THREAD ? r->tid : 0,
+				  start,   end };
+}
+
+static struct nesting *nesting_of(struct explainer *e, struct activity range)
+{
+	uint64_t thread = (uint64_t)range.pid << 32 | range.tid;
+
+	return map_find_or_add(&e->nestings,
+			       XXH3_64bits_withSeed(range.name, strlen(range.name), thread),
+			       sizeof(struct nesting));
+}
+
+static void take_range(struct explainer *e, struct activity a)
+{
+	struct nesting *n;
 
 	if (!is_in_gap(e, &a))
 		return;
-	a.name = symbolizer_intern(e->resolver.analysis->symbolizer, name, strlen(name));
+	n = nesting_of(e, a);
+	if (n->open || reach(&a) <= n->until)
+		return;
+	a.start = MAX(a.start, n->until);
+	n->until = a.end;
+	a.name = symbolizer_intern(e->resolver.analysis->symbolizer, a.name, strlen(a.name));
 	charge(e, &a);
 }
 
 static void take_slice(void *explainer, const struct slice *slice)
 {
-	take_range(explainer, slice->begin, slice->start, slice->end);
+	struct activity a = range_of(slice->begin, slice->start, slice->end);
+	struct nesting *n = nesting_of(explainer, a);
+
+	n->open -= n->open && !slice->is_phase;
+	take_range(explainer, a);
+}
+
+static void take_marker(struct explainer *e, const struct client_record *r)
+{
+	struct activity a = range_of(r, r->time, r->time + client_duration(r));
+
+	if (r->marker.kind == MARKER_SLICE)
+		take_range(e, a);
+	else if (r->marker.kind == MARKER_BEGIN)
+		nesting_of(e, a)->open++;
 }
 
 static void take_call(struct explainer *e, const struct client_record *r)
@@ -225,12 +269,13 @@ void idle_explain(const struct idle_index *index, struct gpu_summary *s, const s
 			take_sample(&e, item);
 		else if (r && r->type == CLIENT_CUDA_CALL)
 			take_call(&e, r);
-		else if (r && r->type == CLIENT_MARKER && r->marker.kind == MARKER_SLICE)
-			take_range(&e, r, r->time, r->time + client_duration(r));
+		else if (r && r->type == CLIENT_MARKER)
+			take_marker(&e, r);
 	}
 	timeline_close(timeline);
 	resolver_free(&e.resolver);
 	map_free(&e.call_ends);
+	map_free_values(&e.nestings);
 }
 
 static void free_lanes(void *lanes)

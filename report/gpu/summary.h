@@ -41,10 +41,11 @@ struct gpu_device {
 /* A gap is a time in which a device had no kernel, copy or memset, between two that it had. */
 struct gpu_gap {
 	const struct gpu_device *device;
-	uint64_t start, end, offset_ns; /* the last is since the recording began */
-	const char *after, *before;	/* the names of the work on each side */
-	uint32_t tid;			/* that launched the work that ended it */
-	const struct cpu_stack *stack;	/* of that launch, or NULL */
+	uint64_t start, end; /* on the CPU's clock */
+	uint64_t offset_ns;  /* of its start as the GPU stamped it, since the recording began */
+	const char *after, *before;    /* the names of the work on each side */
+	uint32_t tid;		       /* that launched the work that ended it */
+	const struct cpu_stack *stack; /* of that launch, or NULL */
 	uint64_t in_calls_ns;
 	struct gpu_rows cpu;
 };
@@ -56,6 +57,7 @@ struct gpu_summary {
 	ARRAY(struct gpu_device *) devices;
 	ARRAY(struct gpu_gap) gaps; /* the longest */
 	uint64_t work, work_without_launch;
+	uint64_t skew_ns;     /* the most that any GPU's clock was seen to be off */
 	bool has_cpu_samples; /* of an event that is no page fault */
 };
 

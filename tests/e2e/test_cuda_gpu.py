@@ -9,7 +9,7 @@ import sqlite3
 import gpu
 import pytest
 from gpu import KIB, MIB, START, assert_has
-from harness import assert_balanced, wait_for
+from harness import assert_balanced, finish, wait_for
 from test_perfetto import FLOWS, needs_engine, query
 
 pytestmark = gpu.needs_toolkit
@@ -333,3 +333,32 @@ def test_launches_are_flows_in_perfetto(u):
         ("cudaMemsetAsync", "memset"),
     ]
     assert calls[-2:] == [("cudaStreamSynchronize", 210 * US), ("cudaMalloc", 50 * US)]
+
+
+def test_a_wait_belongs_to_the_thread_that_called(u):
+    lines = [f"kernel {10 * US} {900 * US} 0 7 relax"]
+    lines += [f"thread call {20 * US} {900 * US} cudaStreamSynchronize", f"sync {21 * US} 1000 3 7"]
+    gpu.record(u, [*START, "epoch", *lines])
+    (wait,) = gpu.records(u, "sync")
+    assert wait["tid"] != wait["pid"]
+    assert table(report(u, "--tid", wait["tid"])["waits"]) == {"stream": (1, 1000)}
+
+
+def test_a_range_within_one_of_its_name_adds_no_time_to_a_gap(u):
+    lines = [f"range {i * US} {(3000 - 2 * i) * US} forward" for i in range(3)]
+    for at in (10 * US, 2011 * US):
+        lines += [f"call {at} {US} cudaLaunchKernel", f"kernel {at + 5 * US} {US} 0 7 relax"]
+    gpu.record(u, [*START, "epoch", *lines])
+    assert table(report(u)["idle_cpu"], "time_ns")["forward"] == (2000 * US,)
+
+
+def test_an_exec_ends_the_memory_that_a_process_held(u):
+    def hold(address):
+        return [*START, "epoch", f"memory 0 1 {DEVICE} {address} {MIB}", "kernel 100 1000 0 7 a"]
+
+    recorder = u.start("record", "--cuda", "--", gpu.PUPPET)
+    print(*hold(MIB), sep="\n", file=recorder.stdin, flush=True)
+    u.wait_until_recording()
+    wait_for(lambda: gpu.records(u, "memory_alloc"))
+    finish(recorder, input="\n".join(["exec", *hold(8 * MIB), ""]))
+    assert table(report(u)["memory"], "bytes", "peak_bytes") == {"device": (2 * MIB, MIB)}

@@ -63,7 +63,7 @@ struct um_fault {
 
 	/* A GPU fault belongs to a kernel, or to an explicit copy or memset. */
 	const char *kernel;
-	uint64_t correlation;
+	uint64_t correlation, kernel_start;
 	bool kernel_is_guess; /* kernels of other names ran on that GPU too */
 
 	/* These serve the join of copies to faults. */

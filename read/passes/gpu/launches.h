@@ -4,12 +4,14 @@
  */
 #pragma once
 
+#include "base/file.h"
 #include "read/model/analysis.h"
 #include "read/sample/item.h"
 
 struct launch {
 	uint64_t id; /* from 1, within the recording */
 	uint32_t tid;
+	uint64_t start, end; /* of its outermost call; 0 if only its stack is known */
 	uint8_t frame_count;
 	const uint64_t *frames; /* interned; NULL without --stacks */
 
@@ -23,18 +25,21 @@ struct gpu_state {
 	const char *name;      /* of the GPU; interned, or NULL */
 	uint64_t idle_ns;      /* since the process's earlier work there ended */
 	const char *last_work; /* the name of the work that ended last */
+	int64_t skew_ns;       /* its clock is at least this far ahead of the CPU's, or behind */
 };
 
 /* Returns the kernel's name, or a label for a copy or a memset. */
 const char *gpu_work_name(const struct item *work);
 
-struct launches *launches_new(const struct analysis *a);
+/* Borrows @markers, the names that --marker gave. It is NULL if no launch will be placed. */
+struct launches *launches_new(const struct analysis *a, const struct names *markers);
 void launches_free(struct launches *l);
 
 /*
  * Takes every client's item in time order, after unified memory has. Sets item->launch for a call
- * that can start GPU work, for that work, and for the faults that the work raised. Work also gets
- * item->gpu and item->kernel, and its record, which must be writable, gets the launch's thread.
+ * that can start GPU work or wait for it, for that work or wait, and for the faults that the work
+ * raised. Work also gets item->gpu and item->kernel. Its record and a wait's, which must be
+ * writable, get the call's thread.
  */
 void launches_take(struct launches *l, struct item *item);
 

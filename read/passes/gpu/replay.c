@@ -207,6 +207,7 @@ static void take_fault(struct replay *p, const struct step *e)
 		(page_set_count(made.migrated) + page_set_count(made.fresh)) * UM_PAGE_BYTES;
 	f->kernel = owner ? owner->name : NULL;
 	f->correlation = owner ? owner->correlation : 0;
+	f->kernel_start = owner ? owner->start : 0;
 	join_add_fault(&p->join, f);
 	first_touch_fault(&p->first_touch, f);
 }
@@ -263,6 +264,18 @@ static void take_other(struct replay *p, const struct step *e)
 	residency_take(&p->residency, &r);
 }
 
+static void place_on_cpus_clock(struct replay *p, const struct step *e)
+{
+	struct um_link *link = &p->result->links.items[e->link];
+	const struct extent *allocation =
+		e->cpu_time != e->time ? extents_find(p->residency.allocations, e->um.address)
+				       : NULL;
+
+	link->cpu_time = e->cpu_time;
+	if (allocation)
+		link->object = &p->allocations.items[allocation->object.serial - 1]->object;
+}
+
 static void take_steps(struct replay *p)
 {
 	const struct extent *left;
@@ -271,6 +284,8 @@ static void take_steps(struct replay *p)
 		const struct step *e = &p->steps.items[i];
 
 		take_copies_before(p, i, e->type == CLIENT_FREE ? UINT64_MAX : e->cpu_time);
+		if (e->type == CLIENT_UM)
+			place_on_cpus_clock(p, e);
 		if (e->type == CLIENT_UM && um_is_fault(&e->um))
 			take_fault(p, e);
 		else if (!is_copy(e))

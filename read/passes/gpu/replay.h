@@ -12,6 +12,8 @@ struct um_link {
 	uint64_t fault_id; /* of the fault that it is, or that caused it; or 0 */
 	size_t shares;	   /* the index of its first share */
 	const char *kernel;
+	uint64_t cpu_time;	     /* its time without the skew of its GPU's clock */
+	const struct object *object; /* the allocation at that time, if there is skew; or NULL */
 	bool is_fault;
 };
 

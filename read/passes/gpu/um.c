@@ -182,6 +182,9 @@ static void take_um_record(struct um *um, struct item *item)
 	item->fault = link->fault_id ? &um->result.faults.items[link->fault_id - 1] : NULL;
 	item->kernel = item->fault ? item->fault->kernel : link->kernel;
 	item->shares = &um->result.shares.items[link->shares];
+	item->link = link;
+	if (link->object)
+		item->object = *link->object;
 }
 
 void um_take(struct um *um, struct item *item)

@@ -4,6 +4,7 @@
 #include "report/gpu/notes.h"
 
 #define DEFAULT_GAPS 100
+#define NOTABLE_SKEW_NS (20 * NS_PER_US)
 
 static void note_doubts(struct gpu_query *q)
 {
@@ -15,6 +16,11 @@ static void note_doubts(struct gpu_query *q)
 			"for "
 			"the process's first thread, and for the range in which they ran.",
 			format_count(s->work_without_launch).text, format_count(s->work).text);
+	if (s->gaps.len && s->skew_ns >= NOTABLE_SKEW_NS)
+		*array_push(&q->notes) = xasprintf(
+			"A GPU's clock was off by at least %s. What the CPU did in each gap allows "
+			"for that, as far as launches and waits show it.",
+			format_duration(s->skew_ns).text);
 	if (s->tables[GPU_KERNELS].len && !s->tables[GPU_LAUNCHES].len)
 		*array_push(&q->notes) =
 			xstrdup("To see which code launched each kernel, record with --stacks.");

@@ -6,6 +6,7 @@
 
 #include <xxhash.h>
 
+#include "read/passes/gpu/join.h"
 #include "read/passes/objects/extents.h"
 #include "read/timeline.h"
 
@@ -14,6 +15,7 @@ struct entry {
 	struct um_values um;
 	uint64_t time, serial;
 	const struct origin *origin;
+	const struct um_link *link;
 	const struct um_fault *fault;
 	const struct um_share *shares; /* of a migration */
 	const char *kernel;
@@ -30,8 +32,15 @@ struct fault_charge {
 	bool passes, is_read;
 };
 
+struct prefetch_call {
+	uint64_t time, device;
+	struct extent range; /* its serial is the call's row, or 0 */
+};
+
 struct process {
-	struct map prefetches; /* by device, to extents whose serial is the call's row, or 0 */
+	ARRAY(struct prefetch_call) calls;
+	size_t next_call;      /* the earlier ones are in @prefetches */
+	struct map prefetches; /* by device, to the calls' ranges */
 	uint64_t kernels_end;
 	bool knows_driver;
 };
@@ -101,21 +110,19 @@ static void take_sample(struct charger *c, const struct item *item, bool wanted)
 	v->stack = wanted ? stack_row(c, cpu_stack_of_sample(&c->resolver, item)) : NULL;
 }
 
-static struct extents **prefetches_to(struct charger *c, uint32_t pid, uint32_t device)
-{
-	return map_find_or_add(&process_of(c, pid)->prefetches, device, sizeof(struct extents *));
-}
-
 static void take_prefetch(struct charger *c, const struct client_record *r, bool wanted)
 {
 	const struct advice_values *a = &r->advice;
 	struct um_row *stack = wanted ? stack_row(c, cpu_stack_of_call(&c->resolver, r)) : NULL;
+	struct process *p = process_of(c, r->pid);
 
-	extents_put(prefetches_to(c, r->pid, a->device),
-		    &(struct extent){ a->address & -UM_PAGE_BYTES,
-				      a->address + a->size,
-				      { .serial = (uintptr_t)stack } },
-		    true);
+	*array_push(&p->calls) = (struct prefetch_call){
+		r->time,
+		a->device,
+		{ a->address & -UM_PAGE_BYTES,
+		  a->address + a->size,
+		  { .serial = (uintptr_t)stack } },
+	};
 	if (stack)
 		count(stack, a->size, true);
 }
@@ -123,23 +130,18 @@ static void take_prefetch(struct charger *c, const struct client_record *r, bool
 static void take_um(struct charger *c, const struct item *item, bool wanted)
 {
 	const struct client_record *r = item->client;
-	const struct extent *call =
-		um_is_migration(&r->um) && r->um.flags == CAUSE_USER_PREFETCH
-			? extents_find(*prefetches_to(c, r->pid, um_processor(&r->um)),
-				       r->um.address)
-			: NULL;
 
 	*array_push(&c->entries) = (struct entry){
 		.um = r->um,
 		.time = r->time,
 		.serial = item->object.serial,
 		.origin = item->object.origin,
+		.link = item->link,
 		.fault = item->fault,
 		.shares = item->shares,
 		.kernel = item->kernel,
-		.prefetcher = call ? (struct um_row *)call->object.serial : NULL,
 		.pid = r->pid,
-		.passes = call ? call->object.serial != 0 : wanted,
+		.passes = wanted,
 		.passes_address = filter_takes_addresses(c->filter, r),
 		.during_kernel = r->time < process_of(c, r->pid)->kernels_end,
 	};
@@ -175,6 +177,37 @@ static void collect(struct charger *c, struct timeline *timeline)
 			take_client(c, item, !item->rejected);
 		else if (item->fault)
 			take_sample(c, item, !item->rejected);
+	}
+}
+
+static struct extents **prefetches_to(struct process *p, uint32_t device)
+{
+	return map_find_or_add(&p->prefetches, device, sizeof(struct extents *));
+}
+
+/* When the GPU's clock is behind, a record comes before its allocation and its prefetch call. */
+static void join_to_calls(struct charger *c, struct entry *e)
+{
+	struct process *p = process_of(c, e->pid);
+	const struct extent *call;
+
+	if (e->link->object) {
+		e->serial = e->link->object->serial;
+		e->origin = e->link->object->origin;
+	}
+	if (!um_is_migration(&e->um) || e->um.flags != CAUSE_USER_PREFETCH)
+		return;
+	for (; p->next_call < p->calls.len; p->next_call++) {
+		const struct prefetch_call *next = &p->calls.items[p->next_call];
+
+		if (next->time > e->link->cpu_time + (e->link->cpu_time != e->time) * JITTER_NS)
+			break;
+		extents_put(prefetches_to(p, next->device), &next->range, true);
+	}
+	call = extents_find(*prefetches_to(p, um_processor(&e->um)), e->um.address);
+	if (call) {
+		e->prefetcher = (struct um_row *)call->object.serial;
+		e->passes = e->prefetcher;
 	}
 }
 
@@ -380,6 +413,7 @@ static void free_process(void *process)
 	map_for_each (slot, &p->prefetches)
 		extents_release(*(struct extents **)slot->ptr);
 	map_free_values(&p->prefetches);
+	array_free(&p->calls);
 	free(p);
 }
 
@@ -420,6 +454,8 @@ void um_charge_recording(struct um_usage *u, const struct analysis *a, const str
 	collect(&c, timeline);
 	take_doubts(&c, timeline_um(timeline));
 	array_for_each (e, &c.entries) {
+		if (e->link)
+			join_to_calls(&c, e);
 		if (e->fault && um_is_fault(&e->um))
 			filter_fault(&c, e);
 	}
