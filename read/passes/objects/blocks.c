@@ -72,9 +72,12 @@ static void take_exit(struct live_blocks *b, const struct sideband *s)
 	free(stack);
 }
 
-void live_blocks_take_sideband(struct live_blocks *b, const struct sideband *s)
+void live_blocks_take_sideband(struct live_blocks *b, const struct sideband *s, bool is_carried)
 {
-	bool is_birth = s->type == PERF_RECORD_FORK && s->pid == s->tid && s->pid != s->parent_pid;
+	/* Such a fork only names a parent, and calls that arrived late can come before it. */
+	bool keeps_blocks = is_carried && (s->parent_tid || !s->parent_pid);
+	bool is_birth = s->type == PERF_RECORD_FORK && s->pid == s->tid &&
+			s->pid != s->parent_pid && !keeps_blocks;
 	const struct process_blocks *parent =
 		is_birth ? map_get_ptr(&b->processes, s->parent_pid) : NULL;
 
@@ -116,7 +119,7 @@ void live_blocks_take(struct live_blocks *b, const struct item *item)
 	} else if (r && r->type == CLIENT_FREE) {
 		live_blocks_remove(b, r, &(struct object){ 0 });
 	} else if (item->type == ITEM_SIDEBAND && sideband_parse(item->record, &s)) {
-		live_blocks_take_sideband(b, &s);
+		live_blocks_take_sideband(b, &s, item->from_proc);
 	}
 }
 

@@ -34,7 +34,7 @@ void live_blocks_add(struct live_blocks *b, uint32_t pid, uint32_t tid, uint64_t
 bool live_blocks_remove(struct live_blocks *b, const struct client_record *r, struct object *freed);
 
 /* Replays a fork, an exec or a thread's exit. The caller tells when a whole process has ended. */
-void live_blocks_take_sideband(struct live_blocks *b, const struct sideband *s);
+void live_blocks_take_sideband(struct live_blocks *b, const struct sideband *s, bool is_carried);
 void live_blocks_forget(struct live_blocks *b, uint32_t pid);
 
 /* Replays any item with the functions above, and keeps each block's call for the function below. */

@@ -269,7 +269,7 @@ static void take_sideband(struct objects *o, const struct item *item)
 	}
 	if (s.type == PERF_RECORD_FORK)
 		blocks_at(o, s.parent_pid, item->time);
-	live_blocks_take_sideband(&o->blocks, &s);
+	live_blocks_take_sideband(&o->blocks, &s, item->from_proc);
 	p = enter(o, s.pid, s.tid, item->time - s.exec);
 	if ((s.exec || s.type == PERF_RECORD_EXIT) && who->program &&
 	    who->program->until <= item->time) {
