@@ -323,13 +323,27 @@ bool filter_takes_item(const struct filter *f, const struct item *item)
 }
 
 /* "ns::solve" matches ns::solve(int), but not ns::solve_edges(int) or a lambda within it. */
-static bool is_function(const char *function, const char *name)
+static bool begins_with_name(const char *text, const char *name)
 {
 	size_t len = strlen(name);
 
-	if (!function || strncmp(function, name, len) != 0)
-		return !function && !strcmp(name, "[unknown]");
-	return !function[len] || (function[len] == '(' && !strstr(function + len, ")::"));
+	return !strncmp(text, name, len) &&
+	       (!text[len] || (text[len] == '(' && !strstr(text + len, ")::")));
+}
+
+/* The name of a template's instance comes after its return type. */
+static bool is_function(const char *function, const char *name)
+{
+	int depth = 0;
+
+	if (!function)
+		return !strcmp(name, "[unknown]");
+	for (const char *at = strchr(name, '<') ? function : ""; *at; at++) {
+		depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+		if (*at == ' ' && !depth && begins_with_name(at + 1, name))
+			return true;
+	}
+	return begins_with_name(function, name);
 }
 
 bool filter_takes_function(const struct filter *f, const char *function, const char *dso)

@@ -228,6 +228,15 @@ static void note_names(struct printer *p)
 	}
 }
 
+static bool shows_any_row(const struct printer *p, const struct grouping *rows)
+{
+	array_for_each (row, &rows->groups) {
+		if (report_shows_row(p->q, &p->options, rows, *row, 0))
+			return true;
+	}
+	return false;
+}
+
 static void print_table(struct printer *p, const struct grouping *rows)
 {
 	char align[KEY_COUNT + 32] = "";
@@ -426,6 +435,8 @@ void report_print_text(FILE *out, const struct query *q, const struct report_opt
 		      out);
 	else if (q->is_overview)
 		print_overview(&p);
+	else if (!shows_any_row(&p, &q->parts[PART_ROWS]))
+		fputs("\nNo row passes the filters.\n", out);
 	else
 		print_table(&p, &q->parts[PART_ROWS]);
 	if (q->gpu.devices.len)

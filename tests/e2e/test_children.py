@@ -126,6 +126,13 @@ def test_a_function_of_cxx_is_named_with_or_without_its_parameters(u):
     for name in (row["sym"], row["sym"].split("(")[0], f"f(int, long),{row['sym']}"):
         assert u.rows("--sort", "sym", "--sym", name) == [row]
     assert not u.rows("--sym", row["sym"].split("(")[0][:-1])
+    assert "No row passes" in u.run("report", "--children", "--sym", "nothing").stdout
+
+
+def test_a_templates_instance_is_named_without_its_return_type(u):
+    u.run("record", u.compile("template.cc", "template", "-O1"))
+    for name, samples in (("fill<char, int>", 10), ("void fill<char, int>", 10), ("int>", 0)):
+        assert len(u.samples("--sym", name, *COUNTED)) == samples
 
 
 def test_forms_of_g(u):
