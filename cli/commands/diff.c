@@ -74,8 +74,12 @@ static int check_growth(const struct diff *d, double limit, struct error *err)
 			    d->format(before).text, d->format(after).text,
 			    diff_format_percent(before, after).text, limit);
 	}
-	if (d->sides[AFTER].lost_samples || d->sides[AFTER].has_shortfall ||
-	    !d->sides[AFTER].complete)
+	if (!after && d->sides[AFTER].samples)
+		warning("--fail-over passed, but only because no sample of '%s' counts. Check the "
+			"filters.",
+			d->paths[AFTER]);
+	else if (d->sides[AFTER].lost_samples || d->sides[AFTER].has_shortfall ||
+		 !d->sides[AFTER].complete)
 		warning("--fail-over passed, but '%s' lacks samples, so its total may really be "
 			"larger.",
 			d->paths[AFTER]);

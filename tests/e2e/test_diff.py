@@ -88,7 +88,9 @@ def test_the_gate(u):
     assert "601 to 1,201" in failed.stderr and json.loads(failed.stdout)["rows"]
     u.run("diff", "before", "after", "--fail-over", "99.9", *COUNTED)
     u.run("diff", "after", "before", "--fail-over", "0", *COUNTED)
-    u.run("diff", "after", "after", "--fail-over", "0")
+    assert u.run("diff", "after", "after", "--fail-over", "0").stderr == ""
+    typo = u.run("diff", "before", "after", "--fail-over", "0", "--sym", "laef")
+    assert "Check the filters" in typo.stderr
 
 
 def test_rates_of_sampling_may_differ_but_events_may_not(u):
