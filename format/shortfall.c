@@ -27,6 +27,11 @@ uint64_t shortfall_unaccounted(const struct event *e, const struct ledger_entry 
 	return rest < 0 ? -(uint64_t)rest : (uint64_t)rest;
 }
 
+bool shortfall_is_expected(const struct event *e)
+{
+	return !strncmp(e->name, "sched:sched_wak", strlen("sched:sched_wak"));
+}
+
 bool shortfall_is_multiplexed(const struct event *e, const struct ledger_entry *sum)
 {
 	return e->role == ROLE_SAMPLES && event_is_hardware(e) && !sum->evicted &&
@@ -48,8 +53,8 @@ char *shortfall_explain(const struct event *e, const struct ledger_entry *sum)
 			 e->name, format_count(rest).text, plural(rest),
 			 format_count(sum->counted).text, format_count(sum->samples).text,
 			 format_count(sum->lost + sum->dropped).text,
-			 strncmp(e->name, "sched:sched_wak", strlen("sched:sched_wak"))
+			 !shortfall_is_expected(e)
 				 ? ""
 				 : " It counts a wake-up for the woken task too, with no sample. "
-				   "Use --sched or -a.");
+				   "Record again with --sched or -a.");
 }

@@ -17,6 +17,9 @@ void ledger_entry_set_due(struct ledger_entry *entry, const struct ledger_entry 
 /* Returns by how many samples the kernel's count differs from those kept and lost; 0 if unknown. */
 uint64_t shortfall_unaccounted(const struct event *e, const struct ledger_entry *sum);
 
+/* Whether the kernel counts the event a second time, with no sample, so that nothing is missing. */
+bool shortfall_is_expected(const struct event *e);
+
 /* Whether the event spent part of its time waiting for a counter that another event had. */
 bool shortfall_is_multiplexed(const struct event *e, const struct ledger_entry *sum);
 

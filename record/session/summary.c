@@ -67,8 +67,12 @@ static bool was_multiplexed(const struct summary *s)
 
 bool summary_has_loss(const struct summary *s)
 {
-	bool lost = rings_lost_any(s) || unaccounted(s) || was_multiplexed(s);
+	const struct event_list *events = &s->setup->meta.events;
+	bool lost = rings_lost_any(s) || was_multiplexed(s);
 
+	for (size_t i = 0; i < events->len && !s->options->discard; i++)
+		lost |= shortfall_unaccounted(&events->items[i], &s->totals.events[i]) &&
+			!shortfall_is_expected(&events->items[i]);
 	for (int source = 0; source < SOURCE_COUNT; source++)
 		lost |= client_total_has_loss(&s->clients.sources[source]);
 	return lost;
@@ -253,7 +257,7 @@ static const char *client_remedy(enum client_source source, const struct client_
 		return "The recorder or its output fell behind. ";
 	if (total->cut_short)
 		return "A process that is killed, execs or outlives the recording loses up to a "
-		       "second of them. ";
+		       "second of them, and its open NVTX ranges. ";
 	if (total->bad_times && source == SOURCE_MARKERS)
 		return "Take a marker's own times from umrec_now(). ";
 	return "";

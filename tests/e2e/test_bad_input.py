@@ -140,3 +140,5 @@ def test_an_abbreviation_keeps_its_meaning_when_flags_are_added(u):
     assert u.rows("--in", "a.data", "--co", "true", "--sort", "comm")[0]["comm"] == "true"
     assert not u.rows("--in", "a.data", "--co", "false", "--sort", "comm")
     assert u.run("script", "--s", "/", "a.data").stdout == u.run("script", "a.data").stdout
+    for command in ("report", "script"):
+        assert u.run(command, "--he").stdout == u.run(command, "--help").stdout

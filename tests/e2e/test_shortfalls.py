@@ -92,9 +92,8 @@ def test_the_wake_ups_of_sched_balance(u):
 def test_the_closing_lines_agree_with_the_ledger(u):
     """Recent kernels count a task's own sched_waking for the woken task too."""
     flags = ("--fail-on-loss", "-e", "sched:sched_waking")
-    done = u.run("record", *flags, "--", *PIPELINE, status=None)
+    done = u.run("record", *flags, "--", *PIPELINE)
     said, stats = done.stderr, u.stats()
-    assert done.returncode == bool(stats["unaccounted_samples"])
     if stats["unaccounted_samples"]:
         assert "none lost" not in said
         assert f"has {stats['unaccounted_samples']:,} samples unaccounted" in said
