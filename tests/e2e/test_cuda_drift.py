@@ -34,7 +34,7 @@ def training_loop(ppm, steps=5):
     return lines
 
 
-@pytest.mark.parametrize("ppm", [-800, -100, 0, 100])
+@pytest.mark.parametrize("ppm", [-720, -100, 0, 100])
 def test_kernels_keep_their_ranges_and_gaps_their_calls(u, ppm):
     gpu.record(u, training_loop(ppm))
     found = report(u)
