@@ -238,4 +238,5 @@ def perf(u, *args, **options):
         command, cwd=u.dir, stderr=subprocess.PIPE, text=True, check=False, **options
     )
     assert done.returncode == 0, done.stderr
-    return done.stdout
+    # A report ends with a tip, which perf picks at random.
+    return done.stdout and re.sub(r"(?m)^# \(Tip: .*\n", "", done.stdout)
