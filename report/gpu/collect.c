@@ -121,7 +121,7 @@ static void take_work(struct collector *c, const struct item *item)
 {
 	const struct client_record *r = item->client;
 	const struct cpu_stack *stack = stack_of_launch(c, item);
-	uint64_t ns = r->work.duration;
+	uint64_t ns = r->work.duration, skew = item->gpu->skew_ns;
 	struct gpu_row *row;
 
 	if (r->type == CLIENT_KERNEL) {
@@ -142,7 +142,7 @@ static void take_work(struct collector *c, const struct item *item)
 				      (struct gpu_row){ gpu_work_name(item), .stack = stack }),
 			ns);
 	c->s->work++;
-	c->s->skew_ns = MAX(c->s->skew_ns, (uint64_t)llabs(item->gpu->skew_ns));
+	c->s->skew_ns = MAX(c->s->skew_ns, MIN(skew, -skew));
 	c->s->work_without_launch += !item->launch;
 	take_busy_time(c, item);
 }
