@@ -97,7 +97,9 @@ def test_cuts_by_time_go_on_beside_the_finishers_other_work(u):
 
 
 def test_dead_mappings_are_not_carried_and_live_ones_are(u):
+    """The first cut makes sure that the recorder has heard of the process."""
     program = f"""import mmap, os
+{CUT}
 for name in ("dead", "live"):
     open(name, "wb").write(bytes(4096))
 dead, live = (mmap.mmap(os.open(n, os.O_RDONLY), 0, prot=mmap.PROT_READ) for n in ("dead", "live"))
@@ -107,8 +109,8 @@ for _ in range(2):
 live[0]"""
     record_with_cuts(u, sys.executable, "-S", "-c", program, flags=["--switch-output"])
     mapped = [json.dumps([r for r in u.script(n) if r["type"] == "mmap"]) for n in parts(u)]
-    assert ['/dead"' in text for text in mapped] == [True, False, False]
-    assert str(u.dir / "live") in [r["mapping"] for r in u.rows(parts(u)[2], "--sort", "mapping")]
+    assert ['/dead"' in text for text in mapped] == [False, True, False, False]
+    assert str(u.dir / "live") in [r["mapping"] for r in u.rows(parts(u)[3], "--sort", "mapping")]
 
 
 @pytest.mark.parametrize("flag", ["--switch-output", "--flight-recorder=1h"])
