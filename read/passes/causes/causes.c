@@ -283,7 +283,7 @@ static enum cause explain_mapped_private(struct causes *c, const struct facts *f
 	}
 	/* Balancing leaves alone the pages that are shared for copying. */
 	if (sharing == SHARING_LASTS || (is_of_file && sharing == SHARING_NONE) ||
-	    (f->backing != BACKING_ANONYMOUS && f->grew_anonymous == YES)) {
+	    f->grew_anonymous == YES) {
 		why->amounts[AMOUNT_COPIED_BYTES] = f->page_bytes;
 		return CAUSE_COPY_ON_WRITE;
 	}
@@ -292,8 +292,6 @@ static enum cause explain_mapped_private(struct causes *c, const struct facts *f
 			why->amounts[AMOUNT_COPIED_BYTES] = UNKNOWN;
 		return balancing ? CAUSE_NOT_KNOWN : CAUSE_COPY_ON_WRITE;
 	}
-	if (f->grew_anonymous == YES)
-		return CAUSE_ZERO_PAGE_WRITE;
 	if (is_written)
 		return balancing ? CAUSE_NUMA_HINT : CAUSE_NOT_KNOWN;
 	if (f->may_race)
