@@ -5,7 +5,7 @@ import json
 import gpu
 import pytest
 from gpu import CPU, DEMAND, KIB, MIB, START, USER, um
-from test_perfetto import needs_engine, query
+from perfetto_engine import needs_engine, query
 
 pytestmark = gpu.needs_toolkit
 

@@ -10,7 +10,7 @@ import gpu
 import pytest
 from gpu import KIB, MIB, START, assert_has
 from harness import assert_balanced, finish, wait_for
-from test_perfetto import FLOWS, needs_engine, query
+from perfetto_engine import FLOWS, needs_engine, query
 
 pytestmark = gpu.needs_toolkit
 

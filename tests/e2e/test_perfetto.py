@@ -1,21 +1,16 @@
 """The Perfetto export, loaded into Perfetto's own trace processor."""
 
 import collections
-import json
 import os
-import resource
-import shutil
-import signal
-import subprocess
 
 import gpu
 import pytest
+from export_scenes import AWKWARD, limit_file_size, limit_memory, markers, needs_tracepoints, play
 from harness import (
     BUILD,
     COUNTED,
     CPUS,
     NOBODY,
-    ROOT,
     SAMPLES,
     finish,
     needs_perf,
@@ -25,35 +20,12 @@ from harness import (
     perf,
     stopped_flood,
 )
+from perfetto_engine import FLOWS, needs_engine, query
 
-ENGINE = ROOT / "build/deps/perfetto"
-AWKWARD = 'it\'s "q"); DROP TABLE samples;-- \\xff\\xc3( \\x1b[2J café'
-
-# Perfetto 47 files some dropped packets under the severity "info".
-PROBLEMS = """select name, value from stats where value > 0 and (severity != 'info'
-    or name glob '*error*' or name glob '*skipped*' or name glob '*misplaced*')"""
 SAMPLE_ROWS = """select ts, cpu, pid, tid from perf_sample
     join thread using (utid) left join process using (upid) order by 1, 2, 4"""
-FLOWS = """select a.name, b.name from flow
-    join slice a on a.id = slice_out join slice b on b.id = slice_in order by b.ts"""
 RUNS = """select ts, dur, cpu, tid, name, end_state from sched join thread using (utid)
     where tid != 0 order by ts"""
-
-needs_engine = pytest.mark.skipif(
-    not ((ENGINE / "trace_processor.wasm").exists() and shutil.which("node")),
-    reason="needs node and Perfetto's engine, which ./dev test installs with micromamba",
-)
-
-
-def query(u, *queries, flags=()):
-    """Exports, checks that the engine has no complaint, and returns the rows of each query."""
-    u.run("export", "-o", "out.pftrace", *flags)
-    command = ["node", ROOT / "tests/perfetto/query.js", ENGINE, u.dir / "out.pftrace"]
-    done = subprocess.run([*command, PROBLEMS, *queries], capture_output=True, check=False)
-    assert done.returncode == 0, done.stderr
-    problems, *tables = [list(map(tuple, json.loads(line))) for line in done.stdout.splitlines()]
-    assert problems == []
-    return tables
 
 
 def arg(name):
@@ -73,20 +45,6 @@ def area(points):
 def expected_samples(u, *flags):
     rows = [(s["time"], s["cpu"] or 0, s["pid"], s["tid"]) for s in u.samples(*flags)]
     return sorted(rows, key=lambda row: (row[0], row[1], row[3]))
-
-
-def play(u, scene, *flags, **options):
-    program = u.compile("export_scenes.c", "scenes", "-g", "-fno-omit-frame-pointer", "-pthread")
-    return u.run("record", *flags, "--", program, *scene.split(), **options)
-
-
-def markers(u, kind):
-    return [r for r in u.script() if r["type"] == "marker" and r["kind"] == kind]
-
-
-def needs_tracepoints(u):
-    if u.run("record", "-e", "sched:sched_waking", "--", "true", status=None).returncode:
-        pytest.skip("this run cannot open tracepoints")
 
 
 @needs_engine
@@ -574,15 +532,6 @@ def test_a_pipe_gets_the_same_bytes(u):
     u.run("export", "-o", "out.pftrace")
     piped = u.run("export", "--format", "perfetto", "-o", "-", text=False).stdout
     assert piped == (u.dir / "out.pftrace").read_bytes() and b"touch_in_load" in piped
-
-
-def limit_file_size():
-    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (50000, 50000))
-
-
-def limit_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20))
 
 
 def test_a_failure_gives_its_cause_and_leaves_no_file(u):

@@ -8,6 +8,7 @@ import sqlite3
 
 import gpu
 import pytest
+from export_scenes import AWKWARD, limit_file_size, limit_memory, markers, needs_tracepoints, play
 from harness import (
     BUILD,
     COUNTED,
@@ -20,7 +21,6 @@ from harness import (
     ranges_in,
     stopped_flood,
 )
-from test_perfetto import AWKWARD, limit_file_size, limit_memory, markers, needs_tracepoints, play
 
 NUMBERS = "time cpu pid tid latency_ns major populated_bytes weight fault_id"
 TEXTS = "event comm sym dso kind marker populated_source op level tlb snoop"
